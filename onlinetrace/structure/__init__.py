@@ -1,0 +1,1 @@
+"""Pure functions on arrays, from bursts to clusters, stages, iterations and regions."""
