@@ -1,0 +1,147 @@
+"""Every setting, with its default and its limits. Sizes are bytes and times are seconds.
+
+`config_file.load` builds one from what a user typed.
+"""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    field_validator,
+    model_validator,
+)
+
+from onlinetrace.errors import InputError
+from onlinetrace.units import format_size, format_time, parse_size, parse_time
+
+SMALLEST_BUDGET = 20_000
+SMALLEST_RANK_MEMORY = 2_000_000
+MOST_COUNTERS = 4
+
+
+def _from_text(parse: Callable[[str], object]) -> BeforeValidator:
+    """Parse what a user typed. Numbers come only from our own code, and are in bytes or seconds already."""
+
+    def convert(value: object) -> object:
+        try:
+            return parse(value) if isinstance(value, str) else value
+        except InputError as error:
+            raise ValueError(str(error)) from None
+
+    return BeforeValidator(convert)
+
+
+def _at_least(least: float, show: Callable[[float], str], why: str = "") -> AfterValidator:
+    def check(value: float) -> float:
+        if value < least:
+            raise ValueError(f"{show(value)} is too small{why}. Give at least {show(least)}.")
+        return value
+
+    return AfterValidator(check)
+
+
+def _share(text: str) -> float:
+    try:
+        return float(text.strip().removesuffix("%")) / (100 if "%" in text else 1)
+    except ValueError:
+        raise InputError(f"{text!r} is not a share. Write it like 5% or 0.05.") from None
+
+
+def _items(text: str) -> list[str]:
+    return [item.strip() for item in text.split(",") if item.strip()]
+
+
+def _cores(value: object) -> list[int]:
+    text = ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
+    cores: set[int] = set()
+    for item in text.split(","):
+        match = re.fullmatch(r"\s*([0-9]{1,4})\s*(?:-\s*([0-9]{1,4})\s*)?", item)
+        if not match or int(match[2] or match[1]) < int(match[1]):
+            raise ValueError(f"{text!r} is not a list of cores. Write it like 0,64 or 126-127.")
+        cores.update(range(int(match[1]), int(match[2] or match[1]) + 1))
+    return sorted(cores)
+
+
+_lower = _from_text(lambda text: text.strip().lower())
+_auto = _from_text(lambda text: None if text.strip().lower() == "auto" else text)
+Size = Annotated[int, _from_text(parse_size)]
+Time = Annotated[float, _from_text(parse_time)]
+Period = Annotated[Time, _at_least(0.1, format_time)]
+Share = Annotated[float, Field(ge=0, le=1), _from_text(_share)]
+Names = Annotated[tuple[Annotated[str, _lower], ...], _from_text(_items)]
+Cores = Annotated[tuple[int, ...], BeforeValidator(_cores)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+
+class Clustering(Section):
+    algorithm: Annotated[Literal["dbscan", "hdbscan"], _lower] = "dbscan"
+    metrics: Names = ()  # empty: instructions and IPC where there are counters, else duration
+    min_burst: Annotated[Time, _at_least(1e-6, format_time)] = 20e-6
+
+
+class Stability(Section):
+    tolerance: Share = 0.05
+    coverage: Share = 0.85
+    in_a_row: int = Field(default=3, ge=1, le=1000)
+
+
+class Site(Section):
+    cores: Cores | None = None
+    memory_per_host: Annotated[Size, _at_least(SMALLEST_RANK_MEMORY, format_size)] | None = None
+    memory_per_rank: Annotated[Size, _at_least(SMALLEST_RANK_MEMORY, format_size)] = 16_000_000
+
+
+class Network(Section):
+    fan_out: int = Field(default=32, ge=2, le=1024)
+    interface: str | None = None
+
+
+class Config(Section):
+    budget: Annotated[Size, _at_least(SMALLEST_BUDGET, format_size, " for any trace")] = 100_000_000
+    output: Path | None = None  # None: a folder named after the program and the time, in the job's folder
+    interval: Annotated[Period | None, _auto] = None  # None: automatic
+    on_error: Annotated[Literal["stop", "continue"], _lower] = "stop"
+    full: bool = False
+    signature: Path | None = None
+    report_every: Annotated[Period | None, _auto] = None  # None: every window
+    hang_after: Annotated[Time, _at_least(1, format_time)] = 30.0
+    counters: Names = ("instructions", "cycles", "cache-misses")
+    analyses: Annotated[tuple[str, ...], _from_text(_items)] = ()  # `/path/file.py:Class` or `module:Class`
+    clustering: Clustering = Clustering()
+    stability: Stability = Stability()
+    site: Site = Site()
+    network: Network = Network()
+
+    @field_validator("counters")
+    @classmethod
+    def _check_counters(cls, counters: tuple[str, ...]) -> tuple[str, ...]:
+        counters = tuple(dict.fromkeys(counters))
+        if len(counters) > MOST_COUNTERS:
+            raise ValueError(f"{len(counters)} counters are too many. Name at most {MOST_COUNTERS}.")
+        for name in counters:
+            if not re.fullmatch(r"[a-z0-9_-]{1,31}", name):
+                raise ValueError(f"{name!r} is not a counter's name. Use perf's, such as cache-misses.")
+        return counters
+
+    @model_validator(mode="after")
+    def _check_metrics(self) -> Self:
+        known: list[Any] = ["duration", *self.counters]
+        if {"instructions", "cycles"} <= set(self.counters):
+            known.append("ipc")
+        for metric in self.clustering.metrics:
+            if metric not in known:
+                raise ValueError(
+                    f"clustering.metrics: {metric!r} is not measured. "
+                    f"Choose from {', '.join(known)}, or add what it needs to counters."
+                )
+        return self
