@@ -1,0 +1,147 @@
+"""A rank's shared memory in the real layout, written from NumPy arrays instead of by the recorder."""
+
+import mmap
+import os
+import zlib
+
+import numpy as np
+
+from onlinetrace import records
+from onlinetrace.buffers.rank import RankMemory
+
+
+def table(dtype, **columns):
+    """Records from columns or scalars. Fields left out get what the recorder writes for "none"."""
+    rows = np.zeros(max((len(column) for column in columns.values() if np.ndim(column)), default=1), dtype)
+    absent = {"peer": -1, "tag": -1, "ordinal": -1, "count": 1, "cpu": -1, "counters": -1}
+    for name, column in ({key: absent[key] for key in absent.keys() & dtype.names} | columns).items():
+        rows[name] = column
+    return rows
+
+
+class FakeRank:
+    """Site 0 is MPI_Init, and communicator 1 is the world, as in a real rank."""
+
+    def __init__(self, rank=0, size=1, *, events=4096, bursts=1024, threads=1, init_ticks=0, counters=()):
+        tables = [
+            ("events", records.EVENT, events),
+            ("bursts", records.BURST, bursts),
+            ("edges", records.EDGE, 1024),
+        ]
+        self._end = records.HEADER.itemsize
+        total = self._end + size * records.PEER.itemsize
+        total += threads * sum(dtype.itemsize * capacity for _, dtype, capacity in tables)
+        self.fd = os.memfd_create("fake-rank")
+        os.ftruncate(self.fd, total)
+        self._memory = mmap.mmap(self.fd, total)
+        self.header = np.frombuffer(self._memory, records.HEADER, 1).reshape(())
+        fields = {
+            "magic": records.MAGIC,
+            "rank": rank,
+            "size": size,
+            "pid": os.getpid(),
+            "library": b"Fake MPI",
+        }
+        fields |= {"init_ticks": init_ticks, "ticks_per_second": 1e9, "thread_count": threads}
+        for name, value in fields.items():
+            self.header[name] = value
+        self.header["counters"][: len(counters)] = counters
+        self._peers = self._place(self.header["peers"], records.PEER, size)
+        self._slots = {
+            (thread, name): self._place(self.header["threads"][name][thread, ...], dtype, capacity)
+            for thread in range(threads)
+            for name, dtype, capacity in tables
+        }
+        self._texts = {"": 0}
+        self._text_end = 1
+        self._edge_rows = {}
+        self.add_site("MPI_Init", offset=1)
+        self.add_communicator(records.WORLD, size, rank)
+
+    def memory(self):
+        """The agent's view."""
+        return RankMemory(os.dup(self.fd))
+
+    def add_site(self, call, module="/bin/app", offset=0, caller_module="", caller_offset=0, python=False):
+        """Returns the site's number. Equal arguments give equal ids on every rank."""
+        number = int(self.header["site_count"])
+        id_ = zlib.crc32(repr((call, module, offset, caller_module, caller_offset)).encode())
+        texts = [self._text(text) for text in (call, module, caller_module)]
+        self.header["sites"][number] = (id_, offset, caller_offset, *texts, python)
+        self.header["site_count"] += 1
+        return number
+
+    def add_communicator(self, id_, size, rank):
+        self.header["communicators"][int(self.header["communicator_count"])] = (id_, size, rank)
+        self.header["communicator_count"] += 1
+
+    def add_events(self, events, thread=0):
+        self._append("events", events, thread)
+
+    def add_bursts(self, bursts, thread=0):
+        self._append("bursts", bursts, thread)
+
+    def add_totals(self, edges, thread=0):
+        """Adds EDGE records to the totals of their (previous, site)."""
+        rows = self._edge_rows.setdefault(thread, {})
+        at = [rows.setdefault(key, len(rows)) for key in edges[["previous", "site"]].tolist()]
+        slots = self._slots[thread, "edges"]
+        for name in ("previous", "site"):
+            slots[name][at] = edges[name]
+        for name in ("count", "burst_ticks", "call_ticks", "bytes"):
+            np.add.at(slots[name], at, edges[name])
+        self.header["threads"]["edges"]["head"][thread] = len(rows)
+
+    def play(self, events, min_burst=20_000, thread=0):
+        """Appends events with the bursts and totals that they imply. A burst's CPU time is its ticks."""
+        head = int(self.header["threads"]["events"]["head"][thread])
+        ring = self._slots[thread, "events"]
+        last = ring[(head - 1) % len(ring)] if head else {"end": self.header["init_ticks"], "site": 0}
+        first = events["flags"] & records.Flag.EXTRA == 0
+        calls = events[first]
+        start, end = np.append(last["end"], calls["end"][:-1]), calls["start"]
+        pair = {"previous": np.append(last["site"], calls["site"][:-1]), "site": calls["site"]}
+        sends = np.isin(events["op"], [records.Op.SEND, records.Op.COLLECTIVE, records.Op.COLLECTIVE_START])
+        bursts = table(
+            records.BURST, start=start, end=end, cpu=end - start, event=head + first.nonzero()[0], **pair
+        )
+        totals = table(records.EDGE, count=calls["count"], burst_ticks=end - start + calls["between"], **pair)
+        totals["call_ticks"] = calls["end"] - end - calls["between"]
+        totals["bytes"] = np.add.reduceat(events["bytes"] * sends, first.nonzero()[0])
+        self.add_events(events, thread)
+        self.add_bursts(bursts[end - start >= min_burst], thread)
+        self.add_totals(totals, thread)
+
+    def set_peer_bytes(self, ranks, sent):
+        self._peers[: len(ranks)] = table(records.PEER, rank=ranks, bytes=sent)
+        self.header["peers"]["head"] = len(ranks)
+
+    def set_now(self, now, thread=0):
+        """`now` is a records.Now, or None for computing."""
+        site, since, *rest = now or (0,) * 6
+        self.header["threads"]["now"][thread] = (since, 0, site, *rest)
+
+    def note(self, note):
+        self.header["notes"] |= int(note)
+
+    def close(self):
+        os.close(self.fd)
+
+    def _place(self, entry, dtype, capacity):
+        entry["at"], entry["capacity"] = self._end, capacity
+        self._end += dtype.itemsize * capacity
+        return np.frombuffer(self._memory, dtype, capacity, int(entry["at"]))
+
+    def _append(self, name, rows, thread):
+        slots, heads = self._slots[thread, name], self.header["threads"][name]["head"]
+        slots[(heads[thread] + np.arange(len(rows))[-len(slots) :]) % len(slots)] = rows[-len(slots) :]
+        heads[thread] += len(rows)
+
+    def _text(self, text):
+        if text not in self._texts:
+            at = records.HEADER.fields["text"][1] + self._text_end
+            data = os.fsencode(text)
+            self._memory[at : at + len(data)] = data
+            self._texts[text] = self._text_end
+            self._text_end += len(data) + 1
+        return self._texts[text]
