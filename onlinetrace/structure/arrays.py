@@ -1,0 +1,65 @@
+"""Small array tools that the other modules share."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Columns = dict[str, Array]
+
+
+def mix(*columns: Array | int) -> Array:
+    """A 63-bit hash of each row of integer columns."""
+    state = np.zeros(np.broadcast(*columns).shape or 1, np.uint64)
+    for column in columns:
+        state = (state ^ np.asarray(column).astype(np.uint64)) * np.uint64(0x9E3779B97F4A7C15) + np.uint64(1)
+        state ^= state >> np.uint64(29)
+    return ((state * np.uint64(0xBF58476D1CE4E5B9)) >> np.uint64(1)).astype(np.int64)
+
+
+def run_starts(*columns: Array) -> Array:
+    """True on each row that differs from the row before in any column."""
+    starts = np.zeros(len(columns[0]), bool)
+    starts[:1] = True
+    for column in columns:
+        starts[1:] |= column[1:] != column[:-1]
+    return starts
+
+
+def look_up(keys: Array, wanted: Array) -> Array:
+    """The index of each wanted value in the sorted keys, or -1."""
+    if not len(keys):
+        return np.full(len(wanted), -1)
+    index = np.minimum(np.searchsorted(keys, wanted), len(keys) - 1)
+    return np.where(keys[index] == wanted, index, -1)
+
+
+def sum_by_key(tables: Sequence[Array], labels: Sequence[str] = ()) -> Array:
+    """One row for each `key`, in order. Labels are alike within a key; every other field is added up."""
+    rows = np.concatenate(tables)
+    if not len(rows):
+        return rows
+    rows = rows[np.argsort(rows["key"], kind="stable")]
+    starts = np.flatnonzero(run_starts(rows["key"]))
+    sums = rows[starts]
+    for name in rows.dtype.names or ():
+        if name != "key" and name not in labels:
+            sums[name] = np.add.reduceat(rows[name], starts)
+    return sums
+
+
+def table(dtype: np.dtype[Any], **columns: Any) -> Array:
+    """A structured array from its columns. The first gives the length; those not given are zero."""
+    rows = np.zeros(len(next(iter(columns.values()))), dtype)
+    for name, column in columns.items():
+        rows[name] = column
+    return rows
+
+
+def quantiles(values: Array, weights: Array, points: Sequence[float]) -> Array:
+    order = np.argsort(values)
+    total = np.cumsum(weights[order])
+    index = np.searchsorted(total, np.asarray(points) * total[-1])
+    return np.asarray(values[order[np.minimum(index, len(order) - 1)]])
