@@ -1,0 +1,46 @@
+/* onlinetrace-run asks its host's agent for the go-ahead, then becomes the application. */
+#pragma once
+#ifndef _GNU_SOURCE
+#define _GNU_SOURCE
+#endif
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <sys/types.h>
+
+#define COUNT(array) (sizeof(array) / sizeof *(array))
+#define MESSAGE_BYTES 65536 /* as in onlinetrace/agent/door.py */
+
+/* Where the launcher put this process. The texts are empty if it does not tell. */
+struct place {
+    char key[17]; /* the same on every host of this job, and on no other job */
+    const char *rank, *size, *local_size;
+};
+
+/* The agent's answer; see onlinetrace/agent/knock.py. */
+struct answer {
+    char verdict;
+    int number;
+    const char *text;
+    char *settings, *end; /* NAME=VALUE strings, one after another */
+};
+
+/* place.c */
+struct place find_place(void);
+
+/* knock.c: returns NULL, or why there is no answer. Leaves *link open if there is one. */
+const char *knock(const struct place *place, char **argv, struct answer *answer, int *link);
+
+/* keeper.c: returns NULL, or why the agent cannot start. */
+const char *start_keeper(int listener);
+
+/* spawn.c: the descriptors that the agent starts with. */
+enum { LISTENER_FD = 3, HEARTBEAT_FD = 4 };
+pid_t spawn_agent(const char *program, int messages, int heartbeat);
+
+/* system.c */
+double seconds_now(void);
+size_t read_proc(pid_t pid, const char *name, char *text, size_t size);
+pid_t parent_of(pid_t pid); /* -1 if the process has ended, even if nobody has reaped it yet */
+void close_from(int first);
+void say(const char *format, ...) __attribute__((format(printf, 1, 2)));
