@@ -1,0 +1,1 @@
+"""Carries questions from the front-end to every host, and merged answers back."""

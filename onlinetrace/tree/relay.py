@@ -1,0 +1,70 @@
+"""A relay: a process that passes questions down, and merges the replies on their way up.
+
+It ends when it loses its parent. The hosts below it then knock at the front-end again, so the tree
+grows back balanced and can never hold a cycle.
+"""
+
+import json
+import subprocess
+import sys
+import time
+
+from onlinetrace.tree import sockets
+from onlinetrace.tree.clock import Clock
+from onlinetrace.tree.hub import Hub, Merge
+from onlinetrace.tree.protocol import Ask, Beat, Bye, Join, Nudge, Welcome
+from onlinetrace.tree.rendezvous import Ticket
+from onlinetrace.tree.uplink import Uplink
+
+COMMAND = [sys.executable, "-E", "-P", "-m", "onlinetrace.agent.relay"]
+
+
+def start(host: str, local_endpoint: str, ticket: Ticket) -> "subprocess.Popen[bytes]":
+    """Start a relay below the ticket's endpoint. The key goes through a pipe, where `ps` cannot show it."""
+    process = subprocess.Popen(COMMAND, stdin=subprocess.PIPE)
+    assert process.stdin
+    with process.stdin:
+        process.stdin.write(json.dumps([host, local_endpoint, ticket]).encode())
+    return process
+
+
+def main(merge: Merge) -> None:
+    host, local_endpoint, fields = json.load(sys.stdin)
+    ticket = Ticket(*fields)
+    clock = Clock()
+    hub = Hub(ticket.fan_out, merge, clock)
+    uplink = Uplink(Join(host, hub.listener.listen_remotely(ticket)), clock)
+    try:
+        uplink.approach(ticket.endpoints, ticket)
+        _serve(hub, uplink, local_endpoint)
+    finally:
+        hub.listener.close()
+        uplink.close()
+
+
+def _serve(hub: Hub, uplink: Uplink, local_endpoint: str) -> None:
+    nudge_sent = False  # one is enough until the front-end speaks again
+    while uplink.parent or uplink.candidates:
+        timeout = min(hub.due(), uplink.due()) - time.monotonic()
+        ready = sockets.poll([*uplink.sources(), *hub.listener.sources()], timeout)
+        for _, message in uplink.serve(ready):
+            nudge_sent = False
+            match message:
+                case Welcome():
+                    hub.listener.listen_locally(local_endpoint, heartbeats=True)
+                case Ask():
+                    hub.ask(message)
+                case Beat():
+                    hub.broadcast(message)
+                case Bye():
+                    hub.broadcast(message)
+                    return
+        if not uplink.parent:
+            continue
+        listener = hub.listener
+        for reply in hub.serve(ready):
+            uplink.reply(uplink.parent, reply._replace(dropped=listener.dropped, refused=listener.refused))
+            listener.dropped = listener.refused = 0
+        if hub.nudged and not nudge_sent:
+            uplink.parent.send(Nudge())
+            hub.nudged, nudge_sent = False, True

@@ -1,0 +1,109 @@
+"""The front-end's end of the tree."""
+
+import time
+from typing import Any, NamedTuple
+
+import zmq
+
+from onlinetrace import notify
+from onlinetrace.job import Job
+from onlinetrace.tree import rendezvous, sockets
+from onlinetrace.tree.clock import Clock
+from onlinetrace.tree.hub import Hub, Merge
+from onlinetrace.tree.protocol import Ask, Beat, Bye, Reply
+
+BEAT = 2.0  # the longest silence, in seconds, while the front-end waits
+
+
+class Gathered(NamedTuple):
+    value: Any  # all replies merged; None if there were none
+    hosts: int  # how many replied
+    complete: bool  # every host that has joined, and is not known to be dead, replied
+
+
+class Root:
+    """Has no thread: the tree is served during `ask` and `wait`, and waits in between."""
+
+    def __init__(self, job: Job, merge: Merge) -> None:
+        self._hub = Hub(job.config.network.fan_out, merge, Clock())
+        self._hub.listener.listen_locally(sockets.local_endpoint(job.key), heartbeats=False)
+        self._rendezvous = None if getattr(job, "one_host", False) else job.rendezvous
+        self._problem: str | None = None
+        self._asked = 0
+        self._spoke_at = time.monotonic()
+        if self._rendezvous:
+            public, secret = (key.decode() for key in zmq.curve_keypair())
+            ticket = rendezvous.Ticket(
+                [], public, secret, job.config.network.fan_out, job.config.network.interface
+            )
+            try:
+                endpoints = self._hub.listener.listen_remotely(ticket)
+                rendezvous.publish(self._rendezvous, ticket._replace(endpoints=endpoints))
+            except (OSError, zmq.ZMQError) as error:
+                self._problem = f"Only rank 0's host is traced, because the others cannot reach it: {error}."
+                notify.say(self._problem)
+
+    def ask(self, step: str, params: Any, timeout: float) -> Gathered:
+        """Run a step on every host. A host that misses the timeout may still run it later."""
+        self._serve(0)  # take in the hosts that have knocked meanwhile
+        self._asked += 1
+        self._spoke_at = time.monotonic()
+        self._hub.ask(Ask(self._asked, step, params, float(timeout), level=0))
+        while True:
+            for reply in self._serve(timeout):
+                if reply.number == self._asked:
+                    return Gathered(reply.value, reply.hosts, reply.complete)
+
+    def wait(self, timeout: float) -> bool:
+        """Serve the tree for `timeout` seconds. Returns True, at once, if a host has nudged since the last call."""
+        now = time.monotonic()
+        end = now + timeout
+        while not self._hub.nudged:
+            if now >= self._spoke_at + BEAT:
+                self._spoke_at = now
+                self._hub.broadcast(Beat())
+            self._serve(min(end, self._spoke_at + BEAT) - now)
+            if (now := time.monotonic()) >= end:
+                break
+        nudged, self._hub.nudged = self._hub.nudged, False
+        return nudged
+
+    def stats(self) -> dict[str, Any]:
+        """The tree as of the last question. `clock_error` bounds any host's, in seconds."""
+        listener, shape = self._hub.listener, self._hub.shape()
+        return {
+            "hosts": shape["attached"],
+            "children": len(self._hub.children),
+            "relays": shape["relays"],
+            "depth": shape["depth"],
+            "clock_error": shape["clock_error"] / 1e9,
+            "bytes_received": listener.bytes_received,
+            "dropped": listener.dropped,
+            "refused": listener.refused,
+        }
+
+    def warnings(self) -> dict[str, str]:
+        """Messages for the report, by code."""
+        listener = self._hub.listener
+        found = {"unreachable": self._problem} if self._problem else {}
+        if listener.dropped:
+            found["dropped_messages"] = (
+                f"Messages between onlinetrace's processes were dropped ({listener.dropped}): "
+                "they were too large or malformed, or their receiver had stopped reading."
+            )
+        if listener.refused:
+            found["refused_peers"] = (
+                f"Connections from another user, or without this job's key, were refused ({listener.refused})."
+            )
+        return found
+
+    def close(self) -> None:
+        if self._rendezvous:
+            rendezvous.withdraw(self._rendezvous)
+        self._serve(0)
+        self._hub.broadcast(Bye())
+        self._hub.listener.close()
+
+    def _serve(self, timeout: float) -> list[Reply]:
+        timeout = min(timeout, self._hub.due() - time.monotonic())
+        return self._hub.serve(sockets.poll(self._hub.listener.sources(), timeout))
