@@ -1,0 +1,66 @@
+"""What else the hosts were doing while the job ran, so that its time can be judged fairly."""
+
+from typing import TYPE_CHECKING, Any
+
+from onlinetrace.analyses import context_spread as spread
+from onlinetrace.analyses.context_disturbances import Disturbances
+from onlinetrace.analyses.context_meter import METRICS, Meter
+from onlinetrace.analyses.watcher import Findings, View, Watcher
+from onlinetrace.job import Job
+
+if TYPE_CHECKING:
+    from onlinetrace.analyses.host import Host
+
+Part = dict[str, Any]
+
+
+class Context(Watcher):
+    """Hosts send their figures for the whole run so far, so a window that gets lost loses nothing."""
+
+    def __init__(self, job: Job) -> None:
+        super().__init__(job)
+        self.meter = Meter()
+        self._disturbances = Disturbances()
+
+    def leaf(self, host: "Host") -> Part:
+        window = self.meter.measure({number: rank.memory for number, rank in host.ranks.items()})
+        now = window.values()
+        network = ("traffic", "other_traffic", "stalls", "retransmits")
+        return {
+            "hosts": 1,
+            "networks": [self.meter.network] if self.meter.network else [],
+            # Only `other_traffic` can be negative. Its sum keeps the sign, since hosts pass on collectives.
+            "run": {name: spread.of(max(value, 0.0)) for name, value in self.meter.total.values().items()},
+            "sums": {name: now[name] for name in network if name in now},
+            "worst": {name: [now[name], host.name] for name in ("steal", "cpu_wait") if name in now},
+        }
+
+    @staticmethod
+    def merge(first: Part, second: Part) -> Part:
+        def joined(key: str, join: Any) -> Part:
+            ours, theirs = first[key], second[key]
+            return (
+                ours | theirs | {name: join(ours[name], theirs[name]) for name in ours.keys() & theirs.keys()}
+            )
+
+        return {
+            "hosts": first["hosts"] + second["hosts"],
+            "networks": sorted({*first["networks"], *second["networks"]}),
+            "run": joined("run", spread.merge),
+            "sums": joined("sums", lambda a, b: a + b),
+            "worst": joined("worst", max),
+        }
+
+    def root(self, merged: Part, view: View) -> Findings:
+        self._disturbances.add(view.elapsed, merged["hosts"], merged["sums"], merged["worst"])
+        run = merged["run"]
+        if len(merged["networks"]) > 1:  # the two kinds of stall have different units
+            run = {name: value for name, value in run.items() if not name.startswith("stalls")}
+        context = {
+            "hosts": merged["hosts"],
+            "network": "+".join(merged["networks"]) or None,
+            "metrics": {name: spread.summary(run[name]) if name in run else None for name in METRICS},
+            "disturbed": self._disturbances.share(),
+            "disturbances": self._disturbances.stretches(),
+        }
+        return Findings({"context": context}, self._disturbances.warnings())

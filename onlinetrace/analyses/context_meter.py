@@ -1,0 +1,105 @@
+"""Turns one host's counters into the context metrics of docs/across-runs.md."""
+
+import time
+from collections.abc import Callable, Mapping
+
+import numpy as np
+
+from onlinetrace.analyses.context_counters import Counters, Reading, increase
+from onlinetrace.buffers.rank import RankMemory
+
+METRICS = (
+    "injection",
+    "traffic",
+    "traffic_ratio",
+    "other_traffic",
+    "stalls",
+    "stalls_per_byte",
+    "backlog",
+    "retransmits",
+    "steal",
+    "pressure",
+    "cpu_wait",
+    "preemptions",
+)
+# Reading a process costs about 50 µs, so a full node is sampled.
+_MOST_PROCESSES = 8
+# What the link, the transport and MPI add to a packet, at most.
+_HEADER_BYTES = 128
+
+
+class Ratios:
+    """Metrics as an amount and what it is divided by. An interval counts only where both are known."""
+
+    def __init__(self) -> None:
+        self.sums: dict[str, tuple[float, float]] = {}
+
+    def add(self, name: str, amount: float | None, basis: float | None) -> None:
+        if amount is not None and basis is not None:
+            old = self.sums.get(name, (0.0, 0.0))
+            self.sums[name] = (old[0] + amount, old[1] + basis)
+
+    def values(self) -> dict[str, float]:
+        return {name: amount / basis for name, (amount, basis) in self.sums.items() if basis > 0}
+
+
+class Meter:
+    def __init__(self, counters: Counters | None = None, clock: Callable[[], float] = time.monotonic) -> None:
+        self._counters = counters or Counters()
+        self._clock = clock
+        self.network = self._counters.network
+        self.total = Ratios()
+        self._time = clock()
+        self._reading = self._counters.read() | _job_bytes({})
+
+    def measure(self, ranks: Mapping[int, RankMemory]) -> Ratios:
+        """The metrics since the last call, which are also added to `total`."""
+        pids = [ranks[rank].pid for rank in sorted(ranks)]
+        pids = pids[:: max(1, -(-len(pids) // _MOST_PROCESSES))]
+        now, reading = self._clock(), self._counters.read(pids) | _job_bytes(ranks)
+        window = _between(self._reading, reading, now - self._time)
+        self._time, self._reading = now, reading
+        for name, (amount, basis) in window.sums.items():
+            self.total.add(name, amount, basis)
+        return window
+
+
+def _job_bytes(ranks: Mapping[int, RankMemory]) -> Reading:
+    """The bytes sent to ranks on other hosts, and the most that collectives and MPI-IO can have added.
+
+    The recorder sees only the buffer of a collective, which the library may pass on to every other rank.
+    """
+    injected = unseen = 0
+    if ranks:
+        peers, sizes = map(np.concatenate, zip(*(rank.peer_bytes() for rank in ranks.values()), strict=True))
+        injected = int(sizes[~np.isin(peers, list(ranks))].sum())
+        every = sum(
+            int(thread.edges()["bytes"].sum()) for rank in ranks.values() for thread in rank.threads()
+        )
+        unseen = max(0, every - int(sizes.sum())) * next(iter(ranks.values())).size
+    return {"injected": {"job": injected}, "unseen": {"job": unseen}}
+
+
+def _between(before: Reading, after: Reading, seconds: float) -> Ratios:
+    def grown(quantity: str) -> float | None:
+        return increase(before, after, quantity)
+
+    sent, packets, injected, stalls = map(grown, ("sent", "packets", "injected", "stalls"))
+    ratios = Ratios()
+    ratios.add("injection", injected, seconds)
+    ratios.add("traffic", sent, seconds)
+    # Counters that saw far less than the job sent are not on its path, and say nothing about it.
+    if sent is not None and packets is not None and injected is not None and sent >= injected / 2:
+        unseen = max(0, after["unseen"]["job"] - before["unseen"]["job"])
+        ratios.add("traffic_ratio", sent, injected)
+        ratios.add("other_traffic", sent - injected - unseen - _HEADER_BYTES * packets, seconds)
+    ratios.add("stalls", stalls, seconds)
+    ratios.add("stalls_per_byte", stalls, sent)
+    if "backlog" in after:
+        ratios.add("backlog", sum(after["backlog"].values()) * seconds, seconds)
+    ratios.add("retransmits", grown("retransmits"), grown("segments"))
+    ratios.add("steal", grown("stolen"), grown("cpu"))
+    ratios.add("pressure", grown("pressure"), seconds)
+    ratios.add("cpu_wait", grown("waited"), seconds * len(after.get("waited", ())))
+    ratios.add("preemptions", grown("preemptions"), seconds * len(after.get("preemptions", ())))
+    return ratios

@@ -1,0 +1,1 @@
+"""Across runs: comparison, scaling and variability, as pure functions of what run folders hold."""
