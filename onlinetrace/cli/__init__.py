@@ -1,0 +1,1 @@
+"""The `onlinetrace` command: one module for each subcommand."""

@@ -1,0 +1,49 @@
+"""The model that the terminal and the page both draw. Every string in it is plain text, never markup."""
+
+from dataclasses import dataclass, field
+
+from onlinetrace.store.layout import Json
+
+# Okabe and Ito's colours, then some of Paul Tol's: both sets were made for colour-blind readers.
+PALETTE = (
+    *("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#F0E442"),
+    *("#332288", "#999933", "#882255", "#44AA99", "#663333"),
+)
+NOISE_COLOUR = "#B8BEC6"
+
+
+def cluster_colour(cluster: int | None) -> str:
+    """It depends on the id alone, so it is the same in every plot, snapshot and export."""
+    return PALETTE[(cluster - 1) % len(PALETTE)] if cluster else NOISE_COLOUR
+
+
+@dataclass
+class Table:
+    """`align` has an `l` or `r` for each column. `colours` puts a swatch before each row."""
+
+    columns: list[str]
+    align: str
+    rows: list[list[str]]
+    colours: list[str] = field(default_factory=list)
+
+    def without_empty_columns(self) -> "Table":
+        keep = [i for i in range(len(self.columns)) if any(row[i] not in ("", "-") for row in self.rows)]
+        rows = [[row[i] for i in keep] for row in self.rows]
+        return Table(
+            [self.columns[i] for i in keep], "".join(self.align[i] for i in keep), rows, self.colours
+        )
+
+
+@dataclass
+class Section:
+    """Drawn in the order of its fields.
+
+    Only the page shows `figures`, which are Plotly's `{"data": [...], "layout": {...}}`.
+    """
+
+    title: str
+    lines: list[str] = field(default_factory=list)
+    tables: list[Table] = field(default_factory=list)
+    figures: list[Json] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    commands: list[str] = field(default_factory=list)

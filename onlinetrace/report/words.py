@@ -1,0 +1,50 @@
+"""Figures as words. What is not known is a dash, never 0."""
+
+import os
+import shlex
+
+from onlinetrace.units import format_size, format_time
+
+UNKNOWN = "-"
+
+
+def percent(fraction: float | None) -> str:
+    if fraction is None:
+        return UNKNOWN
+    return "<0.1%" if 0 < fraction < 0.0005 else f"{fraction:.1%}"
+
+
+def points(fraction: float | None) -> str:
+    return UNKNOWN if fraction is None else f"{100 * fraction:.2f} points"
+
+
+def number(value: float | None, digits: int = 0) -> str:
+    return UNKNOWN if value is None else f"{value:,.{digits}f}"
+
+
+def seconds(value: float | None) -> str:
+    return UNKNOWN if value is None else format_time(value)
+
+
+def size(value: float | None) -> str:
+    return UNKNOWN if value is None else format_size(value)
+
+
+def span(start: float, end: float) -> str:
+    """Two moments of the run, with enough digits to tell them apart."""
+    digits = next((n for n in range(1, 6) if end - start >= 2 * 10.0**-n), 6)
+    return f"{start:.{digits}f}-{end:.{digits}f} s"
+
+
+def several(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" + ("" if count == 1 else "s")
+
+
+def clipped(text: str, most: int) -> str:
+    return text if len(text) <= most else text[: most - 1] + "…"
+
+
+def shell_path(path: str | os.PathLike[str]) -> str:
+    """A path that can be pasted into a command."""
+    text = os.fspath(path)
+    return shlex.quote(f"./{text}" if text.startswith("-") else text)
