@@ -6,7 +6,7 @@
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -19,10 +19,11 @@ from pydantic import (
 )
 
 from onlinetrace.errors import InputError
+from onlinetrace.ranges import parse_ranks
 from onlinetrace.units import format_size, format_time, parse_size, parse_time
 
 SMALLEST_BUDGET = 20_000
-SMALLEST_RANK_MEMORY = 2_000_000
+SMALLEST_RANK_MEMORY = 3_000_000
 MOST_COUNTERS = 4
 
 
@@ -60,13 +61,12 @@ def _items(text: str) -> list[str]:
 
 def _cores(value: object) -> list[int]:
     text = ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
-    cores: set[int] = set()
-    for item in text.split(","):
-        match = re.fullmatch(r"\s*([0-9]{1,4})\s*(?:-\s*([0-9]{1,4})\s*)?", item)
-        if not match or int(match[2] or match[1]) < int(match[1]):
-            raise ValueError(f"{text!r} is not a list of cores. Write it like 0,64 or 126-127.")
-        cores.update(range(int(match[1]), int(match[2] or match[1]) + 1))
-    return sorted(cores)
+    try:
+        if not re.search(r"[0-9]{5}", text):
+            return parse_ranks(text)
+    except InputError:
+        pass
+    raise ValueError(f"{text[:60]!r} is not a list of cores. Write it like 0,64 or 126-127.")
 
 
 _lower = _from_text(lambda text: text.strip().lower())
@@ -128,14 +128,11 @@ class Config(Section):
         counters = tuple(dict.fromkeys(counters))
         if len(counters) > MOST_COUNTERS:
             raise ValueError(f"{len(counters)} counters are too many. Name at most {MOST_COUNTERS}.")
-        for name in counters:
-            if not re.fullmatch(r"[a-z0-9_-]{1,31}", name):
-                raise ValueError(f"{name!r} is not a counter's name. Use perf's, such as cache-misses.")
         return counters
 
     @model_validator(mode="after")
     def _check_metrics(self) -> Self:
-        known: list[Any] = ["duration", *self.counters]
+        known = ["duration", *self.counters]
         if {"instructions", "cycles"} <= set(self.counters):
             known.append("ipc")
         for metric in self.clustering.metrics:

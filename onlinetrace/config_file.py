@@ -36,7 +36,7 @@ def load(file: Path | None, flags: Mapping[str, Any], cwd: Path) -> Config:
 
 
 def read(path: Path) -> dict[str, Any]:
-    """The file's settings, every value still as text, so that `no`, `1e3` and `010` mean what their key says."""
+    """The settings, every value still as text, so that `no`, `1e3` and `010` mean what their key says."""
     try:
         with path.open("rb") as stream:
             data = stream.read(LARGEST_FILE + 1)

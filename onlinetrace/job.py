@@ -12,6 +12,7 @@ class Job(BaseModel):
 
     key: str  # from the launcher: the same on every host, and different for every job
     size: int  # ranks, as the launcher gave it
+    one_host: bool = False  # the launcher says so, and no network is needed
     command: list[str]
     cwd: Path
     scheduler_id: str | None = None

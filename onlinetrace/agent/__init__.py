@@ -1,0 +1,1 @@
+"""The agent: one process per host, between the ranks and the tree."""

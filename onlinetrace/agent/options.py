@@ -1,0 +1,105 @@
+"""The command line of onlinetrace-run."""
+
+import contextlib
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+
+from onlinetrace import config_file
+from onlinetrace.config import Config
+from onlinetrace.errors import InputError
+
+NAME = "onlinetrace-run"
+
+
+class _Usage(click.Command):
+    def format_usage(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        formatter.write_usage(f"mpirun -n 64 {NAME}", "[OPTIONS] [--] PROGRAM [ARGUMENTS]...")
+
+
+# An option that takes a value is also listed in launcher/run/main.c, for ONLINETRACE_DISABLE.
+@click.command(NAME, cls=_Usage, add_help_option=False, epilog="ONLINETRACE_DISABLE=1 runs PROGRAM untraced.")
+@click.option("--config", metavar="FILE", help="Settings in YAML. The options below override it.")
+@click.option("--budget", metavar="SIZE", help="The most that the trace may take. [default: 100MB]")
+@click.option("--output", metavar="DIR", help="The run folder. [default: onlinetrace-PROGRAM-DATE-TIME]")
+@click.option("--interval", metavar="auto|TIME", help="How often to analyse, such as 5s. [default: auto]")
+@click.option(
+    "--on-error",
+    metavar="stop|continue",
+    help="After a mistake in the set-up, stop, or run PROGRAM untraced. [default: stop]",
+)
+@click.option("--full", is_flag=True, default=None, help="Keep every event until the budget is spent.")
+@click.option("--signature", metavar="DIR", help="Predict the run time from the phases of the run in DIR.")
+@click.option("--version", is_flag=True, default=None, help="Show the version and exit.")
+@click.option("--help", "-h", is_flag=True, default=None, help="Show this message and exit.")
+def _command() -> None:
+    """Run an MPI program, report on it as it runs, and keep a small trace that represents it."""
+
+
+_TAKES_VALUE = {
+    name: not getattr(option, "is_flag", False) for option in _command.params for name in option.opts
+}
+
+
+class Options:
+    """Our part of a command line, which ends at the first word that is not an option.
+
+    That word is found even after a mistake, so that `--on-error continue` can still run the program.
+    """
+
+    def __init__(self, words: Sequence[str], is_program: Callable[[str], bool]) -> None:
+        self._options: list[list[str]] = []
+        count = 0
+        while count < len(words) and words[count].startswith("-"):
+            word, value = words[count], list(words[count + 1 : count + 2])
+            count += 1
+            if word == "--":
+                break
+            if word not in _TAKES_VALUE:
+                has_value = "=" not in word and any(not (v.startswith("-") or is_program(v)) for v in value)
+            else:
+                has_value = _TAKES_VALUE[word] and any(not v.startswith("--") for v in value)
+            self._options.append([word, *value] if has_value else [word])
+            count += has_value
+        self.count = count
+        self.command = list(words[count:])
+
+    def information(self) -> str | None:
+        """The text that --help or --version asks for."""
+        flags = self._flags(strict=False)
+        if "help" in flags:
+            return _command.get_help(click.Context(_command, terminal_width=100)) + "\n"
+        if "version" in flags:
+            from importlib.metadata import version
+
+            return f"{NAME} {version('onlinetrace')}\n"
+        return None
+
+    def config(self, cwd: Path) -> Config:
+        flags = self._flags(strict=True)
+        file = flags.pop("config", None)
+        return config_file.load(Path(file).expanduser() if file else None, flags, cwd)
+
+    def continue_on_error(self, cwd: Path) -> bool:
+        """Read on its own, because it matters just when the rest cannot be read."""
+        flags = self._flags(strict=False)
+        if "on_error" not in flags and "config" in flags:
+            with contextlib.suppress(InputError):
+                flags = config_file.read(cwd / Path(flags["config"]).expanduser())
+        return str(flags.get("on_error")).strip().lower() == "continue"
+
+    def _flags(self, strict: bool) -> dict[str, Any]:
+        flags: dict[str, Any] = {}
+        for option in self._options:
+            try:
+                parsed = _command.make_context(NAME, list(option)).params
+                if "" in parsed.values():
+                    raise click.UsageError(f"{option[0]} is empty. Is a shell variable not set?")
+            except click.UsageError as error:
+                if strict:
+                    raise InputError(f"{error.format_message()} `{NAME} --help` lists the options.") from None
+            else:
+                flags |= {name: value for name, value in parsed.items() if value is not None}
+        return flags

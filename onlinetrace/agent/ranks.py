@@ -1,0 +1,85 @@
+"""Follows this host's ranks from the start of MPI to their end, and tells the analysis."""
+
+import os
+from collections.abc import Iterable
+
+from onlinetrace.agent.door import ABORT, FINALIZE, HELLO, HUNG_UP, Link, Message
+from onlinetrace.agent.reception import Reception
+from onlinetrace.analyses.host import Host
+from onlinetrace.buffers.rank import RankMemory
+
+ENDINGS = {FINALIZE: "finalized", ABORT: "aborted", HUNG_UP: "died"}
+
+
+class Ranks:
+    def __init__(self, reception: Reception, host: Host) -> None:
+        self.has_news = False  # that the front-end should hear at once
+        self._reception = reception
+        self._host = host
+        self._announced: set[int] = set()
+        self._started: set[int] = set()
+        self._running: dict[Link, int] = {}
+        self._aborting: list[Link] = []
+        self._announce()
+        for rank in reception.launched - set(reception.starting):
+            self._ended(rank, "died")
+
+    @property
+    def all_ended(self) -> bool:
+        return not self._running and not self._reception.starting
+
+    @property
+    def are_waiting(self) -> bool:
+        """Whether the job's end now depends on us."""
+        return self.all_ended or bool(self._aborting)
+
+    def handle(self, message: Message) -> None:
+        if self._reception.handle(message):
+            self._announce()
+        elif message.kind == HELLO:
+            if memory := open_memory(self._reception, message):
+                self.add(message.link, memory)
+        elif message.link in self._running:
+            if message.kind == ABORT:
+                self._aborting.append(message.link)
+            self._ended(self._running.pop(message.link), ENDINGS[message.kind])
+
+    def add(self, link: Link, memory: RankMemory) -> None:
+        if memory.rank in self._started or memory.size != self._host.job.size:
+            self._reception.explain("a rank started a second MPI program, which runs untraced.")
+            self._reception.door.hang_up(link)
+            memory.close()
+            return
+        self.has_news |= not self._started
+        self._started.add(memory.rank)
+        self._reception.starting.pop(memory.rank, None)
+        self._running[link] = memory.rank
+        self._announce([memory.rank])
+        self._host.add(memory)
+
+    def check_starting(self) -> None:
+        for rank in self._reception.take_ended():
+            self._ended(rank, "died")
+
+    def release_aborting(self) -> None:
+        while self._aborting:
+            self._reception.door.hang_up(self._aborting.pop())
+
+    def _announce(self, ranks: Iterable[int] = ()) -> None:
+        for rank in {*self._reception.launched, *ranks} - self._announced:
+            self._announced.add(rank)
+            self._host.launched(rank)
+
+    def _ended(self, rank: int, how: str) -> None:
+        self.has_news |= how != "finalized" or self.all_ended
+        self._host.ended(rank, how)
+
+
+def open_memory(reception: Reception, hello: Message) -> RankMemory | None:
+    try:
+        return RankMemory(hello.memory)
+    except (ValueError, OSError) as error:
+        os.close(hello.memory)
+        reception.explain(f"a rank runs untraced: {error}.")
+        reception.door.hang_up(hello.link)
+        return None
