@@ -49,6 +49,7 @@ class Hub:
     def __init__(self, fan_out: int, merge: Merge, clock: clocks.Clock) -> None:
         self.listener = Listener()
         self.nudged = False
+        self.relay_cpu = 0  # ns used by the relays below
         self._layout = Layout(fan_out)
         self._merge = merge
         self._clock = clock
@@ -124,6 +125,7 @@ class Hub:
     def _take(self, route: bytes, child: Child | None, reply: Reply) -> None:
         self.listener.dropped += reply.dropped
         self.listener.refused += reply.refused
+        self.relay_cpu += reply.relay_cpu
         if child:
             child.attached, child.relays = reply.attached, reply.relays
             child.depth, child.clock_error = reply.depth, reply.clock_error

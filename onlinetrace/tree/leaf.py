@@ -34,7 +34,7 @@ class Leaf:
 
     def __init__(self, job: Job, has_root: bool) -> None:
         self._job = job
-        self._remote = not (has_root or getattr(job, "one_host", False))
+        self._remote = not (has_root or job.one_host)
         self._host = f"{socket.gethostname()}-{secrets.token_hex(4)}"
         self._clock = Clock()
         self._uplink = Uplink(Join(self._host, []), self._clock)

@@ -71,7 +71,7 @@ class Ask(NamedTuple):
 class Reply(NamedTuple):
     """Up: the merged answer of `hosts` hosts, and the state of the sender's subtree.
 
-    `dropped` and `refused` count since the sender's last reply.
+    `dropped`, `refused` and `relay_cpu` (ns) count since the sender's last reply.
     """
 
     number: int
@@ -84,6 +84,7 @@ class Reply(NamedTuple):
     clock_error: int = 0
     dropped: int = 0
     refused: int = 0
+    relay_cpu: int = 0
 
 
 class Nudge(NamedTuple):

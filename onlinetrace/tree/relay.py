@@ -44,6 +44,7 @@ def main(merge: Merge) -> None:
 
 def _serve(hub: Hub, uplink: Uplink, local_endpoint: str) -> None:
     nudge_sent = False  # one is enough until the front-end speaks again
+    cpu = 0  # as last reported
     while uplink.parent or uplink.candidates:
         timeout = min(hub.due(), uplink.due()) - time.monotonic()
         ready = sockets.poll([*uplink.sources(), *hub.listener.sources()], timeout)
@@ -63,8 +64,12 @@ def _serve(hub: Hub, uplink: Uplink, local_endpoint: str) -> None:
             continue
         listener = hub.listener
         for reply in hub.serve(ready):
-            uplink.reply(uplink.parent, reply._replace(dropped=listener.dropped, refused=listener.refused))
-            listener.dropped = listener.refused = 0
+            cpu_before, cpu = cpu, time.process_time_ns()
+            reply = reply._replace(
+                dropped=listener.dropped, refused=listener.refused, relay_cpu=hub.relay_cpu + cpu - cpu_before
+            )
+            listener.dropped = listener.refused = hub.relay_cpu = 0
+            uplink.reply(uplink.parent, reply)
         if hub.nudged and not nudge_sent:
             uplink.parent.send(Nudge())
             hub.nudged, nudge_sent = False, True

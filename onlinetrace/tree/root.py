@@ -27,7 +27,7 @@ class Root:
     def __init__(self, job: Job, merge: Merge) -> None:
         self._hub = Hub(job.config.network.fan_out, merge, Clock())
         self._hub.listener.listen_locally(sockets.local_endpoint(job.key), heartbeats=False)
-        self._rendezvous = None if getattr(job, "one_host", False) else job.rendezvous
+        self._rendezvous = None if job.one_host else job.rendezvous
         self._problem: str | None = None
         self._asked = 0
         self._spoke_at = time.monotonic()
@@ -77,6 +77,7 @@ class Root:
             "relays": shape["relays"],
             "depth": shape["depth"],
             "clock_error": shape["clock_error"] / 1e9,
+            "relay_cpu_time": self._hub.relay_cpu / 1e9,
             "bytes_received": listener.bytes_received,
             "dropped": listener.dropped,
             "refused": listener.refused,

@@ -1,0 +1,148 @@
+"""Tells, from one look to the next, whether a rank is getting anywhere."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from onlinetrace.buffers.rank import RankMemory
+from onlinetrace.buffers.thread import ThreadMemory
+from onlinetrace.records import UNKNOWN_ORDINAL, Now, Op
+
+# A thread that polls is working, not waiting, if it computes for this share of the time in long
+# bursts, or for this many ns between one poll and the next.
+_WORKING_SHARE = 0.05
+_WORK_PER_POLL = 2000
+
+ToJob = Callable[[int], int]
+
+
+class _Totals(NamedTuple):
+    at: int
+    calls: int
+    burst_ticks: int
+    bursts: int
+
+
+class ThreadSigns:
+    """`call` is where the thread has waited since `since`, or None if it is not known to wait."""
+
+    def __init__(self, thread: ThreadMemory, to_job: ToJob, longest_nap: int) -> None:
+        self.call: Now | None = None
+        self.since = 0
+        self.polling = self.moved = False
+        self._thread, self._to_job, self._longest_nap = thread, to_job, longest_nap
+        self._head = self._polled_at = 0
+        self._totals: _Totals | None = None
+
+    def look(self, now: int) -> None:
+        before, self._head = self._head, self._thread.events.head
+        self.moved = self._head != before
+        call = self._thread.now()
+        if self.moved and (poll := self._only_polls(before)):
+            self.moved, self._polled_at, call = False, now, call or poll
+        elif not call and now - self._polled_at <= self._longest_nap:
+            call = self.call  # asleep between two polls
+        if self.moved or not call:
+            self.call = self._totals = None
+            self.polling = False
+            return
+        edges, earlier = self._thread.edges(), self._totals
+        totals = _Totals(
+            now, int(edges["count"].sum()), int(edges["burst_ticks"].sum()), self._thread.bursts.head
+        )
+        self._totals = totals
+        if earlier is None:
+            self.since = self._to_job(call.since)  # the next look tells whether it works between polls
+        elif self._has_worked(earlier, totals):
+            self.call, self.since, self.moved = None, now, True
+        else:
+            self.call = call
+            self.polling |= totals.calls > earlier.calls
+
+    def _only_polls(self, since: int) -> Now | None:
+        """The latest failed poll, if the thread has done no more than poll."""
+        events = self._thread.events
+        _, last = events.read(self._head - 1, self._head)
+        if not len(last) or last["op"][0] not in (Op.POLL, Op.NONE):
+            return None
+        _, rows = events.read(since, self._head)
+        polls = np.flatnonzero(rows["op"] == Op.POLL)
+        if not len(polls) or len(polls) + np.count_nonzero(rows["op"] == Op.NONE) < len(rows):
+            return None
+        return Now(*rows[["site", "start", "peer", "tag", "comm", "ordinal"]][polls[-1]].item())
+
+    def _has_worked(self, earlier: _Totals, later: _Totals) -> bool:
+        if later.calls == earlier.calls:
+            return False
+        first, bursts = self._thread.bursts.read(earlier.bursts, later.bursts)
+        ns_per_tick = (self._to_job(10**9) - self._to_job(0)) / 1e9
+        wall, cpu = (bursts["end"] - bursts["start"]) * ns_per_tick, bursts["cpu"].clip(0)
+        work = cpu[(bursts["slept"] == 0) | (2 * cpu > wall)].sum()
+        if first > earlier.bursts:  # the ring has lost some, so judge by the rest
+            return bool(work > _WORKING_SHARE * wall.sum())
+        short = (later.burst_ticks - earlier.burst_ticks) * ns_per_tick - wall.sum()
+        if short < _WORK_PER_POLL * (later.calls - earlier.calls):
+            short = 0
+        return bool(work + short > _WORKING_SHARE * (later.at - earlier.at))
+
+
+class RankSigns:
+    """`state` is "moving", "waiting", "polling", "stopped", or how the rank ended; it has held since `since`."""
+
+    def __init__(self, memory: RankMemory, to_job: ToJob, longest_nap: int) -> None:
+        self.state = "moving"
+        self.since = self.seen = 0
+        self.threads: list[ThreadSigns] = []
+        self._memory, self._to_job, self._longest_nap = memory, to_job, longest_nap
+        self._others_busy_at = 0
+
+    def look(self, now: int, fate: str) -> None:
+        if fate == "died" and self.state in ("waiting", "polling"):
+            return  # a job killed in a hang keeps it in its last report
+        self.seen = now
+        state = self._state_of_threads(now) if fate == "running" else fate
+        if state in ("waiting", "polling"):
+            self.since = max(self.threads[0].since, self._others_busy_at)
+        elif state != self.state:
+            self.since = now
+        self.state = state
+
+    def collectives_reached(self) -> dict[int, int]:
+        """By communicator, the ordinal of the last collective that the rank is seen to have entered."""
+        reached = dict.fromkeys(self._memory.communicators(), UNKNOWN_ORDINAL)
+        for thread in self._memory.threads():
+            _, rows = thread.events.read(max(0, thread.events.head - 4096))
+            rows = rows[np.isin(rows["op"], (Op.COLLECTIVE, Op.COLLECTIVE_START))]
+            for comm, ordinal in dict(rows[["comm", "ordinal"]].tolist()).items():
+                reached[comm] = max(ordinal, reached.get(comm, ordinal))
+        return reached
+
+    def _state_of_threads(self, now: int) -> str:
+        for thread in self._memory.threads()[len(self.threads) :]:
+            self.threads.append(ThreadSigns(thread, self._to_job, self._longest_nap))
+        for signs in self.threads:
+            signs.look(now)
+        main, *others = self.threads
+        if any(signs.moved for signs in others):
+            self._others_busy_at = now
+        if main.moved:
+            return "moving"
+        task = Path(f"/proc/{self._memory.pid}/task")
+        if _task_state(task / str(self._memory.pid)) in ("T", "t"):
+            return "stopped"
+        if not main.call:
+            return "moving"
+        # A thread outside MPI may be in a long burst, or long gone.
+        waiting = sum(signs.call is not None for signs in self.threads)
+        if waiting < len(self.threads) and sum(_task_state(path) == "R" for path in task.glob("*")) > waiting:
+            self._others_busy_at = now
+        return "polling" if main.polling else "waiting"
+
+
+def _task_state(task: Path) -> str:
+    try:
+        return chr((task / "stat").read_bytes().rpartition(b") ")[2][0])
+    except (OSError, IndexError):
+        return "X"
