@@ -1,0 +1,1 @@
+"""Names for call sites, from the files that the ranks were running."""
