@@ -89,7 +89,7 @@ class ThreadSigns:
 
 
 class RankSigns:
-    """`state` is "moving", "waiting", "polling", "stopped", or how the rank ended; it has held since `since`."""
+    """Since `since`, the `state` has been moving, waiting, polling, stopped, or how the rank ended."""
 
     def __init__(self, memory: RankMemory, to_job: ToJob, longest_nap: int) -> None:
         self.state = "moving"

@@ -42,7 +42,7 @@ class Clock:
         return local + self.offset + round(self.drift * local)
 
     def observe(self, sent: int, remote: int, received: int, remote_error: int) -> None:
-        """Note a round trip. The parent read its clock at some moment of it, so half of it bounds the error."""
+        """Note a round trip. The parent read its clock during it, so half of it bounds the error."""
         middle = (sent + received) // 2
         sample = _Sample(middle, remote - middle, max(1, received - middle + remote_error))
         if self._best is None or sample.error < self._best.error:

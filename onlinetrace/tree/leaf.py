@@ -74,7 +74,7 @@ class Leaf:
             self._uplink.parent.send(Nudge())
 
     def clock(self) -> tuple[int, float]:
-        """(offset, drift): front-end time is t + offset + drift * t. It is measured before the first request."""
+        """Front-end time is t + offset + drift * t. Both are measured before the first request."""
         return self._clock.offset, self._clock.drift
 
     def silent_for(self) -> float:
@@ -90,7 +90,7 @@ class Leaf:
         return not (self._uplink.parent or self._over)
 
     def _seek(self) -> None:
-        """Knock at the front-end, on this host and wherever the file says. The file may be an earlier job's."""
+        """Knock at the front-end, on this host and wherever the file says, which may be stale."""
         self._next_look = time.monotonic() + self._look_gap
         self._look_gap = min(1.3 * self._look_gap, _SLOWEST_LOOK)
         ticket = self._look_up() or self._ticket

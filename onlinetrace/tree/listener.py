@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import zmq
+from zmq.utils import z85
 
 from onlinetrace.tree import sockets
 from onlinetrace.tree.protocol import Join, Message, ProtocolError, decode
@@ -43,8 +44,6 @@ class Listener:
 
     def listen_remotely(self, ticket: Ticket) -> list[str]:
         """Open a TCP port, and return the endpoints that may lead to it."""
-        from zmq.utils import z85
-
         addresses = sockets.addresses(ticket.interface)
         if not addresses:
             raise OSError(f"the network interface {ticket.interface or 'of this host'} has no address")
@@ -52,7 +51,7 @@ class Listener:
         _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
         with contextlib.suppress(ValueError):
             resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
-        self._client_key = z85.decode(ticket.public_key)  # type: ignore[no-untyped-call]
+        self._client_key = z85.decode(ticket.public_key)
         router = self._open(_REMOTE, heartbeats=True)
         router.backlog = 4096
         router.ipv6 = addresses[0].startswith("[")
@@ -118,7 +117,7 @@ class Listener:
             route = domain + sender.bytes
             if isinstance(message, Join):
                 self._note_events()  # its descriptor may be that of a link which has just closed
-                self._routes[parts[0].get(zmq.SRCFD)] = route  # type: ignore[index]
+                self._routes[parts[0].get(zmq.SRCFD)] = route
             yield route, message
 
     def _note_events(self) -> None:

@@ -3,6 +3,7 @@
 A message is one ZeroMQ frame: the msgpack array ``[VERSION, kind, field, ...]``.
 """
 
+import ast
 from functools import lru_cache
 from typing import Any, NamedTuple, get_args, get_origin
 
@@ -13,6 +14,7 @@ from numpy.lib.format import descr_to_dtype, dtype_to_descr
 VERSION = 1
 MAX_BYTES = 32 * 2**20
 _ARRAY = 1  # msgpack extension type
+_FILE_NAMES = "surrogateescape"  # they need not be UTF-8
 
 
 class ProtocolError(Exception):
@@ -106,7 +108,9 @@ _KINDS: dict[str, Any] = {kind.__name__.lower(): kind for kind in get_args(Messa
 def encode(message: Message) -> bytes:
     name = type(message).__name__.lower()
     try:
-        data: bytes = msgpack.packb([VERSION, name, *message], default=_pack_numpy)
+        data: bytes = msgpack.packb(
+            [VERSION, name, *message], default=_pack_numpy, unicode_errors=_FILE_NAMES
+        )
     except (TypeError, ValueError, OverflowError) as error:
         raise ProtocolError(f"cannot encode a {name}: {error}") from error
     _check_size(data)
@@ -116,7 +120,9 @@ def encode(message: Message) -> bytes:
 def decode(data: bytes | memoryview) -> Message:
     _check_size(data)
     try:
-        version, name, *fields = msgpack.unpackb(data, ext_hook=_unpack_array, strict_map_key=False)
+        version, name, *fields = msgpack.unpackb(
+            data, ext_hook=_unpack_array, strict_map_key=False, unicode_errors=_FILE_NAMES
+        )
         if version != VERSION:
             raise ValueError(f"it is of version {version!r}, not {VERSION}")
         kind = _KINDS[name]
@@ -156,11 +162,11 @@ def _unpack_array(code: int, data: bytes) -> np.ndarray:
 
 
 @lru_cache(maxsize=256)
-def _describe(dtype: np.dtype) -> bytes:
-    description: bytes = msgpack.packb(dtype_to_descr(dtype))
-    return description
+def _describe(dtype: np.dtype) -> str:
+    """As in the header of a .npy file."""
+    return repr(dtype_to_descr(dtype))
 
 
 @lru_cache(maxsize=256)
-def _dtype(description: bytes) -> np.dtype:
-    return descr_to_dtype(msgpack.unpackb(description, use_list=False))
+def _dtype(description: str) -> np.dtype:
+    return descr_to_dtype(ast.literal_eval(description))

@@ -5,10 +5,13 @@ grows back balanced and can never hold a cycle.
 """
 
 import json
+import signal
+import socket
 import subprocess
 import sys
 import time
 
+from onlinetrace import notify
 from onlinetrace.tree import sockets
 from onlinetrace.tree.clock import Clock
 from onlinetrace.tree.hub import Hub, Merge
@@ -16,7 +19,7 @@ from onlinetrace.tree.protocol import Ask, Beat, Bye, Join, Nudge, Welcome
 from onlinetrace.tree.rendezvous import Ticket
 from onlinetrace.tree.uplink import Uplink
 
-COMMAND = [sys.executable, "-E", "-P", "-m", "onlinetrace.agent.relay"]
+COMMAND = [sys.executable, "-m", "onlinetrace.agent.relay"]
 
 
 def start(host: str, local_endpoint: str, ticket: Ticket) -> "subprocess.Popen[bytes]":
@@ -29,11 +32,17 @@ def start(host: str, local_endpoint: str, ticket: Ticket) -> "subprocess.Popen[b
 
 
 def main(merge: Merge) -> None:
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)  # a scheduler's is meant for the application
     host, local_endpoint, fields = json.load(sys.stdin)
     ticket = Ticket(*fields)
     clock = Clock()
     hub = Hub(ticket.fan_out, merge, clock)
-    uplink = Uplink(Join(host, hub.listener.listen_remotely(ticket)), clock)
+    try:
+        uplink = Uplink(Join(host, hub.listener.listen_remotely(ticket)), clock)
+    except OSError as error:
+        notify.say(f"{socket.gethostname()} cannot relay for other hosts: {error}.")
+        hub.listener.close()
+        return
     try:
         uplink.approach(ticket.endpoints, ticket)
         _serve(hub, uplink, local_endpoint)

@@ -55,7 +55,7 @@ class Root:
                     return Gathered(reply.value, reply.hosts, reply.complete)
 
     def wait(self, timeout: float) -> bool:
-        """Serve the tree for `timeout` seconds. Returns True, at once, if a host has nudged since the last call."""
+        """Serve the tree for `timeout` seconds. True, at once, if a host has nudged since the last call."""
         now = time.monotonic()
         end = now + timeout
         while not self._hub.nudged:
@@ -94,7 +94,7 @@ class Root:
             )
         if listener.refused:
             found["refused_peers"] = (
-                f"Connections from another user, or without this job's key, were refused ({listener.refused})."
+                f"Connections of another user, or without the job's key, were refused ({listener.refused})."
             )
         return found
 

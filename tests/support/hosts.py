@@ -72,7 +72,7 @@ class Host:
 class Hosts:
     """`count` hosts on a bridge, with clocks `skew` seconds apart and links of `rate` (as in "100mbit").
 
-    Launchers run on `switch`, which holds the bridge. With `decoy`, each host's first interface leads nowhere.
+    Launchers run on `switch`, which holds the bridge. With `decoy`, a host's first interface leads nowhere.
     """
 
     def __init__(self, count, folder, skew=3, rate=None, decoy=False):
