@@ -15,7 +15,7 @@ import psutil
 
 from tests.support.jobs import lacking, need
 
-INTERFACE = "eth0"
+INTERFACE, SPARE = "eth0", "spare0"
 _SWITCH_ADDRESS = "10.77.255.254"
 _REMOTE_SHELL = """#!/bin/sh
 while [ "${{1#-}}" != "$1" ]; do shift; done
@@ -73,9 +73,10 @@ class Hosts:
     """`count` hosts on a bridge, with clocks `skew` seconds apart and links of `rate` (as in "100mbit").
 
     Launchers run on `switch`, which holds the bridge. With `decoy`, a host's first interface leads nowhere.
+    With `spare`, the hosts also share a network that MPI does not use, which `plug` can cut.
     """
 
-    def __init__(self, count, folder, skew=3, rate=None, decoy=False):
+    def __init__(self, count, folder, skew=3, rate=None, decoy=False, spare=False):
         need("ip")
         self.hosts = []
         self.switch = Host("switch", _SWITCH_ADDRESS)
@@ -84,9 +85,10 @@ class Hosts:
                 f"link add {INTERFACE} type bridge",
                 f"addr add {_SWITCH_ADDRESS}/16 dev {INTERFACE}",
                 f"link set {INTERFACE} up",
+                f"link add {SPARE} up type bridge",
             )
             for number in range(count):
-                self._add(number, skew, decoy)
+                self._add(number, skew, decoy, spare)
             if rate:
                 self.limit(rate)
             self._remote_shell = Path(folder) / f"remote-shell-{self.switch.pid}"
@@ -146,8 +148,8 @@ class Hosts:
             subprocess.run([*host.enter, *command], check=True)
 
     def plug(self, number, plugged):
-        """Pull a host's cable out of the bridge, so that its packets vanish, or put it back."""
-        self.switch.ip(f"link set port{number} {f'master {INTERFACE}' if plugged else 'nomaster'}")
+        """Pull a host's cable out of the spare network, so that its packets vanish, or put it back."""
+        self.switch.ip(f"link set {SPARE}-{number} {f'master {SPARE}' if plugged else 'nomaster'}")
 
     def processes(self, word=""):
         return [process for host in self.hosts for process in host.processes(word)]
@@ -156,7 +158,7 @@ class Hosts:
         for host in [self.switch, *self.hosts]:
             host.close()
 
-    def _add(self, number, skew, decoy):
+    def _add(self, number, skew, decoy, spare):
         suffix = f"{number // 250}.{number % 250 + 1}"
         # Rank 0's host is neither the earliest nor the latest.
         host = Host(f"node{number}", f"10.77.{suffix}", skew * (number ^ 1))
@@ -165,8 +167,9 @@ class Hosts:
             host.ip(
                 "link add decoy type bridge", f"addr add 10.78.{suffix}/32 dev decoy", "link set decoy up"
             )
-        self.switch.ip(
-            f"link add port{number} type veth peer name {INTERFACE} netns {host.pid}",
-            f"link set port{number} master {INTERFACE} up",
-        )
-        host.ip(f"addr add {host.address}/16 dev {INTERFACE}", f"link set {INTERFACE} up")
+        for interface, address in [(INTERFACE, host.address)] + [(SPARE, f"10.79.{suffix}")] * spare:
+            self.switch.ip(
+                f"link add {interface}-{number} type veth peer name {interface} netns {host.pid}",
+                f"link set {interface}-{number} master {interface} up",
+            )
+            host.ip(f"addr add {address}/16 dev {interface}", f"link set {interface} up")
