@@ -130,12 +130,12 @@ class Hosts:
         ]
 
     def mpiexec_mpich(self, ranks_per_host=1):
-        """The same for MPICH's Hydra."""
+        """The same for MPICH. Its messages use shared memory: over TCP, 4.0 often hangs in MPI_Finalize."""
         return [
             *self.switch.enter,
             need("mpiexec.mpich"),
             *("-launcher", "ssh", "-launcher-exec", str(self._remote_shell), "-localhost", _SWITCH_ADDRESS),
-            *("-genv", "UCX_TLS", "tcp,self", "-genv", "UCX_NET_DEVICES", INTERFACE),
+            *("-genv", "UCX_TLS", "posix,self"),
             *("-hosts", ",".join(f"{host.address}:{ranks_per_host}" for host in self.hosts)),
             *("-n", str(ranks_per_host * len(self.hosts))),
         ]
