@@ -1,6 +1,6 @@
 """Every setting, with its default and its limits. Sizes are bytes and times are seconds.
 
-`config_file.load` builds one from what a user typed.
+`config_file.load` builds one from what a user typed. As JSON, sizes and times carry their units.
 """
 
 import re
@@ -14,6 +14,7 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    PlainSerializer,
     field_validator,
     model_validator,
 )
@@ -71,8 +72,8 @@ def _cores(value: object) -> list[int]:
 
 _lower = _from_text(lambda text: text.strip().lower())
 _auto = _from_text(lambda text: None if text.strip().lower() == "auto" else text)
-Size = Annotated[int, _from_text(parse_size)]
-Time = Annotated[float, _from_text(parse_time)]
+Size = Annotated[int, _from_text(parse_size), PlainSerializer(lambda size: f"{size}B", when_used="json")]
+Time = Annotated[float, _from_text(parse_time), PlainSerializer(lambda time: f"{time}s", when_used="json")]
 Period = Annotated[Time, _at_least(0.1, format_time)]
 Share = Annotated[float, Field(ge=0, le=1), _from_text(_share)]
 Names = Annotated[tuple[Annotated[str, _lower], ...], _from_text(_items)]

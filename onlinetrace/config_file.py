@@ -57,6 +57,11 @@ def read(path: Path) -> dict[str, Any]:
     return settings or {}
 
 
+def dump(config: Config) -> str:
+    """YAML that loads to the same settings."""
+    return yaml.safe_dump(config.model_dump(mode="json"), sort_keys=False, allow_unicode=True)
+
+
 class _Loader(yaml.SafeLoader):
     """Refuses deep nesting and aliases, with which a small file can take any time to read."""
 

@@ -8,14 +8,15 @@ import socket
 import tempfile
 from pathlib import Path
 
+from onlinetrace.analyses.answers_base import open_base
 from onlinetrace.buffers.counters import COUNTERS, is_counter
 from onlinetrace.config import SMALLEST_RANK_MEMORY, Config
 from onlinetrace.errors import InputError
-from onlinetrace.store.folder import RunFolder
 from onlinetrace.units import format_size
 
 # What site.memory_per_host sets aside for the agent itself; see docs/figures/launch.md.
 AGENT_MEMORY = 150_000_000
+FRONT_END_MEMORY = 300_000_000
 LONGEST_FOLDER_NAME = 240  # leaves room for the suffix that a taken name gets
 
 
@@ -36,7 +37,7 @@ def check_settings(config: Config) -> None:
 
 def check_folders(config: Config, cwd: Path) -> None:
     if config.signature:
-        RunFolder(config.signature).report  # noqa: B018
+        open_base(config.signature)
     output = config.output or cwd / "onlinetrace"
     fix = "Name another place with --output."
     if not output.name or max(len(os.fsencode(part)) for part in output.parts) > LONGEST_FOLDER_NAME:

@@ -1,0 +1,33 @@
+# Every setting, at its default. Copy the lines that you want to change.
+#   mpirun -n 64 onlinetrace-run --config defaults.yaml ./app
+# docs/configuration.md explains them.
+
+budget: 100MB             # the most that trace/ may take, over all hosts
+output:                   # the run folder; empty means onlinetrace-PROGRAM-DATE-TIME
+interval: auto            # how often to analyse, or a time such as 5s
+on_error: stop            # or continue: run untraced after a mistake in the set-up
+full: false               # true keeps every event until the budget is spent
+signature:                # a finished run's folder, from which to predict this run's time
+report_every: auto        # every window, or no more often than a time such as 5min
+hang_after: 30s           # report a hang when ranks have waited this long
+counters: [instructions, cycles, cache-misses]
+analyses: []              # your own, each FILE.py:Class or module:Class
+
+clustering:
+  algorithm: dbscan       # or hdbscan
+  metrics: []             # empty means instructions and IPC, or duration without counters
+  min_burst: 20us         # shorter bursts are counted, but not clustered
+
+stability:
+  tolerance: 5%           # by how much two clusters may miss each other and still match
+  coverage: 85%           # the share of compute time that matched clusters must hold
+  in_a_row: 3             # equivalent snapshots that make a stable stage
+
+site:
+  cores:                  # for our processes, such as 0,64; empty means any of the job's
+  memory_per_host:        # for the ranks' buffers and the agent; empty means no limit
+  memory_per_rank: 16MB
+
+network:
+  fan_out: 32             # children of the front-end, and of each relay
+  interface:              # such as ib0; empty means whichever works

@@ -1,0 +1,179 @@
+"""onlinetrace doctor: finds what would go wrong, before the job is queued."""
+
+import os
+import re
+import shlex
+import shutil
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+import click
+
+from onlinetrace import config_file
+from onlinetrace.agent import checks, probes, program
+from onlinetrace.buffers.library import recorder_path
+from onlinetrace.config import Config
+from onlinetrace.errors import InputError
+from onlinetrace.report.sections import Section, Table
+from onlinetrace.report.terminal import print_sections
+from onlinetrace.units import format_size
+
+OK, NOTE, PROBLEM = "ok", "note", "PROBLEM"
+Findings = Iterator[tuple[str, str]]
+
+_OPEN_MPI = re.compile(r"Open ?(MPI|RTE)")
+_KNOWN_MPI = re.compile(r"Open MPI|MPICH|MVAPICH|Intel\(R\) MPI")
+
+
+@click.command(context_settings={"allow_interspersed_args": False})
+@click.option("--config", "file", metavar="FILE", type=Path, help="The settings that the job will use.")
+@click.option(
+    "--ranks", metavar="N", type=click.IntRange(1, 2**16), help="Ranks on each host. [default: one a core]"
+)
+@click.argument("application", nargs=-1, metavar="[-- PROGRAM]")
+def command(file: Path | None, ranks: int | None, application: tuple[str, ...]) -> None:
+    """Check the set-up before a job is queued. Exits with 2 if it finds a problem."""
+    ranks = ranks or len(os.sched_getaffinity(0))
+    launcher = shutil.which("mpiexec") or shutil.which("mpirun")
+    launcher_says = probes.output_of(launcher, "--version") if launcher else ""
+    topics = {"installation": _installation()}
+    try:
+        config = config_file.load(file, {}, Path.cwd())
+        checks.check_settings(config)
+    except InputError as error:
+        topics["configuration"] = ((PROBLEM, line) for line in str(error).split("\n"))
+    else:
+        topics |= {
+            "configuration": _configuration(config, file),
+            "counters": _counters(config),
+            "memory": _memory(config, ranks),
+        }
+    topics |= {
+        "launcher": _launcher(launcher, launcher_says),
+        "program": _program(application, launcher_says),
+    }
+    rows = [[state, topic, text] for topic, findings in topics.items() for state, text in _caught(findings)]
+    problems = sum(state == PROBLEM for state, _, _ in rows)
+    words = shlex.join([*(["--config", str(file)] if file else []), *(application or ["./app"])])
+    verdict = Section("Ready to trace.", commands=[f"mpiexec -n {ranks} onlinetrace-run {words}"])
+    if problems:
+        verdict = Section(f"Found {problems} problem{'s' * (problems > 1)}.")
+    print_sections([Section("On this host", tables=[Table(["", "", ""], "lll", rows)]), verdict])
+    sys.exit(2 if problems else 0)
+
+
+def _caught(findings: Findings) -> Findings:
+    try:
+        yield from findings
+    except InputError as error:
+        yield PROBLEM, str(error)
+
+
+def _installation() -> Findings:
+    if not recorder_path().exists():
+        yield PROBLEM, f"{recorder_path()} is missing. Install onlinetrace again."
+    elif found := shutil.which("onlinetrace-run"):
+        yield OK, found
+    else:
+        yield NOTE, "onlinetrace-run is not on PATH. Activate its environment, or give its whole path."
+
+
+def _configuration(config: Config, file: Path | None) -> Findings:
+    checks.check_folders(config, Path.cwd())
+    yield (
+        OK,
+        f"{file or 'The defaults'}: {format_size(config.budget)} at most, in {config.output or Path.cwd()}",
+    )
+
+
+def _counters(config: Config) -> Findings:
+    lacking = [name for name in config.counters if not probes.can_count(name)]
+    if lacking:
+        yield (
+            NOTE,
+            f"Cannot read {', '.join(lacking)} here, so bursts will be clustered by duration. Most virtual "
+            "machines have no counters; elsewhere kernel.perf_event_paranoid must be 2 or less.",
+        )
+    else:
+        yield OK, ", ".join(config.counters) or "None are asked for."
+
+
+def _memory(config: Config, ranks: int) -> Findings:
+    each = checks.memory_per_rank(config, ranks)
+    total = ranks * each + checks.AGENT_MEMORY
+    has = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    text = (
+        f"About {format_size(total)} a host, of {format_size(has)} here: {ranks} ranks at "
+        f"{format_size(each)}, and the agent. Rank 0's host needs {format_size(checks.FRONT_END_MEMORY)} more."
+    )
+    yield (OK, text) if total < has / 10 else (NOTE, f"{text} site.memory_per_host sets a limit.")
+
+
+def _launcher(launcher: str | None, says: str) -> Findings:
+    if launcher := launcher or shutil.which("srun"):
+        version = re.search(r"[0-9]+\.[0-9.]+", says)
+        family = "Open MPI" if _OPEN_MPI.search(says) else "Hydra" if "HYDRA" in says else ""
+        yield OK, f"{launcher} ({family} {version[0]})" if family and version else launcher
+    else:
+        yield NOTE, "No mpiexec, mpirun or srun is on PATH. Load your MPI's module, or pip install mpich."
+
+
+def _program(application: tuple[str, ...], launcher_says: str) -> Findings:
+    from onlinetrace.symbols.linkage import linkage
+
+    if not application:
+        yield NOTE, "Not checked. Name it: onlinetrace doctor -- ./app"
+        return
+    found = program.find(list(application), Path.cwd(), os.environ.get("PATH", ""))
+    if found.obstacle:
+        raise InputError(f"{found.path} cannot be traced: {found.obstacle}.")
+    if re.fullmatch(r"python[0-9.]*", found.path.name):
+        if not (description := probes.mpi4py_description(found.path)):
+            raise InputError(
+                f"{found.path} cannot import mpi4py.MPI. Install mpi4py, or load your MPI's module."
+            )
+        yield from _mpi(description, launcher_says)
+        return
+    links = linkage(found.path)
+    if links.missing:
+        raise InputError(
+            f"{found.path} needs {', '.join(links.missing)}. Load the modules that it was built with."
+        )
+    if links.mpi == found.path:
+        raise InputError(f"{found.path} cannot be traced: MPI is linked into it. Link a shared MPI library.")
+    if links.mpi is None:
+        yield (
+            NOTE,
+            f"{found.path} is not linked with MPI. It is traced if it, or a program it starts, loads MPI.",
+        )
+        return
+    yield from _mpi(probes.library_description(links.mpi), launcher_says)
+    yield from map(_debug_information, links.callers)
+
+
+def _mpi(description: str, launcher_says: str) -> Findings:
+    name = " ".join(re.split(r"[,\n]", description)[0].split())
+    if not _KNOWN_MPI.search(description):
+        raise InputError(
+            f"Its MPI ({name or 'which does not load here'}) is not known, so it would run untraced."
+        )
+    yield OK, f"Uses {name}, which can be traced."
+    if launcher_says and bool(_OPEN_MPI.search(launcher_says)) != bool(_OPEN_MPI.search(description)):
+        yield NOTE, "The launcher on PATH is another MPI's. Started by it, each rank would run alone."
+
+
+def _debug_information(path: Path) -> tuple[str, str]:
+    from onlinetrace.symbols.module import MOST_DEBUG_INFO, Module
+
+    module = Module(str(path))
+    if module.has_lines:
+        return OK, f"{path.name} has debug information: sites get file and line."
+    names = "function names" if module.has_functions else "offsets"
+    if module.debug_bytes > MOST_DEBUG_INFO:
+        size = format_size(module.debug_bytes)
+        return (
+            NOTE,
+            f"{path.name} has too much debug information ({size}): sites get {names}. Compile with -g1.",
+        )
+    return NOTE, f"{path.name} has no debug information: sites get {names}. Compile with -g for lines."
