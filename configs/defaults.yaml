@@ -31,3 +31,4 @@ site:
 network:
   fan_out: 32             # children of the front-end, and of each relay
   interface:              # such as ib0; empty means whichever works
+  timeout: 5s             # how long a window waits for a slow host

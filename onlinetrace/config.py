@@ -105,6 +105,7 @@ class Site(Section):
 class Network(Section):
     fan_out: int = Field(default=32, ge=2, le=1024)
     interface: str | None = None
+    timeout: Period = 5.0  # for a host's answer
 
 
 class Config(Section):

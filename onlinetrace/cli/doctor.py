@@ -105,7 +105,7 @@ def _memory(config: Config, ranks: int) -> Findings:
     has = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     text = (
         f"About {format_size(total)} a host, of {format_size(has)} here: {ranks} ranks at "
-        f"{format_size(each)}, and the agent. Rank 0's host needs {format_size(checks.FRONT_END_MEMORY)} more."
+        f"{format_size(each)}, and the agent. Rank 0's needs {format_size(checks.FRONT_END_MEMORY)} more."
     )
     yield (OK, text) if total < has / 10 else (NOTE, f"{text} site.memory_per_host sets a limit.")
 
