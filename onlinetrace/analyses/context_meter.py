@@ -76,7 +76,7 @@ def _job_bytes(ranks: Mapping[int, RankMemory]) -> Reading:
         every = sum(
             int(thread.edges()["bytes"].sum()) for rank in ranks.values() for thread in rank.threads()
         )
-        unseen = max(0, every - int(sizes.sum())) * next(iter(ranks.values())).size
+        unseen = max(0, every - int(sizes.sum())) * (next(iter(ranks.values())).size - 1)
     return {"injected": {"job": injected}, "unseen": {"job": unseen}}
 
 
