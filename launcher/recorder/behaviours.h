@@ -1,0 +1,45 @@
+/* What the functions of calls.txt do, grouped by behaviour. Each runs the real function and returns its
+   result. `status` points at the argument, so that one of ours can stand in for MPI_STATUS_IGNORE. */
+#pragma once
+
+#include "requests.h"
+
+enum direction { IN, OUT };
+
+/* lifecycle.c */
+int on_init(struct call *);
+int on_finalize(struct call *);
+int on_abort(struct call *);
+int on_pcontrol(struct call *, int level);
+int on_session(struct call *);
+
+/* messages.c */
+int on_send(struct call *, word comm, int dest, int tag);
+int on_receive(struct call *, word comm, int source, int tag, word *status);
+int on_exchange(struct call *, word comm, int dest, int sendtag, int source, int tag, word *status);
+int on_probe(struct call *, word comm, int source, int tag, const int *flag, word *status);
+int on_matched_probe(struct call *, word comm, int source, int tag, const int *flag, word message, word *status);
+int on_matched_receive(struct call *, word message);
+int on_partitioned(struct call *, word comm, int peer);
+
+/* completions.c */
+int on_start(struct call *, int count, word requests);
+int on_complete_all(struct call *, int count, word requests, const int *flag, word *status);
+int on_complete_any(struct call *, int count, word requests, const int *index, const int *flag, word *status);
+int on_complete_some(struct call *, int count, word requests, const int *outcount, const int *indices, word *status);
+int on_cancel(struct call *, word request);
+int on_free_request(struct call *, word request);
+
+/* collectives.c */
+int on_collective(struct call *, word comm, int root);
+int on_neighbours(struct call *, word comm);
+int on_fence(struct call *, word window);
+int on_create(struct call *, word comm, enum kind, word made);
+int on_join(struct call *, word comm, int tag, word made);
+int on_free(struct call *, enum kind, word freed);
+
+/* others.c */
+int on_plain(struct call *);
+int on_poll(struct call *, const int *found);
+int on_access(struct call *, word window, int target, enum direction);
+int on_io(struct call *, enum direction);

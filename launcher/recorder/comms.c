@@ -1,0 +1,138 @@
+#include "comms.h"
+
+#include "memory.h"
+
+enum { BUCKET_BITS = 8 };
+
+bool threaded, tables_busy;
+
+static POOL(struct comm, 4096) comms;
+static struct comm *buckets[1 << BUCKET_BITS], *world;
+static struct comm foreign = {.references = 1, .channels_full = true, .receives_lost = true};
+
+struct comm *find_comm(enum kind kind, word handle) {
+    struct comm *comm = buckets[slot_of(handle, BUCKET_BITS)];
+    while (comm && (comm->handle != handle || comm->kind != kind)) comm = comm->next;
+    return comm ?: &foreign;
+}
+
+void drop_comm(struct comm *comm) {
+    if (likely(--comm->references)) return;
+    drop_channels(comm);
+    if (comm->peer_group) mpi.Group_free(&comm->peer_group);
+    POOL_GIVE(comms, comm);
+}
+
+void unlist_comm(struct comm *comm) {
+    if (!comm->listed) return;
+    struct comm **link = &buckets[slot_of(comm->handle, BUCKET_BITS)];
+    while (*link != comm) link = &(*link)->next;
+    *link = comm->next;
+    comm->listed = false;
+    drop_comm(comm);
+}
+
+struct shape shape_of(word comm) {
+    struct shape shape;
+    int inter;
+    mpi.Comm_rank(comm, &shape.rank);
+    mpi.Comm_size(comm, &shape.size);
+    mpi.Comm_test_inter(comm, &inter);
+    shape.peers = shape.size;
+    if ((shape.inter = inter)) mpi.Comm_remote_size(comm, &shape.peers);
+    return shape;
+}
+
+/* One rank at a time, and only when needed: some libraries take quadratic time over a whole group. */
+static int in_world(word group, int rank) {
+    int translated = -1;
+    mpi.Group_translate_ranks(group, 1, &rank, world->peer_group, &translated);
+    return translated < 0 ? -1 : translated;
+}
+
+int translate(const struct comm *comm, int rank) {
+    if (rank < 0 || rank >= comm->shape.peers) return -1;
+    return comm == world ? rank : in_world(comm->peer_group, rank);
+}
+
+static uint32_t publish(uint64_t hash, int size, int rank) {
+    uint32_t id = !world->id ? WORLD : WORLD + 1 + hash % (UINT32_MAX - WORLD);
+    int count = header->communicator_count;
+    if (count == MAX_COMMUNICATORS) {
+        note(NOTE_COMMUNICATORS_FULL);
+        return id;
+    }
+    header->communicators[count] = (struct communicator){id, size, rank};
+    PUBLISH(header->communicator_count, count + 1);
+    return id;
+}
+
+static struct comm *add_comm(enum kind kind, word handle, word like) {
+    unlist_comm(find_comm(kind, handle));
+    struct comm *comm = POOL_TAKE(comms), **bucket = &buckets[slot_of(handle, BUCKET_BITS)];
+    if (!comm) {
+        note(NOTE_COMMUNICATORS_FULL);
+        return NULL;
+    }
+    *comm = (struct comm){
+        .handle = handle, .kind = kind, .next = *bucket, .shape = shape_of(like), .references = 1, .listed = true};
+    comm->place = comm->shape.rank;
+    (comm->shape.inter ? mpi.Comm_remote_group : mpi.Comm_group)(like, &comm->peer_group);
+    return *bucket = comm;
+}
+
+static uint64_t hash_group(word group, int size, bool whole) {
+    uint64_t hash = mix(0, size);
+    for (int rank = 0; rank < (whole ? size : 1); rank++) hash = mix(hash, in_world(group, rank));
+    return hash;
+}
+
+/* A hash that all members agree on, in which both groups of an intercommunicator count.
+   Those are placed in the order of their hashes. */
+static uint64_t hash_members(struct comm *comm, word like, bool whole) {
+    uint64_t peers = hash_group(comm->peer_group, comm->shape.peers, whole);
+    if (!comm->shape.inter) return peers;
+    word group = 0;
+    mpi.Comm_group(like, &group);
+    uint64_t own = hash_group(group, comm->shape.size, whole);
+    mpi.Group_free(&group);
+    if (own > peers) comm->place += comm->shape.peers;
+    return own + peers;
+}
+
+static int member_count(const struct comm *comm) { return comm->shape.size + comm->shape.inter * comm->shape.peers; }
+
+/* Children of one birth are disjoint, so their first members tell them apart. */
+void add_child(const struct comm *parent, uint32_t birth, enum kind kind, word handle, word like) {
+    struct comm *comm = parent->id ? add_comm(kind, handle, like) : NULL;
+    if (!comm) return;
+    uint64_t members = hash_members(comm, like, false);
+    comm->id = publish(mix(mix(parent->id, birth), members), member_count(comm), comm->place);
+}
+
+void add_joined(word handle, int tag) {
+    struct comm *comm = add_comm(COMM, handle, handle);
+    if (!comm) return;
+    uint64_t members = mix(hash_members(comm, handle, true), tag);
+    /* How often these members have joined is counted on a channel that no message has: its tag is negative. */
+    struct channel *births = find_channel(world, header->rank, (int)(members | 1u << 31) & ~0xf);
+    if (births) comm->id = publish(mix(members, births->sent++), member_count(comm), comm->place);
+    else unlist_comm(comm);
+}
+
+uint32_t derive_id(const struct comm *parent, uint32_t birth) {
+    return parent->id ? publish(mix(parent->id, birth), member_count(parent), parent->place) : 0;
+}
+
+bool open_comms(void) {
+    world = add_comm(COMM, abi.world, abi.world);
+    world->id = publish(0, world->shape.size, world->shape.rank);
+    add_child(world, world->children++, COMM, abi.self, abi.self);
+    return open_peer_totals();
+}
+
+/* Some libraries report the groups that are left at MPI_Finalize as leaks. */
+void close_comms(void) {
+    for (struct comm *comm = comms.items; comm < comms.items + comms.used; comm++)
+        if (comm->references) mpi.Group_free(&comm->peer_group);
+}

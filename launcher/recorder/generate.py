@@ -1,0 +1,159 @@
+"""Writes the recorder's generated C into a folder: layout.h from records.py, the wrappers from calls.txt."""
+
+import re
+import runpy
+import sys
+from collections.abc import Iterator
+from enum import EnumType
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+HERE = Path(__file__).parent
+PACKAGE = HERE.parents[1] / "onlinetrace"
+
+# How a parameter, which arrives as a machine word, is read. Other names stay words.
+CONVERSIONS = {
+    "dest|source|root|tag|sendtag|level|n|partitions": "(int){word}",
+    "count|recvcount": "(int64_t)({count}){word}",
+    "widecount": "(int64_t){word}",
+    "counts|recvcounts": "(struct counts){{{word}, sizeof({count})}}",
+    "comm|window|type|recvtype|op": "as_handle({word})",
+    "flag|index|outcount": "(int *){word}",
+    "status": "&{word}",
+}
+
+
+class Function(NamedTuple):
+    """One exported MPI function."""
+
+    name: str
+    large: bool
+    parameters: list[str]
+    behaviour: str
+    payload: str
+    marks: list[str]
+
+    @property
+    def symbol(self) -> str:
+        return self.name + "_c" * self.large
+
+
+def functions() -> Iterator[Function]:
+    """The table, with every line's forms spelt out."""
+    for line in (HERE / "calls.txt").read_text().splitlines():
+        if not line or line.startswith("#"):
+            continue
+        head, listed, behaviour, payload = [*(cell.strip() for cell in line.split("|")), ""][:4]
+        (name, *marks), parameters = head.split(), listed.split()
+        forms = {name: parameters}
+        if "+i" in marks:
+            forms["I" + name.lower()] = [*parameters, "request"]
+        if "+init" in marks:
+            info = [] if behaviour.startswith("send") else ["_"]
+            forms[name + "_init"] = [*parameters, *info, "request"]
+        for form, its_parameters in forms.items():
+            for large in (False, True) if "+c" in marks else (False,):
+                yield Function(form, large, its_parameters, behaviour, payload, marks)
+
+
+def with_arguments(code: str, function: Function) -> str:
+    """`code` with each parameter's name replaced by an expression that reads it."""
+
+    def read(match: re.Match[str]) -> str:
+        if match[0] not in function.parameters:
+            return match[0]
+        form = next((form for names, form in CONVERSIONS.items() if re.fullmatch(names, match[0])), "{word}")
+        word = f"call->args[{function.parameters.index(match[0])}]"
+        return form.format(word=word, count="int64_t" if function.large else "int")
+
+    return re.sub(r"\w+", read, code)
+
+
+def wrapper(function: Function) -> str:
+    symbol, numbers = function.symbol, range(len(function.parameters))
+    behaviour, arguments = function.behaviour.split("(", 1)
+    arguments = with_arguments(arguments if arguments == ")" else ", " + arguments, function)
+    lines = [f"static int record_{symbol}(struct call *call) {{ return on_{behaviour}(call{arguments}; }}"]
+    if function.payload:
+        lines.append(
+            f"static int64_t payload_{symbol}(const struct call *call, const struct shape *on) "
+            f"{{ (void)on; return {with_arguments(function.payload, function)}; }}"
+        )
+    declared = ", ".join(f"word a{number}" for number in numbers) or "void"
+    passed = ", ".join(f"a{number}" for number in numbers) or "0"
+    for profiled, prefix in enumerate(("MPI", "PMPI")):
+        lines.append(
+            f"EXPORT int {prefix}_{symbol}({declared}) "
+            f"{{ INTERCEPT(CALL_{symbol}, {profiled}, {len(numbers)}, {passed}); }}"
+        )
+    return "\n".join(lines)
+
+
+def description(function: Function) -> str:
+    symbol, form = function.symbol, "BLOCKING"
+    if "request" in function.parameters:
+        form = "PERSISTENT" if function.name.endswith("_init") else "IMMEDIATE"
+    payload = f"payload_{symbol}" if function.payload else "NULL"
+    poll, own = (int(mark in function.marks) for mark in ("poll", "own"))
+    return (
+        f'    {{record_{symbol}, {payload}, "PMPI_{symbol}", CALL_{function.name}, '
+        f"{len(function.parameters)}, {form}, {poll}, {own}}},"
+    )
+
+
+def structure(name: str, dtype: np.dtype[Any], names: dict[np.dtype[Any], str]) -> Iterator[str]:
+    yield f"struct {name} {{"
+    for field in dtype.names or ():
+        base, shape = dtype[field].base, dtype[field].shape
+        if base.kind == "S":
+            shape = (*shape, base.itemsize)
+        scalar = {
+            "i": f"int{base.itemsize * 8}_t",
+            "u": f"uint{base.itemsize * 8}_t",
+            "f": "double",
+            "S": "char",
+        }
+        kind = f"struct {names[base]}" if base.names else scalar[base.kind]
+        yield f"    {kind} {field}{''.join(f'[{length}]' for length in shape)};"
+    yield f'}};\n_Static_assert(sizeof(struct {name}) == {dtype.itemsize}, "C and NumPy disagree");'
+
+
+def layout() -> Iterator[str]:
+    yield "#pragma once\n#include <stdint.h>"
+    names: dict[np.dtype[Any], str] = {}
+    for name, value in runpy.run_path(str(PACKAGE / "records.py")).items():
+        if isinstance(value, np.dtype):
+            names[value] = name.lower()
+            yield from structure(name.lower(), value, names)
+        elif isinstance(value, int):
+            yield f"#define {name} ({value})"
+        elif isinstance(value, EnumType):
+            members: dict[str, int] = dict(value.__members__)
+            yield from (f"#define {name.upper()}_{key} {int(number)}" for key, number in members.items())
+    counters = runpy.run_path(str(PACKAGE / "buffers" / "counters.py"))["COUNTERS"]
+    rows = (f'{{"{name}", {kind}, {config}}}' for name, (kind, config) in counters.items())
+    yield "#define KNOWN_COUNTERS " + ", ".join(rows)
+
+
+def main(folder: Path) -> None:
+    table = list(functions())
+    numbers = (f"    CALL_{function.symbol}," for function in table)
+    files = {
+        "layout.h": list(layout()),
+        "calls.h": ["#pragma once", "enum {", *numbers, "    CALLS", "};"],
+        "wrappers.c": [
+            '#include "behaviours.h"\n#include "payload.h"',
+            *map(wrapper, table),
+            "const struct function functions[CALLS] = {",
+            *map(description, table),
+            "};",
+        ],
+    }
+    for name, lines in files.items():
+        (folder / name).write_text("\n".join(["/* Written by generate.py. */", *lines, ""]))
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

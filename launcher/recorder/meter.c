@@ -1,0 +1,103 @@
+#include "meter.h"
+
+#include <linux/perf_event.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "clock.h"
+#include "memory.h"
+#include "settings.h"
+
+/* A burst that was off the CPU for less than this did not sleep, which saves asking. */
+enum { SHORTEST_SLEEP_NS = 2000 };
+
+static const struct counter {
+    const char *name;
+    uint32_t type;
+    uint64_t config;
+} known[] = {KNOWN_COUNTERS};
+
+static struct counter chosen[MAX_COUNTERS];
+static int chosen_count;
+
+static bool add_counter(struct meter *meter, const struct counter *counter) {
+    struct perf_event_attr attributes = {
+        .size = sizeof attributes, .type = counter->type, .config = counter->config,
+        .exclude_kernel = 1, .exclude_hv = 1,
+        .read_format = PERF_FORMAT_GROUP | PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING};
+    int leader = meter->counter_count ? meter->counters[0] : -1;
+    int descriptor = syscall(SYS_perf_event_open, &attributes, 0, -1, leader, PERF_FLAG_FD_CLOEXEC);
+    if (descriptor >= 0) meter->counters[meter->counter_count++] = descriptor;
+    return descriptor >= 0;
+}
+
+static bool find_counter(const char *name, struct counter *counter) {
+    for (size_t i = 0; i < LENGTH(known); i++)
+        if (!strcmp(name, known[i].name)) {
+            *counter = known[i];
+            return true;
+        }
+    char *end;
+    *counter = (struct counter){name, PERF_TYPE_RAW, strtoull(name + 1, &end, 16)};
+    return name[0] == 'r' && name[1] && !*end;
+}
+
+void choose_counters(void) {
+    struct meter trial = {0};
+    bool missed = false;
+    char *rest;
+    for (char *name = strtok_r(settings.counters, ",", &rest); name; name = strtok_r(NULL, ",", &rest)) {
+        struct counter *counter = &chosen[chosen_count];
+        if (chosen_count < MAX_COUNTERS && find_counter(name, counter) && add_counter(&trial, counter))
+            snprintf(header->counters[chosen_count++], sizeof *header->counters, "%s", name);
+        else
+            missed = true;
+    }
+    close_meter(&trial);
+    if (missed) note(chosen_count ? NOTE_SOME_COUNTERS : NOTE_NO_COUNTERS);
+}
+
+void open_meter(struct meter *meter) {
+    for (int i = 0; i < chosen_count; i++)
+        if (!add_counter(meter, &chosen[i])) {
+            close_meter(meter);
+            return;
+        }
+}
+
+void close_meter(struct meter *meter) {
+    while (meter->counter_count) close(meter->counters[--meter->counter_count]);
+}
+
+static int64_t sleeps(void) {
+    struct rusage usage;
+    return getrusage(RUSAGE_THREAD, &usage) ? 0 : usage.ru_nvcsw;
+}
+
+static void read_counters(const struct meter *meter, struct counts_read *counts) {
+    if (!meter->counter_count || read(meter->counters[0], counts, sizeof *counts) <= 0) counts->count = 0;
+}
+
+void start_meter(struct meter *meter) {
+    KEEP_ERRNO;
+    meter->sleeps = sleeps();
+    meter->cpu = nanoseconds(CLOCK_THREAD_CPUTIME_ID);
+    read_counters(meter, &meter->before);
+}
+
+void read_meter(struct meter *meter, struct burst *burst) {
+    KEEP_ERRNO;
+    struct counts_read after;
+    const struct counts_read *before = &meter->before;
+    read_counters(meter, &after);
+    int64_t cpu = nanoseconds(CLOCK_THREAD_CPUTIME_ID) - meter->cpu;
+    int64_t wall = (burst->end - burst->start) * 1e9 / header->ticks_per_second;
+    burst->cpu = cpu < wall ? cpu : wall;
+    if (wall - cpu > SHORTEST_SLEEP_NS) burst->slept = sleeps() - meter->sleeps;
+    /* When the kernel shares the hardware between groups, a count covers only part of the burst. */
+    if (!after.count || !before->count || after.enabled - before->enabled != after.running - before->running) return;
+    for (int i = 0; i < meter->counter_count; i++) burst->counters[i] = after.values[i] - before->values[i];
+}

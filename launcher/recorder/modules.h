@@ -1,0 +1,27 @@
+/* Whose code an address is in. The caller holds the lock on sites. */
+#pragma once
+
+#include "base.h"
+
+enum role {
+    USER,
+    LIBRARY, /* MPI itself, whose calls to its own functions are not the user's */
+    BINDING, /* Fortran or C++: the user's line is further up the stack */
+    MPI4PY,
+};
+
+/* A file, and a line or ELF address in it. `file` is an offset in the header's text, and 0 if unknown. */
+struct place {
+    uint32_t file;
+    int64_t offset;
+    uint64_t hash; /* the same wherever the file is installed */
+};
+
+enum role locate(word pc, struct place *);
+struct place place_in(const char *path, int64_t offset);
+
+/* The offset of this text in the header, or 0 if there is no room. */
+uint32_t intern(const char *text);
+
+/* Notes a GPU driver that has been loaded. */
+void note_devices(void);

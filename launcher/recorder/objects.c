@@ -1,0 +1,149 @@
+#include "objects.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+struct walk {
+    bool (*visit)(const struct object *, void *);
+    void *context;
+};
+
+static void read_dynamic(struct object *object, const ElfW(Dyn) *entry) {
+    for (; entry->d_tag != DT_NULL; entry++) {
+        /* Most loaders relocate these addresses in place, but not for every object. */
+        void *address = (void *)(entry->d_un.d_ptr + (entry->d_un.d_ptr < object->base ? object->base : 0));
+        switch (entry->d_tag) {
+        case DT_SYMTAB: object->symbols = address; break;
+        case DT_STRTAB: object->strings = address; break;
+        case DT_GNU_HASH: object->gnu_hash = address; break;
+        case DT_HASH: object->hash = address; break;
+        case DT_RELA: object->relocations[0] = address; break;
+        case DT_JMPREL: object->relocations[1] = address; break;
+        case DT_RELASZ: object->relocation_bytes[0] = entry->d_un.d_val; break;
+        case DT_PLTRELSZ: object->relocation_bytes[1] = entry->d_un.d_val; break;
+        }
+    }
+}
+
+static int visit_loaded(struct dl_phdr_info *info, size_t size, void *data) {
+    (void)size;
+    struct walk *walk = data;
+    struct object object = {
+        .base = info->dlpi_addr, .name = info->dlpi_name, .segments = info->dlpi_phdr, .segment_count = info->dlpi_phnum};
+    for (int i = 0; i < object.segment_count; i++)
+        if (object.segments[i].p_type == PT_DYNAMIC)
+            read_dynamic(&object, (const void *)(object.base + object.segments[i].p_vaddr));
+    return walk->visit(&object, walk->context);
+}
+
+bool each_object(bool (*visit)(const struct object *, void *), void *context) {
+    return dl_iterate_phdr(visit_loaded, &(struct walk){visit, context});
+}
+
+static const ElfW(Phdr) *segment_at(const struct object *object, uint32_t type, word address) {
+    for (const ElfW(Phdr) *segment = object->segments; segment < object->segments + object->segment_count; segment++)
+        if (segment->p_type == type && address - object->base - segment->p_vaddr < segment->p_memsz) return segment;
+    return NULL;
+}
+
+bool object_holds(const struct object *object, word address) { return segment_at(object, PT_LOAD, address); }
+
+struct holder {
+    word address;
+    struct object *found;
+};
+
+static bool keep_holder(const struct object *object, void *context) {
+    struct holder *holder = context;
+    *holder->found = *object;
+    return object_holds(object, holder->address);
+}
+
+bool object_at(word address, struct object *found) { return each_object(keep_holder, &(struct holder){address, found}); }
+
+static bool is_definition(const struct object *object, uint32_t index, const char *name) {
+    const ElfW(Sym) *symbol = &object->symbols[index];
+    return symbol->st_shndx != SHN_UNDEF && symbol->st_value && !strcmp(object->strings + symbol->st_name, name);
+}
+
+ElfW(Sym) *object_defines(const struct object *object, const char *name) {
+    if (!object->gnu_hash) {
+        for (uint32_t index = 0; object->hash && index < object->hash[1]; index++)
+            if (is_definition(object, index, name)) return &object->symbols[index];
+        return NULL;
+    }
+    uint32_t hash = 5381, bucket_count = object->gnu_hash[0], first_hashed = object->gnu_hash[1];
+    for (const char *letter = name; *letter; letter++) hash = hash * 33 + (unsigned char)*letter;
+    const uint32_t *buckets = (const uint32_t *)((const word *)(object->gnu_hash + 4) + object->gnu_hash[2]);
+    for (uint32_t index = bucket_count ? buckets[hash % bucket_count] : 0; index; index++) {
+        uint32_t chain = buckets[bucket_count + index - first_hashed];
+        if ((chain | 1) == (hash | 1) && is_definition(object, index, name)) return &object->symbols[index];
+        if (chain & 1) break;
+    }
+    return NULL;
+}
+
+bool object_imports(const struct object *object, const char *name) {
+    /* A GNU hash table keeps the undefined symbols before those that it hashes. */
+    uint32_t count = object->gnu_hash ? object->gnu_hash[1] : object->hash ? object->hash[1] : 0;
+    for (const ElfW(Sym) *symbol = object->symbols; symbol < object->symbols + count; symbol++)
+        if (symbol->st_shndx == SHN_UNDEF && !strcmp(object->strings + symbol->st_name, name)) return true;
+    return false;
+}
+
+struct search {
+    const char *name;
+    bool begun;
+    void *found;
+};
+
+static bool look_up(const struct object *object, void *context) {
+    struct search *search = context;
+    const ElfW(Sym) *symbol = search->begun ? object_defines(object, search->name) : NULL;
+    search->begun = search->begun || object_holds(object, (word)look_up);
+    if (symbol) search->found = (void *)(object->base + symbol->st_value);
+    return symbol;
+}
+
+static void *find_symbol(const char *name, bool from_start) {
+    struct search search = {name, from_start, NULL};
+    each_object(look_up, &search);
+    return search.found;
+}
+
+void *first_symbol(const char *name) { return find_symbol(name, true); }
+void *next_symbol(const char *name) { return find_symbol(name, false); }
+
+void poke(const struct object *object, word *place, word value) {
+    const ElfW(Phdr) *segment = segment_at(object, PT_LOAD, (word)place);
+    if (!segment) return;
+    word page_size = getpagesize(), page = (word)place & -page_size;
+    int usual = PROT_READ | (segment->p_flags & PF_X ? PROT_EXEC : 0);
+    /* The loader protects only those pages whose last byte is in the RELRO segment. */
+    bool writable = segment->p_flags & PF_W && !segment_at(object, PT_GNU_RELRO, page + page_size - 1);
+    if (!writable && mprotect((void *)page, page_size, usual | PROT_WRITE)) return;
+    PUBLISH(*place, value);
+    if (!writable) mprotect((void *)page, page_size, usual);
+}
+
+static bool is_reference(const ElfW(Rela) *relocation) {
+    uint32_t type = ELF64_R_TYPE(relocation->r_info);
+#ifdef __x86_64__
+    return type == R_X86_64_GLOB_DAT || type == R_X86_64_JUMP_SLOT || type == R_X86_64_64;
+#else
+    return type == R_AARCH64_GLOB_DAT || type == R_AARCH64_JUMP_SLOT || type == R_AARCH64_ABS64;
+#endif
+}
+
+void rebind(const struct object *object, word (*replace)(const char *name, bool weak, word value)) {
+    for (int table = 0; table < 2; table++)
+        for (size_t i = 0; i < object->relocation_bytes[table] / sizeof(ElfW(Rela)); i++) {
+            const ElfW(Rela) *relocation = &object->relocations[table][i];
+            if (!is_reference(relocation) || relocation->r_offset % sizeof(word)) continue;
+            const ElfW(Sym) *symbol = &object->symbols[ELF64_R_SYM(relocation->r_info)];
+            if (symbol->st_shndx != SHN_UNDEF) continue;
+            word *place = (word *)(object->base + relocation->r_offset);
+            word value = replace(object->strings + symbol->st_name, ELF64_ST_BIND(symbol->st_info) == STB_WEAK, *place);
+            if (value != *place) poke(object, place, value);
+        }
+}
