@@ -107,7 +107,7 @@ def make(kernels=KERNELS, speeds=(1,) * 10, ranks=2, build=0, command=("./app",)
 def history(count=24, seed=0, shuffled=False):
     """Repeats of two programs, which other traffic slows by up to 30% and 80%."""
     random = np.random.default_rng(seed)
-    loads = random.uniform(0, 1, count)
+    loads = np.linspace(0, 1, count)
     causes = random.permutation(loads) if shuffled else loads
     return [
         congested(load, i % 2, cause + random.normal(0, 0.03), steal=random.uniform(0, 0.02))

@@ -52,6 +52,7 @@ def _times(row: Json) -> list[str]:
 
 
 def _signed(time: float) -> str:
+    time = round(time, 9)
     return ("+" if time > 0 else "") + seconds(time)
 
 

@@ -71,7 +71,11 @@ def _times(result: Json) -> Json:
     }
     guess["error_y"] = error_bars(guess["y"], [row["interval"] for row in beyond])
     traces = [points(result["runs"], "measured"), guess, {"x": ranks, "y": ideal, **_IDEAL}]
-    axis = {"type": "log"} if result["kind"] == "strong" else {"rangemode": "tozero"}
+    axis = (
+        {"type": "log", "dtick": "D2", "minorloglabels": "complete"}
+        if result["kind"] == "strong"
+        else {"rangemode": "tozero"}
+    )
     return _over_ranks(traces, ranks, "time (s)", axis)
 
 

@@ -16,7 +16,8 @@ def sections(result: Json) -> list[Section]:
 
 def _by_program(runs: list[Json]) -> list[tuple[Json, list[Json]]]:
     """The start of a trace for each program, and its runs."""
-    groups = {run["program"]: [r for r in runs if r["program"] == run["program"]] for run in runs}
+    names = sorted({run["program"] for run in runs})
+    groups = {name: [run for run in runs if run["program"] == name] for name in names}
     return [
         ({"name": plot_text(clipped(name, 50)), "text": [plot_text(run["folder"]) for run in group]}, group)
         for name, group in groups.items()

@@ -1,0 +1,55 @@
+"""Does `compare` find a planted slowdown after a rebuild, and keep quiet about repeats of one program?"""
+
+import itertools
+
+from across_common import PROGRAMS, Campaign, conclude
+
+from onlinetrace.cli._across import read_run
+from onlinetrace.runs.compare import compare
+from tests.support.jobs import WORKLOADS, build, need, run, traced
+
+REPEATS = {"paced": 6, "slowed": 3, "lammps": 10}
+SOLVE_US, SLOWDOWN = 5000, 0.2
+
+
+def main():
+    campaign = Campaign(__doc__)
+    (moved := campaign.scratch / "moved").mkdir()
+    commands = {
+        "paced": [build(PROGRAMS / "paced.c", campaign.scratch), 400, SOLVE_US],
+        "slowed": [build(PROGRAMS / "paced.c", moved, "-DMOVED", "-O2"), 400, SOLVE_US * (1 + SLOWDOWN)],
+        "lammps": [need("lmp"), "-in", WORKLOADS / "lammps-steady.in", "-log", "none", "-var", "steps", 1500],
+    }
+    names = [f"{kind}-{n}" for n in range(max(REPEATS.values())) for kind in REPEATS if n < REPEATS[kind]]
+    for name, output in campaign.missing(names):
+        run(traced(2, output, *commands[name.partition("-")[0]]))
+    runs = {
+        kind: [read_run(campaign.folder / f"{kind}-{n}") for n in range(REPEATS[kind])] for kind in REPEATS
+    }
+
+    firsts = [compare(a, b)["clusters"][0] for a, b in itertools.product(runs["paced"], runs["slowed"])]
+    named = [
+        row for row in firsts if row["different"] and abs(row["a"]["mean_duration"] * 1e6 - SOLVE_US) < 900
+    ]
+    changes = [row["change"] for row in named]
+    print(
+        f"planted: named in {len(named)} of {len(firsts)} pairs, as {min(changes):.1%} to {max(changes):.1%}"
+    )
+    checks = {"the slowed cluster is named": len(named) == len(firsts)}
+    checks["its size is within 3 points"] = all(abs(change - SLOWDOWN) <= 0.03 for change in changes)
+    for kind in ("paced", "lammps"):
+        results = [compare(a, b) for a, b in itertools.combinations(runs[kind], 2)]
+        times = [run.elapsed for run in runs[kind]]
+        widths = sorted(r["interval"][1] / r["speedup"] - 1 for r in results if r["interval"])
+        different = sum(result["different"] is not False for result in results)
+        blamed = sum(any(row["different"] for row in result["clusters"]) for result in results)
+        print(
+            f"{kind}: {min(times):.2f} to {max(times):.2f} s; of {len(results)} pairs, {different} called "
+            f"different and {blamed} with a changed cluster; median interval ±{widths[len(widths) // 2]:.1%}"
+        )
+        checks[f"repeats of {kind} differ at most 1 time in 10"] = different <= len(results) / 10
+    conclude(checks)
+
+
+if __name__ == "__main__":
+    main()

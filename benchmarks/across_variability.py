@@ -1,0 +1,77 @@
+"""Does the context explain run times on a congested link? Making the test hosts needs root."""
+
+import itertools
+import random
+from collections import Counter
+from dataclasses import replace
+
+from across_common import PROGRAMS, Campaign, ask, conclude
+
+from onlinetrace.cli._across import read_run
+from onlinetrace.runs.compare import compare
+from onlinetrace.runs.model import learn
+from tests.runs.competitor import competing
+from tests.support.hosts import Hosts
+from tests.support.jobs import RUN, build, run
+
+LINK, LINK_BYTES = "200mbit", 25e6
+STEPS = {"halo": 150, "pipeline": 250, "transpose": 75}
+REPEATS, QUIET, MOST_LOAD, CONGESTED = 21, 5, 0.65, 0.4
+SHUFFLES = 10
+
+
+def plan():
+    """Each run's name, and the share of the link that competing traffic asks for."""
+    loads = [0.0] * (QUIET - 1) + [MOST_LOAD * n / (REPEATS - QUIET) for n in range(REPEATS - QUIET + 1)]
+    runs = [(f"{kind}-{n:02}", load) for kind in STEPS for n, load in enumerate(loads)]
+    random.Random(0).shuffle(runs)  # so that a busy spell of the machine does not go with the load
+    return dict(runs)
+
+
+def verdicts(pairs):
+    return Counter(compare(a, b)["fair"] for a, b in pairs if a.program == b.program)
+
+
+def shuffled(runs, seed):
+    """The same contexts, with each program's times dealt out anew."""
+    result = []
+    for program in sorted({one.program for one in runs}):
+        group = [one for one in runs if one.program == program]
+        times = random.Random(f"{seed} {program}").sample([one.elapsed for one in group], len(group))
+        result += [replace(r, report=r.report | {"elapsed": t}) for r, t in zip(group, times, strict=True)]
+    return result
+
+
+def main():
+    campaign, loads = Campaign(__doc__), plan()
+    program = build(PROGRAMS / "traffic.c", campaign.scratch)
+    with Hosts(2, campaign.scratch, rate=LINK) as hosts:
+        for name, output in campaign.missing(loads):
+            kind, rate = name.partition("-")[0], loads[name] * LINK_BYTES
+            with competing(hosts, [rate, rate * random.Random(name).uniform(0.5, 1)], name):
+                run([*hosts.mpirun(), RUN, "--output", output, program, kind, STEPS[kind]], timeout=40)
+
+    result = ask("variability", campaign.folder)
+    for row in result["programs"]:
+        print(f"{row['program']}: {row['runs']} runs, {row['min']:.2f} to {row['max']:.2f} s")
+    print("r:", {row["metric"]: round(row["r"], 2) for row in result["correlations"] if row["r"]})
+    print("model:", result["model"] or result["declined"])
+    runs = {read_run(campaign.folder / name): load for name, load in loads.items()}
+    quiet = [run for run, load in runs.items() if not load]
+    busy = [run for run, load in runs.items() if load >= CONGESTED]
+    alike, unlike = verdicts(itertools.combinations(quiet, 2)), verdicts(itertools.product(quiet, busy))
+    print(f"fair, for two quiet runs: {dict(alike)}; for a quiet and a congested one: {dict(unlike)}")
+    controls = [learn(shuffled(list(runs), seed), []).about for seed in range(SHUFFLES)]
+    print("R² with shuffled times:", sorted(round(about["r2"], 2) for about in controls))
+    conclude(
+        {
+            "there is a model": result["model"] is not None,
+            "two quiet runs are fair": set(alike) == {True},
+            "a quiet and a congested run are unfair": set(unlike) == {False},
+            "shuffled times give no model": all(about["declined"] for about in controls),
+        }
+    )
+
+
+if __name__ == "__main__":
+    main()
