@@ -50,10 +50,10 @@ def _at_least(least: float, show: Callable[[float], str], why: str = "") -> Afte
 
 
 def _share(text: str) -> float:
-    try:
-        return float(text.strip().removesuffix("%")) / (100 if "%" in text else 1)
-    except ValueError:
-        raise InputError(f"{text!r} is not a share. Write it like 5% or 0.05.") from None
+    match = re.fullmatch(r"\s*([0-9]+\.?[0-9]*|\.[0-9]+)\s*(%?)\s*", text)
+    if not match or (share := float(match[1]) / (100 if match[2] else 1)) > 1:
+        raise ValueError(f"{text[:60]!r} is not a share of at most 100%. Write it like 5% or 0.05.")
+    return share
 
 
 def _items(text: str) -> list[str]:

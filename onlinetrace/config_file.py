@@ -49,6 +49,7 @@ def read(path: Path) -> dict[str, Any]:
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         hint = " Use spaces, not tabs." if "'\\t'" in str(error.problem) else ""
+        hint += " Replace its no-break spaces with plain ones." * ("\u00a0".encode() in data)
         raise InputError(f"{path}{line}: {error.problem}.{hint}") from None
     except yaml.YAMLError:
         raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
@@ -67,7 +68,7 @@ class _Loader(yaml.SafeLoader):
 
     depth = 0
 
-    def compose_node(self, parent: yaml.Node | None, index: int) -> yaml.Node | None:
+    def compose_node(self, parent: yaml.Node | None, index: Any) -> Any:
         event = self.peek_event()  # type: ignore[no-untyped-call]
         if isinstance(event, yaml.AliasEvent):
             raise _mistake("aliases (*name) are not supported; write the value out", event.start_mark)

@@ -127,7 +127,8 @@ class Agent:
         if self._front_end and self._front_end.is_working:
             self._last_working = now
         silence = min(self._leaf.silent_for(), self._heartbeat.awake_for, now - self._last_running)
-        if silence < (BUSY_SILENCE if now - self._last_working < 3 else SILENCE):
+        patience = BUSY_SILENCE if now - self._last_working < 3 else SILENCE
+        if silence < max(patience, 2 * self._host.job.config.network.timeout):
             return False
         if self._front_end or self._was_asked:
             notify.say(

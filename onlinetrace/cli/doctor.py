@@ -23,7 +23,8 @@ OK, NOTE, PROBLEM = "ok", "note", "PROBLEM"
 Findings = Iterator[tuple[str, str]]
 
 _OPEN_MPI = re.compile(r"Open ?(MPI|RTE)")
-_KNOWN_MPI = re.compile(r"Open MPI|MPICH|MVAPICH|Intel\(R\) MPI")
+# As in launcher/recorder/abi.c.
+_KNOWN_MPI = re.compile(r".*(Open|Spectrum) MPI|MPICH|MVAPICH|Intel\(R\) MPI|MPI VERSION +: CRAY MPICH")
 
 
 @click.command(context_settings={"allow_interspersed_args": False})
@@ -154,7 +155,7 @@ def _program(application: tuple[str, ...], launcher_says: str) -> Findings:
 
 def _mpi(description: str, launcher_says: str) -> Findings:
     name = " ".join(re.split(r"[,\n]", description)[0].split())
-    if not _KNOWN_MPI.search(description):
+    if not _KNOWN_MPI.match(description):
         raise InputError(
             f"Its MPI ({name or 'which does not load here'}) is not known, so it would run untraced."
         )

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from elftools.common.exceptions import ELFError
 from elftools.elf.elffile import ELFFile
+from elftools.elf.sections import SymbolTableSection
 
 _MPI_CALL = re.compile(rb"\0(MPI_[A-Z][a-z]|mpi_[a-z0-9_]+_\0)")
 
@@ -37,7 +38,7 @@ def _dynamic_names(module: Path) -> tuple[bool, bytes]:
             elf = ELFFile(file)
             for name in (".symtab", ".dynsym"):
                 table = elf.get_section_by_name(name)
-                if table and b"PMPI_Init\0" in table.stringtable.data():
+                if isinstance(table, SymbolTableSection) and b"PMPI_Init\0" in table.stringtable.data():
                     symbols = table.get_symbol_by_name("PMPI_Init") or []
                     if any(symbol["st_shndx"] != "SHN_UNDEF" for symbol in symbols):
                         return True, b""

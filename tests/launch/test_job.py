@@ -1,0 +1,95 @@
+"""Whole jobs: what stays the application's own, and what is left behind."""
+
+import os
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+
+import onlinetrace
+from tests.launch.watch import processes_in, report, wait_for
+from tests.support.jobs import RUN, mpirun, need, run, start, traced
+
+SOURCE = Path(__file__).parent / "programs" / "own.c"
+
+
+def barriers(folder):
+    return report(folder)["calls"]["MPI_Barrier"]["count"]
+
+
+@pytest.mark.parametrize("mpi", ["openmpi", "mpich"])
+def test_streams_and_status_are_its_own_and_nothing_is_left(tmp_path, mpi):
+    run([need(f"mpicc.{mpi}"), "-o", tmp_path / "own", SOURCE])
+    rank = "sh -c 'echo $ONLINETRACE_RECORDER >socket; exec ./own 0'"
+    script = f"{need(f'mpiexec.{mpi}')} -n 2 {RUN} --output run {rank}"
+    # In a private /dev/shm, whatever is left is this job's.
+    script = f"mount -t tmpfs none /dev/shm && echo typed | {script} && ls -A /dev/shm"
+    result = run([need("unshare"), "--mount", "--map-root-user", "sh", "-c", script], cwd=tmp_path)
+    # mpiexec's exit must be enough, so nothing here waits. Only the keeper may still be on its way out.
+    assert set(processes_in(tmp_path)) <= {"keeper"}
+    assert (report(tmp_path / "run")["state"], barriers(tmp_path / "run")) == ("finished", 1000)
+    assert (tmp_path / "run" / "report.html").exists()
+    assert onlinetrace.open(tmp_path / "run").events().num_rows > 0
+    assert result.stdout == "typed\nstarted\n"
+    assert all(line.startswith("onlinetrace:") for line in result.stderr.splitlines())
+    assert "onlinetrace report" in result.stderr
+    assert sorted(os.listdir(tmp_path)) == ["own", "run", "socket"]
+    key = (tmp_path / "socket").read_text().partition(";")[0].rpartition("-")[2]
+    assert len(key) == 16
+    assert key not in Path("/proc/net/unix").read_text()
+    wait_for(lambda: not processes_in(tmp_path), 5)
+
+
+@pytest.mark.parametrize(
+    ("ending", "state"), [("return", "finished"), ("abort", "interrupted"), ("crash", "interrupted")]
+)
+def test_exit_status_is_its_own(own, tmp_path, ending, state):
+    plain = run([*mpirun(2), own, 3, ending], check=False, cwd=tmp_path)
+    result = run(traced(2, "run", own, 3, ending), check=False, cwd=tmp_path)
+    assert result.returncode == plain.returncode != 0
+    wait_for(lambda: not processes_in(tmp_path))
+    assert report(tmp_path / "run")["state"] == state
+
+
+def test_no_launcher_means_one_rank(own, tmp_path):
+    assert run([RUN, own, 9], check=False, cwd=tmp_path).returncode == 9
+    (folder,) = tmp_path.glob("onlinetrace-own-*")
+    assert (report(folder)["ranks"], barriers(folder)) == (1, 500)
+
+
+def test_launcher_of_another_mpi_is_named(tmp_path):
+    run([need("mpicc.mpich"), "-o", tmp_path / "own", SOURCE])
+    result = run([need("mpiexec.openmpi"), "-n", 2, RUN, "./own", 0], cwd=tmp_path)
+    assert result.stdout == "started\n" * 2
+    assert "each thinks that it is alone" in result.stderr
+    assert os.listdir(tmp_path) == ["own"]
+
+
+def test_our_processes_keep_to_the_sites_cores_and_outlast_signals(own, tmp_path):
+    core = max(os.sched_getaffinity(0))
+    (tmp_path / "site.yaml").write_text(f"site: {{cores: {core}}}")
+    with start(traced(1, "run", "--config", "site.yaml", own, 0, "forever"), cwd=tmp_path) as job:
+        try:
+            wait_for(lambda: report(tmp_path / "run"))
+            ours = [processes_in(tmp_path)[role] for role in ("keeper", "agent", "front-end")]
+            assert [process.cpu_affinity() for process in ours] == [[core]] * 3
+            for process in ours:
+                process.send_signal(signal.SIGUSR1)  # as a scheduler does, to ask for a checkpoint
+            before = report(tmp_path / "run")["elapsed"]
+            wait_for(lambda: report(tmp_path / "run")["elapsed"] > before + 0.5)
+            assert all(role in processes_in(tmp_path) for role in ("keeper", "agent", "front-end"))
+        finally:
+            job.terminate()
+            job.communicate()
+    wait_for(lambda: not processes_in(tmp_path))
+
+
+def test_stopped_agent_is_cleared_away(tmp_path):
+    with start([RUN, "sh", "-c", "echo started; read line"], cwd=tmp_path, stdin=subprocess.PIPE) as job:
+        job.stdout.readline()
+        processes_in(tmp_path)["agent"].suspend()
+        _, errors = job.communicate("\n", timeout=60)
+    assert job.returncode == 0
+    assert "was ended by signal 9" in errors
+    wait_for(lambda: not processes_in(tmp_path), 5)
