@@ -1,26 +1,103 @@
-"""Adds efficiency, phases, waiting, the critical path, the verdict and a signature's prediction to the report."""
+"""Adds efficiency, phases, waiting, the critical path, the verdict and a prediction to the report."""
 
+from onlinetrace.analyses import answers_fields as fields
+from onlinetrace.analyses import answers_regions as regions
+from onlinetrace.analyses.answers_phases import phase_fields
+from onlinetrace.analyses.answers_places import Places
+from onlinetrace.analyses.answers_regions import Replayed, Standing
+from onlinetrace.analyses.answers_signature import Signature
+from onlinetrace.analyses.answers_verdict import verdict
 from onlinetrace.analyses.watcher import Findings
-from onlinetrace.insight.efficiency import tree
+from onlinetrace.errors import RunFolderError
 from onlinetrace.job import Job
+from onlinetrace.notify import log
 from onlinetrace.store.folder import RunFolder
 from onlinetrace.store.layout import Json
 
+# A region is replayed up to the first figure, or not at all if its first chunk passes the second.
+_SLICE_EVENTS = 20_000
+_MOST_EVENTS = 100_000
 
-def _efficiency(load: Json | None) -> Json:
-    load = load or {}
-    factors = tree(load.get("mean") or 0, load.get("max") or 0, load.get("elapsed") or 0)
-    return factors | {"off_cpu": load.get("off_cpu")}
+_Key = tuple[int, float, float]
 
 
 class Answers:
+    """The front-end makes one, and updates it before each report."""
+
     def __init__(self, job: Job) -> None:
-        self.job = job
+        self._signature = Signature(job.config.signature) if job.config.signature else None
+        self._replayed: dict[_Key, Replayed | None] = {}
+        self._paths: dict[_Key, Json] = {}
 
     def update(self, folder: RunFolder, final: bool) -> Findings:
-        report = folder.report
-        for entry in (*report["stages"], *report["regions"]):
-            entry["efficiency"] = _efficiency(entry.get("load"))
-        fields: Json = {"efficiency": _efficiency(report.get("load")), "phases": [], "phase_model": None}
-        verdict = {"sentence": "No region has been replayed yet.", "losses": []}
-        return Findings(fields | {"waiting": [], "critical_path": [], "verdict": verdict, "predicted": None})
+        """Also sets `efficiency` on each of the report's stages and regions, and `replay` on each region."""
+        report, places = folder.report, Places(folder.sites)
+        kept = {(region["id"], region["start"], region["end"]): region for region in report["regions"]}
+        self._replayed = {
+            key: self._replayed[key] if key in self._replayed else _replay_slice(folder, region)
+            for key, region in kept.items()
+        }
+        self._paths = {
+            key: self._paths.get(key) or fields.critical_path(key[0], found.study, places)
+            for key, found in self._replayed.items()
+            if found
+        }
+        for key, region in kept.items():
+            found = self._replayed[key]
+            region["efficiency"] = found and fields.region_efficiency(found)
+            region["replay"] = found and fields.replay_check(found)
+
+        weights = regions.weights(report)
+        standing = [
+            Standing(kept[key], found, weights[key[0]])
+            for key, found in self._replayed.items()
+            if found and key[0] in weights
+        ]
+        for stage in report["stages"]:
+            own = [each for each in standing if _shows(each.region, stage)]
+            stage["efficiency"] = fields.efficiency(stage.get("load"), regions.transfer(own))
+
+        findings = self._signature.update(folder, final) if self._signature else Findings({"predicted": None})
+        findings.fields |= whole_run(folder, standing, places) | phase_fields(folder, standing, places)
+        findings.fields["critical_path"] = list(self._paths.values())
+        findings.warnings |= _warnings(weights, standing)
+        return findings
+
+
+def whole_run(folder: RunFolder, standing: list[Standing], places: Places) -> Json:
+    """The fields `efficiency`, `waiting` and `verdict`."""
+    load = folder.report.get("load")
+    efficiency = fields.efficiency(load, regions.transfer(standing))
+    waits = fields.all_waits(standing)
+    return {
+        "efficiency": efficiency,
+        "waiting": fields.waiting(waits, places),
+        "verdict": verdict(efficiency, load, standing, waits, places),
+    }
+
+
+def _replay_slice(folder: RunFolder, region: Json) -> Replayed | None:
+    chunks, events = next(regions.pieces(folder, region, _SLICE_EVENTS), (slice(0), 0))
+    if not 0 < events <= _MOST_EVENTS:
+        return None
+    try:
+        return regions.replay(folder, region, [chunks])
+    except RunFolderError as error:  # a shared file system may show another host's files late
+        log.warning("region %s was not replayed: %s", region["id"], error)
+        return None
+
+
+def _shows(region: Json, stage: Json) -> bool:
+    if region["behaviour"] is None:
+        return bool(region["start"] < stage["end"] and stage["start"] < region["end"])
+    return bool(region["behaviour"] == stage["behaviour"])
+
+
+def _warnings(weights: dict[int, float], standing: list[Standing]) -> dict[str, str]:
+    skipped = sorted(set(weights) - {each.region["id"] for each in standing})
+    if not skipped:
+        return regions.doubts(standing)
+    return regions.doubts(standing) | {
+        "not_replayed": f"The losses in region {', '.join(map(str, skipped))} are left out, as it "
+        "could not be replayed quickly while the job ran. `onlinetrace predict` replays every region in full."
+    }

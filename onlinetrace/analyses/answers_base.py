@@ -11,9 +11,11 @@ def open_base(path: Path) -> RunFolder:
     base = RunFolder(path)
     if base.report["state"] != "finished":
         raise InputError(
-            f"{path} cannot be a signature: its job is {base.report['state']}, so its phases were not counted "
-            "to the end. Give the folder of a finished run."
+            f"{path} cannot be a signature: its job is {base.report['state']}, so its phases were not "
+            "counted to the end. Give the folder of a finished run."
         )
     if not base.detail["edges"] or not base.sites:
-        raise InputError(f"{path} cannot be a signature: it holds no MPI calls. Give the folder of another run.")
+        raise InputError(
+            f"{path} cannot be a signature: it holds no MPI calls. Give the folder of another run."
+        )
     return base

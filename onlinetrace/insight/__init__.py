@@ -1,1 +1,1 @@
-"""One run's answers, as pure functions on arrays: efficiency, waiting, critical path, phases and prediction."""
+"""One run's answers, as pure functions on arrays: efficiency, waiting, phases and prediction."""

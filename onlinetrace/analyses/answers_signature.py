@@ -1,0 +1,145 @@
+"""`--signature`: recognises a base run's phases in this job, times them, and predicts its whole run time."""
+
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+
+from onlinetrace.analyses.answers_base import open_base
+from onlinetrace.analyses.answers_phases import anchors_of, totals_of
+from onlinetrace.analyses.answers_places import Places
+from onlinetrace.analyses.watcher import Findings
+from onlinetrace.errors import InputError
+from onlinetrace.insight import phases
+from onlinetrace.insight.phases import Phases, Totals
+from onlinetrace.insight.signature import Forecast, Timeline, forecast
+from onlinetrace.store.folder import RunFolder
+from onlinetrace.store.layout import Json
+from onlinetrace.units import format_time
+
+_MOST_UNKNOWN = 0.1  # of the time, at sites that the base run lacks
+_MOST_OVERRUN = 0.05
+# A prediction is refined until this much of the job has run. Later ones would only approach the elapsed time.
+_ENOUGH_PROGRESS = 0.1
+_WORTH_SAYING = 0.05  # a change in the prediction, or in how much of it is timed
+
+
+class Signature:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._refusal: str | None = None
+        self._predicted: Json | None = None
+        self._said: Json | None = None
+        self._earlier: Phases | None = None
+        self._frozen = False
+        try:
+            self._base = open_base(path)
+        except InputError as error:
+            self._refusal = str(error)
+            return
+        self._ranks, detail = self._base.report["ranks"], self._base.detail
+        totals = totals_of(detail["edges"], self._ranks)
+        self._anchors = anchors_of(totals, Places(self._base.sites))
+        if not self._anchors:
+            self._refusal = f"{path} has no phases."
+            return
+        self._timeline = Timeline(phases.from_totals(totals, self._anchors), self._stages())
+
+    def update(self, folder: RunFolder, final: bool) -> Findings:
+        findings = Findings()
+        self._refusal = self._refusal or self._predict(folder, final)
+        if self._refusal:
+            findings.warnings["signature"] = f"No prediction: {self._refusal}"
+            findings.announce = [findings.warnings["signature"]] * (self._said != {})
+            self._predicted, self._said = None, {}
+        elif self._predicted and self._is_news(self._predicted):
+            self._said = self._predicted
+            findings.announce = [_sentence(self._predicted)]
+        findings.fields["predicted"] = self._predicted
+        return findings
+
+    def _predict(self, folder: RunFolder, final: bool) -> str | None:
+        """Returns the reason if this job cannot be predicted."""
+        report = folder.report
+        if report["ranks"] != self._ranks:
+            return f"this job has {report['ranks']} ranks, and {self._path} had {self._ranks}."
+        totals = totals_of(folder.detail["edges"], self._ranks, self._renamed(folder.sites))
+        if totals.time.sum() > 0 and not report.get("missing_ranks"):
+            known = np.isin(totals.site, [int(site) for site in self._base.sites])
+            unknown = totals.time[~known].sum() / totals.time.sum()
+            if unknown > _MOST_UNKNOWN:
+                return (
+                    f"this is a different program from that of {self._path}, or it does other things: "
+                    f"{unknown:.0%} of its time is at MPI calls that the base run never made."
+                )
+            found = self._forecast(totals)
+            ended_early = report["state"] == "finished" and found and found.progress < 1 - 2 * _MOST_OVERRUN
+            if found and (found.overrun > _MOST_OVERRUN or ended_early):
+                return f"its phases ran {'less' if ended_early else 'more'} often than in {self._path}."
+            if found and not final:
+                self._keep(found, float(totals.time.sum()))
+        return "the job ended before any phase could be timed." if final and not self._predicted else None
+
+    def _forecast(self, totals: Totals) -> Forecast | None:
+        now = phases.from_totals(totals, self._anchors)
+        earlier = self._earlier or Phases(*np.zeros((3, len(self._anchors))))
+        found = forecast(self._timeline, earlier, now)
+        if found and self._earlier is None:  # the first occurrences are slow: later windows time without them
+            self._earlier = now
+        return found
+
+    def _keep(self, found: Forecast, elapsed: float) -> None:
+        time = elapsed + found.remaining
+        scaled = found.scaled / time
+        if not self._frozen or (self._predicted and scaled < self._predicted["scaled"] - _WORTH_SAYING):
+            base = {"base": str(self._path), "base_time": self._base.report["elapsed"]}
+            self._predicted = {"time": time, "scaled": scaled, "at": elapsed} | base
+        self._frozen = found.progress >= _ENOUGH_PROGRESS
+
+    def _is_news(self, predicted: Json) -> bool:
+        if not self._said:
+            return True
+        moved = abs(predicted["time"] / self._said["time"] - 1)
+        return bool(moved > (0.005 if self._frozen else _WORTH_SAYING))
+
+    def _stages(self) -> list[Phases]:
+        """Each stage has its part of its behaviour's totals."""
+        by_behaviour = {
+            each["id"]: np.array(phases.from_totals(totals_of(each["edges"], self._ranks), self._anchors))
+            / each["time"]
+            for each in self._base.detail["behaviours"]
+            if each["edges"] and each["time"]
+        }
+        return [
+            Phases(*by_behaviour[stage["behaviour"]] * (stage["end"] - stage["start"]))
+            for stage in self._base.report["stages"]
+            if stage["behaviour"] in by_behaviour
+        ]
+
+    def _renamed(self, sites: dict[str, Json]) -> dict[int, int]:
+        """The base run's ids for this job's sites. Another build has other ids, but the same lines."""
+        new = {site: entry for site, entry in sites.items() if site not in self._base.sites}
+        old = _by_name(
+            {site: entry for site, entry in self._base.sites.items() if site not in sites} if new else {}
+        )
+        return {site: old[name] for name, site in _by_name(new).items() if name in old}
+
+
+def _by_name(sites: dict[str, Json]) -> dict[tuple[str, str, int], int]:
+    """Sites by their call and code, and their order where those are shared."""
+    seen: Counter[tuple[str, str]] = Counter()
+    named = {}
+    for site, entry in sorted(sites.items(), key=lambda item: item[1].get("offset") or 0):
+        if entry.get("code"):
+            name = entry["call"], entry["code"]
+            seen[name] += 1
+            named[*name, seen[name]] = int(site)
+    return named
+
+
+def _sentence(predicted: Json) -> str:
+    scaled = f"; {predicted['scaled']:.0%} of it is scaled, for phases that have not yet appeared"
+    return (
+        f"predicted run time {format_time(predicted['time'])}, after {format_time(predicted['at'])} "
+        f"(the base run took {format_time(predicted['base_time'])}){scaled * (predicted['scaled'] >= 0.005)}"
+    )

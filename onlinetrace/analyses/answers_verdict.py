@@ -1,0 +1,130 @@
+"""The verdict: the largest losses, each with its place and what mending it would gain."""
+
+from collections import defaultdict
+
+from onlinetrace.analyses.answers_fields import place_of
+from onlinetrace.analyses.answers_places import Places, who
+from onlinetrace.analyses.answers_regions import Standing
+from onlinetrace.insight.dependencies import Kind
+from onlinetrace.insight.fixes import SMALLEST, Gain, Loss
+from onlinetrace.insight.waiting import SHARED_CORE, State, Wait, Waited
+from onlinetrace.store.layout import Json
+
+_NAMED = 3
+_ROLES = {Kind.LATE_SENDER: " (late sender)", Kind.LATE_RECEIVER: " (late receiver)", Kind.COLLECTIVE: ""}
+_HEADINGS = {
+    "imbalance": "load imbalance",
+    "serialisation": "serialisation",
+    "transfer": "transfer",
+    "off_cpu": "time off the CPU",
+    "blocked": "time blocked off the CPU",
+}
+
+
+def verdict(
+    efficiency: Json,
+    load: Json | None,
+    standing: list[Standing],
+    waits: list[tuple[Wait, Waited]],
+    places: Places,
+) -> Json:
+    if efficiency["parallel"] is None:
+        return {"sentence": "Nothing has been measured yet.", "losses": []}
+    if standing:
+        losses = [_described(loss, gain, standing, waits, places) for loss, gain in _largest(standing)]
+    else:
+        losses = _from_totals(load or {})
+    sentence = f"Parallel efficiency is {efficiency['parallel']:.0%}"
+    if not losses:
+        rest = (
+            f"no single fix would save {SMALLEST:.1%} of the run"
+            if standing
+            else "no region has been replayed"
+        )
+        return {"sentence": f"{sentence}; {rest}.", "losses": []}
+    first = losses[0]
+    place = f" at {first['place']}" if first["place"] else ""
+    return {
+        "sentence": f"{sentence}; the largest loss is {_HEADINGS[first['kind']]}{place}.",
+        "losses": losses,
+    }
+
+
+def _largest(standing: list[Standing]) -> list[tuple[Loss, Gain]]:
+    """With figures as shares of the run. A cause that regions see differently takes its costliest kind."""
+    gains: dict[object, Gain] = defaultdict(Gain)
+    kinds: dict[object, tuple[float, Loss]] = {}
+    for _, replayed, weight in standing:
+        study = replayed.study
+        for loss, gain in study.gains.items():
+            saved = weight * gain.saved / study.time
+            gains[loss.cause].lost += weight * gain.lost / study.rank_time
+            gains[loss.cause].saved += saved
+            kinds[loss.cause] = max(kinds.get(loss.cause, (saved, loss)), (saved, loss))
+    worthwhile = [(kinds[cause][1], gain) for cause, gain in gains.items() if gain.saved >= SMALLEST]
+    return sorted(worthwhile, key=lambda item: -item[1].saved)[:_NAMED]
+
+
+def _described(
+    loss: Loss, gain: Gain, standing: list[Standing], waits: list[tuple[Wait, Waited]], places: Places
+) -> Json:
+    cause, share = loss.cause, f"{gain.lost:.1%} of the ranks' time"
+    place = place_of(cause, places)
+    caused = [(wait, waited) for wait, waited in waits if wait.cause == cause]
+    if cause.state is State.OFF_CPU:
+        ranks = set().union(*(each.replayed.study.preempted for each in standing))
+        text = (
+            f"Something else takes the CPU from {who(ranks)}. The time off the CPU, and the waiting that it "
+            f"causes, are {share}; a core of its own for each rank"
+        )
+    elif cause.state is State.IN_MPI:
+        text = (
+            f"{places.call_at(cause.site)} takes {share} beyond any waiting; hiding or removing that transfer"
+        )
+    elif cause.site < 0:
+        text = f"Ranks are blocked off the CPU, by I/O or sleep, for {share}; doing without that"
+    else:
+        text = _waits_for(loss, caused, share, place, places)
+    return {
+        "kind": loss.kind,
+        "text": f"{text} would save {gain.saved:.1%} of the run.",
+        "place": place,
+        "share": gain.lost,
+        "gain": gain.saved,
+    }
+
+
+def _waits_for(
+    loss: Loss, caused: list[tuple[Wait, Waited]], share: str, place: str | None, places: Places
+) -> str:
+    doing = "blocked off the CPU (I/O or sleep)" if loss.kind == "blocked" else "computing"
+    doing += f" at {place}" if place else ""
+    fix = (
+        "overlapping that work with theirs" if loss.kind == "serialisation" else "spreading that work evenly"
+    )
+    if not caused:
+        return f"Waiting for ranks that are {doing} takes {share}; {fix}"
+    together = Waited()
+    for _, waited in caused:
+        together.add(waited)
+    wait, most = caused[0]
+    where = f"{'in' if most.time > 0.9 * together.time else 'mostly in'} {places.call_at(wait.site)}"
+    waiting = who(most.ranks).capitalize() + (" waits" if len(most.ranks) == 1 else " wait")
+    late = "each other" if len(most.ranks) > 1 and most.ranks == most.late_ranks else who(most.late_ranks)
+    return f"{waiting} {where} for {late}{_ROLES[wait.kind]}, {doing}. That is {share}; {fix}"
+
+
+def _from_totals(load: Json) -> list[Json]:
+    """What the exact totals show without a replay, which gives neither a place nor a gain."""
+    worst = load.get("most_off_cpu") or {}
+    taken = (worst.get("share") or 0) * (1 - (worst.get("slept") or 0))
+    uneven = (load["max"] - load["mean"]) / load["elapsed"]
+    if taken > SHARED_CORE:
+        kind, share = "off_cpu", load["off_cpu"] * load["mean"] / load["elapsed"]
+        text = f"Something else takes the CPU from rank {worst['rank']}, for {taken:.0%} of its bursts."
+    elif uneven >= SMALLEST:
+        kind, share = "imbalance", uneven
+        text = f"Rank {load['slowest']} computes more than the mean, by {uneven:.1%} of the run."
+    else:
+        return []
+    return [{"kind": kind, "text": text, "place": None, "share": share, "gain": None}]

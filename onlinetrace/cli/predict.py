@@ -1,0 +1,141 @@
+"""`onlinetrace predict`: how long the job would take after a change."""
+
+import re
+from pathlib import Path
+
+import click
+
+from onlinetrace.errors import InputError
+from onlinetrace.report import terminal
+from onlinetrace.report.sections import Section, Table
+from onlinetrace.report.words import number, percent, seconds, shell_path
+from onlinetrace.store.folder import RunFolder
+from onlinetrace.store.layout import Json
+from onlinetrace.units import parse_rate, parse_time
+
+_LARGEST_FACTOR = 1e6
+_LONGEST_LATENCY = 60.0
+_LEAST_BANDWIDTH = 1000.0
+
+
+@click.command("predict")
+@click.argument("directory", metavar="DIR", type=click.Path(path_type=Path))
+@click.option("--compute", metavar="FACTOR", help="All computation is that many times faster.")
+@click.option(
+    "--cluster", "clusters", metavar="ID=FACTOR", multiple=True, help="One cluster is. May be repeated."
+)
+@click.option("--balanced", is_flag=True, help="The work is spread evenly over the ranks.")
+@click.option("--latency", metavar="TIME", help="The network has this latency, such as 2us.")
+@click.option(
+    "--bandwidth", metavar="RATE", help="The network has this bandwidth, such as 10GB/s or 100Gbit/s."
+)
+@click.option("--json", "as_json", is_flag=True, help="Print every field, as JSON.")
+def command(
+    directory: Path,
+    compute: str | None,
+    clusters: tuple[str, ...],
+    balanced: bool,
+    latency: str | None,
+    bandwidth: str | None,
+    as_json: bool,
+) -> None:
+    """Predict the run time after a change, by replaying the kept regions."""
+    from onlinetrace.analyses.answers_predict import predict
+    from onlinetrace.insight.changes import WhatIf
+
+    change = WhatIf(
+        compute=1.0 if compute is None else _factor(compute, "--compute"),
+        clusters=_clusters(clusters),
+        balanced=balanced,
+        latency=None if latency is None else parse_time(latency),
+        bandwidth=None if bandwidth is None else parse_rate(bandwidth),
+    )
+    if change.latency is not None and change.latency > _LONGEST_LATENCY:
+        raise InputError(f"--latency {latency} is too long. Give at most 1min; milliseconds are written ms.")
+    if change.bandwidth is not None and change.bandwidth < _LEAST_BANDWIDTH:
+        raise InputError(f"--bandwidth {bandwidth} is too small. Give at least 1kB/s.")
+    folder = RunFolder(directory)
+    with terminal.progress("Replaying") as done:
+        result = predict(folder, change, done)
+    if as_json:
+        terminal.print_json(result)
+    else:
+        terminal.print_sections(_sections(result, change != WhatIf(), folder.path))
+
+
+def _factor(text: str, option: str) -> float:
+    match = re.fullmatch(
+        r"\s*\+?((?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[-+]?[0-9]+)?)\s*x?\s*", text, re.IGNORECASE
+    )
+    if not match or not 1 / _LARGEST_FACTOR <= float(match[1]) <= _LARGEST_FACTOR:
+        raise InputError(
+            f"{option}: {text[:40]!r} is not a factor from 0.000001 to 1000000. "
+            "Write 2 for twice as fast, or 0.5 for half as fast."
+        )
+    return float(match[1])
+
+
+def _clusters(texts: tuple[str, ...]) -> dict[int, float]:
+    factors: dict[int, float] = {}
+    for text in texts:
+        match = re.fullmatch(r"\s*([0-9]{1,9})\s*=(.*)", text)
+        if not match:
+            raise InputError(
+                f"--cluster: {text[:40]!r} is not ID=FACTOR. Write 3=2 to make cluster 3 twice as fast."
+            )
+        if int(match[1]) in factors:
+            raise InputError(f"--cluster names cluster {int(match[1])} twice. Give each cluster once.")
+        factors[int(match[1])] = _factor(match[2], "--cluster")
+    return factors
+
+
+def _sections(result: Json, changed: bool, path: Path) -> list[Section]:
+    headline = (
+        f"{seconds(result['predicted'])} predicted, {seconds(result['measured'])} measured: "
+        f"a speed-up of {number(result['speedup'], 2)}."
+    )
+    rows = [
+        [
+            str(region["id"]),
+            percent(region["coverage"]),
+            *(seconds(region[name]) for name in ("measured", "predicted")),
+            f"{region['replay']['error']:+.2%}",
+        ]
+        for region in result["regions"]
+    ]
+    table = Table(
+        ["region", "stands for", "measured", "predicted", "error of an unchanged replay"], "rrrrr", rows
+    )
+    notes = [
+        f"No region covers {percent(result['uncovered'])} of the run. That is taken to change as the "
+        f"regions do, but for {percent(result['unseen'])} of the run in code that no region holds, which only "
+        "--compute changes.",
+        *(warning["message"] for warning in result["warnings"]),
+    ]
+    prediction = Section(
+        "Prediction", [headline] if changed else ["No change was asked for."], [table], notes=notes
+    )
+    if changed:
+        return [prediction, _path(result, "Critical path after the change")]
+    verdict = result["verdict"]
+    commands = [
+        f"onlinetrace predict {shell_path(path)} {option}" for option in ("--compute 2", "--balanced")
+    ]
+    losses = Section(
+        "Verdict", [verdict["sentence"], *(loss["text"] for loss in verdict["losses"])], commands=commands
+    )
+    return [prediction, _path(result, "Critical path"), losses]
+
+
+def _path(result: Json, title: str) -> Section:
+    _, path = max(
+        zip(result["regions"], result["critical_path"], strict=True), key=lambda pair: pair[0]["coverage"]
+    )
+    rows = [
+        [percent(site["share"]), site["call"] or "computing", site["code"] or "-"]
+        for site in path["sites"]
+        if site["share"] >= 0.005
+    ]
+    return Section(
+        f"{title}, in region {path['region']}", tables=[Table(["share", "in", "code"], "rll", rows)]
+    )

@@ -1,0 +1,108 @@
+"""The durations to replay: as measured, on an ideal network, or after a change."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from onlinetrace.insight.arrays import Array, groups, latest
+from onlinetrace.insight.graph import Graph
+from onlinetrace.insight.replay import Durations
+
+_SMALL_MESSAGE = 1024
+
+
+@dataclass(frozen=True)
+class WhatIf:
+    compute: float = 1.0  # that many times faster
+    clusters: Mapping[int, float] = field(default_factory=dict)
+    balanced: bool = False
+    latency: float | None = None  # seconds
+    bandwidth: float | None = None  # bytes a second
+
+
+def measured(graph: Graph, burst: Array | None = None, cost: Array | None = None) -> Durations:
+    """What was measured, but for the bursts or costs that are given."""
+    cost = graph.cost if cost is None else cost
+    return Durations(graph.calls.burst if burst is None else burst, cost, cost[graph.dependencies.target])
+
+
+def ideal(graph: Graph, burst: Array | None = None) -> Durations:
+    return measured(graph, burst, np.zeros(len(graph.cost)))
+
+
+def cost_classes(graph: Graph) -> Array:
+    """Calls of one class should cost alike: one site, sizes within a factor of two, and waiting or not."""
+    pair, examples = graph.calls.pairs
+    site = np.unique(graph.calls.site[examples], return_inverse=True)[1][pair]
+    return groups((site * 128 + np.frexp(graph.bytes)[1]) * 2 + (graph.wait > 0))[0]
+
+
+def typical(graph: Graph) -> Durations:
+    """No call keeps its own time, so only the dependencies can put each wait back where it was."""
+    kind = cost_classes(graph)
+    return measured(graph, cost=(np.bincount(kind, graph.cost) / np.bincount(kind))[kind])
+
+
+def changed(graph: Graph, change: WhatIf) -> Durations:
+    burst = graph.calls.burst / change.compute
+    for cluster, factor in change.clusters.items():
+        burst[graph.calls.cluster == cluster] /= factor
+    durations = measured(graph, _balanced(graph, burst) if change.balanced else burst)
+    if change.latency is None and change.bandwidth is None:
+        return durations
+    return _on_network(graph, durations, change)
+
+
+def _balanced(graph: Graph, burst: Array) -> Array:
+    """Equal bursts wherever all ranks run the same code, and equal work between two global collectives."""
+    calls = graph.calls
+    main = np.flatnonzero(calls.main[calls.lane])
+    lanes, lane, work = int(calls.main.sum()), calls.lane[main], burst[main]
+
+    pair = calls.pairs[0][main]
+    own, first = groups(pair, lane)
+    order = np.argsort(own, kind="stable")
+    occurrence = np.empty(len(own), np.int64)
+    occurrence[order] = np.arange(len(own)) - latest(np.diff(own[order], prepend=-1) != 0)
+    times, owners = np.bincount(own), np.bincount(pair[first])
+    uneven = np.bincount(pair[first], times * owners[pair[first]] != np.bincount(pair)[pair[first]])
+    same, _ = groups(pair, occurrence)
+    work = np.where(
+        (owners[pair] == lanes) & (uneven[pair] == 0), np.bincount(same, work)[same] / lanes, work
+    )
+
+    cut = np.zeros(len(calls), bool)
+    cut[graph.collectives.enter[graph.collectives.global_cut & graph.collectives.whole]] = True
+    passed = np.cumsum(cut) - cut
+    stretch = passed[main] - passed[calls.first][lane]
+    own, _ = groups(stretch, lane)
+    work = work + 1e-3  # a rank without any work gets its share too
+    balanced = burst.copy()
+    balanced[main] = work * (np.bincount(stretch, work)[stretch] / lanes) / np.bincount(own, work)[own]
+    return balanced
+
+
+def _on_network(graph: Graph, durations: Durations, change: WhatIf) -> Durations:
+    """A transfer takes steps x latency + bytes / bandwidth. The part that is not given stays as measured."""
+    found, calls = graph.dependencies, graph.calls
+    waited = graph.wait[found.target] > 0
+    each_step = (durations.flight / found.steps)[waited]
+    small = each_step[found.bytes[waited] <= _SMALL_MESSAGE]
+    # Without a small message that was waited for, the quickest transfer is the best bound on the latency.
+    latency = np.median(small) if len(small) else each_step.min(initial=np.inf)
+    delay = np.where(
+        found.bytes > _SMALL_MESSAGE, np.minimum(durations.flight, found.steps * latency), durations.flight
+    )
+    wire = durations.flight - delay
+    if change.latency is not None:
+        delay = found.steps * (change.latency * 1e9)
+    if change.bandwidth is not None:
+        wire = found.bytes * (1e9 / change.bandwidth)
+    flight = delay + wire
+
+    longest = np.zeros(len(calls))
+    np.maximum.at(longest, found.target, flight)
+    return Durations(
+        durations.burst, np.where(graph.dependent, np.minimum(graph.cost, longest), graph.cost), flight
+    )

@@ -1,0 +1,50 @@
+"""A region as a graph of calls and what each waited for."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from onlinetrace.insight import clocks
+from onlinetrace.insight.arrays import Array, Columns, largest
+from onlinetrace.insight.calls import from_rows
+from onlinetrace.insight.collectives import Collectives
+from onlinetrace.insight.dependencies import join, select
+from onlinetrace.insight.messages import Messages
+
+
+class Graph:
+    """`rows` are a region's, `names` their MPI functions, and `sizes` those of its communicators by id.
+
+    Each call's time is split into `wait`, until the last call that it depends on began, and `cost`, the rest.
+    """
+
+    def __init__(self, rows: Columns, names: Sequence[str], sizes: Mapping[int, int]) -> None:
+        self.calls = calls = from_rows(rows)
+        messages = Messages(rows, names, calls)
+        self.collectives = Collectives(rows, names, sizes, calls)
+        clocks.align(calls, messages, self.collectives)
+
+        found = join(messages.dependencies() + self.collectives.dependencies())
+        source = self.arrivals(calls.entry)[found.source]
+        causal = calls.entry[source] < calls.exit[found.target]
+        self.dependencies = select(found, causal)
+        source, target = source[causal], self.dependencies.target
+
+        # A row of -1 picks what is appended.
+        latest = largest(target, calls.entry[source], len(calls))
+        self.late = np.where(latest >= 0, np.append(source, 0)[latest], np.arange(len(calls)))
+        self.kind = np.append(self.dependencies.kind, 0)[latest]
+        self.dependent = latest >= 0
+        self.wait = np.maximum(calls.entry[self.late] - calls.entry, 0)
+        self.cost = calls.exit - calls.entry - self.wait
+        self.bytes = np.bincount(calls.of_row, np.maximum(rows["bytes"], 0), len(calls))
+
+        # Calls whose cost may hide a wait: the other end is outside the region, or seems to come later.
+        self.blind = np.zeros(len(calls), bool)
+        self.blind[np.concatenate([messages.unpaired, self.collectives.unpaired, found.target[~causal]])] = (
+            True
+        )
+
+    def arrivals(self, entry: Array) -> Array:
+        """The call that each source stands for when calls begin at these times: itself, or a hub's latest."""
+        return np.concatenate([np.arange(len(entry)), self.collectives.last_to_arrive(entry)])
