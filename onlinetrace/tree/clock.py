@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from onlinetrace.tree.protocol import Pong
+
 _ROUNDS_KEPT = 64
 _RECENT_ROUNDS = 8
 # Quartz clocks differ by tens of parts per million. Without this prior, the noise of two early
@@ -32,7 +34,7 @@ class Clock:
         self.drift = 0.0
         self.error = 0
         self._rounds: deque[_Sample] = deque(maxlen=_ROUNDS_KEPT)
-        self._best: _Sample | None = None
+        self._trips: list[tuple[Pong, int]] = []
 
     @property
     def measured(self) -> bool:
@@ -41,19 +43,18 @@ class Clock:
     def convert(self, local: int) -> int:
         return local + self.offset + round(self.drift * local)
 
-    def observe(self, sent: int, remote: int, received: int, remote_error: int) -> None:
-        """Note a round trip. The parent read its clock during it, so half of it bounds the error."""
-        middle = (sent + received) // 2
-        sample = _Sample(middle, remote - middle, max(1, received - middle + remote_error))
-        if self._best is None or sample.error < self._best.error:
-            self._best = sample
+    def observe(self, pong: Pong, received: int) -> None:
+        self._trips.append((pong, received))
 
     def end_round(self) -> None:
-        """Keep the round's quickest trip, and fit a line in which slow trips count for little."""
-        if self._best is None:
-            return
-        self._rounds.append(last := self._best)
-        self._best = None
+        """Fit a line through the rounds, in which the imprecise ones count for little."""
+        # No message arrives before it leaves, so the quickest each way bound the offset on both sides.
+        most = min(pong.arrived - pong.sent for pong, _ in self._trips)
+        least = max(pong.left - received for pong, received in self._trips)
+        pong, received = self._trips[-1]
+        self._trips.clear()
+        last = _Sample(received, (least + most) // 2, abs(most - least) // 2 + pong.error + 1)
+        self._rounds.append(last)
         relative = [(s.at - last.at, s.offset - last.offset, s.error) for s in self._rounds]
         at, offset, error = np.array(relative, float).T
         weight = error**-2

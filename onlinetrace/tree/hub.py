@@ -109,7 +109,8 @@ class Hub:
             case Reply():
                 self._take(route, child, message)
             case Ping(sent):
-                self._send(route, encode(Pong(sent, self._clock.convert(clocks.now()), self._clock.error)))
+                arrived, left = map(self._clock.convert, (self.listener.arrived, clocks.now()))
+                self._send(route, encode(Pong(sent, arrived, left, self._clock.error)))
             case Nudge():
                 self.nudged = True
             case Join(host, endpoints) if not child:

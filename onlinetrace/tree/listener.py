@@ -8,6 +8,7 @@ from typing import NamedTuple
 import zmq
 from zmq.utils import z85
 
+from onlinetrace.tree import clock as clocks
 from onlinetrace.tree import sockets
 from onlinetrace.tree.protocol import Join, Message, ProtocolError, decode
 from onlinetrace.tree.rendezvous import Ticket
@@ -31,6 +32,7 @@ class Listener:
 
     def __init__(self) -> None:
         self.bytes_received = self.dropped = self.refused = 0
+        self.arrived = 0  # when the latest message did, on this host's clock
         self._context: sockets.Context = zmq.Context()
         self._gate = self._context.socket(zmq.REP)
         self._gate.bind("inproc://zeromq.zap.01")
@@ -106,6 +108,7 @@ class Listener:
 
     def _read(self, domain: bytes, router: Socket) -> Iterator[tuple[bytes, Message]]:
         for sender, *parts in sockets.waiting(router):
+            self.arrived = clocks.now()
             self.bytes_received += sum(map(len, parts))
             try:
                 if len(parts) != 1:

@@ -28,10 +28,11 @@ class Ping(NamedTuple):
 
 
 class Pong(NamedTuple):
-    """Down: the front-end's time as the parent knows it, and how wrong that can be, in ns."""
+    """Down: the front-end's time as the ping arrived and as this left, and how wrong that can be, in ns."""
 
     sent: int
-    time: int
+    arrived: int
+    left: int
     error: int
 
 

@@ -25,7 +25,7 @@ from onlinetrace.tree.protocol import (
 from onlinetrace.tree.rendezvous import Ticket
 from onlinetrace.tree.sockets import Socket
 
-_FIRST_PINGS, _PINGS = 8, 4  # in a round
+_FIRST_PINGS, _PINGS = 12, 6  # in a round
 _FIRST_GAP, _LONGEST_GAP = 0.125, 4.0  # seconds between rounds
 _FAREWELL = 2.0  # seconds for which a former parent's last questions are still taken
 
@@ -151,7 +151,7 @@ class Uplink:
             if link in self.candidates and not self._is_trusted(link, frames[0]):
                 self._forget(link)
             elif isinstance(message, Pong):
-                self._clock.observe(message.sent, message.time, arrived, message.error)
+                self._clock.observe(message, arrived)
                 self._continue_round(link)
             elif link not in self.candidates:
                 messages.append(message)

@@ -3,12 +3,13 @@ import random
 import pytest
 
 from onlinetrace.tree.clock import Clock
+from onlinetrace.tree.protocol import Pong
 
 START = 90 * 86_400 * 10**9  # a host that has been up for months
 
 
 def exchange(clock, truth, at, there, back):
-    clock.observe(at, truth(at + there), at + there + back, remote_error=0)
+    clock.observe(Pong(at, truth(at + there), truth(at + there), error=0), at + there + back)
 
 
 @pytest.mark.parametrize("drift", [0, 40e-6, -200e-6])

@@ -97,7 +97,7 @@ def test_bad_messages_are_dropped_and_counted_and_the_link_goes_on(plant, connec
     link.send(b"\xc1 not msgpack")
     link.send(bytes(MAX_BYTES + 1))
     link.send_multipart([encode(Nudge()), b"and more"])
-    link.send(encode(Pong(1, 2, 3)))
+    link.send(encode(Pong(1, 2, 3, 4)))
     link.send(encode(Join("visitor", [])))
     serve_until(tree.root, hosts=1)
     assert tree.root.stats()["dropped"] == 4
