@@ -35,7 +35,7 @@ def commands() -> None:
 
 
 def main() -> None:
-    # A terminal that lacks a character, such as µ, must not stop a report. Click ends quietly on a broken pipe.
+    # A terminal that lacks a character, such as µ, must not stop a report.
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     # A terminated command then unwinds, and removes what it had half written.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))

@@ -18,4 +18,4 @@ def command(directory: Path, as_json: bool) -> None:
     if as_json:
         terminal.print_json(folder.report)
     else:
-        terminal.print_sections(story(folder.report, folder.path).values())
+        terminal.print_sections(story(folder).values())

@@ -10,6 +10,7 @@ PALETTE = (
     *("#332288", "#999933", "#882255", "#44AA99", "#663333"),
 )
 NOISE_COLOUR = "#B8BEC6"
+MPI_COLOUR = "#3D4450"
 
 
 def cluster_colour(cluster: int | None) -> str:

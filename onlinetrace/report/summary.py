@@ -12,14 +12,21 @@ _REDUCED = {"fewer_ranks": "not all ranks fit the budget", "part_of_iteration": 
 
 def region_line(region: Json) -> str:
     """The line for a region that has just been kept."""
-    kind = region["kind"] + (f" of behaviour {region['behaviour']}" if _represents(region) else "")
     facts = [words.span(region["start"], region["end"])]
     if region.get("iterations"):
         facts.append(words.several(region["iterations"], "iteration"))
     facts += [words.several(region["ranks"], "rank"), words.size(region["bytes"])]
     if region.get("error") is not None:
         facts.append(f"error {words.points(region['error'])}")
-    return "; ".join([f"kept region {region['id']} ({kind}): {', '.join(facts)}", *region_remarks(region)])
+    return "; ".join(
+        [f"kept region {region['id']} ({region_kind(region)}): {', '.join(facts)}", *region_remarks(region)]
+    )
+
+
+def region_kind(region: Json) -> str:
+    if region["kind"] == "representative" and region.get("behaviour") is not None:
+        return f"behaviour {region['behaviour']}"
+    return str(region["kind"])
 
 
 def region_remarks(region: Json) -> list[str]:
@@ -80,7 +87,7 @@ def verdict_sentence(report: Json) -> str:
 
 def change_sentence(report: Json) -> str | None:
     """Whether the run changes over time; None until a stage has settled."""
-    main = [stage for stage in report["stages"] if stage.get("role", "main") == "main"]
+    main = [stage for _, stage in main_stages(report)]
     behaviours = {stage["behaviour"] for stage in main}
     if not main:
         return None
@@ -101,5 +108,6 @@ def export_command(path: Path) -> str:
     return f"onlinetrace export {words.shell_path(path)} --format paraver --output {output} --budget 200kB"
 
 
-def _represents(region: Json) -> bool:
-    return region["kind"] == "representative" and region.get("behaviour") is not None
+def main_stages(report: Json) -> list[tuple[int, Json]]:
+    """The stages between start-up and shut-down, with the numbers that the report calls them by."""
+    return list(enumerate((s for s in report["stages"] if s.get("role", "main") == "main"), start=1))

@@ -22,7 +22,6 @@ def print_json(value: object) -> None:
 
 
 def print_sections(sections: Iterable[Section]) -> None:
-    """Into a pipe, no line is wrapped or padded, so that `grep` finds whole ones."""
     if sys.stdout.isatty():
         console = Console()
         for index, section in enumerate(sections):
@@ -30,10 +29,15 @@ def print_sections(sections: Iterable[Section]) -> None:
             for command in section.commands:
                 console.print(_text(f"  {command}", "cyan"), soft_wrap=True)
     else:
-        console = Console(width=_UNWRAPPED, force_terminal=False, color_system=None)
-        with console.capture() as captured:
-            console.print(drawn(sections, swatches=False))
-        click.echo("\n".join(line.rstrip() for line in captured.get().splitlines()))
+        click.echo(plain(sections), nl=False)
+
+
+def plain(sections: Iterable[Section]) -> str:
+    """No line is wrapped or padded, so that `grep` finds whole ones."""
+    console = Console(width=_UNWRAPPED, force_terminal=False, color_system=None)
+    with console.capture() as captured:
+        console.print(drawn(sections, swatches=False))
+    return "".join(f"{line.rstrip()}\n" for line in captured.get().splitlines())
 
 
 def drawn(sections: Iterable[Section], swatches: bool = True) -> Group:
@@ -45,7 +49,7 @@ def drawn(sections: Iterable[Section], swatches: bool = True) -> Group:
 
 @contextmanager
 def progress(label: str, bounded: bool = True) -> Iterator[Callable[[float], None]]:
-    """Yields a function to call with the fraction done. The bar shows on standard error, in a terminal only."""
+    """Yields a function to call with the fraction done. The bar shows if standard error is a terminal."""
     from rich.progress import Progress
 
     with Progress(console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as bar:

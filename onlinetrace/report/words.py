@@ -48,3 +48,12 @@ def shell_path(path: str | os.PathLike[str]) -> str:
     """A path that can be pasted into a command."""
     text = os.fspath(path)
     return shlex.quote(f"./{text}" if text.startswith("-") else text)
+
+
+def code(place: str | list[str] | None) -> str:
+    """A place in the code or a list of ranks, short enough for a table."""
+    return clipped(", ".join(place) if isinstance(place, list) else place or "", 120) or UNKNOWN
+
+
+def shortened_note(shown: int, total: int, noun: str, which: str = "largest") -> list[str]:
+    return [f"The {shown} {which} of {several(total, noun)}; report.json has all."] if shown < total else []

@@ -1,0 +1,34 @@
+"""`onlinetrace watch`: the report, live."""
+
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import click
+
+from onlinetrace.report import live, terminal
+from onlinetrace.report.story import story
+from onlinetrace.store.folder import RunFolder
+
+_POLL_SECONDS = 1
+
+
+@click.command("watch")
+@click.argument("directory", metavar="DIR", type=click.Path(path_type=Path))
+def command(directory: Path) -> None:
+    """Follow a running job's report until the job ends.
+
+    Ctrl-C leaves, and the job goes on. Into a pipe, it prints a line for each piece of news.
+    """
+    show = live.show_on_screen if sys.stdout.isatty() else live.show_as_lines
+    with suppress(KeyboardInterrupt):
+        show(_while_running(directory))
+    terminal.print_sections(story(RunFolder(directory)).values())
+
+
+def _while_running(directory: Path) -> Iterator[RunFolder]:
+    while (folder := RunFolder(directory)).report["state"] == "running":
+        yield folder
+        time.sleep(_POLL_SECONDS)

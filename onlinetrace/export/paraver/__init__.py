@@ -1,0 +1,1 @@
+"""Paraver's .prv, .pcf and .row, with the event types and values that Extrae uses."""

@@ -1,0 +1,120 @@
+"""The sections on where time is lost: efficiency, phases, waiting and the critical path."""
+
+from onlinetrace.report import summary
+from onlinetrace.report.sections import Section, Table
+from onlinetrace.report.words import UNKNOWN, code, number, percent, seconds, shortened_note
+from onlinetrace.store.layout import Json
+
+MOST_PHASES = 6
+_MOST_WAITS = 5
+_MOST_STAGES = 6
+_TREE = {
+    "parallel": "Parallel efficiency",
+    "load_balance": "├─ Load balance",
+    "communication": "└─ Communication",
+    "serialisation": "   ├─ Serialisation",
+    "transfer": "   └─ Transfer",
+}
+_STATES = {"off_cpu": "off the CPU", "blocked": "blocked", "in_mpi": "in MPI"}
+
+
+def efficiency(report: Json) -> Section | None:
+    """The run's tree, and beside it those of its longest stages."""
+    if not (whole := report.get("efficiency")):
+        return None
+    stages = [(n, stage) for n, stage in summary.main_stages(report) if stage.get("efficiency")]
+    longest = sorted(stages, key=lambda item: item[1]["start"] - item[1]["end"])[:_MOST_STAGES]
+    trees = {"Run": whole}
+    if len(stages) > 1:
+        trees |= {f"Stage {n}": stage["efficiency"] for n, stage in sorted(longest)}
+    rows = [[label, *(percent(tree.get(key)) for tree in trees.values())] for key, label in _TREE.items()]
+    notes = ["Each factor is the product of those under it."]
+    if whole.get("off_cpu") is not None:
+        notes.append(f"Ranks were off the CPU for {percent(whole['off_cpu'])} of their burst time.")
+    return Section(
+        "Efficiency", tables=[Table(["", *trees], "l" + "r" * len(trees), rows)], notes=[" ".join(notes)]
+    )
+
+
+def phases(report: Json) -> Section | None:
+    if not (found := report.get("phases")):
+        return None
+    rows = [
+        [
+            str(phase["id"]),
+            *(percent(phase.get(key)) for key in ("share", "efficiency", "room")),
+            number(phase["weight"]),
+            seconds(phase["mean_duration"]),
+            phase_place(phase),
+        ]
+        for phase in found[:MOST_PHASES]
+    ]
+    notes = shortened_note(len(rows), len(found), "phase")
+    if (model := report.get("phase_model")) and model.get("modelled") is not None:
+        notes.append(
+            f"Durations times weights give {seconds(model['modelled'])}, "
+            f"and {seconds(model['measured'])} was measured."
+        )
+        if model.get("from_totals"):
+            notes[-1] += f" Phases that no region holds are {percent(model['from_totals'])} of the model."
+    columns = ["Phase", "Share", "Efficiency", "Room", "Weight", "Mean", "Ends in"]
+    return Section("Phases", tables=[Table(columns, "lrrrrrl", rows)], notes=notes)
+
+
+def phase_place(phase: Json) -> str:
+    return " at ".join(filter(None, [phase.get("call"), phase.get("code")])) or UNKNOWN
+
+
+def waiting(report: Json) -> Section | None:
+    rows = [
+        [
+            percent(wait["share"]),
+            wait["kind"].replace("_", " "),
+            code(wait["ranks"]),
+            phase_place(wait),
+            _cause(wait),
+        ]
+        for wait in (report.get("waiting") or [])[:_MOST_WAITS]
+    ]
+    table = Table(["Of the run", "Kind", "Ranks", "Wait in", "For"], "rllll", rows)
+    return Section("Waiting", tables=[table]) if rows else None
+
+
+def _cause(wait: Json) -> str:
+    if not (cause := wait.get("cause")):
+        return UNKNOWN
+    ranks = f"rank{'' if cause['ranks'].isdigit() else 's'} {code(cause['ranks'])}"
+    if cause["state"] in _STATES:
+        return f"{ranks}, {_STATES[cause['state']]}"
+    cluster = f" in cluster {cause['cluster']}" if cause.get("cluster") else ""
+    return ranks + cluster + (f" at {cause['code']}" if cause.get("code") else "")
+
+
+def critical_path(report: Json) -> Section | None:
+    rows = [
+        [
+            str(path["region"]),
+            seconds(path["length"]),
+            percent(path["compute"]),
+            number(path["parallelism"], 1),
+            _largest([(f"cluster {c['id']}", c["share"]) for c in path["clusters"] if c["id"]]),
+            _largest([(f"rank {r['rank']}", r["share"]) for r in path["ranks"]]),
+        ]
+        for path in report.get("critical_path") or ()
+    ]
+    table = Table(["Region", "Length", "Compute", "Work/span", "Runs through", "On"], "lrrrll", rows)
+    return Section("Critical path", tables=[table]) if rows else None
+
+
+def _largest(parts: list[tuple[str, float]]) -> str:
+    return ", ".join(f"{name} ({share:.0%})" for name, share in parts[:2]) or UNKNOWN
+
+
+def prediction_sentence(report: Json) -> str | None:
+    if not (predicted := report.get("predicted")):
+        return None
+    return (
+        f"Predicted at {seconds(predicted['at'])} from {predicted['base']}: the whole run takes "
+        f"{seconds(predicted['time'])}, against {seconds(predicted['base_time'])} there. "
+        f"{percent(predicted['scaled'])} of that is scaled, from phases that had not appeared."
+    )

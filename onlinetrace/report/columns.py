@@ -1,0 +1,12 @@
+"""Numbers for the page, as compressed typed arrays: `unpackColumns` in web/report.js reads them."""
+
+from onlinetrace.report.document import packed
+from onlinetrace.store.layout import Json
+from onlinetrace.structure.arrays import Columns
+
+
+def pack_columns(columns: Columns) -> Json:
+    return {
+        "columns": {name: [column.dtype.name, column.nbytes] for name, column in columns.items()},
+        "bytes": packed(b"".join(column.tobytes() for column in columns.values())),
+    }

@@ -1,0 +1,119 @@
+"""The sections on what ran and what was kept: clusters, calls, stages and regions."""
+
+from onlinetrace.report import summary
+from onlinetrace.report.sections import Section, Table, cluster_colour
+from onlinetrace.report.words import (
+    UNKNOWN,
+    code,
+    number,
+    percent,
+    points,
+    seconds,
+    shortened_note,
+    size,
+    span,
+)
+from onlinetrace.store.layout import Json
+
+_MOST_CLUSTERS = 8
+_MOST_CALLS = 8
+_MOST_STAGES = 16
+
+
+def clusters(report: Json) -> Section | None:
+    if not (shown := report["clusters"][:_MOST_CLUSTERS]):
+        return None
+    rows = [
+        [
+            str(cluster["id"]),
+            percent(cluster["share"]),
+            number(cluster["count"]),
+            seconds(cluster["mean_duration"]),
+            number(cluster.get("ipc"), 2),
+            number(cluster.get("mips")),
+            number(cluster.get("misses_per_kinstr"), 2),
+            f"{size(cluster['memory_bandwidth'])}/s"
+            if cluster.get("memory_bandwidth") is not None
+            else UNKNOWN,
+            code(cluster["code"]),
+        ]
+        for cluster in shown
+    ]
+    columns = ["Cluster", "Of compute", "Bursts", "Mean", "IPC", "MIPS", "Misses/kinstr", "Memory", "Code"]
+    table = Table(columns, "lrrrrrrrl", rows, [cluster_colour(cluster["id"]) for cluster in shown])
+    notes = shortened_note(len(shown), len(report["clusters"]), "cluster")
+    return Section("Clusters", tables=[table.without_empty_columns()], notes=notes)
+
+
+def calls(report: Json) -> Section | None:
+    if not report["calls"]:
+        return None
+    total = summary.total_time(report) if report.get("compute_time") is not None else 0
+    rows = [
+        [
+            name,
+            percent(call["time"] / total if total else None),
+            number(call["count"]),
+            seconds(call["time"]),
+            size(call["bytes_sent"]),
+        ]
+        for name, call in sorted(report["calls"].items(), key=lambda item: -item[1]["time"])[:_MOST_CALLS]
+    ]
+    table = Table(["Call", "Of the run", "Count", "Time", "Sent"], "lrrrr", rows)
+    return Section(
+        "MPI calls, over all ranks",
+        tables=[table],
+        notes=shortened_note(len(rows), len(report["calls"]), "call"),
+    )
+
+
+def stages(report: Json) -> Section | None:
+    if not report["stages"]:
+        return None
+    numbers = {id(stage): str(n) for n, stage in summary.main_stages(report)}
+    rows = [
+        [
+            numbers.get(id(stage)) or stage["role"],
+            span(stage["start"], stage["end"]),
+            number(stage["behaviour"]),
+            seconds(stage.get("iteration_time")),
+            "; ".join(stage.get("change") or ()),
+        ]
+        for stage in report["stages"][-_MOST_STAGES:]
+    ]
+    table = Table(["Stage", "When", "Behaviour", "Iteration", "What changed"], "llrrl", rows)
+    notes = shortened_note(len(rows), len(report["stages"]), "stage", "latest")
+    return Section("Stages", tables=[table.without_empty_columns()], notes=notes)
+
+
+def regions(report: Json) -> Section:
+    kept = sorted(report["regions"], key=lambda region: region["start"])
+    rows = [
+        [
+            str(region["id"]),
+            summary.region_kind(region),
+            span(region["start"], region["end"]),
+            number(region["ranks"]),
+            number(region.get("iterations")),
+            size(region["bytes"]),
+            percent(region.get("coverage")),
+            points(region.get("error")),
+        ]
+        for region in kept
+    ]
+    columns = ["Region", "Kind", "When", "Ranks", "Iterations", "Size", "Stands for", "Error"]
+    lines = [] if kept else ["No region has been kept" + (" yet." if report["state"] == "running" else ".")]
+    notes = [f"Region {r['id']}: {'; '.join(said)}." for r in kept if (said := summary.region_remarks(r))]
+    if kept and report.get("budget"):
+        notes.append(
+            f"The trace takes {size(report.get('trace_bytes'))} of its budget of {size(report['budget'])}."
+        )
+    if cost := report.get("overhead"):
+        notes.append(
+            f"Tracing cost about {seconds(cost['recorder_time'])} in all ranks together, "
+            f"{seconds(cost['helper_cpu_time'])} of CPU beside them, "
+            f"and {size(cost['memory_per_host'])} a host."
+        )
+    return Section(
+        "What was kept", lines, [Table(columns, "lllrrrrr", rows).without_empty_columns()], notes=notes
+    )

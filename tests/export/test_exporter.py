@@ -1,0 +1,175 @@
+import re
+from collections import Counter
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from onlinetrace.errors import InputError
+from onlinetrace.export import perfetto
+from onlinetrace.export.fitting import Claim, share
+from onlinetrace.export.formats import FORMATS
+from onlinetrace.export.otf2 import writer as otf2_writer
+from onlinetrace.export.paraver import records
+from onlinetrace.store import layout
+from tests.support import made_run
+from tests.support.exports import print_otf2, read_paraver, read_perfetto
+from tests.support.jobs import CLI, bytes_under, run
+from tests.support.made_run import CALLS, make_run
+
+
+def calls_in(stem, format):
+    if format == "paraver":
+        return Counter(call[1] for call in read_paraver(stem).calls)
+    if format == "otf2":
+        return Counter({name: n for name, n in print_otf2(stem).entered.items() if name.startswith("MPI_")})
+    return Counter(s.name for s in read_perfetto(stem).slices if s.source)
+
+
+@pytest.fixture(scope="module")
+def long(tmp_path_factory):
+    kinds = ("representative", "representative", "final")
+    return make_run(tmp_path_factory.mktemp("long"), iterations=90, per_chunk=30, kinds=kinds, jitter=900)
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_a_budget_holds_as_many_whole_iterations_as_fit(long, export, format):
+    output = export(long, format, "--region", "1", "--budget", "60 KB")
+    calls = calls_in(output / "region-1", format)
+    iterations = calls["MPI_Send"] // 4
+    assert calls == {step.call: 4 * iterations for step in CALLS}
+    assert 60_000 * iterations / (iterations + 1) < bytes_under(output) <= 60_000
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_a_budget_is_shared_by_coverage(long, export, format):
+    output = export(long, format, "--budget", "100kB")
+    sends = [calls_in(output / f"region-{id}", format)["MPI_Send"] for id in (1, 2, 3)]
+    assert sends[0] > sends[1] > sends[2] > 0
+    assert bytes_under(output) <= 100_000
+    assert "MPI_Allreduce" in (output / "onlinetrace-report.txt").read_text()
+
+
+def test_a_final_region_keeps_its_end(long, export):
+    slices = read_perfetto(export(long, "perfetto", "--region", "3", "--budget", "20kB") / "region-3").slices
+    assert min(s.start for s in slices) > 3.08e9
+    assert max(s.end for s in slices) == pytest.approx(3.09e9, abs=1000)
+
+
+def test_an_outlier_keeps_its_slow_iteration(tmp_path, export, monkeypatch):
+    def with_a_slow_iteration(*arguments, rows=made_run._rows):
+        made = rows(*arguments)
+        made["start"] += 10**7 * (made["iteration"] >= 20)
+        made["since"] += 10**7 * (made["iteration"] > 20)
+        return made
+
+    monkeypatch.setattr(made_run, "_rows", with_a_slow_iteration)
+    folder = make_run(tmp_path, iterations=30, kinds=("outlier",))
+    slices = read_perfetto(export(folder, "perfetto", "--budget", "15kB") / "region-1").slices
+    assert max(s.end - s.start for s in slices) == 10_500_000
+    assert len(slices) < 5 * 4 * 11
+
+
+def test_a_region_without_iterations_is_cut_by_time(tmp_path, export, monkeypatch):
+    def unnumbered(*arguments, rows=made_run._rows):
+        made = rows(*arguments)
+        return made | {"iteration": 0 * made["iteration"] - 1}
+
+    monkeypatch.setattr(made_run, "_rows", unnumbered)
+    output = export(make_run(tmp_path, iterations=30, jitter=900), "otf2", "--budget", "30kB")
+    kinds = print_otf2(output / "region-1").kinds
+    assert kinds["MPI_ISEND"] + kinds["MPI_SEND"] == kinds["MPI_IRECV"] + kinds["MPI_RECV"] > 0
+    assert kinds["MPI_COLLECTIVE_END"] % 2 == 0
+    assert 29_000 < bytes_under(output) <= 30_000
+
+
+def test_paraver_is_compressed_only_when_a_behaviour_would_be_lost(long, export):
+    assert len(list(export(long, "paraver", "--budget", "40kB").glob("*.prv"))) == 3
+    output = export(long, "paraver", "--budget", "16kB")
+    assert "compressed to fit" in export.printed
+    assert all(read_paraver(output / f"region-{id}").calls for id in (1, 2))
+    output = export(long, "paraver", "--budget", "16kB", "--no-compress")
+    assert [path.name for path in output.glob("*.prv")] == ["region-1.prv"]
+    assert "Region 2 (behaviour 2) is left out" in export.printed
+
+
+def test_a_budget_that_is_too_small_names_one_that_works(ring, export):
+    with pytest.raises(InputError, match="holds no whole iteration") as refusal:
+        export(ring, "otf2", "--budget", "1kB")
+    assert print_otf2(
+        export(ring, "otf2", "--budget", re.search(r"\d+kB", str(refusal.value))[0]) / "region-1"
+    )
+
+
+@settings(derandomize=True, max_examples=200, deadline=None)
+@given(
+    st.lists(
+        st.tuples(st.integers(0, 50), st.integers(1, 50), st.integers(1, 40), st.floats(0, 1)), max_size=4
+    ),
+    st.integers(-10, 3000),
+)
+def test_shares_stay_within_the_budget_and_leave_no_room(shapes, budget):
+    claims = [Claim(lambda n, a=a, b=b: a + b * n, steps, weight) for a, b, steps, weight in shapes]
+    steps = share(claims, budget)
+    used = sum(claim.size(n) for claim, n in zip(claims, steps, strict=True) if n)
+    assert used <= max(budget, 0)
+    for claim, n in zip(claims, steps, strict=True):
+        assert n == claim.steps or used + claim.size(n + 1) - (claim.size(n) if n else 0) > 0.995 * budget
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_batches_do_not_show_in_the_result(ring, export, monkeypatch, format):
+    def contents(folder):
+        return [
+            path.read_bytes()
+            for path in sorted(folder.rglob("*"))
+            if path.suffix in (".prv", ".evt", ".pftrace")
+        ]
+
+    whole = contents(export(ring, format))
+    for module in (records, perfetto, otf2_writer):
+        monkeypatch.setattr(module, "BATCH", 4)
+    assert contents(export(ring, format)) == whole != []
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_odd_names_break_no_export(tmp_path, export, format):
+    folder = make_run(tmp_path, source='<img src=x onerror=alert(1)> "it\'s": é%s\n\nEVENT_TYPE\udcff.c')
+    stem = export(folder, format) / "region-1"
+    assert calls_in(stem, format).total() == 24 * len(CALLS)
+    text = {
+        "paraver": lambda: read_paraver(stem).labels[90000001][6],
+        "otf2": lambda: print_otf2(stem).definitions,
+        "perfetto": lambda: read_perfetto(stem).slices[0].name,
+    }[format]()
+    assert '<img src=x onerror=alert(1)> "it\'s": é%s\\n' in text
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (["--region", "9"], "no region 9. Its regions are: 1"),
+        (["--ranks", "7-9"], "region 1 has 0-3"),
+        (["--ranks", "3-1"], "not a list of ranks"),
+        (["--budget", "200"], "needs a unit"),
+        (["--compress"], "Leave out --compress"),
+    ],
+)
+def test_bad_options_name_their_cause(ring, export, options, cause):
+    with pytest.raises(InputError, match=cause):
+        export(ring, "otf2", *options)
+
+
+def test_nothing_is_overwritten_and_a_failure_leaves_nothing(tmp_path):
+    folder = make_run(tmp_path / "run", kinds=("representative", "final"))
+    command = [CLI, "export", folder, "--format", "Paraver", "--output"]
+    (tmp_path / "region-2.prv").write_text("mine")
+    refused = run([*command, tmp_path], check=False)
+    assert (refused.returncode, "exists already" in refused.stderr) == (2, True)
+    assert (tmp_path / "region-2.prv").read_text() == "mine"
+
+    chunk = layout.chunk_file(folder, 2, 0, 0)
+    chunk.write_bytes(chunk.read_bytes()[:-50])
+    failed = run([*command, tmp_path / "out"], check=False)
+    assert (failed.returncode, f"{chunk} is damaged" in failed.stderr) == (2, True)
+    assert not (tmp_path / "out").exists()

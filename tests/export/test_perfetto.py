@@ -1,0 +1,43 @@
+from collections import Counter
+
+import numpy as np
+from google.protobuf.wrappers_pb2 import UInt64Value
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from onlinetrace.export import protobuf
+from tests.support.exports import read_perfetto
+from tests.support.made_run import CALLS
+
+
+def test_each_rank_has_a_track_of_its_calls_and_clusters(ring, export):
+    trace = read_perfetto(export(ring, "perfetto") / "region-1")
+    assert trace.tracks[1:] == ["rank 0", "rank 1", "rank 2", "rank 3"]
+    first = [s for s in trace.slices if s.track == "rank 2" and s.start < 10**9 + 10**6]
+    assert [(s.name, (s.start - 10**9) // 1000, (s.end - 10**9) // 1000) for s in first if s.source] == [
+        (step.call, step.start, step.end) for step in CALLS
+    ]
+    assert (first[0].name, first[0].notes) == ("Cluster 1 (ring.c:1)", {"instructions": 1000})
+    assert first[2].notes == {"peer": 3, "tag": 1, "bytes": 800}
+    assert (first[2].source.file_name, first[2].source.line_number) == ("ring.c", 20)
+    assert len(trace.slices) == 24 * (len(CALLS) + 2)
+
+
+def test_each_message_is_a_flow_from_its_send_to_its_receive(ring, export):
+    flows = read_perfetto(export(ring, "perfetto") / "region-1").flows
+    assert Counter(
+        (
+            send.name,
+            arrival.name,
+            (int(arrival.track[-1]) - int(send.track[-1])) % 4,
+            arrival.end - send.start,
+        )
+        for send, arrival in flows
+    ) == {("MPI_Isend", "MPI_Waitall", 1, 257_000): 24, ("MPI_Send", "MPI_Recv", 3, 999_000): 20}
+
+
+@settings(derandomize=True, max_examples=50, deadline=None)
+@given(st.lists(st.integers(0, 2**63 - 1), max_size=8))
+def test_numbers_are_encoded_as_protobuf_reads_them(values):
+    encoded = protobuf.number(1, np.array(values, np.int64)).to_pylist()
+    assert [UInt64Value.FromString(data).value for data in encoded] == values
