@@ -19,19 +19,26 @@ def test_header_has_the_length_hosts_tasks_and_communicators(trace):
 
 
 def test_every_call_is_there_at_its_time(trace):
-    assert sorted(trace.calls) == sorted(
-        (task, step.call, 1000 * (1000 * iteration + step.start), 1000 * (1000 * iteration + step.end))
+    assert sorted(
+        (task, name, start // 1000, end // 1000) for task, name, start, end in trace.calls
+    ) == sorted(
+        (task, step.call, 1000 * iteration + step.start, 1000 * iteration + step.end)
         for task in range(1, 5)
         for iteration in range(6)
         for step in CALLS
     )
 
 
+def test_no_two_calls_begin_or_end_at_one_moment(trace):
+    first = [call[1:] for call in trace.calls if call[0] == 1][5:7]
+    assert first == [("MPI_Send", 771_000, 780_000), ("MPI_Ibcast", 780_001, 780_002)]
+
+
 def test_states_cover_each_task_without_gap_or_overlap(trace):
     for task in range(1, 5):
         states = [state[1:] for state in trace.states if state[0] == task]
         assert all(before[1] == after[0] for before, after in pairwise(states))
-        assert sum(end - start for start, end, state in states if state == 1) == 6 * 789_000
+        assert sum(end - start for start, end, state in states if state == 1) == 6 * (789_000 - 1)
 
 
 def test_types_and_values_are_extraes(trace):

@@ -1,8 +1,11 @@
 """Writes the three files of a Paraver trace."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
+
+import numpy as np
 
 from onlinetrace.export.excerpt import Excerpt
 from onlinetrace.export.paraver.labels import Labels, numbered
@@ -11,6 +14,7 @@ from onlinetrace.export.pieces import output
 
 
 def write(excerpt: Excerpt, stem: Path, compress: bool, done: Callable[[float], None]) -> None:
+    excerpt = _without_ties(excerpt)
     labels = Labels(excerpt)
     stem.with_suffix(".pcf").write_text(labels.pcf(), "utf-8")
     stem.with_suffix(".row").write_text(labels.row(), "utf-8")
@@ -19,6 +23,25 @@ def write(excerpt: Excerpt, stem: Path, compress: bool, done: Callable[[float], 
         for text, fraction in Records(excerpt, labels).batches():
             file.write(text)
             done(fraction)
+
+
+def _without_ties(excerpt: Excerpt) -> Excerpt:
+    """Gives every call and burst at least a nanosecond.
+
+    Paraver reads a thread's events of one moment in any order, and would stay in a call that it had left.
+    """
+    moments = ("burst_start", "start", "end")
+    rows = excerpt.rows | {name: excerpt.rows[name].copy() for name in moments}
+    for _, _, span in excerpt.threads:
+        calls = ~rows["extra"][span]
+        since, start, end = (rows[name][span][calls] for name in moments)
+        times = np.append(since[:1], np.stack([start, end], axis=1))
+        steps = np.arange(len(times))
+        times = np.maximum.accumulate(times - steps) + steps
+        call = 2 * (np.cumsum(calls) - 1)
+        rows["burst_start"][span] = times[call + ~calls]
+        rows["start"][span], rows["end"][span] = times[call + 1], times[call + 2]
+    return Excerpt(excerpt.folder, excerpt.region, replace(excerpt.trace, rows=rows))
 
 
 def _header(excerpt: Excerpt, labels: Labels) -> str:
