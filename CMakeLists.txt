@@ -29,7 +29,7 @@ file(GLOB recorder_sources CONFIGURE_DEPENDS launcher/recorder/*.c)
 add_library(onlinetrace MODULE ${recorder_sources} layout.h calls.h wrappers.c)
 target_include_directories(onlinetrace PRIVATE ${PROJECT_BINARY_DIR})
 target_compile_definitions(onlinetrace PRIVATE _GNU_SOURCE)
-target_compile_options(onlinetrace PRIVATE -iquote ${PROJECT_SOURCE_DIR}/launcher/recorder -fno-strict-aliasing)
+target_compile_options(onlinetrace PRIVATE -iquote ${PROJECT_SOURCE_DIR}/launcher/recorder -fno-tree-vectorize)
 target_link_options(onlinetrace PRIVATE -pthread -static-libgcc LINKER:-z,now,-z,defs,-z,nodelete,--exclude-libs,ALL)
 set_target_properties(onlinetrace PROPERTIES
   C_VISIBILITY_PRESET hidden INTERPROCEDURAL_OPTIMIZATION ${link_time_optimisation})

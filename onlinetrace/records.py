@@ -108,7 +108,8 @@ COMMUNICATOR = _struct(id="u4", size="i4", rank="i4")
 
 PEER = _struct(rank="i8", bytes="i8")
 
-# `since` is 0 while the thread computes. `polled` is when its latest poll failed, or 0 in a blocking call.
+# A run of failed polls: `since` is 0 if there is none, and `polled` is when the latest failed. Any other
+# call that a thread is in is the record at the head of its event ring, with a start and no end.
 NOW = _struct(since="i8", polled="i8", site="i4", peer="i4", tag="i4", comm="u4", ordinal="i4")
 
 # `at` is an offset in the shared memory; `head` counts the entries ever written.

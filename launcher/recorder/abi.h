@@ -43,6 +43,7 @@ extern struct abi abi;
 bool recognise_mpi(char *description, size_t size);
 
 #define LARGEST_STATUS 32
+typedef int status_room[LARGEST_STATUS / sizeof(int)] __attribute__((aligned(8)));
 
 /* A 32-bit handle arrives in a word whose upper half is undefined. */
 HOT word as_handle(word argument) { return argument & abi.handle_mask; }

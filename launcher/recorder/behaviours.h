@@ -19,7 +19,7 @@ int on_receive(struct call *, word comm, int source, int tag, word *status);
 int on_exchange(struct call *, word comm, int dest, int sendtag, int source, int tag, word *status);
 int on_probe(struct call *, word comm, int source, int tag, const int *flag, word *status);
 int on_matched_probe(struct call *, word comm, int source, int tag, const int *flag, word message, word *status);
-int on_matched_receive(struct call *, word message);
+int on_matched_receive(struct call *, word message, word *status);
 int on_partitioned(struct call *, word comm, int peer);
 
 /* completions.c */
@@ -39,6 +39,7 @@ int on_join(struct call *, word comm, int tag, word made);
 int on_free(struct call *, enum kind, word freed);
 
 /* others.c */
+int on_free_type(struct call *, word freed);
 int on_plain(struct call *);
 int on_poll(struct call *, const int *found);
 int on_access(struct call *, word window, int target, enum direction);

@@ -1,5 +1,8 @@
 /* The life of one MPI call: enter, run the real function, emit events, leave.
-   Around a short burst none of this allocates or makes a system call. */
+   Around a short burst none of this allocates or makes a system call.
+
+   Polls have all of it inlined into their wrappers, where `struct call` lives in
+   registers. That lasts only while no COLD function is given a pointer to it. */
 #pragma once
 
 #include "binding.h"
@@ -30,7 +33,8 @@ struct call {
     struct writer *writer;
     struct edge *edge;
     int64_t start, end, gap;
-    int site;
+    unsigned site;
+    uint8_t flags; /* for its next event */
     bool emitted;
 };
 
@@ -42,58 +46,32 @@ struct envelope {
 };
 #define NO_ENVELOPE ((struct envelope){-1, -1, 0, UNKNOWN_ORDINAL})
 
-extern bool recording;     /* from MPI_Init to MPI_Finalize */
-extern unsigned pauses;    /* counts pauses and resumptions, so it is odd during a pause */
+extern bool recording, paused;
 extern int64_t long_burst; /* in ticks */
+
+/* Changes whenever `recording` or `paused` does, so that a call need only compare it with its thread's. */
+extern unsigned epoch;
+extern unsigned quick_epoch; /* the same, while quick.h applies */
+void set_state(bool now_recording, bool now_paused);
 
 enum { FEW_ARGUMENTS = 7, MOST_ARGUMENTS = 13 };
 
-#define INTERCEPT(number, profiled, arity, ...)                                        \
-    word args[arity <= FEW_ARGUMENTS ? FEW_ARGUMENTS : MOST_ARGUMENTS] = {__VA_ARGS__}; \
-    return intercept(number, profiled, args, (word)__builtin_return_address(0),        \
-                     (word)__builtin_dwarf_cfa(), *(word *)__builtin_frame_address(0))
+#define ARGUMENTS(arity, ...) (word[arity <= FEW_ARGUMENTS ? FEW_ARGUMENTS : MOST_ARGUMENTS]){__VA_ARGS__}
+#define CALLER (word)__builtin_return_address(0), (word)__builtin_dwarf_cfa(), *(word *)__builtin_frame_address(0)
 
+/* The general way in, for any function in any state. */
 int intercept(int number, int profiled, word *args, word pc, word sp, word fp);
 
 /* False if the call is to be passed on unrecorded. Only an `own` behaviour calls this itself. */
 bool enter(struct call *);
-void enter_at(struct call *, struct writer *, int site);
-
-/* Calls the real function. Surplus arguments are harmless on both architectures. */
-HOT int forward(const struct call *call) {
-    const word *a = call->args;
-    if (likely(call->function->arity <= FEW_ARGUMENTS))
-        return ((int (*)(word, ...))call->real)(a[0], a[1], a[2], a[3], a[4], a[5], a[6]);
-    return ((int (*)(word, ...))call->real)(a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7], a[8], a[9], a[10], a[11], a[12]);
-}
-
-/* Whether this call carries on a run of failed polls, which keeps its first poll's `now`. */
-HOT bool still_polling(const struct call *call) { return call->writer->shared->now.since; }
-
-HOT void announce(const struct call *call, struct envelope about) {
-    struct now *now = &call->writer->shared->now;
-    now->site = call->site;
-    now->peer = about.peer;
-    now->tag = about.tag;
-    now->comm = about.comm;
-    now->ordinal = about.ordinal;
-    now->polled = 0;
-    PUBLISH(now->since, call->start);
-}
-
-/* Shows the agent what the thread is about to wait for, then calls and times the real function. */
-HOT int run(struct call *call, struct envelope about) {
-    if (!still_polling(call)) announce(call, about);
-    int result = forward(call);
-    call->end = ticks();
-    return result;
-}
 
 HOT void publish_event(struct writer *writer) {
-    PUBLISH(writer->shared->events.head, ++writer->head);
-    __builtin_prefetch(&writer->events[(writer->head + 8) & writer->mask], 1);
+    int64_t head = ++writer->head;
+    PUBLISH(writer->shared->events.head, head);
     /* The next record must not be seen to change before this head is. */
     __atomic_thread_fence(__ATOMIC_RELEASE);
+    writer->slot = &writer->events[head & writer->mask];
+    __builtin_prefetch(writer->slot + 8, 1);
 }
 
 HOT void end_fold(struct writer *writer) {
@@ -102,32 +80,136 @@ HOT void end_fold(struct writer *writer) {
     publish_event(writer);
 }
 
-HOT struct event *draft_event(const struct call *call, int op, struct envelope about) {
-    struct writer *writer = call->writer;
-    struct event *event = &writer->events[writer->head & writer->mask];
-    *event = (struct event){
-        .start = call->start, .end = call->end, .site = call->site, .op = op, .flags = writer->flags | call->emitted,
-        .peer = about.peer, .tag = about.tag, .comm = about.comm, .ordinal = about.ordinal,
-        .count = 1, .occurrence = writer->sites[call->site].occurrences};
-    _Static_assert(FLAG_EXTRA == true, "`emitted` doubles as the flag");
-    writer->flags = 0;
-    return event;
+/* Closes the burst before the call. */
+HOT void enter_at(struct call *call, struct writer *writer, const struct route *route) {
+    call->writer = writer;
+    call->site = route->site;
+    call->edge = route->edge;
+    call->emitted = false;
+    call->flags = 0;
+    call->gap = call->start - writer->last_end;
+    /* Cores' counters can differ by a few ticks, so a gap can be negative. */
+    if (unlikely((uint64_t)call->gap >= (uint64_t)long_burst)) {
+        if (call->gap > 0) record_burst(writer, call->start, call->site);
+        else call->start = writer->last_end, call->gap = 0;
+    }
+    if (!call->function->poll && unlikely(writer->polling)) stop_polling(writer);
+    call->edge->count++;
+    call->edge->burst_ticks += call->gap;
+}
+
+/* The short way in, for a thread that is recording and not inside MPI. False for a call that is not the user's. */
+HOT bool enter_quickly(struct call *call) {
+    struct writer *writer = this_thread.writer;
+    call->start = ticks();
+    int function = call->function->classic;
+    struct frame frame = call->frame;
+    const struct route *route =
+        known_route(writer, function, frame) ?: find_route(writer, function, frame.pc, frame.sp, frame.fp);
+    if (unlikely(!route)) return false;
+    this_thread.epoch = INSIDE_MPI;
+    enter_at(call, writer, route);
+    return true;
+}
+
+/* Calls the real function. Surplus arguments are harmless on both architectures. */
+HOT int forward(const struct call *call) {
+    const word *a = call->args;
+    int (*real)(word, ...) = call->real;
+    if (call->function->arity < FEW_ARGUMENTS) return real(a[0], a[1], a[2], a[3], a[4], a[5]);
+    if (call->function->arity == FEW_ARGUMENTS) return real(a[0], a[1], a[2], a[3], a[4], a[5], a[6]);
+    return real(a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7], a[8], a[9], a[10], a[11], a[12]);
+}
+
+/* Whether this call carries on a run of failed polls, which keeps its first poll's `now`. */
+HOT bool still_polling(const struct call *call) { return call->function->poll && likely(call->writer->polling); }
+
+HOT void draft_event(const struct call *call, int op, struct envelope about, int64_t bytes, uint32_t link) {
+    struct event *event = call->writer->slot;
+    event->bytes = bytes;
+    event->between = 0;
+    event->site = call->site;
+    event->op = op;
+    event->flags = call->flags | (call->emitted ? FLAG_EXTRA : 0);
+    event->peer = about.peer;
+    event->tag = about.tag;
+    event->comm = about.comm;
+    event->ordinal = about.ordinal;
+    event->link = link;
+    event->count = 1;
+    event->occurrence = call->writer->sites[call->site].occurrences;
+    /* With a start and no end, the record at the head tells the agent which call the thread is in. */
+    PUBLISH(event->start, call->start);
+    PUBLISH(event->end, call->end);
+}
+
+/* Shows the agent what the thread is about to wait for, then calls and times the real function. */
+HOT int run(struct call *call, struct envelope about) {
+    call->end = 0;
+    if (!call->function->poll) {
+        draft_event(call, OP_NONE, about, 0, 0);
+    } else if (!still_polling(call)) {
+        struct now *now = &call->writer->shared->now;
+        *now = (struct now){0, call->start, call->site, about.peer, about.tag, about.comm, about.ordinal};
+        PUBLISH(now->since, call->start);
+    }
+    int result = forward(call);
+    call->end = ticks();
+    if (unlikely(call->end < call->start)) call->end = call->start;
+    return result;
+}
+
+HOT uint32_t records_back(const struct writer *writer, int64_t number) {
+    return writer->head - number > UINT32_MAX ? 0 : writer->head - number;
 }
 
 /* Writes one event, and returns its sequence number. `began` is that of its request's first event, or -1. */
 HOT int64_t emit(struct call *call, int op, struct envelope about, int64_t bytes, int64_t began) {
     struct writer *writer = call->writer;
-    end_fold(writer);
-    struct event *event = draft_event(call, op, about);
-    event->bytes = bytes;
-    event->link = began < 0 || writer->head - began > UINT32_MAX ? 0 : writer->head - began;
+    if (call->function->poll) end_fold(writer);
+    int64_t number = writer->head;
+    draft_event(call, op, about, bytes, began < 0 ? 0 : records_back(writer, began));
     call->emitted = true;
+    call->flags = 0;
     publish_event(writer);
-    return writer->head - 1;
+    return number;
+}
+
+HOT void fold(struct call *call) {
+    struct writer *writer = call->writer;
+    struct now *now = &writer->shared->now;
+    struct event *event = writer->slot;
+    now->polled = call->end;
+    if (unlikely(!writer->folding)) {
+        struct envelope about = {now->peer, now->tag, now->comm, UNKNOWN_ORDINAL};
+        draft_event(call, OP_POLL, now->site == (int)call->site ? about : NO_ENVELOPE, 0, 0);
+        writer->folding = writer->polling = true;
+        return;
+    }
+    event->end = call->end;
+    event->between += call->gap;
+    if (event->site != call->site) event->flags |= FLAG_MIXED;
+    if (unlikely(++event->count == INT32_MAX)) end_fold(writer);
 }
 
 /* Ends the call, and returns `result`. A poll that emitted nothing has failed, and is folded. */
-int leave(struct call *, int result);
+HOT int leave(struct call *call, int result) {
+    struct writer *writer = call->writer;
+    struct site_state *site = &writer->sites[call->site];
+    if (call->function->poll && likely(!call->emitted)) {
+        fold(call);
+    } else {
+        if (unlikely(!call->emitted)) emit(call, OP_NONE, NO_ENVELOPE, 0, -1);
+        site->occurrences++;
+        if (call->function->poll) stop_polling(writer);
+    }
+    call->edge->call_ticks += call->end - call->start;
+    writer->last_end = call->end;
+    writer->last_site = call->site;
+    if (unlikely(site->credit)) consider_metering(writer);
+    this_thread.epoch = writer->epoch;
+    return result;
+}
 
 /* The bytes that the table gives for a call that has succeeded. */
 HOT int64_t payload(const struct call *call, const struct shape *on) {

@@ -8,10 +8,11 @@ bool counter_is_steady;
 
 /* The kernel takes the TSC off this list if it drifts or differs between cores. */
 static void choose_clock(void) {
-    char sources[256] = "";
+    char sources[256] = " ";
     int file = open("/sys/devices/system/clocksource/clocksource0/available_clocksource", O_RDONLY | O_CLOEXEC);
     if (file < 0) return;
-    counter_is_steady = read(file, sources + 1, sizeof sources - 2) > 0 && (*sources = ' ', strstr(sources, " tsc "));
+    if (read(file, sources + 1, sizeof sources - 2) > 0)
+        counter_is_steady = strstr(sources, " tsc ") || strstr(sources, " arch_sys_counter ");
     close(file);
 }
 

@@ -13,15 +13,17 @@ HOT int64_t nanoseconds(clockid_t clock) {
     return time.tv_sec * 1000000000 + time.tv_nsec;
 }
 
-HOT int64_t ticks(void) {
+HOT int64_t counter(void) {
 #ifdef __x86_64__
-    return likely(counter_is_steady) ? (int64_t)__builtin_ia32_rdtsc() : nanoseconds(CLOCK_MONOTONIC_RAW);
+    return __builtin_ia32_rdtsc();
 #else
     int64_t count;
     __asm__ volatile("mrs %0, cntvct_el0" : "=r"(count));
     return count;
 #endif
 }
+
+HOT int64_t ticks(void) { return likely(counter_is_steady) ? counter() : nanoseconds(CLOCK_MONOTONIC_RAW); }
 
 /* Ticks and CLOCK_MONOTONIC_RAW at one moment. The agent calls this too. It must precede `ticks`. */
 EXPORT void onlinetrace_clock(int64_t pair[2]);

@@ -24,7 +24,7 @@ HOT int finish(struct call *call, struct request *request, int result) {
     return leave(call, result);
 }
 
-static COLD int64_t foreign_payload(const struct call *call, word comm) {
+HOT int64_t foreign_payload(const struct call *call, word comm) {
     struct shape shape = shape_of(comm);
     note(NOTE_FOREIGN_COMMUNICATOR);
     return payload(call, &shape);
@@ -39,7 +39,7 @@ HOT int collect(struct call *call, word handle, int root, int flags) {
     return finish(call, request, result);
 }
 
-__attribute__((flatten, noinline)) int on_collective(struct call *call, word comm, int root) {
+int on_collective(struct call *call, word comm, int root) {
     return collect(call, comm, root, 0);
 }
 

@@ -11,16 +11,20 @@ static struct comm *buckets[1 << BUCKET_BITS], *world;
 static struct comm foreign = {.references = 1, .channels_full = true, .receives_lost = true};
 
 struct comm *find_comm(enum kind kind, word handle) {
+    if (kind == COMM && handle == abi.world && likely(world)) return world;
     struct comm *comm = buckets[slot_of(handle, BUCKET_BITS)];
     while (comm && (comm->handle != handle || comm->kind != kind)) comm = comm->next;
     return comm ?: &foreign;
 }
 
-void drop_comm(struct comm *comm) {
-    if (likely(--comm->references)) return;
+static COLD void free_comm(struct comm *comm) {
     drop_channels(comm);
     if (comm->peer_group) mpi.Group_free(&comm->peer_group);
     POOL_GIVE(comms, comm);
+}
+
+void drop_comm(struct comm *comm) {
+    if (unlikely(!--comm->references)) free_comm(comm);
 }
 
 void unlist_comm(struct comm *comm) {
@@ -29,10 +33,11 @@ void unlist_comm(struct comm *comm) {
     while (*link != comm) link = &(*link)->next;
     *link = comm->next;
     comm->listed = false;
+    for (struct channel *channel = comm->channels; channel; channel = channel->sibling) channel->handle = NO_HANDLE;
     drop_comm(comm);
 }
 
-struct shape shape_of(word comm) {
+COLD struct shape shape_of(word comm) {
     struct shape shape;
     int inter;
     mpi.Comm_rank(comm, &shape.rank);
@@ -50,7 +55,7 @@ static int in_world(word group, int rank) {
     return translated < 0 ? -1 : translated;
 }
 
-int translate(const struct comm *comm, int rank) {
+__attribute__((noinline)) int translate(const struct comm *comm, int rank) {
     if (rank < 0 || rank >= comm->shape.peers) return -1;
     return comm == world ? rank : in_world(comm->peer_group, rank);
 }

@@ -7,6 +7,7 @@
 
 enum kind { COMM, WINDOW };
 enum { NO_RANK = INT32_MIN };
+#define NO_HANDLE ((word)-1)
 
 struct shape {
     int rank, size;
@@ -15,8 +16,11 @@ struct shape {
 };
 
 struct channel {
-    struct comm *comm;
+    word handle; /* its communicator's, while the application has that */
     int rank, tag;
+    struct comm *comm;
+    int64_t *total; /* of bytes sent to the peer, once a send has found it */
+    uint32_t id;
     struct channel *next, *sibling;
     const void *sender; /* the thread that sent last */
     int32_t peer;
@@ -80,7 +84,10 @@ int translate(const struct comm *, int rank);
 
 /* NULL if `rank` is not a peer or there is no room. */
 struct channel *find_channel(struct comm *, int rank, int tag);
+struct channel *known_channel(word comm, int rank, int tag);
 void drop_channels(struct comm *);
 int world_rank(struct comm *, int rank);
 bool open_peer_totals(void);
-void add_peer_bytes(int peer, int64_t bytes);
+
+/* Returns the total that it added to, if any. */
+int64_t *add_peer_bytes(int peer, int64_t bytes);

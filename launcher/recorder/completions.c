@@ -8,13 +8,14 @@ struct batch {
     int count;
     word requests, *handles;
     const char *statuses;
-    word room[FEW * (1 + LARGEST_STATUS / sizeof(word))];
 };
+
+typedef word batch_room[FEW * (1 + LARGEST_STATUS / sizeof(word))];
 
 HOT word address_of(word requests, int index) { return requests + (word)index * abi.handle_size; }
 
 static struct request *request_at(const struct call *call, word requests, int index) {
-    return find_request(call, handle_at(requests, index), address_of(requests, index));
+    return find_request(call->start, handle_at(requests, index), address_of(requests, index));
 }
 
 /* What a wait is for: its first pending receive, or else its first pending request. */
@@ -23,7 +24,7 @@ HOT struct envelope awaited(const struct call *call, const struct batch *batch) 
     if (still_polling(call)) return about;
     hold();
     for (int i = 0; i < batch->count && i < FURTHEST_LOOK; i++) {
-        const struct request *request = find_request(call, batch->handles[i], address_of(batch->requests, i));
+        const struct request *request = find_request(call->start, batch->handles[i], address_of(batch->requests, i));
         if (!request || !request->is.active || (about.comm && request->purpose != RECEIVING)) continue;
         about = request->about;
         if (request->purpose != RECEIVING) continue;
@@ -35,32 +36,32 @@ HOT struct envelope awaited(const struct call *call, const struct batch *batch) 
 }
 
 /* After an error, the statuses cannot be relied on. Whatever MPI has freed is given up. */
-static COLD void abandon_freed(const struct call *call, const struct batch *batch) {
+static COLD void abandon_freed(int64_t when, int count, word requests, const word *handles) {
     hold();
-    for (int i = 0; i < batch->count; i++) {
-        if (handle_at(batch->requests, i) == batch->handles[i]) continue;
-        struct request *request = find_request(call, batch->handles[i], address_of(batch->requests, i));
+    for (int i = 0; i < count; i++) {
+        if (handle_at(requests, i) == handles[i]) continue;
+        struct request *request = find_request(when, handles[i], address_of(requests, i));
         if (request) forget_operation(request);
     }
     release();
 }
 
-HOT int run_batch(struct call *call, struct batch *batch, int count, word requests, word *status) {
-    word *room = likely(count <= FEW) ? batch->room : scratch(call->writer, count * sizeof batch->room / FEW);
+HOT int run_batch(struct call *call, struct batch *batch, word *room, int count, word requests, word *status) {
+    if (unlikely(count > FEW)) room = scratch(call->writer, count * sizeof(batch_room) / FEW);
     batch->count = count = requests && room && count > 0 ? count : 0;
     batch->requests = requests;
     batch->handles = room;
     for (int i = 0; i < count; i++) room[i] = handle_at(requests, i);
     batch->statuses = count ? (const char *)want_status(status, room + count) : NULL;
     int result = run(call, awaited(call, batch));
-    if (unlikely(result)) abandon_freed(call, batch);
+    if (unlikely(result)) abandon_freed(call->start, count, requests, room);
     return result;
 }
 
 HOT void complete(struct call *call, const struct batch *batch, int index, int status) {
     if (index < 0 || index >= batch->count || batch->handles[index] == abi.request_null) return;
     hold();
-    struct request *request = find_request(call, batch->handles[index], address_of(batch->requests, index));
+    struct request *request = find_request(call->start, batch->handles[index], address_of(batch->requests, index));
     if (unlikely(!request)) {
         emit(call, OP_DONE, NO_ENVELOPE, 0, -1);
     } else if (likely(request->is.active)) {
@@ -70,10 +71,10 @@ HOT void complete(struct call *call, const struct batch *batch, int index, int s
     release();
 }
 
-__attribute__((flatten, noinline))
 int on_complete_all(struct call *call, int count, word requests, const int *flag, word *status) {
     struct batch batch;
-    int result = run_batch(call, &batch, count, requests, status);
+    batch_room room;
+    int result = run_batch(call, &batch, room, count, requests, status);
     if (!result && (!flag || *flag))
         for (int i = 0; i < batch.count; i++) complete(call, &batch, i, i);
     return leave(call, result);
@@ -81,14 +82,16 @@ int on_complete_all(struct call *call, int count, word requests, const int *flag
 
 int on_complete_any(struct call *call, int count, word requests, const int *index, const int *flag, word *status) {
     struct batch batch;
-    int result = run_batch(call, &batch, count, requests, status);
+    batch_room room;
+    int result = run_batch(call, &batch, room, count, requests, status);
     if (!result && (!flag || *flag)) complete(call, &batch, *index, 0);
     return leave(call, result);
 }
 
 int on_complete_some(struct call *call, int count, word requests, const int *outcount, const int *indices, word *status) {
     struct batch batch;
-    int result = run_batch(call, &batch, count, requests, status);
+    batch_room room;
+    int result = run_batch(call, &batch, room, count, requests, status);
     for (int i = 0; !result && batch.count && i < *outcount; i++) complete(call, &batch, indices[i], i);
     return leave(call, result);
 }
@@ -137,7 +140,7 @@ int on_free_request(struct call *call, word address) {
     word handle = address ? handle_at(address, 0) : abi.request_null;
     int result = run(call, NO_ENVELOPE);
     hold();
-    struct request *request = result ? NULL : find_request(call, handle, address);
+    struct request *request = result ? NULL : find_request(call->start, handle, address);
     if (request) forget_operation(request);
     release();
     return leave(call, result);

@@ -24,6 +24,17 @@ CONVERSIONS = {
     "status": "&{word}",
 }
 
+# The body of a wrapper that has the recorder inlined into it, up to where it takes the general way.
+CALL = """
+    struct call call[1] = {{{{.args = {arguments}, .function = &functions[CALL_{symbol}],
+                            .real = real_functions[CALL_{symbol}][{profiled}], .frame = {{CALLER}}}}}};
+"""
+QUICK = CALL + "    int result;\n    if (likely({quick})) return result;\n    "
+POLL = (
+    CALL
+    + "    if (likely(this_thread.epoch == epoch && enter_quickly(call))) return record_{symbol}(call);\n    "
+)
+
 
 class Function(NamedTuple):
     """One exported MPI function."""
@@ -33,6 +44,7 @@ class Function(NamedTuple):
     parameters: list[str]
     behaviour: str
     payload: str
+    quick: str
     marks: list[str]
 
     @property
@@ -45,7 +57,7 @@ def functions() -> Iterator[Function]:
     for line in (HERE / "calls.txt").read_text().splitlines():
         if not line or line.startswith("#"):
             continue
-        head, listed, behaviour, payload = [*(cell.strip() for cell in line.split("|")), ""][:4]
+        head, listed, behaviour, payload, quick = [*map(str.strip, line.split("|")), "", ""][:5]
         (name, *marks), parameters = head.split(), listed.split()
         forms = {name: parameters}
         if "+i" in marks:
@@ -55,7 +67,7 @@ def functions() -> Iterator[Function]:
             forms[name + "_init"] = [*parameters, *info, "request"]
         for form, its_parameters in forms.items():
             for large in (False, True) if "+c" in marks else (False,):
-                yield Function(form, large, its_parameters, behaviour, payload, marks)
+                yield Function(form, large, its_parameters, behaviour, payload, quick, marks)
 
 
 def with_arguments(code: str, function: Function) -> str:
@@ -71,11 +83,16 @@ def with_arguments(code: str, function: Function) -> str:
     return re.sub(r"\w+", read, code)
 
 
+def called(prefix: str, first: str, code: str, function: Function) -> str:
+    """The table's `name(parameters)` as a C call, with `first` before its arguments."""
+    name, arguments = code.split("(", 1)
+    return f"{prefix}{name}({first}{'' if arguments == ')' else ', '}{with_arguments(arguments, function)}"
+
+
 def wrapper(function: Function) -> str:
     symbol, numbers = function.symbol, range(len(function.parameters))
-    behaviour, arguments = function.behaviour.split("(", 1)
-    arguments = with_arguments(arguments if arguments == ")" else ", " + arguments, function)
-    lines = [f"static int record_{symbol}(struct call *call) {{ return on_{behaviour}(call{arguments}; }}"]
+    behaviour = called("on_", "call", function.behaviour, function)
+    lines = [f"static int record_{symbol}(struct call *call) {{ return {behaviour}; }}"]
     if function.payload:
         lines.append(
             f"static int64_t payload_{symbol}(const struct call *call, const struct shape *on) "
@@ -83,11 +100,14 @@ def wrapper(function: Function) -> str:
         )
     declared = ", ".join(f"word a{number}" for number in numbers) or "void"
     passed = ", ".join(f"a{number}" for number in numbers) or "0"
+    arguments = f"ARGUMENTS({len(numbers)}, {passed})"
+    inlined, quick = POLL if "poll" in function.marks else "", ""
+    if function.quick and not function.name.endswith("_init"):
+        inlined, quick = QUICK, called("quick_", "call, &result", function.quick, function)
     for profiled, prefix in enumerate(("MPI", "PMPI")):
-        lines.append(
-            f"EXPORT int {prefix}_{symbol}({declared}) "
-            f"{{ INTERCEPT(CALL_{symbol}, {profiled}, {len(numbers)}, {passed}); }}"
-        )
+        body = inlined.format(symbol=symbol, profiled=profiled, arguments=arguments, quick=quick)
+        body += f"return intercept(CALL_{symbol}, {profiled}, {arguments}, CALLER);"
+        lines.append(f"EXPORT __attribute__((flatten)) int {prefix}_{symbol}({declared}) {{ {body} }}")
     return "\n".join(lines)
 
 
@@ -144,7 +164,7 @@ def main(folder: Path) -> None:
         "layout.h": list(layout()),
         "calls.h": ["#pragma once", "enum {", *numbers, "    CALLS", "};"],
         "wrappers.c": [
-            '#include "behaviours.h"\n#include "payload.h"',
+            '#include "behaviours.h"\n#include "quick.h"',
             *map(wrapper, table),
             "const struct function functions[CALLS] = {",
             *map(description, table),

@@ -22,7 +22,8 @@ static void run_untraced(const char *reason, const char *detail) {
 
 /* A forked child shares our memory with its parent, and must not keep the parent's connection alive. */
 static void stand_down(void) {
-    recording = finalised = used_sessions = false;
+    set_state(false, false);
+    finalised = used_sessions = false;
     disconnect_agent();
 }
 
@@ -39,19 +40,20 @@ static void begin_recording(struct call *call, int memory, const int64_t began[2
     header->ticks_per_second = ticks_per_second(began);
     long_burst = settings.min_burst * header->ticks_per_second / 1e9;
     choose_counters();
-    struct writer *writer = this_thread.writers[0] = claim_writer(false);
+    struct writer *writer = claim_writer(false);
     if (!writer || !open_comms()) {
         run_untraced("the recorder could not make its tables", strerror(ENOMEM));
         return;
     }
     /* Site 0 is where every thread's first burst comes from. */
-    if (find_site(call->function->classic, call->frame) == NOT_THE_USERS) placeless_site(call->function->classic);
+    if (find_site(call->function->classic, call->frame, &(struct shortcut){0}) == NOT_THE_USERS) placeless_site(call->function->classic);
     note_devices();
     time_prices(writer);
     writer->last_end = header->init_ticks = ticks();
-    recording = tell_agent("H", memory);
-    writer->metering = true;
-    start_meter(&writer->meter);
+    set_state(tell_agent("H", memory), false);
+    this_thread.writer = this_thread.writers[0] = writer;
+    writer->epoch = epoch;
+    begin_metering(writer);
 }
 
 static void start(struct call *call, const int64_t began[2]) {
@@ -86,17 +88,17 @@ static bool wanted(int64_t began[2]) {
 int on_init(struct call *call) {
     int64_t began[2];
     if (initialised || !wanted(began)) return forward(call);
-    initialised = this_thread.in_mpi = true;
+    initialised = true;
     int result = forward(call);
     if (!result) start(call, began);
-    this_thread.in_mpi = false;
+    this_thread.epoch = NEVER_RECORDED;
     return result;
 }
 
-static void set_paused(bool paused) {
-    if (!recording || this_thread.in_mpi || (pauses & 1) == paused) return;
+static void set_paused(bool wanted) {
+    if (!recording || inside_mpi() || paused == wanted) return;
     note(NOTE_PAUSED);
-    PUBLISH(pauses, pauses + 1);
+    set_state(true, wanted);
 }
 
 /* The last event has no length: the agent takes the rank's totals as final from here on. */
@@ -108,9 +110,9 @@ static void record_last_event(struct call *call) {
 }
 
 int on_finalize(struct call *call) {
-    if (recording && !this_thread.in_mpi) {
+    if (recording && !inside_mpi()) {
         record_last_event(call);
-        recording = false;
+        set_state(false, false);
         note_devices();
         close_comms();
         finalised = tell_agent("F", -1);
@@ -121,7 +123,7 @@ int on_finalize(struct call *call) {
 int on_abort(struct call *call) {
     if (recording) {
         record_last_event(call);
-        recording = false;
+        set_state(false, false);
         if (tell_agent("A", -1)) await_agent(ABORT_SECONDS);
     }
     return forward(call);

@@ -33,7 +33,7 @@ int32_t expected_ordinal(const struct request *receive) {
 }
 
 /* Moves the later receives on this one's channel, and returns how many there are. */
-static uint32_t shift_later(const struct request *receive, int by) {
+static __attribute__((noinline)) uint32_t shift_later(const struct request *receive, int by) {
     uint32_t count = 0;
     for (struct request *later = receive->comm->counted ? receive->later : NULL; later; later = later->later)
         if (later->channel == receive->channel) {
@@ -65,15 +65,25 @@ void doubt_receive(struct request *receive) {
     receive->is.doubtful = true;
 }
 
+void confirm_receive(struct request *receive) {
+    receive->comm->posting -= receive->starter != NULL;
+    receive->starter = NULL;
+}
+
+void link_receive(struct request *receive) {
+    struct comm *comm = receive->comm;
+    receive->blocker = receive->later = NULL;
+    receive->earlier = comm->last;
+    *(comm->last ? &comm->last->later : &comm->first) = receive;
+    comm->last = receive;
+}
+
 void post_receive(struct request *receive) {
     struct comm *comm = receive->comm;
     receive->is.unsure = receive->is.blocking = false;
     if (unlikely(comm->posting++) && threaded) mark_overlaps(receive);
     receive->starter = &this_thread;
-    receive->blocker = receive->later = NULL;
-    receive->earlier = comm->last;
-    *(comm->last ? &comm->last->later : &comm->first) = receive;
-    comm->last = receive;
+    link_receive(receive);
     if (likely(!is_wildcard(receive))) {
         join_channel(receive, receive->rank, receive->tag);
     } else {
@@ -85,14 +95,14 @@ void post_receive(struct request *receive) {
     receive->about.ordinal = expected_ordinal(receive);
 }
 
-HOT void unlink_receive(struct request *receive) {
+void unlink_receive(struct request *receive) {
     struct comm *comm = receive->comm;
     *(receive->earlier ? &receive->earlier->later : &comm->first) = receive->later;
     *(receive->later ? &receive->later->earlier : &comm->last) = receive->earlier;
     comm->counted -= receive->channel != NULL;
 }
 
-static struct request *find_blocker(const struct request *receive) {
+static __attribute__((noinline)) struct request *find_blocker(const struct request *receive) {
     const struct channel *channel = receive->channel;
     if (!channel || channel->received_lost || receive->comm->receives_lost) return NULL;
     for (struct request *other = receive->comm->first; other != receive; other = other->later)
@@ -111,7 +121,7 @@ static void amend_event(const struct request *receive) {
         writer->events[receive->event & writer->mask].ordinal = ordinal_of(receive);
 }
 
-static void resolve_doubt(struct request *doubt) {
+static __attribute__((noinline)) void resolve_doubt(struct request *doubt) {
     doubt->is.doubtful = false;
     doubt->comm->doubts--;
     for (struct request *next = doubt->is.blocking ? doubt->later : NULL, *receive; (receive = next);) {
@@ -124,11 +134,14 @@ static void resolve_doubt(struct request *doubt) {
     }
 }
 
+void identify_receive(struct request *receive, int source, int tag) {
+    if (likely(!receive->is.doubtful)) return;
+    if (is_wildcard(receive) && !receive->channel) join_channel(receive, source, tag);
+    resolve_doubt(receive);
+}
+
 void match_receive(struct request *receive, int source, int tag) {
-    if (unlikely(receive->is.doubtful)) {
-        if (is_wildcard(receive)) join_channel(receive, source, tag);
-        resolve_doubt(receive);
-    }
+    identify_receive(receive, source, tag);
     if (unlikely(receive->comm->doubts)) receive->blocker = find_blocker(receive);
     receive->about.ordinal = receive->blocker ? UNKNOWN_ORDINAL : ordinal_of(receive);
 }

@@ -6,8 +6,9 @@
 #include <unistd.h>
 
 #include "settings.h"
+#include "writer.h"
 
-enum { PAGE = 4096, FIRST_THREAD_EDGES = 8192, OTHER_THREAD_EDGES = 1024, OTHER_THREAD_SHARE = 128 };
+enum { PAGE = 4096, OTHER_THREAD_EDGES = 1024, OTHER_THREAD_SHARE = 128 };
 
 struct header *header;
 
@@ -46,7 +47,7 @@ int create_memory(int rank, int size) {
     for (int i = 0; i < MAX_THREADS; i++) {
         threads[i].events = place(&end, ring_size(i, settings.events), sizeof(struct event));
         threads[i].bursts = place(&end, ring_size(i, settings.bursts), sizeof(struct burst));
-        threads[i].edges = place(&end, i ? OTHER_THREAD_EDGES : FIRST_THREAD_EDGES, sizeof(struct edge));
+        threads[i].edges = place(&end, i ? OTHER_THREAD_EDGES : MOST_EDGES, sizeof(struct edge));
     }
     int file = memfd_create("onlinetrace", MFD_CLOEXEC | MFD_ALLOW_SEALING);
     if (file < 0) return -1;

@@ -2,8 +2,6 @@
 #include "behaviours.h"
 #include "memory.h"
 
-typedef int64_t status_room[LARGEST_STATUS / sizeof(int64_t)];
-
 HOT struct request *prepare(struct call *call, struct request *spare, enum purpose purpose, word comm, int rank, int tag) {
     if (unlikely(rank == abi.proc_null)) purpose = OTHER;
     enum form form = call->function->form;
@@ -35,11 +33,11 @@ HOT int transfer(struct call *call, enum purpose purpose, word comm, int rank, i
     return leave(call, result);
 }
 
-__attribute__((flatten, noinline)) int on_send(struct call *call, word comm, int dest, int tag) {
+int on_send(struct call *call, word comm, int dest, int tag) {
     return transfer(call, SENDING, comm, dest, tag, NULL);
 }
 
-__attribute__((flatten, noinline)) int on_receive(struct call *call, word comm, int source, int tag, word *status) {
+int on_receive(struct call *call, word comm, int source, int tag, word *status) {
     return transfer(call, RECEIVING, comm, source, tag, status);
 }
 
@@ -81,51 +79,46 @@ int on_probe(struct call *call, word comm, int source, int tag, const int *flag,
     return leave(call, result);
 }
 
-/* The probe is what takes a message's place in the order; the receive only fetches it. */
-static void claim_message(struct call *call, struct request *probe, word message, const int *status) {
-    match_receive(probe, status_source(status), status_tag(status));
-    retire_receive(probe);
-    struct request spare, *matched = new_request(&spare, true, MATCHED, probe->comm, probe->rank, probe->tag);
-    matched->about = probe->about;
-    matched->bytes = status_bytes(status);
-    if (!file_request(matched, call, message)) drop_request(matched);
-}
-
+/* The probe is what takes a message's place in the order. From then on it is a pending receive, filed under
+   the message's handle. */
 int on_matched_probe(struct call *call, word comm, int source, int tag, const int *flag, word message, word *status) {
-    struct request probe;
     status_room room;
     const int *filled = want_status(status, room);
+    if (source == abi.proc_null) return on_probe(call, comm, source, tag, flag, status);
     hold();
-    prepare(call, &probe, RECEIVING, comm, source, tag);
-    bool real = probe.purpose == RECEIVING;
-    if (real) doubt_receive(&probe);
+    struct request spare, *probe = new_request(&spare, true, RECEIVING, find_comm(COMM, comm), source, tag);
+    start_operation(probe);
+    doubt_receive(probe);
     release();
-    int result = run(call, probe.about);
-    bool found = !result && (!flag || *flag);
+    int result = run(call, probe->about);
     hold();
-    if (real) {
-        report_start(call, &probe, true);
-        if (found) claim_message(call, &probe, message, filled);
-        else withdraw_receive(&probe);
+    confirm_receive(probe);
+    if (result || (flag && !*flag)) {
+        withdraw_receive(probe);
+        drop_request(probe);
+    } else {
+        identify_receive(probe, status_source(filled), status_tag(filled));
+        probe->about.ordinal = expected_ordinal(probe);
+        emit(call, OP_NONE, probe->about, 0, -1);
+        if (!file_request(probe, call, message)) abandon_operation(probe);
     }
-    if (found) emit(call, OP_NONE, probe.about, 0, -1);
-    drop_request(&probe);
     release();
     return leave(call, result);
 }
 
-int on_matched_receive(struct call *call, word message) {
+int on_matched_receive(struct call *call, word message, word *status) {
+    status_room room;
+    const int *filled = status ? want_status(status, room) : NULL;
     hold();
-    struct request *matched = message ? find_request(call, handle_at(message, 0), message) : NULL;
-    if (matched && matched->purpose != MATCHED) matched = NULL;
-    if (matched) unfile_request(matched);
+    struct request *receive = message ? find_request(call->start, handle_at(message, 0), message) : NULL;
+    if (receive && receive->purpose != RECEIVING) receive = NULL;
+    if (receive) unfile_request(receive);
     release();
-    if (!matched) return on_plain(call);
-    int result = run(call, matched->about);
+    if (!receive) return on_plain(call);
+    int result = run(call, receive->about);
     hold();
-    start_operation(matched);
-    report_start(call, matched, !result);
-    conclude(call, matched, !result, NULL);
+    report_start(call, receive, !result);
+    conclude(call, receive, !result, filled);
     release();
     return leave(call, result);
 }

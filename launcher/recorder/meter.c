@@ -85,6 +85,7 @@ void start_meter(struct meter *meter) {
     KEEP_ERRNO;
     meter->sleeps = sleeps();
     meter->cpu = nanoseconds(CLOCK_THREAD_CPUTIME_ID);
+    meter->started = ticks();
     read_counters(meter, &meter->before);
 }
 
@@ -94,9 +95,10 @@ void read_meter(struct meter *meter, struct burst *burst) {
     const struct counts_read *before = &meter->before;
     read_counters(meter, &after);
     int64_t cpu = nanoseconds(CLOCK_THREAD_CPUTIME_ID) - meter->cpu;
-    int64_t wall = (burst->end - burst->start) * 1e9 / header->ticks_per_second;
+    double tick_ns = 1e9 / header->ticks_per_second;
+    int64_t metered = (ticks() - meter->started) * tick_ns, wall = (burst->end - burst->start) * tick_ns;
     burst->cpu = cpu < wall ? cpu : wall;
-    if (wall - cpu > SHORTEST_SLEEP_NS) burst->slept = sleeps() - meter->sleeps;
+    if (metered - cpu > SHORTEST_SLEEP_NS) burst->slept = sleeps() - meter->sleeps;
     /* When the kernel shares the hardware between groups, a count covers only part of the burst. */
     if (!after.count || !before->count || after.enabled - before->enabled != after.running - before->running) return;
     for (int i = 0; i < meter->counter_count; i++) burst->counters[i] = after.values[i] - before->values[i];

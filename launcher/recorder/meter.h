@@ -9,7 +9,7 @@ struct counts_read {
 
 struct meter {
     int counter_count, counters[MAX_COUNTERS]; /* descriptors; the first leads the group */
-    int64_t cpu, sleeps;
+    int64_t cpu, sleeps, started;
     struct counts_read before;
 };
 

@@ -32,7 +32,7 @@ void start_operation(struct request *request) {
 
 HOT void report(struct call *call, struct request *request, int op, int64_t bytes, bool linked) {
     int64_t began = linked && request->writer == call->writer ? request->event : -1;
-    call->writer->flags |= request->flags;
+    call->flags |= request->flags;
     request->event = emit(call, op, request->about, bytes, began);
     request->writer = call->writer;
 }
@@ -41,24 +41,24 @@ void report_start(struct call *call, struct request *request, bool ok) {
     bool blocking = call->function->form == BLOCKING && !request->is.persistent;
     if (request->purpose == SENDING) confirm_send(request, ok);
     if (request->purpose == RECEIVING) {
-        request->starter = NULL;
-        request->comm->posting--;
+        confirm_receive(request);
         if (unlikely(!ok)) doubt_receive(request);
     }
     if (unlikely(!ok)) return;
-    call->edge->bytes += request->purpose == MATCHED ? 0 : request->bytes;
+    call->edge->bytes += request->bytes;
     switch (request->purpose) {
-    case SENDING:
-        add_peer_bytes(request->about.peer, request->bytes);
+    case SENDING: {
+        int64_t *total = add_peer_bytes(request->about.peer, request->bytes);
+        if (request->channel) request->channel->total = total;
         report(call, request, OP_SEND, request->bytes, false);
         break;
+    }
     case COLLECTING:
         report(call, request, blocking ? OP_COLLECTIVE : OP_COLLECTIVE_START, request->bytes, false);
         break;
     case RECEIVING:
-    case MATCHED:
         if (blocking) break;
-        request->about.ordinal = request->purpose == MATCHED ? request->about.ordinal : UNKNOWN_ORDINAL;
+        request->about.ordinal = UNKNOWN_ORDINAL;
         report(call, request, OP_POST, 0, false);
         break;
     default: report(call, request, OP_NONE, request->bytes, false);
@@ -72,6 +72,8 @@ HOT bool was_cancelled(const struct request *request, const int *status) {
 }
 
 HOT void finish_receive(struct call *call, struct request *receive, const int *status) {
+    /* MPICH can return an empty status for a persistent receive. */
+    if (status && unlikely(status_source(status) < 0)) status = NULL;
     if (unlikely(!status && receive->is.doubtful)) {
         abandon_receive(receive);
         report(call, receive, OP_DONE, 0, true);
@@ -83,11 +85,11 @@ HOT void finish_receive(struct call *call, struct request *receive, const int *s
 }
 
 void finish_operation(struct call *call, struct request *request, const int *status) {
-    static const uint8_t ops[] = {
-        [SENDING] = OP_SEND_DONE, [MATCHED] = OP_RECV, [COLLECTING] = OP_COLLECTIVE_DONE, [OTHER] = OP_DONE};
+    static const uint8_t ops[] = {[SENDING] = OP_SEND_DONE, [COLLECTING] = OP_COLLECTIVE_DONE, [OTHER] = OP_DONE};
     if (unlikely(request->partner)) {
-        /* MPICH does not fill in the status of MPI_Isendrecv. */
-        finish_operation(call, request->partner, status = NULL);
+        report(call, request->partner, ops[request->partner->purpose], 0, true);
+        drop_request(request->partner);
+        status = NULL; /* MPICH does not fill in the status of MPI_Isendrecv. */
     }
     if (was_cancelled(request, status)) {
         if (request->purpose == RECEIVING) withdraw_receive(request);
@@ -97,14 +99,14 @@ void finish_operation(struct call *call, struct request *request, const int *sta
     } else if (request->purpose == RECEIVING) {
         finish_receive(call, request, status);
     } else {
-        report(call, request, ops[request->purpose], request->purpose == MATCHED ? request->bytes : 0, true);
+        report(call, request, ops[request->purpose], 0, true);
     }
     request->is.active = false;
     if (!request->is.persistent) drop_request(request);
 }
 
 void abandon_operation(struct request *request) {
-    if (request->partner) abandon_operation(request->partner);
+    if (request->partner) drop_request(request->partner);
     if (request->is.active && request->purpose == RECEIVING) abandon_receive(request);
     if (request->is.active && request->is.cancelled && request->purpose == SENDING && request->channel)
         request->channel->sent_lost = true;
@@ -112,14 +114,14 @@ void abandon_operation(struct request *request) {
     if (!request->is.persistent) drop_request(request);
 }
 
-void forget_operation(struct request *request) {
+__attribute__((noinline)) void forget_operation(struct request *request) {
     unfile_request(request);
     request->is.persistent = false;
     abandon_operation(request);
 }
 
 /* We shall not see it start or end, and so cannot count its channel any more. */
-static COLD void give_up(struct request *request, bool ok) {
+HOT void give_up(struct request *request, bool ok) {
     if (ok && request->is.persistent && request->purpose == RECEIVING) request->comm->receives_lost = true;
     if (ok && request->is.persistent && request->purpose == SENDING) {
         struct channel *channel = find_channel(request->comm, request->rank, request->tag);
@@ -132,7 +134,7 @@ static COLD void give_up(struct request *request, bool ok) {
 
 void conclude(struct call *call, struct request *request, bool ok, const int *status) {
     if (likely(ok) && call->function->form == BLOCKING) {
-        if (request->purpose == RECEIVING || request->purpose == MATCHED) finish_operation(call, request, status);
+        if (request->purpose == RECEIVING) finish_operation(call, request, status);
         else drop_request(request);
     } else if (unlikely(!ok || !file_request(request, call, request_argument(call)))) {
         give_up(request, ok);

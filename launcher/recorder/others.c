@@ -1,5 +1,13 @@
-/* One-sided calls, file I/O, and calls that are only timed. */
+/* One-sided calls, file I/O, and calls that are only timed or watched. */
 #include "behaviours.h"
+#include "payload.h"
+
+struct known_type known_types[1 << TYPE_BITS];
+
+int on_free_type(struct call *call, word freed) {
+    if (recording && !threaded && freed) *type_slot(handle_at(freed, 0)) = (struct known_type){0};
+    return forward(call);
+}
 
 int on_plain(struct call *call) { return leave(call, run(call, NO_ENVELOPE)); }
 

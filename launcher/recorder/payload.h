@@ -8,10 +8,23 @@ struct counts {
     size_t width;
 };
 
+/* Sizes that MPI has told us, kept until the type is freed; but only where calls do not overlap. */
+enum { TYPE_BITS = 6 };
+extern struct known_type {
+    word handle;
+    int64_t size;
+} known_types[1 << TYPE_BITS];
+
+HOT struct known_type *type_slot(word type) { return &known_types[slot_of(type, TYPE_BITS)]; }
+
 /* With a count of 0, the type may be anything. */
 HOT int64_t size(int64_t count, word type) {
+    struct known_type *known = type_slot(type);
+    if (count <= 0 || type == abi.type_null) return 0;
+    if (known->handle == type) return count * known->size;
     int64_t each = 0;
-    if (count > 0 && type != abi.type_null) mpi.Type_size_x(type, &each);
+    mpi.Type_size_x(type, &each);
+    if (!threaded) *known = (struct known_type){type, each};
     return count * each;
 }
 

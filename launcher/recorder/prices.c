@@ -8,10 +8,9 @@ enum { ROUNDS = 5, CALLS_A_ROUND = 64, READINGS_A_ROUND = 4 };
 static int do_nothing(void) { return 0; }
 
 /* A whole recorded receive, with no MPI behind it. Its tag is one that no message has. */
-static void rehearse_call(struct writer *hidden) {
-    struct call call = {.args = (word[FEW_ARGUMENTS]){0}, .function = &functions[CALL_Recv], .real = do_nothing};
-    call.start = ticks();
-    enter_at(&call, hidden, 0);
+static __attribute__((flatten)) void rehearse_call(struct writer *hidden) {
+    struct call call = {.args = ARGUMENTS(0, 0), .function = &functions[CALL_Recv], .real = do_nothing, .start = ticks()};
+    enter_at(&call, hidden, &(struct route){.edge = &(struct edge){0}});
     on_receive(&call, abi.self, 0, INT32_MIN, NULL);
 }
 
@@ -37,4 +36,5 @@ void time_prices(struct writer *writer) {
     struct writer *hidden = this_thread.writers[1] = claim_writer(true);
     if (hidden) header->call_seconds = price(rehearse_call, hidden, CALLS_A_ROUND);
     header->reading_seconds = price(rehearse_reading, writer, READINGS_A_ROUND);
+    reading_ticks = header->reading_seconds * header->ticks_per_second;
 }

@@ -8,6 +8,7 @@ static POOL(struct request, 16384) requests;
 static struct request *buckets[1 << BUCKET_BITS];
 
 struct request *new_request(struct request *spare, bool lasting, enum purpose purpose, struct comm *comm, int rank, int tag) {
+    if (!spare && !has_spare_request()) __builtin_unreachable();
     struct request *request = lasting ? POOL_TAKE(requests) : NULL;
     if (unlikely(lasting && !request)) note(NOTE_REQUESTS_FULL);
     if (!request) request = spare;
@@ -26,6 +27,8 @@ struct request *new_request(struct request *spare, bool lasting, enum purpose pu
     request->flags = 0;
     return request;
 }
+
+bool has_spare_request(void) { return requests.unused; }
 
 void drop_request(struct request *request) {
     drop_comm(request->comm);
@@ -57,19 +60,19 @@ void unfile_request(struct request *request) {
 
 /* Libraries return one shared handle for all operations that complete at once, but never for a real receive. */
 HOT bool may_share_handle(const struct request *request) {
-    return request->purpose != RECEIVING && request->purpose != MATCHED && !request->is.persistent;
+    return request->purpose != RECEIVING && !request->is.persistent;
 }
 
 /* Another thread may be given a handle as soon as our call has freed it; that is a later request. */
-HOT bool is_meant(const struct request *request, const struct call *call, word handle) {
-    return request->handle == handle && (!threaded || request->made <= call->start);
+HOT bool is_meant(const struct request *request, int64_t when, word handle) {
+    return request->handle == handle && (!threaded || request->made <= when);
 }
 
 /* Among those that share a handle: the one that was stored at this address, or else the oldest. */
-static struct request *choose(struct request *oldest, struct request *newest, const struct call *call, word address) {
+static __attribute__((noinline)) struct request *choose(struct request *oldest, struct request *newest, int64_t when, word address) {
     struct request *first = NULL, *request = oldest;
     for (int seen = 0; request != newest && seen < FURTHEST_SEARCH; request = request->next) {
-        if (!is_meant(request, call, newest->handle) || !may_share_handle(request)) continue;
+        if (!is_meant(request, when, newest->handle) || !may_share_handle(request)) continue;
         if (request->address == address) return request;
         first = first ?: request;
         seen++;
@@ -77,11 +80,16 @@ static struct request *choose(struct request *oldest, struct request *newest, co
     return first && newest->address != address ? first : newest;
 }
 
-struct request *find_request(const struct call *call, word handle, word address) {
+struct request *only_request(word handle) {
+    struct request *request = buckets[slot_of(handle, BUCKET_BITS)];
+    return request && request->next == request && request->handle == handle ? request : NULL;
+}
+
+struct request *find_request(int64_t when, word handle, word address) {
     struct request *oldest = buckets[slot_of(handle, BUCKET_BITS)];
     if (!oldest) return NULL;
     struct request *newest = oldest->previous;
-    for (; !is_meant(newest, call, handle); newest = newest->previous)
+    for (; !is_meant(newest, when, handle); newest = newest->previous)
         if (newest == oldest) return NULL;
-    return newest != oldest && may_share_handle(newest) ? choose(oldest, newest, call, address) : newest;
+    return newest != oldest && may_share_handle(newest) ? choose(oldest, newest, when, address) : newest;
 }

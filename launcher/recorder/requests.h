@@ -6,7 +6,6 @@
 enum purpose {
     SENDING,
     RECEIVING,
-    MATCHED,    /* a message that a probe has claimed */
     COLLECTING,
     OTHER,
 };
@@ -35,16 +34,20 @@ struct request {
 };
 
 /* Takes a reference to the communicator. `spare` serves if the operation cannot outlive the call,
-   or if the pool is empty. */
+   or if the pool is empty. It may be NULL after `has_spare_request`. */
 struct request *new_request(struct request *spare, bool lasting, enum purpose, struct comm *, int rank, int tag);
+bool has_spare_request(void);
 void drop_request(struct request *);
 
 /* Files the request under the handle that the call has stored at `address`. False for a spare. */
 bool file_request(struct request *, const struct call *, word address);
 void unfile_request(struct request *);
 
-/* The request that `handle`, read from `address`, meant when this call began; or NULL. */
-struct request *find_request(const struct call *, word handle, word address);
+/* The request that `handle`, read from `address`, meant at the time `when`; or NULL. */
+struct request *find_request(int64_t when, word handle, word address);
+
+/* The same, but only if no other could be meant. */
+struct request *only_request(word handle);
 
 HOT word request_argument(const struct call *call) { return call->args[call->function->arity - 1]; }
 
@@ -70,13 +73,21 @@ void conclude(struct call *, struct request *, bool ok, const int *status);
 
 /* matching.c: which message of its channel a receive gets. */
 
+void link_receive(struct request *);
+void unlink_receive(struct request *);
 void post_receive(struct request *);
+
+/* The call that posted it has returned. */
+void confirm_receive(struct request *);
 void doubt_receive(struct request *);
 
 /* The ordinal of the message that a pending receive waits for, if nothing is in doubt. */
 int32_t expected_ordinal(const struct request *);
 
-/* It has got a message from `source` with `tag`, and `about` becomes that message's. */
+/* It has got a message from `source` with `tag`, so it is no longer in doubt. */
+void identify_receive(struct request *, int source, int tag);
+
+/* The same, as it completes: `about` becomes that message's. */
 void match_receive(struct request *, int source, int tag);
 
 /* Ends a matched receive, whose latest event is where its ordinal belongs. */

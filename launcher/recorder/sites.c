@@ -89,16 +89,33 @@ HOT struct node *child(int function, struct node *parent, word key, bool python)
     return node;
 }
 
-int find_site(int function, struct frame frame) {
-    struct node *root = &roots[function], *node = child(function, root, frame.pc, false);
-    if (node && node->role == MPI4PY && python_stack[0]) {
-        node = child(function, node, (word)python_stack[0], true);
-        if (node) node = child(function, node, (word)python_stack[1], true);
+/* Steps up the stack, and extends the shortcut or spoils it. */
+HOT void climb(struct frame *frame, const struct rule *rule, word bottom, struct shortcut *shortcut) {
+    int hop = shortcut->hops++;
+    step(frame, rule);
+    if (!hop) shortcut->from_fp = rule->base == FROM_FP;
+    if (hop >= MOST_HOPS || !frame->pc || rule->base == STORED_AT_FP || (hop && (shortcut->from_fp || rule->base != FROM_SP))) {
+        shortcut->pc = 0;
+        return;
+    }
+    shortcut->callers[hop] = frame->pc;
+    shortcut->at[hop] = rule->pc_at + (shortcut->from_fp ? rule->offset : (int32_t)(frame->sp - bottom));
+}
+
+int find_site(int function, struct frame frame, struct shortcut *shortcut) {
+    struct node *node = child(function, &roots[function], frame.pc, false);
+    word bottom = frame.sp;
+    shortcut->hops = 0;
+    shortcut->pc = frame.pc;
+    if (node && node->role == MPI4PY) {
+        shortcut->pc = 0;
+        for (int i = 0; node && python_stack[0] && i < 2; i++) node = child(function, node, (word)python_stack[i], true);
     }
     while (likely(node) && node->site == FURTHER_UP) {
-        step(&frame, &node->rule);
+        climb(&frame, &node->rule, bottom, shortcut);
         node = child(function, node, frame.pc, false);
     }
+    if (!shortcut->hops) shortcut->pc = 0;
     return likely(node) ? node->site : placeless_site(function);
 }
 

@@ -19,8 +19,31 @@ struct node {
     struct place place;
 };
 
+/* How to recognise a stack again: its return addresses, and where each lies. Each address that matches
+   vouches for the place of the next. `pc` is 0 if the stack is too deep, or has frames of varying size. */
+enum { MOST_HOPS = 3 };
+struct shortcut {
+    word pc, callers[MOST_HOPS];
+    int32_t at[MOST_HOPS]; /* from the stack pointer, or for the first from the frame pointer */
+    uint8_t hops;
+    bool from_fp;
+};
+
+HOT bool hop_matches(const struct shortcut *shortcut, word base, int hop) {
+    return code_address(*(const word *)(base + shortcut->at[hop])) == shortcut->callers[hop];
+}
+
+HOT bool takes_shortcut(const struct shortcut *shortcut, struct frame frame) {
+    if (shortcut->pc != code_address(frame.pc)) return false;
+    word base = shortcut->from_fp ? frame.fp : frame.sp;
+    if (unlikely(!hop_matches(shortcut, base, 0))) return false;
+    for (int hop = 1; unlikely(hop < shortcut->hops); hop++)
+        if (!hop_matches(shortcut, base, hop)) return false;
+    return true;
+}
+
 /* The number of the site that called `function` (a CALL_ number), or NOT_THE_USERS. */
-int find_site(int function, struct frame);
+int find_site(int function, struct frame, struct shortcut *);
 
 /* The site that stands for every place that the tables have no room for. */
 int placeless_site(int function);

@@ -64,12 +64,11 @@ static void release_writers(void *unused) {
     for (int i = 0; i < 2; i++) {
         struct writer *writer = this_thread.writers[i];
         if (!writer || !recording) continue;
-        end_fold(writer);
-        PUBLISH(writer->shared->now.since, 0);
+        stop_polling(writer);
         close_meter(&writer->meter);
-        this_thread.writers[i] = NULL;
         PUBLISH(writer->taken, false);
     }
+    this_thread = (struct this_thread){0};
 }
 
 COLD struct writer *claim_writer(bool hidden) {
@@ -84,9 +83,8 @@ COLD struct writer *claim_writer(bool hidden) {
     if (keyed) pthread_setspecific(thread_end, writer);
     if (!writer->hidden) open_meter(&writer->meter);
     writer->mask = writer->shared->events.capacity - 1;
-    writer->metering = false;
+    writer->slot = &writer->events[writer->head & writer->mask];
     writer->last_site = 0;
-    writer->last_end = 0;
     return writer;
 }
 
@@ -108,7 +106,7 @@ static struct edge *edge_between(struct writer *writer, int previous, int site, 
     return &writer->edges[index];
 }
 
-struct edge *find_edge(struct writer *writer, int site, int function) {
+static struct edge *find_edge(struct writer *writer, int site, int function) {
     struct edge *edge = edge_between(writer, writer->last_site, site, CALLS);
     if (likely(edge)) return edge;
     if (!writer->hidden) note(NOTE_EDGES_FULL);
@@ -116,7 +114,18 @@ struct edge *find_edge(struct writer *writer, int site, int function) {
     return edge_between(writer, site, site, 0);
 }
 
-void *scratch(struct writer *writer, size_t bytes) {
+__attribute__((noinline))
+const struct route *find_route(struct writer *writer, int function, word pc, word sp, word fp) {
+    struct route *route = route_slot(writer, pc);
+    int site = find_site(function, (struct frame){code_address(pc), sp, fp}, &route->shortcut);
+    if (unlikely(site == NOT_THE_USERS)) return NULL;
+    route->key = writer->last_site << 16 | function;
+    route->site = site;
+    route->edge = find_edge(writer, site, function);
+    return route;
+}
+
+__attribute__((noinline)) void *scratch(struct writer *writer, size_t bytes) {
     if (unlikely(bytes > writer->scratch_size)) {
         if (writer->scratch) munmap(writer->scratch, writer->scratch_size);
         writer->scratch = private_memory(2 * bytes);

@@ -2,45 +2,79 @@
 #pragma once
 
 #include "meter.h"
+#include "sites.h"
+
+enum { ROUTE_BITS = 9, MOST_EDGES = 8192 };
 
 struct site_state {
     uint32_t occurrences;
     uint16_t first_edge; /* of those that end here, plus one; the list is kept most recent first */
-    uint16_t credit;     /* how many more bursts from here are worth metering */
+    union {              /* how many more bursts from here are worth metering; see bursts.c */
+        struct { uint8_t paid, hope; };
+        uint16_t credit;
+    };
 };
+
+/* Where a call is counted. It holds for the same function after the same site, with the same stack. */
+struct route {
+    struct shortcut shortcut;
+    uint32_t key, site;
+    struct edge *edge;
+} __attribute__((aligned(64)));
 
 struct writer {
     struct thread *shared;
-    struct event *events;
+    struct event *events, *slot; /* the ring, and its record at the head */
+    int64_t head, mask;
+    int64_t last_end;
+    unsigned last_site, epoch;
+    bool polling; /* the latest call was a failed poll, and `now` tells of its run */
+    bool folding; /* `slot` holds a run of failed polls */
+    bool hidden;  /* it writes where the agent does not look */
+    bool taken;
     struct burst *bursts;
     struct edge *edges;
-    int64_t head, mask; /* of the event ring */
-    int64_t last_end;
-    int last_site;
-    unsigned pauses;  /* as `pauses` stood at its latest call */
-    uint8_t flags;    /* for its next event */
-    bool folding;     /* the slot at the head holds a run of failed polls */
-    bool metering;
-    bool hidden;      /* it writes where the agent does not look */
-    bool taken;
     struct meter meter;
+    int64_t metered_from, spent_until;
     void *scratch;
     size_t scratch_size;
+    struct route routes[1 << ROUTE_BITS];
     struct site_state sites[MAX_SITES];
-    uint16_t next_edge[8192];
+    uint16_t next_edge[MOST_EDGES];
 };
 
+enum { NEVER_RECORDED, INSIDE_MPI, FIRST_EPOCH };
+
 extern PER_THREAD struct this_thread {
+    unsigned epoch;
+    struct writer *writer;     /* one of these: */
     struct writer *writers[2]; /* the second takes what MPI_Pcontrol leaves out */
-    bool in_mpi;
 } this_thread;
+
+HOT bool inside_mpi(void) { return this_thread.epoch == INSIDE_MPI; }
 
 /* A slot of the shared pool, or a hidden writer if asked for or if the pool is full. NULL without memory.
    Hidden writers exist because messages must be counted even when they are not shown. */
 struct writer *claim_writer(bool hidden);
 
-/* The totals for (the writer's last site, `site`) when they are not first in the list. */
-struct edge *find_edge(struct writer *, int site, int function);
+/* NULL for a call that is not the user's. */
+const struct route *find_route(struct writer *, int function, word pc, word sp, word fp);
+
+HOT struct route *route_slot(struct writer *writer, word pc) {
+    return &writer->routes[(pc + writer->last_site * 37) & ((1 << ROUTE_BITS) - 1)];
+}
+
+HOT const struct route *known_route(struct writer *writer, int function, struct frame frame) {
+    const struct route *route = route_slot(writer, frame.pc);
+    return likely(route->key == (writer->last_site << 16 | function) && takes_shortcut(&route->shortcut, frame)) ? route : NULL;
+}
 
 /* Memory that lasts until the next request for it; NULL if there is none. */
 void *scratch(struct writer *, size_t bytes);
+
+/* bursts.c */
+extern int64_t reading_ticks;
+void record_burst(struct writer *, int64_t end, int site);
+void consider_metering(struct writer *);
+void begin_metering(struct writer *);
+void stop_polling(struct writer *);

@@ -27,11 +27,12 @@ class ThreadMemory:
     def __init__(self, memory: mmap.mmap, header: NDArray[Any], thread: int) -> None:
         slot = header["threads"][thread, ...]
         self.thread = thread
-        self.events = Ring(entries(memory, slot["events"], records.EVENT), slot["events"]["head"])
+        self._slots = entries(memory, slot["events"], records.EVENT)
+        self.events = Ring(self._slots, slot["events"]["head"])
         self.bursts = Ring(entries(memory, slot["bursts"], records.BURST), slot["bursts"]["head"])
         self._edges = entries(memory, slot["edges"], records.EDGE)
         self._edge_count = slot["edges"]["head"]
-        self._now = slot["now"]
+        self._polls = slot["now"]
         self._polling_ticks = POLLING_SECONDS * float(header["ticks_per_second"])
 
     def edges(self) -> NDArray[np.void]:
@@ -40,9 +41,14 @@ class ThreadMemory:
 
     def now(self) -> records.Now | None:
         """The call that the thread is in, or None if it is computing or has just moved on."""
-        before = int(self._now["since"])
-        since, polled, site, peer, tag, comm, ordinal = self._now.item()
-        if not since or not before == since == self._now["since"]:
+        head = self.events.head
+        slot = self._slots[head % len(self._slots), ...]
+        if not slot["end"] and slot["start"]:
+            now = records.Now(*slot[["site", "start", "peer", "tag", "comm", "ordinal"]].item())
+            return now if self.events.head == head else None
+        before = int(self._polls["since"])
+        since, polled, site, peer, tag, comm, ordinal = self._polls.item()
+        if not since or not before == since == self._polls["since"]:
             return None
         if polled and clock.read()[0] - polled > self._polling_ticks:
             return None

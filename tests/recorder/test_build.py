@@ -1,0 +1,72 @@
+"""The table of calls against a real header, and what the built library shows to the loader."""
+
+import re
+import sys
+
+from launcher.recorder.generate import functions
+from onlinetrace.buffers.library import recorder_path
+from tests.support import jobs
+from tests.support.mpis import PYPI
+
+# What the header must declare for each kind of parameter that the recorder reads.
+DECLARED = {
+    "count|recvcount": r"(int|MPI_Count) (\w*count)",
+    "widecount": r"MPI_Count count",
+    "counts|recvcounts": r"const (int|MPI_Count) \w*counts\[\]",
+    "type|recvtype": r"MPI_Datatype \w+",
+    "types|recvtypes": r"const MPI_Datatype \w+\[\]",
+    "comm": r"MPI_Comm \w+",
+    "window": r"MPI_Win win",
+    "op": r"MPI_Op op",
+    "dest|source": r"int (dest|source|rank|target_rank)",
+    "tag|sendtag": r"int \w*tag",
+    "root|partitions|level": r"(const )?int (root|partitions|level)",
+    "n": r"int (in)?count",
+    "buffer": r"const void \*sendbuf",
+    "request|requests": r"MPI_Request (\*request|array_of_requests\[\])",
+    "message": r"MPI_Message \*message",
+    "status": r"MPI_Status (\*status|\*array_of_statuses|array_of_statuses\[\])",
+    "flag|outcount": r"int \*(flag|outcount)",
+    "index": r"int (\*indx|array_of_indices\[\])",
+    "made|freed": r"MPI_(Comm|Win|Datatype) \*\w+",
+    "_": r"(?!double).*",
+}
+
+
+def test_the_table_agrees_with_mpichs_prototypes():
+    header = PYPI / "mpich" / "include" / "mpi_proto.h"
+    if not header.exists():
+        jobs.lacking("PyPI's MPICH in build/mpis")
+    prototypes = dict(re.findall(r"^int PMPI_(\w+)\(([^)]*)\)", header.read_text(), re.MULTILINE))
+    table = list(functions())
+    assert len({function.symbol for function in table}) == len(table) > 300
+    for function in table:
+        declared = [" ".join(text.split()) for text in prototypes[function.symbol].split(",")]
+        declared = [text for text in declared if text not in ("void", "...")]
+        assert len(declared) == len(function.parameters), function.symbol
+        for name, text in zip(function.parameters, declared, strict=True):
+            pattern = next(pattern for names, pattern in DECLARED.items() if re.fullmatch(names, name))
+            assert re.fullmatch(pattern, text), (function.symbol, name, text)
+            if re.fullmatch("(recv)?counts?", name):
+                assert ("MPI_Count" in text) == function.large, (function.symbol, text)
+
+
+def test_the_recorder_exports_only_wrappers_and_needs_only_the_c_library():
+    exported = set(jobs.run([jobs.need("nm"), "-D", "--defined-only", recorder_path()]).stdout.split()[2::3])
+    wrappers = {prefix + function.symbol for function in functions() for prefix in ("MPI_", "PMPI_")}
+    assert exported == wrappers | {"onlinetrace_clock"}
+    assert "MPI_Get_version" not in exported, "mpi4py would take the recorder for an MPI"
+    needed = re.findall(r"NEEDED +(\S+)", jobs.run(["objdump", "-p", recorder_path()]).stdout)
+    assert all(name.startswith(("libc.so", "libpthread.so", "ld-linux")) for name in needed)
+
+
+def test_the_c_builds_for_aarch64_without_warnings(tmp_path):
+    compiler, cmake = jobs.need("aarch64-linux-gnu-gcc"), jobs.need("cmake")
+    options = {"CMAKE_C_COMPILER": compiler, "CMAKE_SYSTEM_NAME": "Linux", "CMAKE_BUILD_TYPE": "Release"}
+    options |= {"ONLINETRACE_STRICT": "ON", "Python_EXECUTABLE": sys.executable}
+    jobs.run(
+        [cmake, "-S", jobs.ROOT, "-B", tmp_path, *(f"-D{name}={value}" for name, value in options.items())]
+    )
+    jobs.run([cmake, "--build", tmp_path, "--parallel", "2"])
+    for built in ("libonlinetrace.so", "onlinetrace-run"):
+        assert "AArch64" in jobs.run([jobs.need("readelf"), "-h", tmp_path / built]).stdout
