@@ -14,9 +14,7 @@ from onlinetrace.notify import log
 from onlinetrace.store.folder import RunFolder
 from onlinetrace.store.layout import Json
 
-# A region is replayed up to the first figure, or not at all if its first chunk passes the second.
-_SLICE_EVENTS = 20_000
-_MOST_EVENTS = 100_000
+_PHASES_STALE = 1.1  # phases are counted again when the run has grown by this factor, and at its end
 
 _Key = tuple[int, float, float]
 
@@ -28,11 +26,18 @@ class Answers:
         self._signature = Signature(job.config.signature) if job.config.signature else None
         self._replayed: dict[_Key, Replayed | None] = {}
         self._paths: dict[_Key, Json] = {}
+        self._phases: Json = {}
+        self._phases_at = 0.0
 
     def update(self, folder: RunFolder, final: bool) -> Findings:
         """Also sets `efficiency` on each of the report's stages and regions, and `replay` on each region."""
         report, places = folder.report, Places(folder.sites)
         kept = {(region["id"], region["start"], region["end"]): region for region in report["regions"]}
+        stale = (
+            final
+            or kept.keys() != self._replayed.keys()
+            or report["elapsed"] >= _PHASES_STALE * self._phases_at
+        )
         self._replayed = {
             key: self._replayed[key] if key in self._replayed else _replay_slice(folder, region)
             for key, region in kept.items()
@@ -57,8 +62,11 @@ class Answers:
             own = [each for each in standing if _shows(each.region, stage)]
             stage["efficiency"] = fields.efficiency(stage.get("load"), regions.transfer(own))
 
+        if stale:
+            self._phases, self._phases_at = phase_fields(folder, standing, places), report["elapsed"]
+
         findings = self._signature.update(folder, final) if self._signature else Findings({"predicted": None})
-        findings.fields |= whole_run(folder, standing, places) | phase_fields(folder, standing, places)
+        findings.fields |= whole_run(folder, standing, places) | self._phases
         findings.fields["critical_path"] = list(self._paths.values())
         findings.warnings |= _warnings(weights, standing)
         return findings
@@ -77,11 +85,8 @@ def whole_run(folder: RunFolder, standing: list[Standing], places: Places) -> Js
 
 
 def _replay_slice(folder: RunFolder, region: Json) -> Replayed | None:
-    chunks, events = next(regions.pieces(folder, region, _SLICE_EVENTS), (slice(0), 0))
-    if not 0 < events <= _MOST_EVENTS:
-        return None
     try:
-        return regions.replay(folder, region, [chunks])
+        return regions.replay_slice(folder, region)
     except RunFolderError as error:  # a shared file system may show another host's files late
         log.warning("region %s was not replayed: %s", region["id"], error)
         return None

@@ -27,7 +27,7 @@ def region_efficiency(replayed: Replayed) -> Json:
     study = replayed.study
     work, ideal = sum(study.useful.values()), study.ideal if replayed.blind <= MOST_BLIND else None
     factors = tree(work / len(study.useful), max(study.useful.values()), study.time, ideal)
-    return factors | {"off_cpu": study.off_cpu / work if work else None}
+    return factors | {"off_cpu": study.off_cpu / study.metered if study.metered else None}
 
 
 def replay_check(replayed: Replayed) -> Json:

@@ -1,5 +1,6 @@
 """The report's `phases` and `phase_model`."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 
 import numpy as np
@@ -78,11 +79,11 @@ def _typical(
 
     Under None are the other occurrences, at the mean of all regions. Without a duration, the weight is 0.
     """
-    seen: dict[int | None, Array] = {}
+    seen: dict[int | None, Array] = defaultdict(lambda: np.zeros((3, len(anchors))))
     for region, replayed, weight in standing:
-        sums = sum(np.array(phases.from_steps(steps, anchors)) for steps in replayed.steps)
+        sums = np.array(phases.from_steps(replayed.steps, anchors))
         for behaviour in {None, region["behaviour"] if region["behaviour"] in counts else None}:
-            seen[behaviour] = seen.get(behaviour, 0) + sums * (weight / replayed.study.rank_time)
+            seen[behaviour] += sums * (weight / replayed.steps.time.sum())
     typical, left = {}, whole.count
     for behaviour in sorted(seen, key=lambda behaviour: (behaviour is None, behaviour)):
         count, _, time = seen[behaviour]

@@ -1,8 +1,10 @@
 """Sites, bursts and ranks in words."""
 
 from collections.abc import Collection
+from itertools import pairwise
 
-from onlinetrace.ranges import format_ranks, spans
+import numpy as np
+
 from onlinetrace.store.layout import Json
 
 _MOST_SPANS = 6
@@ -50,11 +52,10 @@ class Places:
 
 def rank_list(ranks: Collection[int]) -> str:
     """Such as `0-3,7`, cut short where it would not be read."""
-    parts = spans(ranks)
-    if len(parts) <= _MOST_SPANS:
-        return format_ranks(ranks)
-    shown = [rank for rank in ranks if rank < parts[_MOST_SPANS][0]]
-    return f"{format_ranks(shown)} and {len(ranks) - len(shown):,} more"
+    ordered = np.sort(np.fromiter(ranks, int))
+    starts = np.append(np.flatnonzero(np.diff(ordered, prepend=-2) > 1), len(ordered))[: _MOST_SPANS + 1]
+    shown = ",".join("-".join(dict.fromkeys(map(str, ordered[[a, b - 1]]))) for a, b in pairwise(starts))
+    return f"{shown} and {len(ordered) - starts[-1]:,} more" if starts[-1] < len(ordered) else shown
 
 
 def who(ranks: Collection[int]) -> str:

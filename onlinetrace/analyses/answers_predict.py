@@ -15,8 +15,6 @@ from onlinetrace.insight.changes import WhatIf
 from onlinetrace.store.folder import RunFolder
 from onlinetrace.store.layout import Json
 
-_PIECE_EVENTS = 1_000_000  # bounds the memory
-
 
 def predict(folder: RunFolder, change: WhatIf, done: Callable[[float], None] = lambda share: None) -> Json:
     """`done` is told the share of the regions that have been replayed."""
@@ -30,8 +28,7 @@ def predict(folder: RunFolder, change: WhatIf, done: Callable[[float], None] = l
     for count, (number, weight) in enumerate(weights.items()):
         done(count / len(weights))
         region = folder.region(number)
-        parts = [chunks for chunks, _ in regions.pieces(folder, region, _PIECE_EVENTS)]
-        if replayed := regions.replay(folder, region, parts, change, keep_steps=False):
+        if replayed := regions.replay_whole(folder, region, change):
             standing.append(Standing(region, replayed, weight))
     if not standing:
         raise InputError(

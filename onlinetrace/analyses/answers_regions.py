@@ -4,23 +4,29 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from onlinetrace.insight.arrays import Columns
 from onlinetrace.insight.changes import WhatIf
 from onlinetrace.insight.graph import Graph
 from onlinetrace.insight.phases import Steps, steps_of
+from onlinetrace.insight.slices import beginning
 from onlinetrace.insight.study import Study
-from onlinetrace.store import trace
 from onlinetrace.store.folder import RunFolder
 from onlinetrace.store.layout import Json
+from onlinetrace.store.trace import RegionTrace, read_region
 
 # With more of the time than this in calls whose other end is unknown, waiting cannot be told from transfer.
 MOST_BLIND = 0.05
+# In events: what the front-end reads and replays of a region, and where a chunk or an iteration is too large.
+_READ_EVENTS, _MOST_READ = 24_000, 150_000
+_SLICE_EVENTS, _MOST_REPLAYED = 8_000, 40_000
+_PIECE_EVENTS = 200_000  # bounds the memory of a whole replay
 
 
 @dataclass
 class Replayed:
     study: Study
-    steps: list[Steps] = field(default_factory=list)
-    pairs: set[tuple[int, int]] = field(default_factory=set)  # of consecutive sites
+    steps: Steps  # of the last piece
+    pairs: set[tuple[int, int]] = field(default_factory=set)  # of consecutive sites, in a whole replay
 
     @property
     def blind(self) -> float:
@@ -35,46 +41,44 @@ class Standing(NamedTuple):
     weight: float
 
 
-def pieces(folder: RunFolder, region: Json, most_events: int) -> Iterator[tuple[slice, float]]:
+def pieces(folder: RunFolder, region: Json, most_events: int) -> Iterator[tuple[slice, int]]:
     """Runs of chunks with at most that many events, or single chunks with more; and their events."""
     chunks = folder.manifest["chunks"][str(region["id"])]
-    per_byte = region["events"] / max(sum(chunk["bytes"] for chunk in chunks), 1)
-    start, events = 0, 0.0
+    start, events = 0, 0
     for index, chunk in enumerate(chunks):
-        if events and events + chunk["bytes"] * per_byte > most_events:
+        if events and events + chunk["events"] > most_events:
             yield slice(start, index), events
             start, events = index, 0
-        events += chunk["bytes"] * per_byte
+        events += chunk["events"]
     if events:
         yield slice(start, len(chunks)), events
 
 
-def replay(
-    folder: RunFolder, region: Json, parts: list[slice], change: WhatIf | None = None, keep_steps: bool = True
-) -> Replayed | None:
-    """None if no thread that initialised MPI has an event in those parts."""
-    replayed = Replayed(Study(change))
-    for chunks in parts:
-        found = _read(folder, region, chunks)
-        if not len(found.rows["op"]):
-            continue
+def replay_slice(folder: RunFolder, region: Json) -> Replayed | None:
+    """The region's first iterations, or None if even one would take too long."""
+    chunks, events = next(pieces(folder, region, _READ_EVENTS), (slice(0), 0))
+    if not 0 < events <= _MOST_READ:
+        return None
+    found = read_region(folder, region["id"], chunks=chunks)
+    rows, study = beginning(found.rows, _SLICE_EVENTS), Study()
+    if len(rows["op"]) <= _MOST_REPLAYED:
+        study.add(_graph(rows, found))
+    return Replayed(study, steps_of(found.rows)) if study.time > 0 else None
+
+
+def replay_whole(folder: RunFolder, region: Json, change: WhatIf) -> Replayed | None:
+    """None if no thread that initialised MPI has an event in the region."""
+    study, steps, pairs = Study(change), None, set()
+    for chunks, _ in pieces(folder, region, _PIECE_EVENTS):
+        found = read_region(folder, region["id"], chunks=chunks)
         steps = steps_of(found.rows)
-        replayed.pairs.update(steps.pairs)
-        replayed.steps += [steps] * keep_steps
-        sizes = {key: communicator.size for key, communicator in found.communicators.items()}
-        graph = Graph(found.rows, found.calls, sizes)
-        del found, steps
-        replayed.study.add(graph)
-    return replayed if replayed.study.time > 0 else None
+        pairs.update(steps.pairs)
+        study.add(_graph(found.rows, found))
+    return Replayed(study, steps, pairs) if steps and study.time > 0 else None
 
 
-def _read(folder: RunFolder, region: Json, chunks: slice) -> trace.RegionTrace:
-    view = RunFolder(folder.path)
-    key = str(region["id"])
-    view.manifest = {"regions": [region], "chunks": {key: folder.manifest["chunks"][key][chunks]}}
-    found = trace.read_region(view, region["id"])
-    found.rows.setdefault("slept", found.rows["off_cpu"] < -1)
-    return found
+def _graph(rows: Columns, found: RegionTrace) -> Graph:
+    return Graph(rows, found.calls, {key: each.size for key, each in found.communicators.items()})
 
 
 def weights(report: Json) -> dict[int, float]:

@@ -57,8 +57,8 @@ def _largest(standing: list[Standing]) -> list[tuple[Loss, Gain]]:
     for _, replayed, weight in standing:
         study = replayed.study
         for loss, gain in study.gains.items():
-            saved = weight * gain.saved / study.time
-            gains[loss.cause].lost += weight * gain.lost / study.rank_time
+            saved = weight * gain.saved / study.tried
+            gains[loss.cause].lost += weight * gain.lost / study.tried
             gains[loss.cause].saved += saved
             kinds[loss.cause] = max(kinds.get(loss.cause, (saved, loss)), (saved, loss))
     worthwhile = [(kinds[cause][1], gain) for cause, gain in gains.items() if gain.saved >= SMALLEST]

@@ -108,8 +108,8 @@ def _sections(result: Json, changed: bool, path: Path) -> list[Section]:
     )
     notes = [
         f"No region covers {percent(result['uncovered'])} of the run. That is taken to change as the "
-        f"regions do, but for {percent(result['unseen'])} of the run in code that no region holds, which only "
-        "--compute changes.",
+        f"regions do, but for {percent(result['unseen'])} of the run in code that no region holds, which "
+        "only --compute changes.",
         *(warning["message"] for warning in result["warnings"]),
     ]
     prediction = Section(

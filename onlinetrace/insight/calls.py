@@ -23,6 +23,7 @@ class Calls:
     burst: Array  # the computation before the call
     preempted: Array  # how much of the burst the thread was kept off the CPU
     blocked: Array  # how much of it the thread gave up the CPU
+    metered: Array  # whether those two were measured
     cluster: Array
     site: Array
     previous: Array  # the site before the burst, or -1
@@ -51,7 +52,8 @@ class Calls:
 
 def named(rows: Columns, names: Sequence[str], pattern: str) -> Array:
     """Whether each row's MPI function, in lower case and without `MPI_`, starts with the pattern."""
-    return np.array([bool(re.match(f"mpi_(?:{pattern})", name.lower())) for name in names])[rows["call"]]
+    matches = np.array([bool(re.match(f"mpi_(?:{pattern})", name.lower())) for name in names])
+    return np.asarray(matches[rows["call"]])
 
 
 def from_rows(rows: Columns) -> Calls:
@@ -78,6 +80,7 @@ def from_rows(rows: Columns) -> Calls:
         burst=burst,
         preempted=np.where(slept, 0, off_cpu),
         blocked=np.where(slept, off_cpu, 0),
+        metered=rows["off_cpu"][heads] >= 0,
         cluster=rows["cluster"][heads],
         site=rows["site"][tails],
         previous=previous,

@@ -21,6 +21,9 @@ class WhatIf:
     bandwidth: float | None = None  # bytes a second
 
 
+NO_CHANGE = WhatIf()
+
+
 def measured(graph: Graph, burst: Array | None = None, cost: Array | None = None) -> Durations:
     """What was measured, but for the bursts or costs that are given."""
     cost = graph.cost if cost is None else cost

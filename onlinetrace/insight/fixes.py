@@ -26,7 +26,7 @@ class Loss(NamedTuple):
 
 @dataclass
 class Gain:
-    lost: float = 0  # summed over ranks
+    lost: float = 0  # by the mean rank
     saved: float = 0  # elapsed
 
 

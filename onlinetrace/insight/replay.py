@@ -54,14 +54,20 @@ class Replayer:
         self._tail, self._head = tail[self._by_tail], head[self._by_tail].astype(np.int32)
         self._via = self._via[self._by_tail]
 
-        # Stable, so that ties keep the order of the program, with hubs after their members' last calls.
+        # Stable, so that ties keep the order of the program and put hubs last.
         times = np.concatenate([calls.exit, calls.entry[collectives.last_to_arrive(calls.entry)]])
         self._order = 1 + np.argsort(times, kind="stable")
         self._nodes = len(times) + 1
         self._offsets = np.append(0, np.cumsum(np.bincount(tail, minlength=self._nodes))).astype(np.int32)
 
+    def as_measured(self, durations: Durations) -> Schedule:
+        """What `run` gives for the measured durations, without the work."""
+        calls, lengths = self.graph.calls, self._end - self._begin
+        entry, end = calls.entry - self._begin.min(), calls.exit - self._begin.min()
+        return Schedule(durations, entry, end, lengths, float(lengths[calls.main].max()))
+
     def run(self, durations: Durations) -> Schedule:
-        """Whole iterations follow others like them, so their lanes start with the leads that they end with."""
+        """Whole iterations follow others like them, so lanes start with the leads that they end with."""
         schedule = self._from(self._begin, durations)
         calls = self.graph.calls
         moved = schedule.lengths - (self._end - self._begin)

@@ -20,8 +20,8 @@ class Forecast(NamedTuple):
 class Timeline:
     """How long each phase of the base run had taken, on one rank, by each of its occurrences.
 
-    `stages` are in order. They tell apart the durations of one phase in different behaviours, and are stretched
-    to the totals of the `whole` run, since some of it is in no stage.
+    `stages` are in order. They tell apart the durations of one phase in different behaviours, and are
+    stretched to the totals of the `whole` run, since some of it is in no stage.
     """
 
     def __init__(self, whole: Phases, stages: list[Phases]) -> None:

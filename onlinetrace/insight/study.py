@@ -9,12 +9,15 @@ from onlinetrace.insight.graph import Graph
 from onlinetrace.insight.replay import Replayer
 
 _STEPS = 64
+# Each fix costs a replay. Past this many events, they are tried on an even sample of the pieces.
+_ALWAYS_TRIED = 400_000
+_SHARE_TRIED = 0.1
 
 
 class Study:
     """Times are nanoseconds. The critical path, work and span are those after the change, if there is one."""
 
-    def __init__(self, change: changes.WhatIf | None = None) -> None:
+    def __init__(self, change: changes.WhatIf = changes.NO_CHANGE) -> None:
         self.change = change
         self.events = 0
         self.time = 0.0  # measured
@@ -27,10 +30,12 @@ class Study:
         self.span = 0.0
         self.useful: defaultdict[int, float] = defaultdict(float)  # by rank
         self.off_cpu = 0.0
+        self.metered = 0.0  # the time in bursts for which `off_cpu` is known
         self.preempted: set[int] = set()  # the ranks that were kept off the CPU most
         self.path = critical_path.PathTimes()
         self.waits: defaultdict[waiting.Wait, waiting.Waited] = defaultdict(waiting.Waited)
         self.gains: defaultdict[fixes.Loss, fixes.Gain] = defaultdict(fixes.Gain)
+        self.tried = 0.0  # the time of the pieces that `gains` are of
         self.computing: list[tuple[float, float]] = []  # a time, and the compute time of all ranks until then
 
     def add(self, graph: Graph) -> None:
@@ -39,7 +44,7 @@ class Study:
             return
         main = calls.main[calls.lane]
         replayer = Replayer(graph)
-        schedule = replayer.run(changes.measured(graph))
+        schedule = replayer.as_measured(changes.measured(graph))
         time = schedule.time
         self.events += len(calls.of_row)
         self.time += time
@@ -49,12 +54,13 @@ class Study:
         self.ideal += ideal
         self.blind += float(graph.cost[graph.blind & main].sum())
         self.off_cpu += float((calls.preempted + calls.blocked)[main].sum())
+        self.metered += float(calls.burst[main & calls.metered].sum())
         self.preempted |= waiting.foremost(calls.rank[main], calls.preempted[main])
         useful = calls.by_lane(calls.burst)[calls.main]
         for rank, own in zip(calls.rank[calls.first[calls.main]].tolist(), useful.tolist(), strict=True):
             self.useful[rank] += own
 
-        if self.change is not None:
+        if self.change != changes.NO_CHANGE:
             schedule = replayer.run(changes.changed(graph, self.change))
             ideal = replayer.run(changes.ideal(graph, schedule.durations.burst)).time
         self.span += ideal
@@ -66,9 +72,11 @@ class Study:
         charges = waiting.charge(graph)
         for wait, waited in waiting.summarise(graph, charges).items():
             self.waits[wait].add(waited)
-        for loss, lost, mended in fixes.candidates(graph, charges, time):
-            self.gains[loss].lost += float(lost)
-            self.gains[loss].saved += time - replayer.run(mended).time
+        if self.events <= _ALWAYS_TRIED or self.tried < _SHARE_TRIED * self.time:
+            self.tried += time
+            for loss, lost, mended in fixes.candidates(graph, charges, time):
+                self.gains[loss].lost += float(lost / calls.main.sum())
+                self.gains[loss].saved += time - replayer.run(mended).time
 
     def ranks_computing(self) -> tuple[float, float, list[float]]:
         """The start, the end, and the mean number of ranks computing in each of the equal steps between."""

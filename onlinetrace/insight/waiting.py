@@ -71,7 +71,9 @@ class Charges(NamedTuple):
 def shares_core(graph: Graph) -> Array:
     """For each call, whether its thread shares a core."""
     calls = graph.calls
-    return np.asarray(calls.by_lane(calls.preempted) > SHARED_CORE * calls.by_lane(calls.burst))[calls.lane]
+    return np.asarray(
+        calls.by_lane(calls.preempted) > SHARED_CORE * calls.by_lane(calls.burst * calls.metered)
+    )[calls.lane]
 
 
 def charge(graph: Graph) -> Charges:

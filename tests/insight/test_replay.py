@@ -60,6 +60,7 @@ def test_a_faster_cluster_is_replayed_as_it_would_run(calls, factor):
     rows["iteration"][:] = -1
     graph = Graph(rows, names, sizes)
     assert np.array_equal(replayed(graph).exit, rows["end"])
+    assert np.array_equal(Replayer(graph).as_measured(changes.measured(graph)).exit, rows["end"])
 
     def faster(rank):
         return [

@@ -3,7 +3,7 @@
 A program is a function from the rank to its calls. This shares no code with the replay that it checks.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from typing import NamedTuple
 
 import numpy as np
@@ -34,15 +34,15 @@ def simulate(program, ranks, iterations=1, latency=1000, bandwidth=1e18):
     """The rows, the names of the calls, and the communicators' sizes."""
     calls = [program(rank) * iterations for rank in range(ranks)]
     keys = [list(_keys(rank, own)) for rank, own in enumerate(calls)]
-    entered, times = {}, [[] for _ in calls]
+    entered, times = defaultdict(dict), [[] for _ in calls]
     while any(len(done) < len(own) for done, own in zip(times, calls, strict=True)):
-        before = len(entered) + sum(map(len, times))
+        before = sum(map(len, [*entered.values(), *times]))
         for rank, (own, done) in enumerate(zip(calls, times, strict=True)):
             while len(done) < len(own):
                 call, key = own[len(done)], keys[rank][len(done)]
                 begin = done[-1][2] if done else 0
-                entry = entered[key, rank] = begin + call.work
-                others = [entered.get((key, other)) for other in _waits_for(call, rank, ranks)]
+                entry = entered[key].setdefault(rank, begin + call.work)
+                others = _arrivals(call, rank, ranks, entered[key])
                 if None in others:
                     break
                 flight = latency + round(call.bytes / bandwidth * 1e9)
@@ -51,7 +51,7 @@ def simulate(program, ranks, iterations=1, latency=1000, bandwidth=1e18):
                 done.append(
                     (begin, entry, max([entry + min(latency, 100), *(each + flight for each in others)]))
                 )
-        assert len(entered) + sum(map(len, times)) > before, "deadlock"
+        assert sum(map(len, [*entered.values(), *times])) > before, "deadlock"
 
     flat = [call for own in calls for call in own]
     names = sorted({call.name for call in flat})
@@ -90,10 +90,14 @@ def _keys(rank, calls):
         seen[channel] += 1
 
 
-def _waits_for(call, rank, ranks):
+def _arrivals(call, rank, ranks, entered):
+    """When the ranks that a call waits for entered theirs, or None."""
     if call.name == "MPI_Send":
-        return [call.peer] * (call.bytes > EAGER_LIMIT)
+        return [entered.get(call.peer)] * (call.bytes > EAGER_LIMIT)
     if call.name in ("MPI_Recv", "MPI_Bcast"):
-        return [call.peer] * (call.peer != rank)
-    local = call.name == "MPI_Pack" or (call.name == "MPI_Reduce" and call.peer != rank)
-    return [] if local else range(ranks)
+        return [entered.get(call.peer)] * (call.peer != rank)
+    if call.name == "MPI_Pack" or (call.name == "MPI_Reduce" and call.peer != rank):
+        return []
+    if len(entered) == ranks:
+        entered["last"] = max(entered.values())
+    return [entered.get("last")]

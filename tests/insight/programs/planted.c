@@ -2,6 +2,7 @@
  *
  *   planted SHAPE ITERATIONS A [B [C [D]]]      A to D are milliseconds
  *
+ * Each rank prints the seconds that it ran and worked, by its own clock.
  * PACE=sleep lets more ranks than cores keep time. PACE=cpu counts only time on the CPU, as real work does.
  * Tests find the lines that a report must name by their "planted:" comments.
  */
@@ -12,7 +13,7 @@
 #include <time.h>
 
 static int rank, size;
-static double a, b, c, d, token;
+static double a, b, c, d, token, worked;
 static const char *pace;
 
 static double now(clockid_t clock) {
@@ -22,13 +23,15 @@ static double now(clockid_t clock) {
 }
 
 static void work(double ms) {
+    worked -= now(CLOCK_MONOTONIC);
+    clockid_t clock = strcmp(pace, "cpu") ? CLOCK_MONOTONIC : CLOCK_THREAD_CPUTIME_ID;
     if (!strcmp(pace, "sleep")) {
         nanosleep(&(struct timespec){(long)ms / 1000, (long)(ms * 1e6) % 1000000000}, NULL);
-        return;
+    } else {
+        for (double end = now(clock) + ms; now(clock) < end;) {
+        }
     }
-    clockid_t clock = strcmp(pace, "cpu") ? CLOCK_MONOTONIC : CLOCK_THREAD_CPUTIME_ID;
-    for (double end = now(clock) + ms; now(clock) < end;) {
-    }
+    worked += now(CLOCK_MONOTONIC);
 }
 
 /* The last rank works A and the others B; then all work C. */
@@ -103,7 +106,7 @@ int main(int argc, char **argv) {
         else if (!strcmp(argv[1], "bounce")) bounce();
         else MPI_Abort(MPI_COMM_WORLD, 2);
     }
-    if (rank == 0) printf("%f\n", (now(CLOCK_MONOTONIC) - start) / 1e3);
+    printf("%f %f\n", (now(CLOCK_MONOTONIC) - start) / 1e3, worked / 1e3);
     MPI_Finalize();
     return 0;
 }

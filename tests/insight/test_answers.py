@@ -1,0 +1,177 @@
+"""The report's answers and `onlinetrace predict`, on simulated run folders."""
+
+import copy
+import json
+
+import pytest
+from click.testing import CliRunner
+
+from onlinetrace.analyses.answers import Answers
+from onlinetrace.analyses.answers_places import rank_list
+from onlinetrace.cli.predict import command
+from onlinetrace.config import Config
+from onlinetrace.errors import InputError
+from onlinetrace.job import Job
+from onlinetrace.store import layout
+from onlinetrace.store.folder import RunFolder
+from tests.support.simulated import MS, Call, simulate
+from tests.support.simulated_run import write_run
+
+
+def program(rank):
+    uneven = Call("MPI_Allreduce", 2, (2 + 4 * rank) * MS, cluster=1 + rank)
+    return [Call("MPI_Barrier", 1, 2 * MS), uneven]
+
+
+def written(path, ranks=2, iterations=100, calls=program):
+    rows, names, sizes = simulate(calls, ranks, iterations)
+    return write_run(path, [rows], names, sizes)
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return written(tmp_path / "run")
+
+
+def answers(signature=None):
+    return Answers(Job(key="", size=2, command=[], cwd="/", config=Config(signature=signature)))
+
+
+def predicted(folder, *options):
+    result = CliRunner().invoke(command, [str(folder.path), "--json", *options], catch_exceptions=False)
+    return json.loads(result.output)
+
+
+def part_of(folder, share, slower=1):
+    """The same job, that far in."""
+    running = RunFolder(folder.path)
+    running.sites, running.detail = copy.deepcopy((folder.sites, folder.detail))
+    running.report |= {"state": "running", "regions": []}
+    for edge in running.detail["edges"]:
+        edge["count"] *= share
+        edge["burst_time"] *= share * slower
+        edge["call_time"] *= share * slower
+    return running
+
+
+def test_the_verdict_names_the_place_and_the_gain(folder):
+    fields = answers().update(folder, final=True).fields
+    json.dumps([fields, folder.report], allow_nan=False)
+    assert [loss["text"] for loss in fields["verdict"]["losses"]] == [
+        "Rank 0 waits in MPI_Allreduce at app.c:20 for rank 1, computing at app.c:10-20. That is 25.0% of the "
+        "ranks' time; spreading that work evenly would save 25.0% of the run."
+    ]
+    for entry in (fields, *folder.report["stages"], *folder.report["regions"]):
+        assert entry["efficiency"]["load_balance"] == pytest.approx(0.75)
+        assert entry["efficiency"]["transfer"] == pytest.approx(1, abs=0.001)
+    first = fields["phases"][0]
+    assert [first[name] for name in ("weight", "efficiency", "room")] == pytest.approx(
+        [100, 2 / 3, 0.25], abs=0.001
+    )
+
+
+def test_the_phase_model_shows_a_region_that_is_faster_than_the_run(folder):
+    for edge in folder.detail["edges"]:
+        edge["burst_time"] *= 2
+        edge["call_time"] *= 2
+    assert answers().update(folder, final=True).fields["phase_model"]["error"] == pytest.approx(-0.5)
+
+
+def test_a_long_region_is_replayed_in_part_and_once(tmp_path):
+    folder, front_end = written(tmp_path / "run", iterations=5000), answers()
+    first = front_end.update(folder, final=False).fields
+    assert folder.report["regions"][0]["replay"]["events"] == 8000
+    layout.chunk_file(folder.path, 1, 0, 0).unlink()
+    assert front_end.update(folder, final=True).fields == first
+
+
+def test_a_region_too_large_for_the_front_end_is_null_and_says_so(folder):
+    folder.manifest["chunks"]["1"][0]["events"] = 10**6
+    found = answers().update(folder, final=True)
+    assert found.fields["efficiency"]["load_balance"] == pytest.approx(0.75)
+    assert found.fields["efficiency"]["transfer"] is None
+    assert found.fields["verdict"]["losses"][0]["gain"] is None
+    assert "onlinetrace predict" in found.warnings["not_replayed"]
+
+
+@pytest.mark.parametrize(
+    ("options", "speedup"),
+    [
+        ([], 1),
+        (["--compute", " 2X "], 2),
+        (["--compute", "0.5"], 0.5),
+        (["--cluster", "1=10"], 1),
+        (["--cluster", "2 = 2"], 8 / 5),
+        (["--cluster", "2=6", "--cluster", "1=2"], 8 / 3),
+        (["--balanced", "--compute", "2"], 8 / 3),
+        (["--latency", "1 ms"], 8 / 10),
+        (["--bandwidth", "8kB/s", "--latency", "0s"], 8 / 10),
+    ],
+)
+def test_what_if(folder, options, speedup):
+    result = predicted(folder, *options)
+    assert result["speedup"] == pytest.approx(speedup, rel=0.005)
+    assert result["measured"] / result["predicted"] == pytest.approx(result["speedup"])
+
+
+def test_code_that_no_region_holds_is_not_balanced(folder):
+    start_up = {"previous": "7", "site": "1", "count": 2, "burst_time": 1.6, "call_time": 0}
+    folder.detail["edges"].append(start_up)
+    folder.manifest["regions"][0]["coverage"] = 0.5
+    layout.replace_json(folder.path / layout.DETAIL, folder.detail)
+    layout.replace_json(folder.path / layout.MANIFEST, folder.manifest)
+    layout.replace_json(folder.path / layout.REPORT, folder.report | {"elapsed": 1.6})
+    result = predicted(folder, "--balanced")
+    assert (result["uncovered"], result["predicted"]) == pytest.approx((0.5, 0.8 + 0.6), abs=0.005)
+    assert predicted(folder, "--compute", "2")["predicted"] == pytest.approx(0.8, abs=0.005)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        *(f"--compute={text}" for text in ("0", "-2", "nan", "inf", "1e99", "1,5", "50%", "")),
+        *(f"--cluster={text}" for text in ("1", "9=2", "a=2", "1=0", "1=2 --cluster=1=3")),
+        *("--latency=5", "--latency=5m", "--bandwidth=0GB/s", "--bandwidth=10Gb/s"),
+    ],
+)
+def test_bad_options_are_refused(folder, options):
+    with pytest.raises(InputError):
+        predicted(folder, *options.split())
+
+
+def test_a_signature_is_announced_once_and_then_kept(folder):
+    front_end = answers(folder.path)
+    found = front_end.update(part_of(folder, 0.11, slower=3), final=False)
+    assert found.fields["predicted"]["time"] == pytest.approx(2.4, rel=0.001)
+    assert found.announce[0].startswith("predicted run time 2.4 s")
+    later = front_end.update(part_of(folder, 0.9, slower=2), final=False)
+    assert (later.fields["predicted"], later.announce) == (found.fields["predicted"], [])
+
+
+def test_a_signature_recognises_another_build(folder):
+    rebuilt = part_of(folder, 0.1)
+    rebuilt.sites = {f"{site}00": entry for site, entry in rebuilt.sites.items()}
+    for edge in rebuilt.detail["edges"]:
+        edge |= {end: f"{edge[end]}00" for end in ("previous", "site")}
+    found = answers(folder.path).update(rebuilt, final=False)
+    assert found.fields["predicted"]["time"] == pytest.approx(0.8, rel=0.001)
+
+
+@pytest.mark.parametrize(
+    ("other", "share", "reason"),
+    [
+        ({"ranks": 3}, 0.1, "has 3 ranks"),
+        ({"calls": lambda rank: [Call("MPI_Barrier", 5, MS)]}, 0.1, "different program"),
+        ({"iterations": 200}, 0.6, "more often"),
+    ],
+)
+def test_another_job_gets_no_prediction_and_the_reason(folder, tmp_path, other, share, reason):
+    found = answers(folder.path).update(part_of(written(tmp_path / "other", **other), share), final=False)
+    assert found.fields["predicted"] is None
+    assert reason in found.warnings["signature"]
+    assert found.announce == [found.warnings["signature"]]
+
+
+def test_long_lists_of_ranks_are_cut_short():
+    assert rank_list({0, 1, 2, 7}) == "0-2,7"
+    assert rank_list(range(0, 100, 2)) == "0,2,4,6,8,10 and 44 more"

@@ -1,0 +1,135 @@
+"""Real jobs whose answers are known by construction."""
+
+import os
+import sys
+
+import pytest
+
+from tests.support.jobs import ROOT, RUN, build, mpirun, need, run, start, traced
+from tests.support.planted import SHAPES, SOURCE, cluster_lasting, names_line, own_clock, predict, report_of
+
+ITERATIONS = 200
+
+
+@pytest.fixture(scope="module")
+def program(tmp_path_factory):
+    return build(SOURCE, tmp_path_factory.mktemp("planted"))
+
+
+@pytest.fixture(scope="module")
+def planted(program, tmp_path_factory):
+    """A run of each shape, made when first asked for: its folder, run time and work by rank."""
+    runs = {}
+
+    def run_of(name):
+        if name not in runs:
+            folder = tmp_path_factory.mktemp(name) / "run"
+            runs[name] = folder, *own_clock(traced(2, folder, program, name, ITERATIONS, *SHAPES[name].times))
+        return runs[name]
+
+    return run_of
+
+
+def main_region(folder, name):
+    """Skips the test if other work kept the program from holding its pace there."""
+    region = max(report_of(folder)["regions"], key=lambda each: each["coverage"] or 0)
+    pace = (region["end"] - region["start"]) / region["iterations"] * 1000
+    if pace > 1.015 * SHAPES[name].iteration or region["efficiency"]["off_cpu"] > 0.015:
+        pytest.skip("the machine is too busy for a program paced by the clock")
+    return region
+
+
+@pytest.mark.parametrize("name", SHAPES)
+def test_efficiency_agrees_with_the_programs_own_clock(planted, name):
+    folder, ran, worked = planted(name)
+    report = report_of(folder)
+    found = report["efficiency"]
+    assert found["load_balance"] == pytest.approx(worked.mean() / worked.max(), abs=0.02)
+    assert found["communication"] == pytest.approx(worked.max() / ran, abs=0.02)
+    assert found["serialisation"] * found["transfer"] * found["load_balance"] == pytest.approx(
+        found["parallel"]
+    )
+    assert sum(each["weight"] * each["mean_duration"] for each in report["phases"]) == pytest.approx(
+        ran, rel=0.02
+    )
+    assert report["phases"][0]["weight"] == ITERATIONS
+
+
+@pytest.mark.parametrize("name", SHAPES)
+def test_the_planted_loss_is_found(planted, name):
+    folder, *_ = planted(name)
+    region = main_region(folder, name)
+    truth = SHAPES[name].efficiency()
+    assert {factor: region["efficiency"][factor] for factor in truth} == pytest.approx(truth, abs=0.02)
+    assert abs(region["replay"]["error"]) < 0.01
+    loss = report_of(folder)["verdict"]["losses"][0]
+    assert loss["kind"] == SHAPES[name].loss
+    assert names_line(loss["place"], name)
+
+
+@pytest.mark.parametrize("name", ["late", "polled"])
+def test_a_late_sender_is_named(planted, name):
+    wait = report_of(planted(name)[0])["waiting"][0]
+    assert (wait["kind"], wait["ranks"], wait["cause"]["ranks"]) == ("late_sender", "1", "0")
+
+
+def test_only_the_critical_path_is_worth_speeding_up(planted):
+    folder, *_ = planted("path")
+    region, report = main_region(folder, "path"), report_of(folder)
+    path = next(each for each in report["critical_path"] if each["region"] == region["id"])
+    shares = {each["id"]: each["share"] for each in path["clusters"][:2]}
+    expected = {cluster_lasting(report, 16): 16 / 24, cluster_lasting(report, 8): 8 / 24}
+    assert shares == pytest.approx(expected, abs=0.02)
+    assert path["parallelism"] == pytest.approx(30 / 24, abs=0.03)
+    for milliseconds, iteration in ((16, 16), (4, 24)):
+        result = predict(folder, "--cluster", f"{cluster_lasting(report, milliseconds)}=2")
+        own = next(each for each in result["regions"] if each["id"] == region["id"])
+        assert own["predicted"] / own["measured"] == pytest.approx(iteration / 24, rel=0.03)
+
+
+def test_another_process_on_a_ranks_core_is_named_and_no_line_is(program, tmp_path):
+    cores = sorted(os.sched_getaffinity(0))
+    pinned = [[need("taskset"), "-c", core] for core in (cores[0], cores[-1])]
+    rank = [RUN, "--output", tmp_path / "run", program, "imbalance", 100, 20, 16, 5]
+    with start([*pinned[0], sys.executable, "-c", "while True: pass"]) as neighbour:
+        try:
+            run([*mpirun(1), *pinned[0], *rank, ":", "-n", 1, *pinned[1], *rank], env={"PACE": "cpu"})
+        finally:
+            neighbour.kill()
+    report = report_of(tmp_path / "run")
+    loss = report["verdict"]["losses"][0]
+    assert (loss["kind"], loss["place"]) == ("off_cpu", None)
+    assert "from rank 0" in loss["text"] or "from ranks 0" in loss["text"]
+    assert report["efficiency"]["off_cpu"] > 0.2
+
+
+def test_k_means_has_the_same_phases_on_other_data(tmp_path):
+    found = {}
+    for seed in (1, 2):
+        command = [sys.executable, ROOT / "examples" / "kmeans.py", "--seed", seed, "--points", 100_000]
+        iterations = int(run(traced(2, tmp_path / str(seed), *command)).stdout.split()[0])
+        phases = sorted(report_of(tmp_path / str(seed))["phases"], key=lambda each: each["id"])
+        assert [each["weight"] for each in phases if each["call"] == "MPI_Allreduce"] == [iterations] * 3
+        found[iterations] = [(each["id"], each["call"], each["code"]) for each in phases]
+    one, other = found.values()
+    assert one == other
+
+
+def test_a_signature_predicts_a_slower_job(planted, program, tmp_path):
+    base, *_ = planted("path")
+    command = traced(2, tmp_path / "run", "--signature", base, program, "path", ITERATIONS, 40, 4, 2, 8)
+    said = run(command).stderr
+    report = report_of(tmp_path / "run")
+    predicted = report["predicted"]
+    assert "onlinetrace: predicted run time" in said
+    assert predicted["at"] < report["elapsed"] / 2
+    # The job takes twice as long as its base. benchmarks/answers_accuracy.py holds it to 2%.
+    assert predicted["time"] == pytest.approx(report["elapsed"], rel=0.25)
+
+
+def test_a_different_program_gets_the_reason(planted, program, tmp_path):
+    said = run(
+        traced(2, tmp_path / "run", "--signature", planted("path")[0], program, "chain", 20, 10)
+    ).stderr
+    assert "different program" in said
+    assert report_of(tmp_path / "run")["predicted"] is None
