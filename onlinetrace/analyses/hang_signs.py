@@ -8,12 +8,13 @@ import numpy as np
 
 from onlinetrace.buffers.rank import RankMemory
 from onlinetrace.buffers.thread import ThreadMemory
-from onlinetrace.records import UNKNOWN_ORDINAL, Now, Op
+from onlinetrace.records import UNKNOWN_CPU, UNKNOWN_ORDINAL, Now, Op
 
 # A thread that polls is working, not waiting, if it computes for this share of the time in long
 # bursts, or for this many ns between one poll and the next.
 _WORKING_SHARE = 0.05
 _WORK_PER_POLL = 2000
+_BRIEF = 1e6  # ns
 
 ToJob = Callable[[int], int]
 
@@ -78,8 +79,14 @@ class ThreadSigns:
             return False
         first, bursts = self._thread.bursts.read(earlier.bursts, later.bursts)
         ns_per_tick = (self._to_job(10**9) - self._to_job(0)) / 1e9
-        wall, cpu = (bursts["end"] - bursts["start"]) * ns_per_tick, bursts["cpu"].clip(0)
-        work = cpu[(bursts["slept"] == 0) | (2 * cpu > wall)].sum()
+        wall, cpu = (bursts["end"] - bursts["start"]) * ns_per_tick, bursts["cpu"]
+        metered = cpu != UNKNOWN_CPU
+        work = cpu[metered & ((bursts["slept"] == 0) | (2 * cpu > wall))].sum()
+        # Only a sample of the brief bursts is metered. A long one that is not is a poll that lost its core.
+        brief = wall < _BRIEF
+        on_cpu = cpu[brief & metered & (bursts["slept"] == 0)].sum()
+        share = on_cpu / wall[brief & metered].sum() if (brief & metered).any() else 1.0
+        work += share * wall[brief & ~metered].sum()
         if first > earlier.bursts:  # the ring has lost some, so judge by the rest
             return bool(work > _WORKING_SHARE * wall.sum())
         short = (later.burst_ticks - earlier.burst_ticks) * ns_per_tick - wall.sum()

@@ -126,16 +126,18 @@ def test_slow_input_and_output_is_named_as_a_possible_cause(job):
     assert "I/O is very slow" in hang_after(job, 30)["lines"][0]
 
 
-@pytest.mark.parametrize(
-    ("polls", "gap", "cpu", "hangs"),
-    [
-        (10**8, 20, None, True),
-        (10**6, 4900, None, False),
-        (500, 10**7, 9000, True),
-        (500, 10**7, 10**7, False),
-    ],
-    ids=["spinning", "short work between polls", "sleeping between polls", "long work between polls"],
-)
+POLLING = {
+    "spinning": (10**8, 20, None, True),
+    "short work between polls": (10**6, 4900, None, False),
+    "sleeping between polls": (500, 10**7, 9000, True),
+    "long work between polls": (500, 10**7, 10**7, False),
+    "brief sleeps, few of them metered": (50_000, 10**5, np.resize([9000] + 99 * [-1], 50_000), True),
+    "brief work, little of it metered": (50_000, 10**5, np.resize([10**5] + 99 * [-1], 50_000), False),
+    "losing its core": (500, 10**7, -1, True),
+}
+
+
+@pytest.mark.parametrize(("polls", "gap", "cpu", "hangs"), POLLING.values(), ids=POLLING)
 def test_polling_hangs_unless_there_is_work_between_the_polls(job, polls, gap, cpu, hangs):
     poller = job.ranks[0]
     barrier(job, 1, 2, 3)

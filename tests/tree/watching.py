@@ -24,7 +24,7 @@ class Watch:
         self.now, self._calls = SECOND, calls
         self.ranks, self.seen, self._hosts = {}, {}, []
         for number in range(size):
-            rank = self.ranks[number] = FakeRank(number, size, threads=threads)
+            rank = self.ranks[number] = FakeRank(number, size, threads=threads, bursts=65536)
             rank.header["pid"] = (pids or {}).get(number, rank.header["pid"])
             for call in calls:
                 rank.add_site(call)
