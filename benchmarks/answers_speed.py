@@ -50,14 +50,15 @@ def make(path, program, ranks, events):
     write_run(path, chunks, names, sizes)
 
 
-def full_analysis(path):
+def full_analysis(path, *options):
     start = time.monotonic()
-    with subprocess.Popen([CLI, "predict", path, "--balanced", "--json"], stdout=subprocess.PIPE) as process:
+    with subprocess.Popen([CLI, "predict", path, *options, "--json"], stdout=subprocess.PIPE) as process:
         result = json.load(process.stdout)
         usage = os.wait4(process.pid, 0)[2]
     events = result["regions"][0]["replay"]["events"]
     cpu = usage.ru_utime + usage.ru_stime
-    return f"{events:,} events in {time.monotonic() - start:.1f} s ({cpu:.1f} s of CPU), {usage.ru_maxrss / 1000:.0f} MB"
+    wall, memory = time.monotonic() - start, usage.ru_maxrss * 1024 / 1e6
+    return f"{events:,} events in {wall:.1f} s ({cpu:.1f} s of CPU), {memory:.0f} MB"
 
 
 def live_updates(path):
@@ -80,6 +81,5 @@ if __name__ == "__main__":
             path = Path(scratch) / "run"
             with ProcessPoolExecutor(1) as pool:  # a child's peak memory starts from its parent's
                 pool.submit(make, path, program, ranks, events).result()
-            print(
-                f"{program.__name__}, {ranks} ranks: {full_analysis(path)}; {live_updates(path)}", flush=True
-            )
+            print(f"{program.__name__}, {ranks} ranks\n  {live_updates(path)}")
+            print(f"  every answer: {full_analysis(path)}\n  --balanced: {full_analysis(path, '--balanced')}")

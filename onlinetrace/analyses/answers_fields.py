@@ -25,8 +25,8 @@ def efficiency(load: Json | None, transfer: float | None) -> Json:
 
 def region_efficiency(replayed: Replayed) -> Json:
     study = replayed.study
-    work, ideal = sum(study.useful.values()), study.ideal if replayed.blind <= MOST_BLIND else None
-    factors = tree(work / len(study.useful), max(study.useful.values()), study.time, ideal)
+    ideal = study.ideal if replayed.blind <= MOST_BLIND else None
+    factors = tree(study.work / len(study.useful), max(study.useful.values()), study.predicted, ideal)
     return factors | {"off_cpu": study.off_cpu / study.metered if study.metered else None}
 
 
@@ -85,8 +85,8 @@ def critical_path(region: int, study: Study, places: Places) -> Json:
         "region": region,
         "length": study.predicted / 1e9,
         "work": study.work / 1e9,
-        "span": study.span / 1e9,
-        "parallelism": study.work / study.span if study.span else None,
+        "span": study.ideal / 1e9,
+        "parallelism": study.work / study.ideal if study.ideal else None,
         "compute": path.bursts.total() / total,
         "clusters": [
             {"id": key or None, "share": time / total} for key, time in path.clusters.most_common(_LISTED)

@@ -11,7 +11,7 @@ from onlinetrace.analyses.answers_phases import totals_of
 from onlinetrace.analyses.answers_places import Places
 from onlinetrace.analyses.answers_regions import Standing
 from onlinetrace.errors import InputError
-from onlinetrace.insight.changes import WhatIf
+from onlinetrace.insight.changes import NO_CHANGE, WhatIf
 from onlinetrace.store.folder import RunFolder
 from onlinetrace.store.layout import Json
 
@@ -50,7 +50,7 @@ def predict(folder: RunFolder, change: WhatIf, done: Callable[[float], None] = l
         "critical_path": [
             fields.critical_path(each.region["id"], each.replayed.study, places) for each in standing
         ],
-        **whole_run(folder, standing, places),
+        **(whole_run(folder, standing, places) if change == NO_CHANGE else {}),
         "warnings": [{"code": code, "message": text} for code, text in _warnings(folder, standing).items()],
     }
 

@@ -60,7 +60,7 @@ def command(
     if as_json:
         terminal.print_json(result)
     else:
-        terminal.print_sections(_sections(result, change != WhatIf(), folder.path))
+        terminal.print_sections(_sections(result, folder.path))
 
 
 def _factor(text: str, option: str) -> float:
@@ -89,7 +89,8 @@ def _clusters(texts: tuple[str, ...]) -> dict[int, float]:
     return factors
 
 
-def _sections(result: Json, changed: bool, path: Path) -> list[Section]:
+def _sections(result: Json, path: Path) -> list[Section]:
+    changed = "verdict" not in result
     headline = (
         f"{seconds(result['predicted'])} predicted, {seconds(result['measured'])} measured: "
         f"a speed-up of {number(result['speedup'], 2)}."

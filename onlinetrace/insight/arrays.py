@@ -10,13 +10,13 @@ Columns = dict[str, Array]
 
 
 def groups(*columns: Array) -> tuple[Array, Array]:
-    """The number of each row's group of equal rows, and the first row of each group. Groups are in order."""
-    order = np.lexsort(columns[::-1])
-    new = np.zeros(len(order), bool)
-    new[:1] = True
-    for column in columns:
-        ordered = column[order]
-        new[1:] |= ordered[1:] != ordered[:-1]
+    """The number of each row's group of equal rows, and one row of each group."""
+    key = np.zeros(len(columns[0]), np.int64)
+    for column in columns:  # sorting one 64-bit hash is several times quicker than sorting by columns
+        key = key * 0x5851F42D4C957F2D + column
+    order = np.argsort(key)
+    new = np.ones(len(order), bool)
+    new[1:] = np.diff(key[order]) != 0
     group = np.empty(len(order), np.int64)
     group[order] = np.cumsum(new) - 1
     return group, order[new]

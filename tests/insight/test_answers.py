@@ -58,8 +58,8 @@ def test_the_verdict_names_the_place_and_the_gain(folder):
     fields = answers().update(folder, final=True).fields
     json.dumps([fields, folder.report], allow_nan=False)
     assert [loss["text"] for loss in fields["verdict"]["losses"]] == [
-        "Rank 0 waits in MPI_Allreduce at app.c:20 for rank 1, computing at app.c:10-20. That is 25.0% of the "
-        "ranks' time; spreading that work evenly would save 25.0% of the run."
+        "Rank 0 waits in MPI_Allreduce at app.c:20 for rank 1, computing at app.c:10-20. That is 25.0% of "
+        "the ranks' time; spreading that work evenly would save 25.0% of the run."
     ]
     for entry in (fields, *folder.report["stages"], *folder.report["regions"]):
         assert entry["efficiency"]["load_balance"] == pytest.approx(0.75)
@@ -118,6 +118,7 @@ def test_code_that_no_region_holds_is_not_balanced(folder):
     start_up = {"previous": "7", "site": "1", "count": 2, "burst_time": 1.6, "call_time": 0}
     folder.detail["edges"].append(start_up)
     folder.manifest["regions"][0]["coverage"] = 0.5
+    folder.report["regions"][0]["coverage"] = 0.5
     layout.replace_json(folder.path / layout.DETAIL, folder.detail)
     layout.replace_json(folder.path / layout.MANIFEST, folder.manifest)
     layout.replace_json(folder.path / layout.REPORT, folder.report | {"elapsed": 1.6})

@@ -59,7 +59,7 @@ def test_a_chain_is_serialisation():
     study = studied(program, 4)
     assert factors(study)["serialisation"] == pytest.approx(0.25, abs=0.001)
     assert largest_loss(study)[0] == "serialisation"
-    assert study.work / study.span == pytest.approx(1)
+    assert study.work / study.ideal == pytest.approx(1)
     assert study.ranks_computing()[2] == pytest.approx([1] * 64, abs=0.01)
 
 
@@ -121,7 +121,7 @@ def test_the_critical_path_changes_ranks():
     assert study.path.clusters == {1: 60 * MS, 4: 40 * MS}
     assert study.path.bursts == {(2, 1): 60 * MS, (1, 2): 40 * MS}
     assert study.path.ranks.total() == study.time
-    assert (study.work, study.span) == (130 * MS, 100 * MS)
+    assert (study.work, study.ideal) == (130 * MS, 100 * MS)
 
 
 def test_pieces_add_up():

@@ -43,7 +43,7 @@ def own_clock(command, **options):
 
 
 def names_line(place, marker):
-    """Whether a place such as `planted.c:36-38` has the line with that "planted:" comment just inside its end."""
+    """Whether a place such as `planted.c:36-38` ends just after the line with that "planted:" comment."""
     lines = SOURCE.read_text().splitlines()
     line = next(n for n, text in enumerate(lines, 1) if re.search(rf"/\* planted:.* {marker} ", text))
     match = re.fullmatch(r"planted\.c:(\d+)-(\d+)", place or "")

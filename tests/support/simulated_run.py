@@ -37,6 +37,7 @@ def write_run(path, chunks, names, sizes):
         "load": load,
     }
     report |= {"updated": None, "job": {}, "calls": {}, "clusters": [{"id": 1}, {"id": 2}], "warnings": []}
+    region |= {"events": events, "bytes": sum(chunk["bytes"] for chunk in listed)}
     report["regions"] = [region]
     report["stages"] = [{"start": 0, "end": end, "behaviour": 1, "load": load}]
     totals = [
@@ -51,7 +52,7 @@ def write_run(path, chunks, names, sizes):
     ]
     files = {
         layout.REPORT: report,
-        layout.MANIFEST: {"regions": [region | {"events": events}], "chunks": {"1": listed}},
+        layout.MANIFEST: {"regions": [region], "chunks": {"1": listed}},
         layout.DETAIL: {"windows": [], "traffic": None, "edges": totals}
         | {"behaviours": [{"id": 1, "time": end, "edges": totals}]},
         layout.SITES: {
