@@ -27,28 +27,46 @@ def program(case, folder):
 
 
 def time_once(case, tracer, command):
-    """Each loop's nanoseconds per call, or nothing if the tracer cannot run the program."""
+    """Each loop's figures; nothing if EZTrace cannot run the program."""
     with tempfile.TemporaryDirectory() as folder:
         launcher = jobs.mpirun(2 if case == "ping-pong" else 1)
         job = jobs.run([*launcher, *TRACERS[tracer], *command], cwd=folder, check=tracer != "eztrace")
         if tracer == "onlinetrace" and not list(Path(folder).glob("*/report.json")):
             sys.exit(f"The run was not traced:\n{job.stderr}")
-    return {loop: float(ns) for loop, ns in re.findall(r"^ns (\S+) (\S+)$", job.stdout, re.MULTILINE)}
+    return {
+        loop: list(map(float, ns))
+        for loop, *ns in map(str.split, re.findall(r"^ns (.*)", job.stdout, re.MULTILINE))
+    }
+
+
+def time_round(case, command):
+    """The C program times bare calls itself. The others' are timed in a run of their own."""
+    untraced = time_once(case, "untraced", command) if case in ("fortran", "mpi4py") else None
+    for tracer in ("onlinetrace", "eztrace"):
+        for loop, figures in time_once(case, tracer, command).items():
+            bare, added = (untraced[loop][0], figures[0] - untraced[loop][0]) if untraced else figures
+            yield loop, tracer, (bare, added)
+
+
+def spread(values):
+    return f"{median(values):.1f} ({min(values):.1f} to {max(values):.1f})"
 
 
 def compare(case, command, rounds):
     times = defaultdict(lambda: defaultdict(list))
     for _ in range(rounds):
-        for tracer in TRACERS:
-            for loop, ns in time_once(case, tracer, command).items():
-                times[loop][tracer].append(ns)
-    for loop, by_tracer in times.items():
-        untraced = median(by_tracer.pop("untraced"))
-        added = {tracer: [ns - untraced for ns in runs] for tracer, runs in by_tracer.items()}
-        cells = [f"{name} +{median(ns):.1f} ({min(ns):.0f} to {max(ns):.0f})" for name, ns in added.items()]
-        if "eztrace" in added:
-            cells.append(f"ratio 1/{median(added['eztrace']) / median(added['onlinetrace']):.1f}")
-        print(f"{case} {loop}: untraced {untraced:.1f} ns", *cells, sep="; ", flush=True)
+        for loop, tracer, pair in time_round(case, command):
+            times[loop][tracer].append(pair)
+    for loop, runs in times.items():
+        print(f"{case} {loop}: bare {spread([bare for bare, _ in runs['onlinetrace']])} ns")
+        for tracer, pairs in runs.items():
+            print(f"  {tracer} adds {spread([added for _, added in pairs])} ns")
+        if "eztrace" in runs:
+            ratios = [
+                theirs / ours
+                for (_, ours), (_, theirs) in zip(runs["onlinetrace"], runs["eztrace"], strict=True)
+            ]
+            print(f"  EZTrace's over ours, round by round: {spread(ratios)}", flush=True)
 
 
 def main():

@@ -63,6 +63,7 @@ class Note(IntFlag):
     GPU = 512
     PAUSED = 1024
     FOREIGN_COMMUNICATOR = 2048
+    UNFINISHED_CALL = 4096
 
 
 def _struct(**fields: object) -> np.dtype[np.void]:
@@ -115,7 +116,7 @@ NOW = _struct(since="i8", polled="i8", site="i4", peer="i4", tag="i4", comm="u4"
 # `at` is an offset in the shared memory; `head` counts the entries ever written.
 TABLE = _struct(at="i8", capacity="i8", head="i8")
 
-# `readings` counts reads of the CPU clock and counters. The padding keeps threads off each other's cache lines.
+# `readings` counts reads of the CPU clock and counters. The padding keeps threads' cache lines apart.
 THREAD = _struct(now=NOW, events=TABLE, bursts=TABLE, edges=TABLE, readings="i8", padding=("i8", 9))
 
 HEADER = _struct(

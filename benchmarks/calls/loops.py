@@ -1,10 +1,12 @@
-"""The mix of calls in loops.c, through mpi4py."""
+"""The mix of calls in loops.c, through mpi4py. Prints the median block's nanoseconds per call."""
 
 from array import array
+from statistics import median
+from timeit import repeat
 
 from mpi4py import MPI
 
-REPEATS = 50_000
+BLOCKS, REPEATS = 101, 500
 world, got, sent = MPI.COMM_WORLD, array("d", [0]), array("d", [0])
 
 
@@ -15,8 +17,4 @@ def calls():
     world.Allreduce(sent, got)
 
 
-for repeat in range(-REPEATS // 10, REPEATS):
-    if repeat == 0:
-        start = MPI.Wtime()
-    calls()
-print("ns call", (MPI.Wtime() - start) * 1e9 / REPEATS / 4)
+print("ns call", median(repeat(calls, number=REPEATS, repeat=BLOCKS)) * 1e9 / REPEATS / 4)

@@ -41,6 +41,6 @@ __attribute__((noinline)) int intercept(int number, int profiled, word *args, wo
     call.function = &functions[number];
     call.frame = (struct frame){pc, sp, fp};
     if (unlikely(!real_functions[number][profiled]) && !bind_mpi()) return NO_SUCH_FUNCTION;
-    call.real = real_functions[number][profiled];
+    call.real = &real_functions[number][profiled];
     return call.function->own || enter(&call) ? call.function->record(&call) : forward(&call);
 }

@@ -28,7 +28,7 @@ extern const struct function {
 struct call {
     word *args;
     const struct function *function;
-    void *real;
+    void *const *real;
     struct frame frame;
     struct writer *writer;
     struct edge *edge;
@@ -66,11 +66,10 @@ int intercept(int number, int profiled, word *args, word pc, word sp, word fp);
 bool enter(struct call *);
 
 HOT void publish_event(struct writer *writer) {
-    int64_t head = ++writer->head;
-    PUBLISH(writer->shared->events.head, head);
+    PUBLISH(writer->shared->events.head, ++writer->head);
     /* The next record must not be seen to change before this head is. */
     __atomic_thread_fence(__ATOMIC_RELEASE);
-    writer->slot = &writer->events[head & writer->mask];
+    if (unlikely(++writer->slot == writer->ring_end)) writer->slot = writer->events;
     __builtin_prefetch(writer->slot + 8, 1);
 }
 
@@ -105,7 +104,8 @@ HOT bool enter_quickly(struct call *call) {
     int function = call->function->classic;
     struct frame frame = call->frame;
     const struct route *route =
-        known_route(writer, function, frame) ?: find_route(writer, function, frame.pc, frame.sp, frame.fp);
+        known_route(writer, route_key(writer->last_site), function, frame) ?:
+        find_route(writer, function, frame.pc, frame.sp, frame.fp);
     if (unlikely(!route)) return false;
     this_thread.epoch = INSIDE_MPI;
     enter_at(call, writer, route);
@@ -115,7 +115,7 @@ HOT bool enter_quickly(struct call *call) {
 /* Calls the real function. Surplus arguments are harmless on both architectures. */
 HOT int forward(const struct call *call) {
     const word *a = call->args;
-    int (*real)(word, ...) = call->real;
+    int (*real)(word, ...) = *call->real;
     if (call->function->arity < FEW_ARGUMENTS) return real(a[0], a[1], a[2], a[3], a[4], a[5]);
     if (call->function->arity == FEW_ARGUMENTS) return real(a[0], a[1], a[2], a[3], a[4], a[5], a[6]);
     return real(a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7], a[8], a[9], a[10], a[11], a[12]);
@@ -206,6 +206,7 @@ HOT int leave(struct call *call, int result) {
     call->edge->call_ticks += call->end - call->start;
     writer->last_end = call->end;
     writer->last_site = call->site;
+    writer->route_key = route_key(call->site) | (call->function->poll && writer->polling ? NO_QUICK_WAY : 0);
     if (unlikely(site->credit)) consider_metering(writer);
     this_thread.epoch = writer->epoch;
     return result;

@@ -20,9 +20,14 @@ static COLD struct channel *add_channel(struct comm *comm, int rank, int tag) {
         note(NOTE_CHANNELS_FULL);
         return NULL;
     }
-    *channel = (struct channel){
-        .handle = comm->listed && comm->kind == COMM ? comm->handle : NO_HANDLE, .comm = comm, .id = comm->id,
-        .rank = rank, .tag = tag, .next = *bucket, .sibling = comm->channels, .peer = translate(comm, rank)};
+    *channel = (struct channel){.handle = comm->listed && comm->kind == COMM && tag >= 0 ? comm->handle : NO_HANDLE,
+                                .comm = comm,
+                                .id = comm->id,
+                                .rank = rank,
+                                .tag = tag,
+                                .next = *bucket,
+                                .sibling = comm->channels,
+                                .peer = translate(comm, rank)};
     return *bucket = comm->channels = channel;
 }
 

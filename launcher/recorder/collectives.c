@@ -66,7 +66,8 @@ int on_create(struct call *call, word comm, enum kind kind, word made) {
 int on_join(struct call *call, word comm, int tag, word made) {
     int result = run(call, NO_ENVELOPE);
     hold();
-    if (!result && handle_at(made, 0) != abi.comm_null && find_comm(COMM, comm)->id) add_joined(handle_at(made, 0), tag);
+    if (!result && handle_at(made, 0) != abi.comm_null && find_comm(COMM, comm)->id)
+        add_joined(handle_at(made, 0), tag);
     release();
     return leave(call, result);
 }

@@ -11,7 +11,7 @@ static struct comm *buckets[1 << BUCKET_BITS], *world;
 static struct comm foreign = {.references = 1, .channels_full = true, .receives_lost = true};
 
 struct comm *find_comm(enum kind kind, word handle) {
-    if (kind == COMM && handle == abi.world && likely(world)) return world;
+    if (kind == COMM && likely(handle == abi.world && world)) return world;
     struct comm *comm = buckets[slot_of(handle, BUCKET_BITS)];
     while (comm && (comm->handle != handle || comm->kind != kind)) comm = comm->next;
     return comm ?: &foreign;

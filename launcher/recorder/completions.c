@@ -88,7 +88,8 @@ int on_complete_any(struct call *call, int count, word requests, const int *inde
     return leave(call, result);
 }
 
-int on_complete_some(struct call *call, int count, word requests, const int *outcount, const int *indices, word *status) {
+int on_complete_some(struct call *call, int count, word requests, const int *outcount, const int *indices,
+                     word *status) {
     struct batch batch;
     batch_room room;
     int result = run_batch(call, &batch, room, count, requests, status);

@@ -27,7 +27,7 @@ CONVERSIONS = {
 # The body of a wrapper that has the recorder inlined into it, up to where it takes the general way.
 CALL = """
     struct call call[1] = {{{{.args = {arguments}, .function = &functions[CALL_{symbol}],
-                            .real = real_functions[CALL_{symbol}][{profiled}], .frame = {{CALLER}}}}}};
+                            .real = &real_functions[CALL_{symbol}][{profiled}], .frame = {{CALLER}}}}}};
 """
 QUICK = CALL + "    int result;\n    if (likely({quick})) return result;\n    "
 POLL = (

@@ -46,7 +46,8 @@ static void begin_recording(struct call *call, int memory, const int64_t began[2
         return;
     }
     /* Site 0 is where every thread's first burst comes from. */
-    if (find_site(call->function->classic, call->frame, &(struct shortcut){0}) == NOT_THE_USERS) placeless_site(call->function->classic);
+    if (find_site(call->function->classic, call->frame, &(struct shortcut){0}) == NOT_THE_USERS)
+        placeless_site(call->function->classic);
     note_devices();
     time_prices(writer);
     writer->last_end = header->init_ticks = ticks();
@@ -103,6 +104,11 @@ static void set_paused(bool wanted) {
 
 /* The last event has no length: the agent takes the rank's totals as final from here on. */
 static void record_last_event(struct call *call) {
+    /* An error handler may end the job from inside a call, or may have jumped out of one. */
+    if (inside_mpi()) {
+        this_thread.epoch = NEVER_RECORDED;
+        note(NOTE_UNFINISHED_CALL);
+    }
     set_paused(false);
     if (!enter(call)) return;
     call->end = call->start;
@@ -110,7 +116,7 @@ static void record_last_event(struct call *call) {
 }
 
 int on_finalize(struct call *call) {
-    if (recording && !inside_mpi()) {
+    if (recording) {
         record_last_event(call);
         set_state(false, false);
         note_devices();

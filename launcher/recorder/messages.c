@@ -2,7 +2,8 @@
 #include "behaviours.h"
 #include "memory.h"
 
-HOT struct request *prepare(struct call *call, struct request *spare, enum purpose purpose, word comm, int rank, int tag) {
+HOT struct request *prepare(struct call *call, struct request *spare, enum purpose purpose, word comm, int rank,
+                            int tag) {
     if (unlikely(rank == abi.proc_null)) purpose = OTHER;
     enum form form = call->function->form;
     struct request *request = new_request(spare, form != BLOCKING, purpose, find_comm(COMM, comm), rank, tag);

@@ -28,8 +28,10 @@ static void read_dynamic(struct object *object, const ElfW(Dyn) *entry) {
 static int visit_loaded(struct dl_phdr_info *info, size_t size, void *data) {
     (void)size;
     struct walk *walk = data;
-    struct object object = {
-        .base = info->dlpi_addr, .name = info->dlpi_name, .segments = info->dlpi_phdr, .segment_count = info->dlpi_phnum};
+    struct object object = {.base = info->dlpi_addr,
+                            .name = info->dlpi_name,
+                            .segments = info->dlpi_phdr,
+                            .segment_count = info->dlpi_phnum};
     for (int i = 0; i < object.segment_count; i++)
         if (object.segments[i].p_type == PT_DYNAMIC)
             read_dynamic(&object, (const void *)(object.base + object.segments[i].p_vaddr));
@@ -59,7 +61,9 @@ static bool keep_holder(const struct object *object, void *context) {
     return object_holds(object, holder->address);
 }
 
-bool object_at(word address, struct object *found) { return each_object(keep_holder, &(struct holder){address, found}); }
+bool object_at(word address, struct object *found) {
+    return each_object(keep_holder, &(struct holder){address, found});
+}
 
 static bool is_definition(const struct object *object, uint32_t index, const char *name) {
     const ElfW(Sym) *symbol = &object->symbols[index];

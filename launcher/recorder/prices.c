@@ -9,7 +9,8 @@ static int do_nothing(void) { return 0; }
 
 /* A whole recorded receive, with no MPI behind it. Its tag is one that no message has. */
 static __attribute__((flatten)) void rehearse_call(struct writer *hidden) {
-    struct call call = {.args = ARGUMENTS(0, 0), .function = &functions[CALL_Recv], .real = do_nothing, .start = ticks()};
+    struct call call = {
+        .args = ARGUMENTS(0, 0), .function = &functions[CALL_Recv], .real = &(void *){do_nothing}, .start = ticks()};
     enter_at(&call, hidden, &(struct route){.edge = &(struct edge){0}});
     on_receive(&call, abi.self, 0, INT32_MIN, NULL);
 }

@@ -15,7 +15,7 @@ HOT const struct route *quick_route(struct call *call) {
     /* The clock first: reading it waits for earlier loads, while later ones overlap with MPI's own work. */
     call->start = counter();
     struct writer *writer = call->writer = this_thread.writer;
-    return likely(!writer->polling) ? known_route(writer, call->function->classic, call->frame) : NULL;
+    return known_route(writer, writer->route_key, call->function->classic, call->frame);
 }
 
 /* The last thing that can turn a call away. It opens the call's event. */
@@ -29,6 +29,7 @@ HOT bool quick_enter(struct call *call, const struct route *route, int op, struc
     edge->burst_ticks += gap;
     call->end = 0;
     writer->last_site = call->site = route->site;
+    writer->route_key = route_key(route->site);
     draft_event(call, op, about, bytes, 0);
     writer->sites[call->site].occurrences++;
     return true;
@@ -37,7 +38,6 @@ HOT bool quick_enter(struct call *call, const struct route *route, int op, struc
 HOT struct event *quick_run(struct call *call, int *result) {
     *result = forward(call);
     int64_t end = counter();
-    call->writer = this_thread.writer;
     struct event *event = call->writer->slot;
     if (unlikely(end < event->start)) end = event->start;
     call->edge->call_ticks += end - event->start;
@@ -86,7 +86,8 @@ HOT bool quick_send(struct call *call, int *result, word comm, int dest, int tag
     const struct known_type *known = type_slot(type);
     if (unlikely(!channel || !channel->total || channel->sent_lost || known->handle != type)) return false;
     if (immediate && unlikely(!has_spare_request())) return false;
-    if (unlikely(!quick_enter(call, route, OP_SEND, next_on(channel, channel->sent), count * known->size))) return false;
+    if (unlikely(!quick_enter(call, route, OP_SEND, next_on(channel, channel->sent), count * known->size)))
+        return false;
     channel->sent++;
     struct event *event = quick_run(call, result);
     if (unlikely(*result)) {
@@ -100,14 +101,14 @@ HOT bool quick_send(struct call *call, int *result, word comm, int dest, int tag
 }
 
 HOT bool is_orderly(const struct channel *channel) {
-    return channel && !channel->received_lost && !channel->comm->receives_lost && !channel->comm->doubts;
+    return channel && !(channel->received_lost | channel->comm->receives_lost | channel->comm->doubts);
 }
 
 HOT bool quick_receive(struct call *call, int *result, word comm, int source, int tag, word *status) {
     const struct route *route = quick_route(call);
     if (unlikely(!route)) return false;
     struct channel *channel = known_channel(comm, source, tag);
-    if (unlikely(!is_orderly(channel) || tag < 0 || (!status && !has_spare_request()))) return false;
+    if (unlikely(!is_orderly(channel) || (!status && !has_spare_request()))) return false;
     struct envelope about = next_on(channel, channel->received);
     if (!status) about.ordinal = UNKNOWN_ORDINAL;
     if (unlikely(!quick_enter(call, route, status ? OP_RECV : OP_POST, about, 0))) return false;

@@ -7,7 +7,8 @@ enum { BUCKET_BITS = 12, FURTHEST_SEARCH = 16 };
 static POOL(struct request, 16384) requests;
 static struct request *buckets[1 << BUCKET_BITS];
 
-struct request *new_request(struct request *spare, bool lasting, enum purpose purpose, struct comm *comm, int rank, int tag) {
+struct request *new_request(struct request *spare, bool lasting, enum purpose purpose, struct comm *comm, int rank,
+                            int tag) {
     if (!spare && !has_spare_request()) __builtin_unreachable();
     struct request *request = lasting ? POOL_TAKE(requests) : NULL;
     if (unlikely(lasting && !request)) note(NOTE_REQUESTS_FULL);
@@ -69,7 +70,8 @@ HOT bool is_meant(const struct request *request, int64_t when, word handle) {
 }
 
 /* Among those that share a handle: the one that was stored at this address, or else the oldest. */
-static __attribute__((noinline)) struct request *choose(struct request *oldest, struct request *newest, int64_t when, word address) {
+static __attribute__((noinline)) struct request *choose(struct request *oldest, struct request *newest, int64_t when,
+                                                        word address) {
     struct request *first = NULL, *request = oldest;
     for (int seen = 0; request != newest && seen < FURTHEST_SEARCH; request = request->next) {
         if (!is_meant(request, when, newest->handle) || !may_share_handle(request)) continue;

@@ -94,7 +94,8 @@ HOT void climb(struct frame *frame, const struct rule *rule, word bottom, struct
     int hop = shortcut->hops++;
     step(frame, rule);
     if (!hop) shortcut->from_fp = rule->base == FROM_FP;
-    if (hop >= MOST_HOPS || !frame->pc || rule->base == STORED_AT_FP || (hop && (shortcut->from_fp || rule->base != FROM_SP))) {
+    if (hop >= MOST_HOPS || !frame->pc || rule->base == STORED_AT_FP ||
+        (hop && (shortcut->from_fp || rule->base != FROM_SP))) {
         shortcut->pc = 0;
         return;
     }
@@ -109,7 +110,8 @@ int find_site(int function, struct frame frame, struct shortcut *shortcut) {
     shortcut->pc = frame.pc;
     if (node && node->role == MPI4PY) {
         shortcut->pc = 0;
-        for (int i = 0; node && python_stack[0] && i < 2; i++) node = child(function, node, (word)python_stack[i], true);
+        for (int i = 0; node && python_stack[0] && i < 2; i++)
+            node = child(function, node, (word)python_stack[i], true);
     }
     while (likely(node) && node->site == FURTHER_UP) {
         climb(&frame, &node->rule, bottom, shortcut);

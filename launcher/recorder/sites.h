@@ -35,7 +35,8 @@ HOT bool hop_matches(const struct shortcut *shortcut, word base, int hop) {
 
 HOT bool takes_shortcut(const struct shortcut *shortcut, struct frame frame) {
     if (shortcut->pc != code_address(frame.pc)) return false;
-    word base = shortcut->from_fp ? frame.fp : frame.sp;
+    word base = frame.sp;
+    if (unlikely(shortcut->from_fp)) base = frame.fp;
     if (unlikely(!hop_matches(shortcut, base, 0))) return false;
     for (int hop = 1; unlikely(hop < shortcut->hops); hop++)
         if (!hop_matches(shortcut, base, hop)) return false;

@@ -84,7 +84,8 @@ COLD struct writer *claim_writer(bool hidden) {
     if (!writer->hidden) open_meter(&writer->meter);
     writer->mask = writer->shared->events.capacity - 1;
     writer->slot = &writer->events[writer->head & writer->mask];
-    writer->last_site = 0;
+    writer->ring_end = writer->events + writer->mask + 1;
+    writer->last_site = writer->route_key = 0;
     return writer;
 }
 
@@ -116,10 +117,10 @@ static struct edge *find_edge(struct writer *writer, int site, int function) {
 
 __attribute__((noinline))
 const struct route *find_route(struct writer *writer, int function, word pc, word sp, word fp) {
-    struct route *route = route_slot(writer, pc);
+    struct route *route = route_slot(writer, route_key(writer->last_site), pc);
     int site = find_site(function, (struct frame){code_address(pc), sp, fp}, &route->shortcut);
     if (unlikely(site == NOT_THE_USERS)) return NULL;
-    route->key = writer->last_site << 16 | function;
+    route->key = route_key(writer->last_site) + function;
     route->site = site;
     route->edge = find_edge(writer, site, function);
     return route;

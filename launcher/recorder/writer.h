@@ -24,10 +24,11 @@ struct route {
 
 struct writer {
     struct thread *shared;
-    struct event *events, *slot; /* the ring, and its record at the head */
+    struct event *events, *ring_end, *slot; /* the ring, and its record at the head */
     int64_t head, mask;
     int64_t last_end;
     unsigned last_site, epoch;
+    uint32_t route_key; /* for the quick way, which cannot end a run of polls */
     bool polling; /* the latest call was a failed poll, and `now` tells of its run */
     bool folding; /* `slot` holds a run of failed polls */
     bool hidden;  /* it writes where the agent does not look */
@@ -60,13 +61,17 @@ struct writer *claim_writer(bool hidden);
 /* NULL for a call that is not the user's. */
 const struct route *find_route(struct writer *, int function, word pc, word sp, word fp);
 
-HOT struct route *route_slot(struct writer *writer, word pc) {
-    return &writer->routes[(pc + writer->last_site * 37) & ((1 << ROUTE_BITS) - 1)];
+/* A route's key is its function, and above that its previous site. No route has the bit NO_QUICK_WAY. */
+enum { SITE_SHIFT = 12, NO_QUICK_WAY = 1 << 30 };
+HOT uint32_t route_key(unsigned previous) { return previous << SITE_SHIFT; }
+
+HOT struct route *route_slot(struct writer *writer, uint32_t key, word pc) {
+    return &writer->routes[((uint32_t)pc ^ key) * 0x9e3779b1u >> (32 - ROUTE_BITS)];
 }
 
-HOT const struct route *known_route(struct writer *writer, int function, struct frame frame) {
-    const struct route *route = route_slot(writer, frame.pc);
-    return likely(route->key == (writer->last_site << 16 | function) && takes_shortcut(&route->shortcut, frame)) ? route : NULL;
+HOT const struct route *known_route(struct writer *writer, uint32_t key, int function, struct frame frame) {
+    const struct route *route = route_slot(writer, key, frame.pc);
+    return likely(route->key == key + function && takes_shortcut(&route->shortcut, frame)) ? route : NULL;
 }
 
 /* Memory that lasts until the next request for it; NULL if there is none. */

@@ -50,7 +50,7 @@ class RankMemory:
         ]
 
     def communicators(self) -> dict[int, tuple[int, int]]:
-        """Each communicator's size and this rank's place in it, by id. An intercommunicator has both groups."""
+        """Size and this rank's place, by communicator id. An intercommunicator has both groups."""
         rows = self._header["communicators"][: int(self._header["communicator_count"])].tolist()
         return {id_: (size, rank) for id_, size, rank in rows}
 

@@ -1,5 +1,6 @@
 """What several of the recorder's tests assert."""
 
+import re
 import subprocess
 from collections import defaultdict
 from pathlib import Path
@@ -67,3 +68,17 @@ def assert_time_adds_up(rank):
     assert (edges["burst_ticks"] + edges["call_ticks"]).sum() == events["end"][-1] - rank.memory.init_ticks
     assert (np.diff(events["start"]) >= 0).all()
     assert (events["end"] >= events["start"]).all()
+
+
+def written_truth(path):
+    totals = defaultdict(lambda: [0, 0])
+    for line, size, call in re.findall(r"^(\d+) (\d+) (\w+?)(?:_c)?\(", path.read_text(), re.MULTILINE):
+        totals[call, int(line)][0] += 1
+        totals[call, int(line)][1] += int(size)
+    return dict(totals)
+
+
+def commented_truth(source):
+    lines = enumerate(source.read_text().splitlines(), 1)
+    found = ((number, re.search(r"(MPI_[A-Z][a-z]+).* (\d+) (\d+)$", line)) for number, line in lines)
+    return {(match[1], number): [int(match[2]), int(match[3])] for number, match in found if match}

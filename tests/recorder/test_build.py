@@ -3,10 +3,16 @@
 import re
 import sys
 
+import pytest
+
 from launcher.recorder.generate import functions
 from onlinetrace.buffers.library import recorder_path
+from tests.recorder.checks import PROGRAMS
 from tests.support import jobs
+from tests.support.mock_agent import MockAgent
 from tests.support.mpis import PYPI
+
+CROSS = "aarch64-linux-gnu-gcc"
 
 # What the header must declare for each kind of parameter that the recorder reads.
 DECLARED = {
@@ -60,13 +66,36 @@ def test_the_recorder_exports_only_wrappers_and_needs_only_the_c_library():
     assert all(name.startswith(("libc.so", "libpthread.so", "ld-linux")) for name in needed)
 
 
-def test_the_c_builds_for_aarch64_without_warnings(tmp_path):
-    compiler, cmake = jobs.need("aarch64-linux-gnu-gcc"), jobs.need("cmake")
-    options = {"CMAKE_C_COMPILER": compiler, "CMAKE_SYSTEM_NAME": "Linux", "CMAKE_BUILD_TYPE": "Release"}
+@pytest.fixture(scope="module")
+def aarch64(tmp_path_factory):
+    """The folder of a cross-compiled build, in which a warning is an error."""
+    folder = tmp_path_factory.mktemp("aarch64")
+    options = {
+        "CMAKE_C_COMPILER": jobs.need(CROSS),
+        "CMAKE_SYSTEM_NAME": "Linux",
+        "CMAKE_BUILD_TYPE": "Release",
+    }
     options |= {"ONLINETRACE_STRICT": "ON", "Python_EXECUTABLE": sys.executable}
-    jobs.run(
-        [cmake, "-S", jobs.ROOT, "-B", tmp_path, *(f"-D{name}={value}" for name, value in options.items())]
-    )
-    jobs.run([cmake, "--build", tmp_path, "--parallel", "2"])
+    definitions = [f"-D{name}={value}" for name, value in options.items()]
+    jobs.run([jobs.need("cmake"), "-S", jobs.ROOT, "-B", folder, *definitions])
+    jobs.run(["cmake", "--build", folder, "--parallel", "2"])
+    return folder
+
+
+def test_the_c_builds_for_aarch64(aarch64):
     for built in ("libonlinetrace.so", "onlinetrace-run"):
-        assert "AArch64" in jobs.run([jobs.need("readelf"), "-h", tmp_path / built]).stdout
+        assert "AArch64" in jobs.run([jobs.need("readelf"), "-h", aarch64 / built]).stdout
+
+
+@pytest.mark.parametrize("flags", [["-O0"], ["-O2", "-mbranch-protection=standard"]], ids=["plain", "signed"])
+def test_the_aarch64_recorder_runs_under_emulation(aarch64, flags, tmp_path):
+    source, library, program = PROGRAMS / "stub_mpich.c", tmp_path / "libmpi.so.12", tmp_path / "program"
+    jobs.run([CROSS, "-w", "-DLIBRARY", "-shared", "-fPIC", "-o", library, source])
+    jobs.run([CROSS, "-w", *flags, "-o", program, source, library])
+    with MockAgent().serving() as agent:
+        guest = ["-E", f"LD_PRELOAD={aarch64}/libonlinetrace.so", "-E", agent.prefix[-1]]
+        jobs.run([jobs.need("qemu-aarch64"), "-L", "/usr/aarch64-linux-gnu", *guest, program])
+    rank = agent.ranks[0]
+    assert rank.events("MPI_Send")[["bytes", "ordinal"]].tolist() == [(12, ordinal) for ordinal in range(10)]
+    sends = [site for site in rank.memory.sites() if site.call == "MPI_Send"]
+    assert [(site.module, site.caller_module) for site in sends] == [(str(program), str(program))] * 2

@@ -1,13 +1,21 @@
 """One recorder, every MPI and language: exact counts, bytes and source lines."""
 
-import re
-from collections import defaultdict
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from onlinetrace.records import Flag, Op
-from tests.recorder.checks import PROGRAMS, assert_links, assert_time_adds_up, messages, totals_by_line
+from tests.recorder.checks import (
+    PROGRAMS,
+    assert_links,
+    assert_time_adds_up,
+    commented_truth,
+    messages,
+    totals_by_line,
+    written_truth,
+)
 from tests.support import jobs
 from tests.support.mock_agent import record
 from tests.support.mpis import MPIS, PYTHONS
@@ -16,20 +24,6 @@ BINDINGS = {"mpif.h": "-DHEADER", "mpi": "-DMODULE", "mpi_f08": "-DF08"}
 FORTRAN = [(name, binding) for name, mpi in MPIS.items() if ".F90" in mpi.compilers for binding in BINDINGS]
 FORTRAN.remove(("intel", "mpi_f08"))  # Intel ships that module only for its own compiler
 PYTHON = [(name, mpi.python) for name, mpi in MPIS.items() if mpi.python]
-
-
-def written_truth(path):
-    totals = defaultdict(lambda: [0, 0])
-    for line, size, call in re.findall(r"^(\d+) (\d+) (\w+?)(?:_c)?\(", path.read_text(), re.MULTILINE):
-        totals[call, int(line)][0] += 1
-        totals[call, int(line)][1] += int(size)
-    return dict(totals)
-
-
-def commented_truth(source):
-    lines = enumerate(source.read_text().splitlines(), 1)
-    found = ((number, re.search(r"(MPI_[A-Z][a-z]+).* (\d+) (\d+)$", line)) for number, line in lines)
-    return {(match[1], number): [int(match[2]), int(match[3])] for number, match in found if match}
 
 
 def before_finalize(rank):
@@ -102,6 +96,14 @@ def check_python(mpi, python):
 def test_mpi4py(name, python):
     jobs.need(MPIS[name].mpiexec)
     check_python(MPIS[name], python)
+
+
+def test_mpi4py_on_debians_mpich(tmp_path):
+    """Debian gives the library another name than the one that mpi4py's wheel asks for."""
+    jobs.need("mpiexec.mpich")
+    (tmp_path / "libmpi.so.12").symlink_to(next(Path("/usr/lib").glob("*/libmpich.so.12")))
+    env = {"LD_LIBRARY_PATH": tmp_path, "MPI4PY_MPIABI": "mpich"}
+    check_python(replace(MPIS["debian-mpich"], env=env), jobs.BIN / "python")
 
 
 @pytest.mark.parametrize("version", ["3.11", "3.12", "3.13"])

@@ -247,6 +247,18 @@ def test_the_records_outlive_a_rank_that_ends_badly(traps, case, said, last):
     assert (agent.ranks[0].said, agent.ranks[0].totals()) == (said, {last: 1})
 
 
+def test_a_handler_that_jumps_out_of_a_call_is_noted(alone):
+    rank = alone("jumps_out")
+    assert (rank.said, list(rank.memory.notes())) == (["H", "F"], ["unfinished_call"])
+
+
+def test_calls_from_a_callback_are_part_of_the_call_around_them(alone):
+    rank = alone("frees_in_callback")
+    assert rank.totals()["MPI_Comm_free"] == 3
+    assert len(set(rank.events("MPI_Send")["comm"])) == 3
+    assert ordinals(rank, Op.SEND) == [0, 0, 0]
+
+
 def test_nothing_is_written_to_a_descriptor_that_the_program_took_over(alone):
     assert alone("steals_descriptor").said == ["H"]
 

@@ -1,4 +1,4 @@
-"""Every MPI that the recorder is tested on: Debian's, and those that tests/recorder/install-mpis puts in build/."""
+"""The MPIs that the recorder is tested on: Debian's, and those from tests/recorder/install-mpis."""
 
 import shutil
 from dataclasses import dataclass, field
@@ -75,5 +75,6 @@ MPIS = {
         _pypi("mpich-5", "mpich"),
         _pypi("standard-abi", "mpich", "-DMPI_ABI", python=False, library="mpi_abi"),
         _pypi("intel", "intel", "-DMPICH_SKIP_MPICXX", fortran=_INTEL_FORTRAN, env=_INTEL),
+        _pypi("intel-abi", "intel", "-DMPI_ABI", python=False, library="mpi_abi", env=_INTEL),
     ]
 }

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <mpi.h>
 #include <pthread.h>
+#include <setjmp.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -250,6 +251,33 @@ static void blocks(void) {
     }
 }
 
+static jmp_buf recovery;
+static void jump_out(MPI_Comm *comm, int *code, ...) { longjmp(recovery, 1); }
+
+static void jumps_out(void) {
+    MPI_Errhandler handler;
+    MPI_Comm_create_errhandler(jump_out, &handler);
+    MPI_Comm_set_errhandler(WORLD, handler);
+    if (!setjmp(recovery)) MPI_Send(&value, 1, MPI_INT, 99, 0, WORLD);
+    MPI_Barrier(WORLD);
+}
+
+/* As PETSc does, an attribute's destructor frees a communicator from inside MPI. */
+static int free_inner(MPI_Comm outer, int key, void *inner, void *state) { return MPI_Comm_free(inner); }
+
+static void frees_in_callback(void) {
+    int key;
+    MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, free_inner, &key, NULL);
+    for (int i = 0; i < 3; i++) {
+        MPI_Comm outer, inner;
+        MPI_Comm_dup(WORLD, &outer);
+        MPI_Comm_dup(WORLD, &inner);
+        MPI_Comm_set_attr(outer, key, &inner);
+        to_self(1, inner);
+        MPI_Comm_free(&outer);
+    }
+}
+
 static void aborts(void) { MPI_Abort(WORLD, 3); }
 
 static void dies(void) {
@@ -277,7 +305,7 @@ int main(int argc, char **argv) {
         CASE(polls) CASE(bursts) CASE(pause_and_resume) CASE(shared_handles) CASE(freed_requests) CASE(errors)
         CASE(keeps_errno) CASE(children) CASE(spawns) CASE(threads) CASE(crowd) CASE(rivals) CASE(many_tags)
         CASE(many_requests) CASE(many_communicators) CASE(many_sites) CASE(helpers) CASE(blocks) CASE(aborts)
-        CASE(dies) CASE(steals_descriptor) CASE(probes_symbols)};
+        CASE(jumps_out) CASE(frees_in_callback) CASE(dies) CASE(steals_descriptor) CASE(probes_symbols)};
     int chosen = 0, threaded = !!strstr("threads crowd rivals", argv[1]);
     while (strcmp(cases[chosen].name, argv[1])) chosen++;
     MPI_Init_thread(&argc, &argv, threaded ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE, &flag);
