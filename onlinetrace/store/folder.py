@@ -11,7 +11,7 @@ from onlinetrace.store import layout
 from onlinetrace.store.layout import Json
 
 _NEEDED = {
-    layout.REPORT: ("state", "ranks", "elapsed", "updated", "job", "calls", "clusters", "stages", "warnings"),
+    layout.REPORT: ("state", "ranks", "elapsed", "updated", "job", "calls", "clusters", "stages", "regions", "warnings"),
     layout.MANIFEST: ("regions", "chunks"),
     layout.DETAIL: ("windows", "edges", "behaviours", "traffic"),
     layout.SITES: (),
@@ -40,7 +40,9 @@ class RunFolder:
             )
         report = self._load(layout.REPORT)
         # The manifest is written first, so it is right even if the job was killed between the two.
-        report["regions"] = self.manifest["regions"]
+        reported = {(region["id"], region["bytes"]): region for region in report["regions"]}
+        kept = self.manifest["regions"]
+        report["regions"] = [reported.get((region["id"], region["bytes"]), region) for region in kept]
         if report["state"] == "running" and _is_stale(report):
             report["state"] = "interrupted"
             message = f"Nothing was recorded after {report['elapsed']:.1f} s: the job or the front-end was killed."

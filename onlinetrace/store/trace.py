@@ -43,15 +43,24 @@ class RegionTrace:
 
 
 def read_region(
-    folder: RunFolder, region: int, ranks: Iterable[int] | None = None, most_bytes: int | None = None
+    folder: RunFolder,
+    region: int,
+    ranks: Iterable[int] | None = None,
+    most_bytes: int | None = None,
+    chunks: slice = slice(None),
 ) -> RegionTrace:
     """`most_bytes` stops before the chunk that would pass it, but the first chunk is always read."""
     folder.region(region)
+    return read_files(_files(folder, region, most_bytes, chunks), ranks)
+
+
+def read_files(paths: Iterable[Path], ranks: Iterable[int] | None = None) -> RegionTrace:
+    """Some files of one region, in order of their chunks."""
     wanted = None if ranks is None else np.fromiter(ranks, np.int64)
     calls: dict[str, int] = {}
     communicators: dict[int, Communicator] = {}
     parts = []
-    for path in _files(folder, region, most_bytes):
+    for path in paths:
         part = _read_file(path, calls, communicators)
         if wanted is not None:
             keep = np.isin(part["rank"], wanted)
@@ -64,10 +73,10 @@ def read_region(
     return RegionTrace(rows, list(calls), counters, communicators)
 
 
-def _files(folder: RunFolder, region: int, most_bytes: int | None) -> list[Path]:
+def _files(folder: RunFolder, region: int, most_bytes: int | None, chunks: slice) -> list[Path]:
     files: list[Path] = []
     total = 0
-    for chunk in folder.manifest["chunks"][str(region)]:
+    for chunk in folder.manifest["chunks"][str(region)][chunks]:
         total += chunk["bytes"]
         if files and most_bytes is not None and total > most_bytes:
             break

@@ -1,0 +1,246 @@
+"""A host's part in cutting a region: hold events, align them, profile them, encode them, and write on a grant."""
+
+import contextlib
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from onlinetrace.analyses import merging, rank_sets
+from onlinetrace.analyses.host import Host
+from onlinetrace.analyses.stretch import Stretch
+from onlinetrace.store import layout, parquet
+from onlinetrace.structure import alignment
+from onlinetrace.structure.arrays import Array, sum_by_key, table
+from onlinetrace.structure.messages import crossing_sketch
+
+_EVENTS_PER_HOST = 200_000
+_EVENTS_PER_THREAD = 4_000
+
+
+@dataclass
+class _Cut:
+    """One way to cut a stretch at the marks. A row is -1 where the stretch does not reach."""
+
+    rows: Array
+    iterations: Array | None = None  # the row that begins each iteration
+
+
+class RegionLeaf:
+    def __init__(self, host: Host) -> None:
+        self._host = host
+        self._token = -1
+        self._held: dict[int, list[Stretch]] = {}  # by rank, the busiest thread first
+        self._cuts: list[dict[Stretch, _Cut]] = []  # by count and by time
+        self._encoded: tuple[int, dict[int, bytes], list[int]] | None = None
+
+    def answer(self, step: str, params: dict[str, Any]) -> Any:
+        """Steps are numbered, and a host that missed one stays out until the next region."""
+        if step != "hold" and params["token"] != self._token + 1:
+            return self.drop(params)
+        self._token = params["token"]
+        return getattr(self, step)(params)
+
+    def hold(self, params: dict[str, Any]) -> dict[str, Any] | None:
+        host = self._host
+        host.now()
+        tapes = host.tapes()
+        most = max(_EVENTS_PER_HOST // max(len(host.ranks), 1), _EVENTS_PER_THREAD, params["at_least"])
+        self.drop(params)
+        for tape in tapes:
+            first = tape.written if params["unwritten"] else None
+            stretch = Stretch(host, tape, params["start"], params["end"], most, first)
+            self._held.setdefault(tape.rank, []).append(stretch)
+            if params["unwritten"]:
+                tape.written = stretch.first + len(stretch)
+                tape.events.forget(tape.written - 1)
+        for stretches in self._held.values():
+            stretches.sort(key=len, reverse=True)
+        stretches = [stretch for stretches in self._held.values() for stretch in stretches]
+        filled = [stretch for stretch in stretches if len(stretch)]
+        if not filled:
+            return None
+        return {
+            "rate": sum(len(stretch) / max(int(stretch.end[-1]) - stretch.since, 1) for stretch in filled),
+            "first": min(int(stretch.end[0]) for stretch in filled),
+            "whole_from": max((stretch.since for stretch in stretches if not stretch.whole), default=None),
+            "last": max(int(stretch.end[-1]) for stretch in filled),
+        }
+
+    def drop(self, _: dict[str, Any]) -> None:
+        self._held, self._cuts, self._encoded = {}, [], None
+
+    def mark(self, params: dict[str, Any]) -> alignment.Marks | None:
+        if params["lead"] not in self._held:
+            return None
+        calls = self._held[params["lead"]][0].calls
+        return alignment.mark(calls, params["period"], params["start"], params["end"], params["most"])
+
+    def align(self, params: dict[str, Any]) -> dict[str, Any]:
+        marks: alignment.Marks = params["marks"]
+        gaps = params["every_segment"]
+        self._cuts = [{}, {}]
+        following = differing = 0
+        for main, *others in self._held.values():
+            found = alignment.follow(main.calls, marks) if marks["edge"] else None
+            following += found is not None
+            differing += found is not None and not np.array_equal(*found)
+            for variant, cuts in enumerate(self._cuts):
+                times = marks["times"]
+                if found is None:
+                    cuts[main] = _by_time(main, times, gaps)
+                else:
+                    iterations = np.where(found[variant] >= 0, main.calls["row"][found[variant]], -1)
+                    cuts[main] = _Cut(iterations[:: marks["group"]], iterations)
+                    times = np.where(cuts[main].rows >= 0, main.begin[cuts[main].rows], times)
+                cuts |= {other: _by_time(other, np.maximum.accumulate(times), gaps) for other in others}
+        lacking = [sum((cut.rows < 0 for cut in cuts.values()), np.zeros(len(marks["times"]))) for cuts in self._cuts]
+        return {"lacking": np.array(lacking), "ranks": len(self._held), "following": following, "differing": differing}
+
+    def crossing(self, params: dict[str, Any]) -> Array | int:
+        """For each way to cut, a sketch of the messages between two marks."""
+        sketches = [
+            [crossing_sketch(stretch.ends(slice(*cut.rows[span]))) for stretch, cut in cuts.items()]
+            for cuts, span in zip(self._cuts, params["spans"], strict=True)
+        ]
+        return np.sum(sketches, axis=1) if self._held else 0
+
+    def profile(self, params: dict[str, Any]) -> dict[str, Any] | None:
+        """For each segment between two marks: its records, its time, and the time of each cluster and function."""
+        low, high = params["span"]
+        count = high - low
+        dtype = np.dtype([("key", "i8"), ("time", "f8", (count,))])
+        parts, records, time = [], np.zeros(count), np.zeros(count)
+        for stretch, cut in self._chosen(params).items():
+            rows = cut.rows[low : high + 1]
+            segment = np.repeat(np.arange(count), np.diff(rows))
+            records += np.diff(rows)
+            time += np.diff(np.append(stretch.since, stretch.end)[rows])
+            function, call, cluster, burst = stretch.parts(slice(rows[0], rows[-1]))
+            for keys, times in ((function, call), (cluster, burst)):
+                used = np.unique(keys)
+                sums = np.bincount(np.searchsorted(used, keys) * count + segment, times, len(used) * count)
+                parts.append(table(dtype, key=used, time=sums.reshape(-1, count))[used != 0])
+        return {"parts": sum_by_key(parts), "records": records, "time": time, "hosts": 1} if parts else None
+
+    def late(self, params: dict[str, Any]) -> dict[str, Any] | None:
+        """The burst and the call between two times that took longest beyond what is usual there."""
+        bursts, calls = [], []
+        for stretch in (stretch for stretches in self._held.values() for stretch in stretches):
+            inside = np.flatnonzero((stretch.end > params["start"]) & (stretch.begin < params["end"]))
+            lengths = stretch.end - stretch.start
+            for found, length in ((bursts, stretch.burst), (calls, lengths)):
+                for row in inside[np.argsort(-length[inside])[:4]].tolist():
+                    alike = (stretch.edges == stretch.edges[row]) & ~stretch.extra
+                    alike[row] = False
+                    usual = np.median(length[alike]) if alike.any() else 0
+                    label = stretch.labels[stretch.labels["event"] == row]
+                    preempted = 1000 * int((label["off_cpu"] * ~label["slept"]).sum()) > length[row] / 2
+                    sites = [int(stretch.previous_sites[row]), int(stretch.sites[row])]
+                    found.append([float(length[row] - usual), stretch.tape.rank, *sites, bool(preempted)])
+        return {"burst": max(bursts), "call": max(calls)} if bursts else None
+
+    def encode(self, params: dict[str, Any]) -> dict[str, Any] | None:
+        """Makes each chunk's file in memory."""
+        chosen, self._encoded = self._chosen(params), None
+        files: dict[int, bytes] = {}
+        chunks = {}
+        for index, (low, high) in enumerate(pairwise(params["edges"])):
+            parts = [_rows(stretch, cut, low, high) for stretch, cut in chosen.items() if cut.rows[high] > cut.rows[low]]
+            if not parts:
+                continue
+            rows = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+            rows["start"] -= params["zero"]
+            rows["since"] -= params["zero"]
+            files[index] = self._file(rows)
+            chunks[index] = {
+                "bytes": len(files[index]),
+                "files": 1,
+                "records": len(rows["extra"]),
+                "events": int(np.count_nonzero(~rows["extra"])),
+                "start": int(rows["since"].min()),
+                "end": int((rows["start"] + rows["duration"]).max()),
+            }
+        if not files:
+            return None
+        ranks = sorted({stretch.tape.rank for stretch in chosen})
+        self._encoded = params["token"], files, ranks
+        return {"chunks": chunks, "ranks": rank_sets.pack(rank_sets.bits(ranks))}
+
+    def write(self, params: dict[str, Any]) -> dict[str, Any] | None:
+        """Writes the chunks that were granted, if this host's were counted in the grant.
+
+        It makes no folder, so a host that wakes up after its region was given up can write nothing.
+        """
+        encoded, self._encoded = self._encoded, None
+        if not encoded or encoded[0] != params["encoding"] or not rank_sets.unpack(params["ranks"]) >> encoded[2][0] & 1:
+            return None
+        _, files, ranks = encoded
+        paths = {
+            index: layout.chunk_file(Path(params["run"]), params["region"], params["first"] + index, ranks[0])
+            for index in files
+            if index < params["count"]
+        }
+        try:
+            for index, path in paths.items():
+                layout.replace_file(path, files[index])
+        except OSError as error:
+            for path in paths.values():
+                with contextlib.suppress(OSError):
+                    path.unlink()
+            return {"chunks": {}, "ranks": None, "error": f"{self._host.name}: {error.strerror}"}
+        chunks = {index: {"bytes": len(files[index]), "files": 1} for index in paths}
+        return {"chunks": chunks, "ranks": rank_sets.pack(rank_sets.bits(ranks)), "error": None}
+
+    def _chosen(self, params: dict[str, Any]) -> dict[Stretch, _Cut]:
+        wanted = -1 if params["ranks"] is None else rank_sets.unpack(params["ranks"])
+        return {stretch: cut for stretch, cut in self._cuts[params["variant"]].items() if wanted >> stretch.tape.rank & 1}
+
+    def _file(self, rows: dict[str, Array]) -> bytes:
+        used = np.unique(rows["comm"]).tolist()
+        calls: dict[int, str] = {}
+        communicators: layout.Json = {}
+        for number in np.unique(rows["rank"]).tolist():
+            rank = self._host.ranks[number]
+            calls |= {site.id: site.call for site in rank.sites}
+            known = rank.memory.communicators()
+            for comm in filter(known.__contains__, used):
+                members = communicators.setdefault(str(comm), {"size": known[comm][0], "ranks": [], "places": []})
+                members["ranks"].append(number)
+                members["places"].append(known[comm][1])
+        return parquet.encode(rows, calls, communicators)
+
+
+def _by_time(stretch: Stretch, times: Array, may_start_late: bool) -> _Cut:
+    rows = np.searchsorted(stretch.end, times, "right")
+    return _Cut(np.where(may_start_late or stretch.whole or not len(stretch) or times >= stretch.since, rows, -1))
+
+
+def _rows(stretch: Stretch, cut: _Cut, low: int, high: int) -> dict[str, Array]:
+    first, last = cut.rows[[low, high]]
+    rows = {name: column[first:last] for name, column in stretch.columns.items()}
+    if cut.iterations is None:
+        return rows | {"iteration": np.full(last - first, -1)}
+    group = (len(cut.iterations) - 1) // (len(cut.rows) - 1)
+    lengths = np.diff(cut.iterations[low * group : high * group + 1])
+    return rows | {"iteration": np.repeat(np.arange(low * group, high * group), lengths)}
+
+
+MERGES = {
+    "hold": merging.fields(rate=sum, first=min, whole_from=max, last=max),
+    "mark": merging.first,
+    "align": merging.fields(lacking=sum, ranks=sum, following=sum, differing=sum),
+    "crossing": sum,
+    "profile": merging.fields(parts=merging.tables(), records=sum, time=sum, hosts=sum),
+    "late": merging.fields(burst=max, call=max),
+    "encode": merging.fields(
+        chunks=merging.by_key(merging.fields(bytes=sum, files=sum, records=sum, events=sum, start=min, end=max)),
+        ranks=merging.ranks,
+    ),
+    "write": merging.fields(
+        chunks=merging.by_key(merging.fields(bytes=sum, files=sum)), ranks=merging.ranks, error=merging.first
+    ),
+    "drop": merging.first,
+}

@@ -1,0 +1,280 @@
+"""A host's part in closing a window: sample its bursts, classify them, and sum up its ranks' load."""
+
+import os
+import time
+from collections import deque
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from onlinetrace.analyses import merging
+from onlinetrace.analyses.host import Host
+from onlinetrace.analyses.tape import Tape, join
+from onlinetrace.structure import sampling, snapshot
+from onlinetrace.structure.arrays import Array, Columns, mix, sum_by_key, table
+from onlinetrace.structure.classify import classify
+
+LOAD_BINS = 256
+TRAFFIC_BINS = 64
+MOST_HOSTS = 256
+_MOST_KINDS = 64
+_WINDOWS_REMEMBERED = 256
+
+CALLS = np.dtype([("key", "i8"), ("count", "i8"), ("bytes", "i8"), ("time", "f8")])
+_TRAFFIC = np.dtype([("key", "i4"), ("bytes", "i8")])
+_LOAD = np.dtype([("key", "i2"), ("useful", "f4"), ("busy", "f4")])
+_RANK_TIMES = ("useful", "busy", "timed", "off_cpu", "slept")
+
+
+def ranks_per_bin(size: int, bins: int) -> int:
+    return -(-size // bins)
+
+
+def own_memory() -> int:
+    """This process's resident bytes, without the ranks' buffers that it has mapped."""
+    status = dict(line.split(":", 1) for line in Path("/proc/self/status").read_text().splitlines())
+    return sum(int(status[name].split()[0]) for name in ("RssAnon", "RssFile")) * 1024
+
+
+class WindowLeaf:
+    def __init__(self, host: Host) -> None:
+        self._host = host
+        self._random = np.random.default_rng([os.getpid(), *host.ranks])
+        self._model: dict[str, Any] = {}
+        self._boxes: Array | None = None
+        self._unclassified: tuple[list[Tape], Columns] | None = None
+        self._calls = np.zeros(0, CALLS)
+        self._lost = 0
+        self._times: dict[int, Array] = {}  # each rank's _RANK_TIMES so far
+        self._marks: deque[tuple[int, dict[int, Array]]] = deque(maxlen=_WINDOWS_REMEMBERED)
+        self._pinned: dict[int, dict[int, Array]] = {}
+
+    def sample(self, params: dict[str, Any]) -> dict[str, Any] | None:
+        host, self._model = self._host, params
+        now, tapes = host.now(), host.tapes()
+        if not tapes:
+            return None
+        host.alarming_burst = params["alarming_burst"]
+        if not (host.saving_events or params["save_events"]):
+            for tape in tapes:
+                tape.events.forget(tape.events.ring.head)
+        host.saving_events = params["save_events"]
+        totals = [tape.take_totals(now) for tape in tapes]
+        taken = [tape.take_bursts() for tape in tapes]
+        self._lost += sum(lost for _, lost in taken)
+        bursts = self._columns(tapes, [rows for rows, _ in taken])
+        # Bursts that were overwritten are taken to be like their thread's others, and the report says so.
+        bursts["weight"] = np.array([1 + lost / max(len(rows), 1) for rows, lost in taken])[bursts["tape"]]
+        self._unclassified = tapes, bursts
+        edges = self._edges(tapes, totals)
+        calls = table(CALLS, key=edges["function"], count=edges["count"], bytes=edges["bytes"], time=edges["call"])
+        self._calls = sum_by_key([self._calls, calls])
+        load = self._note_times(params["window"], tapes, totals, bursts)
+        longest = int(bursts["wall"].argmax()) if len(bursts["wall"]) else None
+        return {
+            "edges": edges,
+            "calls": self._calls,
+            "sample": sampling.draw(bursts, [rank for rank in params["chosen"] if rank in host.ranks], self._random),
+            "load": load,
+            "host_load": [[float(load["useful"].sum() / max(load["busy"].sum(), 1)), host.name]],
+            "lost": self._lost,
+            "longest": None if longest is None else [int(bursts[name][longest]) for name in ("wall", "end", "edge")],
+        }
+
+    def classify(self, params: dict[str, Any]) -> dict[str, Any] | None:
+        self._boxes = params["boxes"]
+        if not self._unclassified or params["window"] != self._model["window"]:
+            return None
+        (tapes, bursts), self._unclassified = self._unclassified, None
+        labels = self._label(bursts)
+        cuts = np.searchsorted(bursts["tape"], np.arange(1, len(tapes)))
+        for tape, part in zip(tapes, np.split(labels, cuts), strict=True):
+            tape.remember(part.copy())
+        clusters, histogram = snapshot.cluster_sums(bursts, labels["cluster"])
+        return {"clusters": clusters, "histogram": histogram}
+
+    def labels(self, tape: Tape, since: int) -> Array:
+        """What is known of a thread's bursts from an event on, up to this moment."""
+        return join([*tape.labels(since), self._label(self._columns([tape], [tape.new_bursts()]))])
+
+    def load(self, params: dict[str, Any]) -> dict[str, Any] | None:
+        """The ranks' times in the whole run and in each span of windows, and what is summed over the run."""
+        host, spans = self._host, params["spans"]
+        if not self._times:
+            return None
+        marks = self._pinned | dict(self._marks)
+        self._pinned = {first - 1: marks[first - 1] for first in params["keep"] if first - 1 in marks}
+        ranks, times = np.array(list(self._times)), np.array(list(self._times.values()))
+
+        def after(window: int) -> Array:
+            mark = marks.get(max((number for number in marks if number <= window), default=-1), {})
+            return np.array([mark.get(rank, np.zeros(len(_RANK_TIMES))) for rank in self._times])
+
+        memories = [rank.memory for rank in host.ranks.values()]
+        memory = own_memory() + sum(memory.resident_bytes() for memory in memories)
+        return {
+            "loads": {
+                index: _summarise(ranks, part)
+                for index, part in enumerate([times, *(after(last) - after(first - 1) for first, last in spans)])
+            },
+            "traffic": self._traffic(),
+            "notes": {code: text for memory in memories for code, text in memory.notes().items()},
+            "recorder_time": sum(memory.recorder_seconds() for memory in memories),
+            "cpu_time": time.process_time(),
+            "memory": memory,
+            "root_memory": memory if 0 in host.ranks else None,
+        }
+
+    def kinds(self, _: None) -> dict[int, list[int]]:
+        """Ranks of one kind call from the same sites and spend their time in the same clusters."""
+        found = []
+        for number, rank in self._host.ranks.items():
+            tape = max(rank.tapes, key=lambda tape: int(tape.recent["count"].sum()))
+            counts = np.bincount(tape.recent["site"], tape.recent["count"])
+            rank.learn_sites()
+            sites = rank.site_ids[np.flatnonzero(counts > 0.02 * counts.sum())]
+            latest = tape.labels(0)[-1:]
+            clusters = np.bincount(latest[0]["cluster"], latest[0]["wall"]) if latest else np.zeros(1)
+            traits = np.concatenate([sites, np.flatnonzero(clusters > 0.3 * clusters.sum())])
+            found.append({int(np.bitwise_xor.reduce(mix(traits))): [1, number]})
+        return _merge_kinds(found) if found else {}
+
+    def _columns(self, tapes: list[Tape], parts: list[Array]) -> Columns:
+        host, rows = self._host, join(parts)
+        for number in {tape.rank for tape in tapes}:
+            host.ranks[number].learn_sites()
+        previous, site = (
+            np.concatenate([host.ranks[tape.rank].site_ids[part[name]] for tape, part in zip(tapes, parts, strict=True)])
+            for name in ("previous", "site")
+        )
+        tape = np.repeat(np.arange(len(tapes)), [len(part) for part in parts])
+        bursts = {
+            "tape": tape,
+            "rank": np.array([tape.rank for tape in tapes])[tape],
+            "edge": mix(previous, site),
+            "end": host.to_job(rows["end"]),
+            "wall": (rows["end"] - rows["start"]) * host.tick_length,
+            "slept": rows["slept"] > 0,
+            **{name: rows[name] for name in ("cpu", "counters", "event")},
+        }
+        counters = host.ranks[tapes[0].rank].memory.counters
+        return bursts | {"values": sampling.metric_values(bursts, self._model.get("metrics", ["duration"]), counters)}
+
+    def _label(self, bursts: Columns) -> Array:
+        counters = len(next(iter(self._host.ranks.values())).memory.counters)
+        fields = [("event", "i8"), ("cluster", "i2"), ("slept", "?"), ("wall", "f4"), ("off_cpu", "i4")]
+        off_cpu = np.clip((bursts["wall"] - bursts["cpu"]) / 1000, 0, 2**31 - 1)
+        return table(
+            np.dtype([*fields, ("counters", "i8", (counters,))]),
+            event=bursts["event"],
+            cluster=0 if self._boxes is None else classify(self._boxes, bursts["edge"], bursts["values"]),
+            slept=bursts["slept"],
+            wall=bursts["wall"],
+            off_cpu=np.where(bursts["cpu"] < 0, -1, off_cpu),
+            counters=bursts["counters"][:, :counters],
+        )
+
+    def _edges(self, tapes: list[Tape], totals: list[Array]) -> Array:
+        pairs = [(self._host.ranks[tape.rank], part) for tape, part in zip(tapes, totals, strict=True)]
+        rows = join(totals)
+        previous = np.concatenate([rank.site_ids[part["previous"]] for rank, part in pairs])
+        site = np.concatenate([rank.site_ids[part["site"]] for rank, part in pairs])
+        edges = table(
+            snapshot.EDGE,
+            key=mix(previous, site),
+            previous=previous,
+            site=site,
+            function=np.concatenate([rank.functions[part["site"]] for rank, part in pairs]),
+            count=rows["count"],
+            bytes=rows["bytes"],
+            burst=rows["burst_ticks"] * self._host.tick_length,
+            call=rows["call_ticks"] * self._host.tick_length,
+        )
+        changed = rows["count"] | rows["bytes"] | rows["burst_ticks"] | rows["call_ticks"]
+        return sum_by_key([edges[changed != 0]], snapshot.EDGE_LABELS)
+
+    def _note_times(self, window: int, tapes: list[Tape], totals: list[Array], bursts: Columns) -> Array:
+        host = self._host
+        timed = bursts["wall"] * (bursts["cpu"] >= 0)
+        off_cpu = np.maximum(timed - np.maximum(bursts["cpu"], 0), 0)
+        sums = [np.bincount(bursts["tape"], part, len(tapes)) for part in (timed, off_cpu, off_cpu * bursts["slept"])]
+        self._times = dict(self._times)
+        for index, (tape, change) in enumerate(zip(tapes, totals, strict=True)):
+            if tape.thread == 0:
+                rank = host.ranks[tape.rank]
+                rank.useful = float(change["burst_ticks"].sum()) * host.tick_length
+                rank.busy = rank.useful + float(change["call_ticks"].sum()) * host.tick_length
+                times = np.array([rank.useful, rank.busy, *(part[index] for part in sums)])
+                self._times[tape.rank] = self._times.get(tape.rank, 0) + times
+        self._marks.append((window, self._times))
+        load = table(
+            _LOAD,
+            key=np.array(list(host.ranks)) // ranks_per_bin(host.job.size, LOAD_BINS),
+            useful=[rank.useful for rank in host.ranks.values()],
+            busy=[rank.busy for rank in host.ranks.values()],
+        )
+        return sum_by_key([load])
+
+    def _traffic(self) -> Array:
+        width = ranks_per_bin(self._host.job.size, TRAFFIC_BINS)
+        sent = {number: rank.memory.peer_bytes() for number, rank in self._host.ranks.items()}
+        keys = [number // width * TRAFFIC_BINS + peers // width for number, (peers, _) in sent.items()]
+        sizes = np.concatenate([sizes for _, sizes in sent.values()])
+        return sum_by_key([table(_TRAFFIC, key=np.concatenate(keys), bytes=sizes)])
+
+
+def _summarise(ranks: Array, times: Array) -> dict[str, Any]:
+    useful, busy, timed, off_cpu, slept = times.T
+    share = off_cpu / np.maximum(timed, 1)
+    slowest, idlest = int(useful.argmax()), int(off_cpu.argmax())
+    return {
+        "ranks": len(ranks),
+        "useful": float(useful.sum()),
+        "slowest": [float(useful[slowest]), int(ranks[slowest])],
+        "elapsed": float(busy.max()),
+        "timed": float(timed.sum()),
+        "off_cpu": float(off_cpu.sum()),
+        "most_off_cpu": [
+            float(off_cpu[idlest]),
+            int(ranks[idlest]),
+            float(share[idlest]),
+            float(slept[idlest] / max(timed[idlest], 1)),
+        ],
+    }
+
+
+def _merge_kinds(values: list[dict[int, list[int]]]) -> dict[int, list[int]]:
+    """Each kind's number of ranks and its lowest rank. The lowest keys stay, whatever the order of merging."""
+    merged = merging.by_key(lambda kinds: [sum(kind[0] for kind in kinds), min(kind[1] for kind in kinds)])(values)
+    return dict(sorted(merged.items())[:_MOST_KINDS])
+
+
+def _extreme_hosts(values: list[list[Any]]) -> list[Any]:
+    hosts = sorted(host for value in values for host in value)
+    return hosts if len(hosts) <= MOST_HOSTS else hosts[: MOST_HOSTS // 2] + hosts[-MOST_HOSTS // 2 :]
+
+
+_LOADS = merging.fields(ranks=sum, useful=sum, slowest=max, elapsed=max, timed=sum, off_cpu=sum, most_off_cpu=max)
+MERGES = {
+    "sample": merging.fields(
+        edges=merging.tables(*snapshot.EDGE_LABELS),
+        calls=merging.tables(),
+        sample=sampling.merge,
+        load=merging.tables(),
+        host_load=_extreme_hosts,
+        lost=sum,
+        longest=max,
+    ),
+    "classify": merging.fields(clusters=merging.tables("edge"), histogram=merging.tables()),
+    "load": merging.fields(
+        loads=merging.by_key(_LOADS),
+        traffic=merging.tables(),
+        notes=merging.by_key(merging.first),
+        recorder_time=sum,
+        cpu_time=sum,
+        memory=max,
+        root_memory=max,
+    ),
+    "kinds": _merge_kinds,
+}

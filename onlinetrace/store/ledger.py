@@ -1,0 +1,86 @@
+"""Accounts for every byte under trace/, and keeps the manifest.
+
+Bytes are charged when they are granted, before any host writes them, and released only once they are surely
+gone. A grant that a host never confirmed stays charged until its region's folder is removed.
+"""
+
+import contextlib
+import shutil
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from onlinetrace.store import layout
+from onlinetrace.store.layout import FOLDER_BYTES, Json
+
+ENTRY_BYTES = 64  # a folder grows by up to this for each file, and does not shrink again
+
+
+@dataclass
+class _Account:
+    charged: int = FOLDER_BYTES
+    next_chunk: int = 0
+    chunks: list[Json] = field(default_factory=list)  # index, files, bytes, start, end, events, iterations
+
+
+class Ledger:
+    def __init__(self, run: Path, budget: int) -> None:
+        self.run, self.budget = run, budget
+        self.manifest: Json = {"format": layout.FORMAT, "regions": [], "chunks": {}}
+        self._accounts: dict[int, _Account] = {}
+        self._regions = 0
+        self._published = ""
+
+    @property
+    def used(self) -> int:
+        return FOLDER_BYTES + sum(account.charged for account in self._accounts.values())
+
+    def charged(self, region: int) -> int:
+        return self._accounts[region].charged
+
+    def chunks(self, region: int) -> list[Json]:
+        return self._accounts[region].chunks
+
+    def grant(self, region: int | None, sizes: list[Json]) -> tuple[int, int]:
+        """Charges chunks to a region, or to a new one. Returns the region and the first chunk's number."""
+        if self.used + price(sizes) + FOLDER_BYTES * (region is None) > self.budget:
+            raise ValueError("a grant would pass the budget")
+        if region is None:
+            region = self._regions = self._regions + 1
+            layout.region_folder(self.run, region).mkdir()
+            self._accounts[region] = _Account()
+        account = self._accounts[region]
+        account.charged += price(sizes)
+        account.next_chunk += len(sizes)
+        return region, account.next_chunk - len(sizes)
+
+    def trim(self, region: int, keep: slice) -> list[Json]:
+        """Takes the other chunks off the books. Publish, and then `delete` them."""
+        account = self._accounts[region]
+        cut = account.chunks[: keep.start] + account.chunks[keep.stop :]
+        account.chunks = account.chunks[keep]
+        return cut
+
+    def delete(self, region: int, chunks: list[Json]) -> None:
+        for chunk in chunks:
+            for path in layout.chunk_files(self.run, region, chunk["index"]):
+                path.unlink(missing_ok=True)
+            self._accounts[region].charged -= chunk["bytes"]
+
+    def remove(self, region: int) -> None:
+        """Deletes a region that is no longer published. If the folder cannot go, it stays charged."""
+        folder = layout.region_folder(self.run, region)
+        shutil.rmtree(folder, ignore_errors=True)
+        with contextlib.suppress(OSError):
+            if not folder.exists():
+                del self._accounts[region]
+
+    def publish(self, regions: list[Json]) -> None:
+        chunks = {str(region["id"]): self.chunks(region["id"]) for region in regions}
+        self.manifest = {"format": layout.FORMAT, "regions": regions, "chunks": chunks}
+        if (text := repr(self.manifest)) != self._published:
+            layout.replace_json(self.run / layout.MANIFEST, self.manifest)
+            self._published = text
+
+
+def price(chunks: list[Json]) -> int:
+    return sum(chunk["bytes"] + ENTRY_BYTES * chunk["files"] for chunk in chunks)

@@ -1,0 +1,66 @@
+"""Gives each burst the nearest cluster between its pair of sites, and keeps cluster ids through the run."""
+
+from typing import Any
+
+import numpy as np
+
+from onlinetrace.structure.arrays import Array
+
+NOISE = 0
+REACH = float(np.log(2))  # further than this from every cluster is noise
+SAME_CLUSTER = float(np.log(2.5))  # a cluster that moves further than this between windows is a new one
+MOST_CLUSTERS = 1000
+
+
+def box_dtype(width: int) -> np.dtype[Any]:
+    """A cluster's extent in `sampling.metric_values`. `spread` is its first metric's 10th to 90th percentile."""
+    corners = [(name, "f4", (width,)) for name in ("low", "high", "centre")]
+    return np.dtype([("edge", "i8"), ("id", "i4"), *corners, ("spread", "f4"), ("time", "f8")])
+
+
+def classify(boxes: Array, edges: Array, values: Array, reach: float = REACH) -> Array:
+    """Each burst's cluster id. One whose counters were not read is placed by its duration."""
+    labels = np.full(len(edges), NOISE, np.int16)
+    boxes = boxes[np.argsort(boxes["edge"], kind="stable")]
+    low, high, centre = (np.ascontiguousarray(boxes[name]) for name in ("low", "high", "centre"))
+    first, last = (np.searchsorted(boxes["edge"], edges, side) for side in ("left", "right"))
+    nearest = np.full(len(edges), reach, np.float32)
+    for slot in range(int((last - first).max(initial=0))):
+        rows = np.flatnonzero(first + slot < last)
+        box, point = first[rows] + slot, values[rows]
+        outside = np.maximum(np.maximum(low[box] - point, point - high[box]), 0)
+        away = outside + 0.01 * np.abs(point - centre[box])
+        distance = np.maximum.reduce(list(away.T[:-1]))
+        distance = np.where(np.isnan(distance), away[:, -1], distance)
+        closer = distance < nearest[rows]
+        nearest[rows[closer]] = distance[closer]
+        labels[rows[closer]] = boxes["id"][box[closer]]
+    return labels
+
+
+class Catalogue:
+    """Every cluster seen so far, each with its latest box."""
+
+    def __init__(self, width: int) -> None:
+        self.boxes = np.zeros(0, box_dtype(width))
+        self.full = False
+
+    def update(self, found: Array) -> Array:
+        """Names this window's clusters, and returns the boxes to classify its bursts with."""
+        found = found[np.argsort(-found["time"])]
+        known = self.boxes
+        apart = np.abs(found["centre"][:, None, :-1] - known["centre"][None, :, :-1]).max(axis=2)
+        apart[found["edge"][:, None] != known["edge"][None, :]] = np.inf
+        present = np.zeros(len(known), bool)
+        for new, old in sorted(np.argwhere(apart < SAME_CLUSTER).tolist(), key=lambda pair: apart[*pair]):
+            if not found["id"][new] and not present[old]:
+                found["id"][new], present[old] = known["id"][old], True
+                known[old] = found[new]
+        born = found[found["id"] == 0]
+        self.full |= len(known) + len(born) > MOST_CLUSTERS
+        born = born[: MOST_CLUSTERS - len(known)]
+        born["id"] = len(known) + 1 + np.arange(len(born))
+        self.boxes = np.concatenate([known, born])
+        # A cluster too rare to show in every window keeps its bursts, unless a present one has a claim.
+        rivalled = (apart < REACH).any(axis=0)
+        return np.concatenate([known[present | ~rivalled], born])

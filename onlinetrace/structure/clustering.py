@@ -1,0 +1,121 @@
+"""Clusters a sample of bursts by density. Only the front-end imports this module.
+
+Metrics are logarithms, so every distance is a ratio, and the same constants suit any program. Bursts between
+different pairs of sites are never in one cluster.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+from sklearn import config_context
+from sklearn.cluster import DBSCAN
+
+from onlinetrace.structure import sampling
+from onlinetrace.structure.arrays import Array, mix, quantiles
+from onlinetrace.structure.classify import box_dtype, classify
+
+REACH = 0.1  # bursts within 10% of each other are neighbours
+DENSITY = 0.02  # a core has this much of its pair of sites' bursts or time, or of its ranks' time, in reach
+SMALLEST_SHARE = 0.001  # of compute time
+SMALLEST_RANK_SHARE = 0.02  # of the time of the ranks that have it
+# A busy neighbour on the same core or memory stretches the same work by up to about this much.
+MACHINE_NOISE = float(np.log(1.7))
+
+_CELL = REACH / 4
+_APART = 1000.0
+
+
+def _dbscan(cells: Array, density: Array) -> Array:
+    with config_context(assume_finite=True, skip_parameter_validation=True):
+        model = DBSCAN(eps=REACH * 1.01, min_samples=1, algorithm="kd_tree")
+        return np.asarray(model.fit_predict(cells, sample_weight=density / DENSITY))
+
+
+def _hdbscan(cells: Array, density: Array) -> Array:
+    from hdbscan import HDBSCAN
+
+    # It takes no weights, so each cell is repeated by its density.
+    least, random = 5, np.random.default_rng(0)
+    repeats = (np.minimum(density / DENSITY, 4) * least + random.random(len(cells))).astype(int)
+    source = np.repeat(np.arange(len(cells)), repeats)
+    labels = np.full(len(cells), -1)
+    if len(source) > least:
+        points = cells[source] + random.uniform(-_CELL / 2, _CELL / 2, (len(source), cells.shape[1]))
+        model = HDBSCAN(least, cluster_selection_epsilon=REACH, allow_single_cluster=True, core_dist_n_jobs=1)
+        np.maximum.at(labels, source, model.fit_predict(points))
+    return labels
+
+
+ALGORITHMS: dict[str, Callable[[Array, Array], Array]] = {"dbscan": _dbscan, "hdbscan": _hdbscan}
+
+
+def find_clusters(sample: sampling.Sample, rank_time: float, algorithm: str, timed: bool) -> Array:
+    """A box for each cluster, without ids.
+
+    `rank_time` is one rank's time in the window, in the unit of `wall`. `timed` says that the first metric
+    is duration, which the machine's speed can split.
+    """
+    points = sample["points"]
+    boxes = np.zeros(0, box_dtype(points["values"].shape[1]))
+    if not len(points):
+        return boxes
+    strata, fraction = sampling.weights(sample)
+    count, time = strata["count"] * fraction, strata["time"] * fraction
+    # A burst that came once may be a hiccup, however long it was.
+    recurring = strata["count"] > 1
+    rank_share = recurring * time / strata["ranks"] / rank_time
+    _, edge = np.unique(points["edge"], return_inverse=True)
+    density = np.max(
+        [count / np.bincount(edge, count)[edge], recurring * time / np.bincount(edge, time)[edge], rank_share], 0
+    )
+
+    grid = np.round(points["values"][:, :-1] / _CELL).astype(np.int64)
+    _, first, cell = np.unique(mix(edge, *grid.T), return_index=True, return_inverse=True)
+    cells = np.column_stack([edge[first] * _APART, grid[first] * _CELL])
+    labels = ALGORITHMS[algorithm](cells, np.bincount(cell, density))[cell]
+
+    groups = np.where(labels >= 0, labels * (edge.max() + 1) + edge, -1)
+    found = []
+    for group in np.unique(groups[groups >= 0]):
+        members = np.flatnonzero(groups == group)
+        if time[members].sum() >= SMALLEST_SHARE * time.sum() or rank_share[members].sum() >= SMALLEST_RANK_SHARE:
+            found.append(_box(points[members], count[members], time[members].sum()))
+    boxes = np.array(found, boxes.dtype)
+    return _join_speeds(boxes, sample["sequence"]) if timed else boxes
+
+
+def _box(points: Array, count: Array, time: float) -> tuple[object, ...]:
+    values = points["values"]
+    low, high = quantiles(values[:, 0], count, (0.1, 0.9))
+    centre = count @ values / count.sum()
+    return points["edge"][0], 0, values.min(axis=0), values.max(axis=0), centre, high - low, time
+
+
+def _join_speeds(boxes: Array, sequence: Array) -> Array:
+    """Joins clusters that may be the same work at two speeds."""
+    boxes = boxes[np.argsort(-boxes["time"])]
+    kept: list[int] = []
+    for index, box in enumerate(boxes):
+        for other in kept:
+            if boxes["edge"][other] == box["edge"] and not _distinct(boxes[[other, index]], sequence):
+                boxes["low"][other] = np.minimum(boxes["low"][other], box["low"])
+                boxes["high"][other] = np.maximum(boxes["high"][other], box["high"])
+                boxes["time"][other] += box["time"]
+                break
+        else:
+            kept.append(index)
+    return boxes[kept]
+
+
+def _distinct(pair: Array, sequence: Array) -> bool:
+    """Two close kinds are real when both are narrow and they take turns; a machine's speed comes in spells."""
+    gap = np.abs(pair["centre"][0] - pair["centre"][1])
+    if gap.max() > MACHINE_NOISE or np.any(gap[1:-1] > 2 * REACH):
+        return True
+    if gap[0] < 4 * pair["spread"].max():
+        return False
+    pair["id"] = 1, 2
+    labels = classify(pair, sequence["edge"], sequence["values"], reach=REACH)
+    labels = labels[labels > 0]
+    fewest = np.bincount(labels, minlength=3)[1:].min()
+    return bool(fewest >= 8 and np.count_nonzero(np.diff(labels)) >= 0.75 * fewest)

@@ -1,0 +1,25 @@
+"""How long a window should be. All in seconds."""
+
+import math
+
+SHORTEST = 0.4
+PROMPT = 3.0  # a stage's end is placed to within a window, so windows stay this short for minutes
+LONGEST = 15.0
+_MANY_PERIODS = 8
+
+
+def automatic(age: float, period: float | None) -> float:
+    """`age` is how long nothing has changed. The result is a whole number of any period that is not tiny."""
+    length = min(max(age / 4, SHORTEST), max(age / 60, PROMPT), LONGEST)
+    if period and length < _MANY_PERIODS * period:
+        length = math.ceil(length / period - 0.2) * period if length > period else period
+    # A very long iteration is several windows, so that reports and hangs do not wait for it.
+    return length / math.ceil(length / LONGEST)
+
+
+def is_enough(length: float, period: float | None, fixed: float | None) -> bool:
+    """Whether windows of this total length show a fair mix of the work."""
+    if length < 0.7 * min(fixed or SHORTEST, SHORTEST):
+        return False
+    periods = length / period if period else math.inf
+    return periods >= 3 or (periods > 0.9 and abs(periods - round(periods)) <= max(0.15, 0.6 * (fixed or 0) / length))

@@ -1,0 +1,190 @@
+"""Compares two snapshots by their calls, their bytes and their bursts."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from onlinetrace.structure.arrays import Array, Columns, look_up, sum_by_key
+from onlinetrace.structure.snapshot import EDGE_LABELS, Snapshot
+
+# Durations alone show a change only beyond what a machine's noise explains: this ratio, plus a multiple of
+# how widely the cluster's own bursts vary.
+QUIET_NOISE = float(np.log(1.2))
+SPREADS = 3.0
+_NOTABLE_SHARE = 0.03
+
+
+@dataclass(frozen=True)
+class Requirements:
+    tolerance: float
+    coverage: float
+    in_a_row: int
+    relaxed: int = 0
+
+    def relax(self) -> "Requirements":
+        in_a_row = max(min(self.in_a_row, 2), self.in_a_row - 1)
+        return Requirements(max(2 * self.tolerance, 0.02), 0.85 * self.coverage, in_a_row, self.relaxed + 1)
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """`timed` says that the first metric is duration, and not a count that the machine's speed leaves alone."""
+
+    before: Snapshot
+    after: Snapshot
+    needs: Requirements
+    timed: bool
+
+    @property
+    def equivalent(self) -> bool:
+        """The test of stability: the same calls and bytes, and clusters whose boxes overlap."""
+        return not self._traffic_changed and self._covered(lambda pairs: pairs["gap"] <= self.needs.tolerance)
+
+    @cached_property
+    def same_work(self) -> bool:
+        """Nothing shows that the work differs. All bursts may be slower or faster alike."""
+        if self._traffic_changed or not self.timed:
+            return self.equivalent
+        pairs = self._pairs[0]
+        notable = (pairs["time"] >= _NOTABLE_SHARE * self.before.compute) & (pairs["count"] >= 4)
+        ratio, noise = pairs["ratio"][notable], pairs["noise"][notable]
+        reshaped = np.abs(ratio[:, None] - ratio) > np.maximum(noise[:, None], noise)
+        speed = self.speed
+        explained = self._covered(lambda pairs: np.abs(np.abs(pairs["ratio"]) - abs(speed)) <= pairs["noise"])
+        return self.equivalent or (explained and not reshaped.any()) or self._within_noise
+
+    @property
+    def same_stage(self) -> bool:
+        return self.equivalent or (self.same_work and self._within_noise)
+
+    @cached_property
+    def speed(self) -> float:
+        """The logarithm of how much longer the largest cluster has become."""
+        pairs = self._pairs[0]
+        matched = np.flatnonzero(np.isfinite(pairs["ratio"]))
+        return float(pairs["ratio"][matched[np.argmax(pairs["time"][matched])]]) if len(matched) else 0.0
+
+    @cached_property
+    def distance(self) -> float:
+        """For choosing the nearer of two, not for a verdict."""
+        return self._mix_distance + self._bytes_ratios[1] + abs(self.speed) / 4
+
+    def describe(self, function_name: Callable[[int], str], metric: str) -> list[str]:
+        """What changed, in phrases."""
+        return [
+            *self._describe_calls(function_name),
+            *self._describe_bytes(function_name),
+            *self._describe_bursts(metric),
+        ]
+
+    @cached_property
+    def _sites(self) -> tuple[Array, Array]:
+        """Both sides' totals, row for row."""
+        sides = [self.before.sites, self.after.sites]
+        blank = np.concatenate(sides)
+        blank["count"] = blank["bytes"] = 0
+        return sum_by_key([sides[0], blank], EDGE_LABELS), sum_by_key([sides[1], blank], EDGE_LABELS)
+
+    @cached_property
+    def _mix_distance(self) -> float:
+        """The share of calls that one side makes elsewhere than the other."""
+        old, new = (side["count"] / max(side["count"].sum(), 1) for side in self._sites)
+        return float(np.abs(old - new).sum() / 2)
+
+    @cached_property
+    def _bytes_ratios(self) -> tuple[Array, float]:
+        """How much each site's bytes a call grew, or 0 within tolerance; and the share of bytes at those sites."""
+        old, new = self._sites
+        fewest = np.minimum(old["count"], new["count"])
+        old_size, new_size = ((side["bytes"] / np.maximum(side["count"], 1) + 1) for side in (old, new))
+        ratio = np.log(new_size / old_size) * (fewest > 0)
+        ratio[np.abs(ratio) <= 2 * self.needs.tolerance + 1 / np.sqrt(np.maximum(fewest, 1))] = 0
+        return ratio, max(side["bytes"][ratio != 0].sum() / max(side["bytes"].sum(), 1) for side in (old, new))
+
+    @cached_property
+    def _calls_changed(self) -> bool:
+        fewest = min(side["count"].sum() for side in self._sites)
+        return bool(self._mix_distance > self.needs.tolerance + min(0.3, 1 / np.sqrt(max(fewest, 1))))
+
+    @property
+    def _traffic_changed(self) -> bool:
+        return self._calls_changed or self._bytes_ratios[1] > 1 - self.needs.coverage
+
+    @cached_property
+    def _pairs(self) -> tuple[Columns, Columns]:
+        """Each side's clusters beside the other side's nearest."""
+        return _nearest(self.before.boxes, self.after.boxes), _nearest(self.after.boxes, self.before.boxes)
+
+    def _covered(self, matches: Callable[[Columns], Array]) -> bool:
+        return all(
+            pairs["time"][~matches(pairs)].sum() <= (1 - self.needs.coverage) * side.compute
+            for pairs, side in zip(self._pairs, (self.before, self.after), strict=True)
+        )
+
+    @cached_property
+    def _within_noise(self) -> bool:
+        return self._covered(lambda pairs: np.abs(pairs["ratio"]) <= pairs["noise"])
+
+    def _describe_calls(self, function_name: Callable[[int], str]) -> list[str]:
+        if not self._calls_changed:
+            return []
+        old, new = self._sites
+        shared = np.flatnonzero((old["count"] > 0) & (new["count"] > 0))
+        functions, index = np.unique(old["function"], return_inverse=True)
+        counts = [np.bincount(index, side["count"]) for side in (old, new)]
+        if not len(shared):
+            names = [function_name(functions[np.argmax(count)]) if count.any() else "no call" for count in counts]
+            return [f"other code runs: mostly {names[1]}, after mostly {names[0]}"]
+        # An iteration here is one execution of the largest burst that both sides have.
+        unit = shared[np.argmax(self.before.sites["burst"][look_up(self.before.sites["key"], old["key"][shared])])]
+        more = counts[1] / new["count"][unit] - counts[0] / old["count"][unit]
+        phrases = [
+            f"{abs(more[i]):.{0 if abs(more[i]) >= 1.5 else 1}f}".removesuffix(".0")
+            + f" {'more' if more[i] > 0 else 'fewer'} {function_name(functions[i])} an iteration"
+            for i in np.argsort(-np.abs(more))[:3]
+            if abs(more[i]) >= max(0.05, 0.1 * np.abs(more).max())
+        ]
+        return phrases or ["the same MPI functions are called from other places"]
+
+    def _describe_bytes(self, function_name: Callable[[int], str]) -> list[str]:
+        ratio, share = self._bytes_ratios
+        if share <= 1 - self.needs.coverage:
+            return []
+        old, new = self._sites
+        site = np.argmax(np.maximum(old["bytes"], new["bytes"]) * (ratio != 0))
+        return [f"{function_name(old['function'][site])} sends {_percent(ratio[site], 'more', 'fewer')} bytes"]
+
+    def _describe_bursts(self, metric: str) -> list[str]:
+        phrases = []
+        (old, new), least = self._pairs, 2 * _NOTABLE_SHARE
+        for i in np.argsort(-old["time"])[:3]:
+            if old["time"][i] < least * self.before.compute or old["gap"][i] <= 0:
+                continue
+            if not np.isfinite(old["ratio"][i]):
+                phrases.append(f"cluster {old['id'][i]} is gone")
+            elif self.timed:
+                phrases.append(f"cluster {old['id'][i]} is {_percent(old['ratio'][i], 'longer', 'shorter')}")
+            else:
+                phrases.append(f"cluster {old['id'][i]} has {_percent(old['ratio'][i], 'more', 'less')} {metric}")
+        fresh = ~np.isin(new["id"], old["id"]) & (new["time"] >= least * self.after.compute)
+        return phrases + [f"cluster {id} is new" for id in new["id"][fresh][:3]]
+
+
+def _nearest(boxes: Columns, others: Columns) -> Columns:
+    """Adds `ratio` (of medians), `gap` (between boxes) and `noise`, against the nearest box on the same edge."""
+    far = {name: np.append(others[name], np.inf) for name in ("low", "middle", "high")}
+    apart = np.abs(others["middle"] - boxes["middle"][:, None])
+    apart[boxes["edge"][:, None] != others["edge"]] = np.inf
+    index = np.column_stack([apart, np.full(len(apart), 1e9)]).argmin(axis=1)
+    spread = np.maximum(boxes["high"] - boxes["low"], np.append(others["high"] - others["low"], 0)[index])
+    return boxes | {
+        "ratio": np.where(index < len(others["id"]), far["middle"][index] - boxes["middle"], np.nan),
+        "gap": np.maximum(far["low"][index] - boxes["high"], boxes["low"] - far["high"][index]),
+        "noise": QUIET_NOISE + SPREADS * spread,
+    }
+
+
+def _percent(ratio: float, up: str, down: str) -> str:
+    return f"{abs(np.expm1(ratio)):,.0%} {up if ratio > 0 else down}"
