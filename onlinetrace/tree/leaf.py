@@ -93,6 +93,9 @@ class Leaf:
         """Knock at the front-end, on this host and wherever the file says, which may be stale."""
         self._next_look = time.monotonic() + self._look_gap
         self._look_gap = min(1.3 * self._look_gap, _SLOWEST_LOOK)
+        if self._remote and self._answered and rendezvous.is_withdrawn(self._job.rendezvous):
+            self._over = True
+            return
         ticket = self._look_up() or self._ticket
         trying = [link for link in self._uplink.candidates if ticket is None or not link.to_own_root]
         if ticket != self._ticket or not trying:

@@ -5,6 +5,7 @@ grows back balanced and can never hold a cycle.
 """
 
 import json
+import os
 import signal
 import socket
 import subprocess
@@ -27,13 +28,13 @@ def start(host: str, local_endpoint: str, ticket: Ticket) -> "subprocess.Popen[b
     process = subprocess.Popen(COMMAND, stdin=subprocess.PIPE)
     assert process.stdin
     with process.stdin:
-        process.stdin.write(json.dumps([host, local_endpoint, ticket]).encode())
+        process.stdin.write(json.dumps([host, os.getpid(), local_endpoint, ticket]).encode())
     return process
 
 
 def main(merge: Merge) -> None:
     signal.signal(signal.SIGTERM, signal.SIG_IGN)  # a scheduler's is meant for the application
-    host, local_endpoint, fields = json.load(sys.stdin)
+    host, agent, local_endpoint, fields = json.load(sys.stdin)
     ticket = Ticket(*fields)
     clock = Clock()
     hub = Hub(ticket.fan_out, merge, clock)
@@ -45,17 +46,18 @@ def main(merge: Merge) -> None:
         return
     try:
         uplink.approach(ticket.endpoints, ticket)
-        _serve(hub, uplink, local_endpoint)
+        _serve(hub, uplink, local_endpoint, agent)
     finally:
         hub.listener.close()
         uplink.close()
 
 
-def _serve(hub: Hub, uplink: Uplink, local_endpoint: str) -> None:
+def _serve(hub: Hub, uplink: Uplink, local_endpoint: str, agent: int) -> None:
     nudge_sent = False  # one is enough until the front-end speaks again
     cpu = 0  # as last reported
-    while uplink.parent or uplink.candidates:
-        timeout = min(hub.due(), uplink.due()) - time.monotonic()
+    # If the job ends while we start, nobody will ever answer, and the launcher would wait for us.
+    while uplink.parent or (uplink.candidates and os.getppid() == agent):
+        timeout = min(hub.due(), uplink.due()) - time.monotonic() if uplink.parent else 0.1
         ready = sockets.poll([*uplink.sources(), *hub.listener.sources()], timeout)
         for _, message in uplink.serve(ready):
             nudge_sent = False

@@ -57,6 +57,15 @@ def look_up(path: Path) -> Ticket | None:
         return None
 
 
+def is_withdrawn(path: Path) -> bool:
+    """Whether the file is surely gone, and not just out of reach."""
+    try:
+        path.lstat()
+    except OSError as error:
+        return isinstance(error, FileNotFoundError)
+    return False
+
+
 def withdraw(path: Path) -> None:
     with contextlib.suppress(OSError):
         path.unlink()

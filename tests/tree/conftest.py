@@ -1,6 +1,8 @@
 import pytest
 
+from tests.support.jobs import build
 from tests.tree.peers import Tree, make_job
+from tests.tree.running import PROGRAMS
 
 
 @pytest.fixture
@@ -15,3 +17,8 @@ def plant(tmp_path):
     yield make
     for tree in trees:
         tree.close()
+
+
+@pytest.fixture(scope="session")
+def until_told(tmp_path_factory):
+    return build(PROGRAMS / "until_told.c", tmp_path_factory.mktemp("program"))

@@ -148,6 +148,15 @@ def test_the_file_is_private_and_any_other_is_ignored(plant):
     assert rendezvous.look_up(path) is None
 
 
+def test_a_host_that_missed_the_goodbye_learns_of_the_end_from_the_file(plant):
+    tree = plant().open().add(1)
+    tree.until_all()
+    tree.root._hub.broadcast = lambda message: None
+    tree.root.close()
+    tree.root = None
+    assert tree.agents[1].wait(60) == 0
+
+
 def test_a_host_with_another_version_says_so_once(plant, capfd):
     job = plant().open().job
     job.rendezvous.write_text(json.dumps({"version": 99}))
