@@ -13,7 +13,7 @@ from tests.support.hosts import Hosts
 from tests.support.jobs import RUN, WORKLOADS, build, mpirun, need, run, traced
 from tests.support.planted import SHAPES, SOURCE, cluster_lasting, names_line, own_clock, predict, report_of
 
-ITERATIONS = 600
+ITERATIONS = 400
 
 
 def base_run(scratch, name):
@@ -58,7 +58,7 @@ def bandwidth(scratch):
 
 
 def signature(scratch):
-    job = [scratch / "planted", "path", ITERATIONS, 40, 4, 2, 20]
+    job = [scratch / "planted", "path", ITERATIONS, 60, 4, 2, 30]
     run(traced(2, scratch / "signed", "--signature", base_run(scratch, "path"), *job))
     _signed(scratch / "signed")
 

@@ -65,6 +65,12 @@ class Answers:
         if stale:
             self._phases, self._phases_at = phase_fields(folder, standing, places), report["elapsed"]
 
+        covered = sum(weights.values())
+        if standing and covered < 1:
+            standing = regions.extended(
+                standing, (1 - regions.unseen(folder, standing, 1 - covered)[0]) / covered
+            )
+
         findings = self._signature.update(folder, final) if self._signature else Findings({"predicted": None})
         findings.fields |= whole_run(folder, standing, places) | self._phases
         findings.fields["critical_path"] = list(self._paths.values())

@@ -29,7 +29,7 @@ def totals_of(edges: list[Json], ranks: int, renamed: Mapping[int, int] | None =
 
 def anchors_of(totals: Totals, places: Places) -> list[Anchor]:
     """In the order of the source, so that a program's phases have the same numbers in every run."""
-    calls = {site: places.call(site) for site in {*totals.site.tolist(), *totals.previous.tolist()}}
+    calls = _calls(totals, places)
     return sorted(phases.find_anchors(totals, calls), key=lambda pair: (*map(places.order, pair[::-1]), pair))
 
 
@@ -40,7 +40,7 @@ def phase_fields(folder: RunFolder, standing: list[Standing], places: Places) ->
     anchors = anchors_of(totals, places) if totals.time.sum() > 0 else []
     if not anchors:
         return {"phases": [], "phase_model": None}
-    whole = phases.from_totals(totals, anchors)
+    whole = phases.from_totals(phases.without_spinning(totals, _calls(totals, places)), anchors)
     durations = np.maximum(whole.time / np.maximum(whole.count, 1e-12), 1e-12)
     compute = whole.compute / np.maximum(whole.count, 1e-12)
     efficiency, share, room = phases.figures(compute, durations, whole.count, totals.time.sum())
@@ -70,6 +70,10 @@ def phase_fields(folder: RunFolder, standing: list[Standing], places: Places) ->
         for number in np.argsort(-whole.time)[:_LISTED]
     ]
     return {"phases": listed, "phase_model": _model(typical, whole, totals)}
+
+
+def _calls(totals: Totals, places: Places) -> dict[int, str]:
+    return {site: places.call(site) for site in {*totals.site.tolist(), *totals.previous.tolist()}}
 
 
 def _typical(

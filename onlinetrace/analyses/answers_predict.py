@@ -2,12 +2,9 @@
 
 from collections.abc import Callable
 
-import numpy as np
-
 from onlinetrace.analyses import answers_fields as fields
 from onlinetrace.analyses import answers_regions as regions
 from onlinetrace.analyses.answers import whole_run
-from onlinetrace.analyses.answers_phases import totals_of
 from onlinetrace.analyses.answers_places import Places
 from onlinetrace.analyses.answers_regions import Standing
 from onlinetrace.errors import InputError
@@ -38,7 +35,7 @@ def predict(folder: RunFolder, change: WhatIf, done: Callable[[float], None] = l
 
     measured, covered = report["elapsed"], sum(each.weight for each in standing)
     ratio = sum(weight * found.study.predicted / found.study.time for _, found, weight in standing) / covered
-    unseen, unseen_compute = _unseen(folder, standing, 1 - covered)
+    unseen, unseen_compute = regions.unseen(folder, standing, 1 - covered)
     predicted = measured * ((1 - unseen) * ratio + unseen - unseen_compute * (1 - 1 / change.compute))
     return {
         "measured": measured,
@@ -50,22 +47,13 @@ def predict(folder: RunFolder, change: WhatIf, done: Callable[[float], None] = l
         "critical_path": [
             fields.critical_path(each.region["id"], each.replayed.study, places) for each in standing
         ],
-        **(whole_run(folder, standing, places) if change == NO_CHANGE else {}),
+        **(
+            whole_run(folder, regions.extended(standing, (1 - unseen) / covered), places)
+            if change == NO_CHANGE
+            else {}
+        ),
         "warnings": [{"code": code, "message": text} for code, text in _warnings(folder, standing).items()],
     }
-
-
-def _unseen(folder: RunFolder, standing: list[Standing], uncovered: float) -> tuple[float, float]:
-    """The share of the run in code that no region covers or holds, and the share that is its compute."""
-    totals = totals_of(folder.detail["edges"], 1)
-    seen = set().union(*(each.replayed.pairs for each in standing))
-    new = np.array(
-        [pair not in seen for pair in zip(totals.previous.tolist(), totals.site.tolist(), strict=True)]
-    )
-    if not new.any() or not totals.time[new].sum():
-        return 0, 0
-    share = min(max(uncovered, 0), float(totals.time[new].sum() / totals.time.sum()))
-    return share, share * float(totals.compute[new].sum() / totals.time[new].sum())
 
 
 def _region(standing: Standing) -> Json:

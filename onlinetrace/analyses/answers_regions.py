@@ -1,7 +1,7 @@
 """Replays regions, and weights what they show to the whole run."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from onlinetrace.insight.arrays import Columns
@@ -26,7 +26,7 @@ _PIECE_EVENTS = 200_000  # bounds the memory of a whole replay
 class Replayed:
     study: Study
     steps: Steps  # of the last piece
-    pairs: set[tuple[int, int]] = field(default_factory=set)  # of consecutive sites, in a whole replay
+    pairs: set[tuple[int, int]]  # of consecutive sites
 
     @property
     def blind(self) -> float:
@@ -61,9 +61,11 @@ def replay_slice(folder: RunFolder, region: Json) -> Replayed | None:
         return None
     found = read_region(folder, region["id"], chunks=chunks)
     rows, study = beginning(found.rows, _SLICE_EVENTS), Study()
-    if len(rows["op"]) <= _MOST_REPLAYED:
-        study.add(_graph(rows, found))
-    return Replayed(study, steps_of(found.rows)) if study.time > 0 else None
+    if len(rows["op"]) > _MOST_REPLAYED:
+        return None
+    study.add(_graph(rows, found))
+    steps = steps_of(found.rows)
+    return Replayed(study, steps, set(steps.pairs)) if study.time > 0 else None
 
 
 def replay_whole(folder: RunFolder, region: Json, change: WhatIf) -> Replayed | None:
@@ -89,6 +91,23 @@ def weights(report: Json) -> dict[int, float]:
         shares = {region["id"]: (region["end"] - region["start"]) / elapsed for region in report["regions"]}
     total = max(sum(shares.values()), 1)
     return {region: share / total for region, share in shares.items() if share > 0}
+
+
+def unseen(folder: RunFolder, standing: list[Standing], uncovered: float) -> tuple[float, float]:
+    """The share of the run in code that no region covers or holds, and the share that is its compute."""
+    seen = {(str(previous), str(site)) for each in standing for previous, site in each.replayed.pairs}
+    edges = folder.detail["edges"]
+    new = [edge for edge in edges if (edge["previous"], edge["site"]) not in seen]
+    time, whole = (sum(edge["burst_time"] + edge["call_time"] for edge in part) for part in (new, edges))
+    if not time:
+        return 0, 0
+    share = min(max(uncovered, 0), time / whole)
+    return share, share * sum(edge["burst_time"] for edge in new) / time
+
+
+def extended(standing: list[Standing], factor: float) -> list[Standing]:
+    """Regions also stand for the stretches that never settled but ran the same code."""
+    return [each._replace(weight=each.weight * factor) for each in standing]
 
 
 def transfer(standing: list[Standing]) -> float | None:

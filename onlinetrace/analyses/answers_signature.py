@@ -72,12 +72,14 @@ class Signature:
                     f"this is a different program from that of {self._path}, or it does other things: "
                     f"{unknown:.0%} of its time is at MPI calls that the base run never made."
                 )
+            warm = self._earlier is not None
             found = self._forecast(totals)
             ended_early = report["state"] == "finished" and found and found.progress < 1 - 2 * _MOST_OVERRUN
             if found and (found.overrun > _MOST_OVERRUN or ended_early):
                 return f"its phases ran {'less' if ended_early else 'more'} often than in {self._path}."
             if found and not final:
                 self._keep(found, float(totals.time.sum()))
+                self._frozen = warm and found.progress >= _ENOUGH_PROGRESS
         return "the job ended before any phase could be timed." if final and not self._predicted else None
 
     def _forecast(self, totals: Totals) -> Forecast | None:
@@ -94,7 +96,6 @@ class Signature:
         if not self._frozen or (self._predicted and scaled < self._predicted["scaled"] - _WORTH_SAYING):
             base = {"base": str(self._path), "base_time": self._base.report["elapsed"]}
             self._predicted = {"time": time, "scaled": scaled, "at": elapsed} | base
-        self._frozen = found.progress >= _ENOUGH_PROGRESS
 
     def _is_news(self, predicted: Json) -> bool:
         if not self._said:

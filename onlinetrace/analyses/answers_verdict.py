@@ -98,7 +98,7 @@ def _waits_for(
     loss: Loss, caused: list[tuple[Wait, Waited]], share: str, place: str | None, places: Places
 ) -> str:
     doing = "blocked off the CPU (I/O or sleep)" if loss.kind == "blocked" else "computing"
-    doing += f" at {place}" if place else ""
+    doing += f" {'from' if ' to ' in place else 'at'} {place}" if place else ""
     fix = (
         "overlapping that work with theirs" if loss.kind == "serialisation" else "spreading that work evenly"
     )

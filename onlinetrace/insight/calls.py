@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from onlinetrace.insight.arrays import Array, Columns, groups
+from onlinetrace.insight.polls import is_spinning
 from onlinetrace.records import Op
 
 _MAY_END_POLLING = [Op.POLL, Op.RECV, Op.SEND_DONE, Op.COLLECTIVE_DONE, Op.DONE, Op.NONE]
@@ -70,12 +71,16 @@ def from_rows(rows: Columns) -> Calls:
     tails = np.append(heads[1:], len(burst)) - 1
 
     first = np.flatnonzero(new_lane[heads])
-    burst = burst[heads]
+    spinning = is_spinning(rows["between"] / 1e9, rows["count"])
+    overlapped = np.add.reduceat(
+        np.where(spinning, 0, rows["between"]), heads
+    )  # taken to come before the call
+    burst = burst[heads] + overlapped
     off_cpu = np.clip(rows["off_cpu"][heads], 0, burst)
     slept = rows["slept"][heads]
     previous = rows["previous_site"][heads]
     calls = Calls(
-        entry=rows["start"][heads],
+        entry=rows["start"][heads] + overlapped,
         exit=rows["end"][tails],
         burst=burst,
         preempted=np.where(slept, 0, off_cpu),

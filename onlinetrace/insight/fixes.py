@@ -88,12 +88,16 @@ def _shared_out(graph: Graph, charges: Charges, number: int) -> tuple[Loss, floa
     shed = np.bincount(culprit, wait, count) / (np.bincount(culprit, minlength=count) + 1)
     burst = np.maximum(calls.burst - shed + np.bincount(call, wait - shed[culprit], count), 0)
 
-    # It is imbalance if the late ranks have more work in all than those that wait, and else they take turns.
+    # It is imbalance if the late ranks have more work in all, or if the others ran the same code at the same
+    # time and were done sooner. Otherwise they take turns.
     useful = calls.by_lane(calls.burst)
     taken = np.bincount(calls.lane[call], wait, len(useful))
     ahead = np.sum(wait * (useful[calls.lane[culprit]] - useful[calls.lane[call]]))
     cause = charges.causes[number]
-    kind = "imbalance" if 2 * ahead > np.sum(taken**2) else "serialisation"
+    runs_it = calls.by_lane((calls.previous == cause.previous) & (calls.site == cause.site)) > 0
+    alongside = runs_it[calls.lane[call]] & (wait < 0.9 * calls.burst[culprit])
+    uneven = 2 * ahead > np.sum(taken**2) or 2 * wait[alongside].sum() > wait.sum()
+    kind = "imbalance" if uneven else "serialisation"
     lost = float(charges.time[charges.cause == number].sum())
     return (
         Loss("blocked" if cause.state is State.BLOCKED else kind, cause),

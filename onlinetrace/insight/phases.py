@@ -15,16 +15,15 @@ from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import spsolve
 
 from onlinetrace.insight.arrays import Array, Columns, groups, largest, latest
-from onlinetrace.records import Op
+from onlinetrace.insight.polls import POLL, is_spinning
 
 _COLLECTIVE = re.compile(
     r"MPI_(Barrier|Bcast|All(?!oc)|Reduce(?!_local)|Gather|Scatter|Scan|Exscan|Finalize)"
 )
-_POLL = re.compile(r"MPI_(Test|Im?probe|Parrived|Win_test|Request_get_status)")
 _HEAVY = 0.01  # of the run
 _LOOP = 20  # turns for each time that a loop is entered
 _STEP_COLUMNS = (
-    *("rank", "thread", "site", "previous_site", "iteration", "op"),
+    *("rank", "thread", "site", "previous_site", "iteration", "count"),
     *("burst_start", "start", "end", "between"),
 )
 
@@ -60,12 +59,19 @@ class Steps(NamedTuple):
     time: Array
 
 
+def without_spinning(totals: Totals, calls: Mapping[int, str]) -> Totals:
+    """With the loops around failed polls as waiting, not compute."""
+    polls = [site for site, call in calls.items() if POLL.match(call)]
+    between = np.isin(totals.previous, polls) & np.isin(totals.site, polls)
+    return totals._replace(compute=totals.compute * ~(between & is_spinning(totals.compute, totals.count)))
+
+
 def find_anchors(totals: Totals, calls: Mapping[int, str]) -> list[Anchor]:
     """`calls` names each site's MPI function."""
     sites, tail, head = _nodes(totals)
     collective, poll = (
         np.array([bool(pattern.match(calls.get(site, ""))) for site in sites.tolist()], bool)
-        for pattern in (_COLLECTIVE, _POLL)
+        for pattern in (_COLLECTIVE, POLL)
     )
     free = ~collective[tail] & ~collective[head]
     links = csr_array((np.ones(free.sum()), (tail[free], head[free])), shape=(len(sites),) * 2)
@@ -133,7 +139,8 @@ def steps_of(rows: Columns) -> Steps:
     previous[first] = np.where(calls["iteration"][first] >= 0, calls["site"][last], previous[first])
     pair, examples = groups(previous, calls["site"])
     pairs = list(zip(previous[examples].tolist(), calls["site"][examples].tolist(), strict=True))
-    compute = calls["start"] - calls["burst_start"] + np.where(calls["op"] == Op.POLL, calls["between"], 0)
+    worked = np.where(is_spinning(calls["between"] / 1e9, calls["count"]), 0, calls["between"])
+    compute = calls["start"] - calls["burst_start"] + worked
     return Steps(pairs, pair, first, compute / 1e9, (calls["end"] - calls["burst_start"]) / 1e9)
 
 

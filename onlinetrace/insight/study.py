@@ -15,7 +15,7 @@ _SHARE_TRIED = 0.1
 
 
 class Study:
-    """Times are nanoseconds. After a change, `ideal`, `useful` and `path` follow it, and no loss is sought."""
+    """Times are nanoseconds. After a change, `ideal`, `useful` and `path` follow it; no loss is sought."""
 
     def __init__(self, change: changes.WhatIf = changes.NO_CHANGE) -> None:
         self.change = change

@@ -70,6 +70,12 @@ def test_the_verdict_names_the_place_and_the_gain(folder):
     )
 
 
+def test_a_region_also_stands_for_the_same_code_where_it_never_settled(folder):
+    folder.report["regions"][0]["coverage"] = 0.3
+    loss = answers().update(folder, final=True).fields["verdict"]["losses"][0]
+    assert loss["gain"] == pytest.approx(0.25, abs=0.001)
+
+
 def test_the_phase_model_shows_a_region_that_is_faster_than_the_run(folder):
     for edge in folder.detail["edges"]:
         edge["burst_time"] *= 2
@@ -142,11 +148,12 @@ def test_bad_options_are_refused(folder, options):
 
 def test_a_signature_is_announced_once_and_then_kept(folder):
     front_end = answers(folder.path)
-    found = front_end.update(part_of(folder, 0.11, slower=3), final=False)
+    found = front_end.update(part_of(folder, 0.05, slower=3), final=False)
+    assert front_end.update(part_of(folder, 0.11, slower=3), final=False).announce == []
     assert found.fields["predicted"]["time"] == pytest.approx(2.4, rel=0.001)
     assert found.announce[0].startswith("predicted run time 2.4 s")
     later = front_end.update(part_of(folder, 0.9, slower=2), final=False)
-    assert (later.fields["predicted"], later.announce) == (found.fields["predicted"], [])
+    assert (later.fields["predicted"]["time"], later.announce) == (pytest.approx(2.4, rel=0.001), [])
 
 
 def test_a_signature_recognises_another_build(folder):

@@ -150,3 +150,7 @@ def test_failed_polls_are_waiting():
     graph = Graph(rows, names, sizes)
     assert graph.wait.sum() == 4 * MS
     assert replayed(graph, compute=5).time == pytest.approx(MS, rel=0.01)
+    rows["between"][1] = MS
+    for polls, work in ((100_000, MS), (100, 2 * MS)):
+        rows["count"][1] = polls
+        assert Graph(rows, names, sizes).calls.burst[1] == work

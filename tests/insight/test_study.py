@@ -121,6 +121,7 @@ def test_the_critical_path_changes_ranks():
     assert study.path.clusters == {1: 60 * MS, 4: 40 * MS}
     assert study.path.bursts == {(2, 1): 60 * MS, (1, 2): 40 * MS}
     assert study.path.ranks.total() == study.time
+    assert {loss.kind for loss in study.gains} == {"imbalance"}
     assert (study.work, study.ideal) == (130 * MS, 100 * MS)
 
 
