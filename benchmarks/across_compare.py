@@ -8,7 +8,7 @@ from onlinetrace.cli._across import read_run
 from onlinetrace.runs.compare import compare
 from tests.support.jobs import WORKLOADS, build, need, run, traced
 
-REPEATS = {"paced": 6, "slowed": 3, "lammps": 10}
+REPEATS = {"paced": 6, "slowed": 3, "lammps": 8}
 SOLVE_US, SLOWDOWN = 5000, 0.2
 
 

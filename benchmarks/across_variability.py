@@ -16,7 +16,7 @@ from tests.support.jobs import RUN, build, run
 
 LINK, LINK_BYTES = "200mbit", 25e6
 STEPS = {"halo": 150, "pipeline": 250, "transpose": 75}
-REPEATS, QUIET, MOST_LOAD, CONGESTED = 21, 5, 0.65, 0.4
+REPEATS, QUIET, MOST_LOAD, CONGESTED = 20, 5, 0.65, 0.4
 SHUFFLES = 10
 
 

@@ -1,10 +1,11 @@
 """What else the hosts were doing while the job ran, so that its time can be judged fairly."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from onlinetrace.analyses import context_spread as spread
 from onlinetrace.analyses.context_disturbances import Disturbances
-from onlinetrace.analyses.context_meter import METRICS, Meter
+from onlinetrace.analyses.context_meter import METRICS, for_host
 from onlinetrace.analyses.watcher import Findings, View, Watcher
 from onlinetrace.job import Job
 
@@ -19,25 +20,24 @@ class Context(Watcher):
 
     def __init__(self, job: Job) -> None:
         super().__init__(job)
-        self.meter = Meter()
         self._disturbances = Disturbances()
 
     def leaf(self, host: "Host") -> Part:
-        window = self.meter.measure({number: rank.memory for number, rank in host.ranks.items()})
-        now = window.values()
+        meter = host.part(for_host)
+        now = meter.measure().values()
         network = ("traffic", "other_traffic", "stalls", "retransmits")
         return {
             "hosts": 1,
-            "networks": [self.meter.network] if self.meter.network else [],
+            "networks": [meter.network] if meter.network else [],
             # Only `other_traffic` can be negative. Its sum keeps the sign, since hosts pass on collectives.
-            "run": {name: spread.of(max(value, 0.0)) for name, value in self.meter.total.values().items()},
+            "run": {name: spread.of(max(value, 0.0)) for name, value in meter.total.values().items()},
             "sums": {name: now[name] for name in network if name in now},
             "worst": {name: [now[name], host.name] for name in ("steal", "cpu_wait") if name in now},
         }
 
     @staticmethod
     def merge(first: Part, second: Part) -> Part:
-        def joined(key: str, join: Any) -> Part:
+        def joined(key: str, join: Callable[[Any, Any], Any]) -> Part:
             ours, theirs = first[key], second[key]
             return (
                 ours | theirs | {name: join(ours[name], theirs[name]) for name in ours.keys() & theirs.keys()}

@@ -2,11 +2,15 @@
 
 import time
 from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from onlinetrace.analyses.context_counters import Counters, Reading, increase
 from onlinetrace.buffers.rank import RankMemory
+
+if TYPE_CHECKING:
+    from onlinetrace.analyses.host import Host
 
 METRICS = (
     "injection",
@@ -22,6 +26,8 @@ METRICS = (
     "cpu_wait",
     "preemptions",
 )
+# Seconds. Over less, a rate says more about how the counters step than about the host.
+_SHORTEST = 0.05
 # Reading a process costs about 50 µs, so a full node is sampled.
 _MOST_PROCESSES = 8
 # What the link, the transport and MPI add to a packet, at most.
@@ -44,24 +50,39 @@ class Ratios:
 
 
 class Meter:
-    def __init__(self, counters: Counters | None = None, clock: Callable[[], float] = time.monotonic) -> None:
-        self._counters = counters or Counters()
-        self._clock = clock
-        self.network = self._counters.network
-        self.total = Ratios()
-        self._time = clock()
-        self._reading = self._counters.read() | _job_bytes({})
+    """`ranks` gives the host's ranks as they are at each reading. The first reading is taken at once."""
 
-    def measure(self, ranks: Mapping[int, RankMemory]) -> Ratios:
-        """The metrics since the last call, which are also added to `total`."""
-        pids = [ranks[rank].pid for rank in sorted(ranks)]
-        pids = pids[:: max(1, -(-len(pids) // _MOST_PROCESSES))]
-        now, reading = self._clock(), self._counters.read(pids) | _job_bytes(ranks)
+    def __init__(
+        self,
+        ranks: Callable[[], Mapping[int, RankMemory]],
+        counters: Counters,
+        clock: Callable[[], float] = time.monotonic,
+    ) -> None:
+        self._ranks, self._counters, self._clock = ranks, counters, clock
+        self.network = counters.network
+        self.total = Ratios()
+        self._time, self._reading = clock(), self._read()
+
+    def measure(self) -> Ratios:
+        """The metrics since the last reading, which are also added to `total`."""
+        now = self._clock()
+        if now - self._time < _SHORTEST:
+            return Ratios()
+        reading = self._read()
         window = _between(self._reading, reading, now - self._time)
         self._time, self._reading = now, reading
         for name, (amount, basis) in window.sums.items():
             self.total.add(name, amount, basis)
         return window
+
+    def _read(self) -> Reading:
+        ranks = self._ranks()
+        pids = [memory.pid for memory in ranks.values()]
+        return self._counters.read(pids[:: max(1, -(-len(pids) // _MOST_PROCESSES))]) | _job_bytes(ranks)
+
+
+def for_host(host: "Host") -> Meter:
+    return Meter(lambda: {number: rank.memory for number, rank in host.ranks.items()}, Counters())
 
 
 def _job_bytes(ranks: Mapping[int, RankMemory]) -> Reading:
@@ -77,7 +98,9 @@ def _job_bytes(ranks: Mapping[int, RankMemory]) -> Reading:
             int(thread.edges()["bytes"].sum()) for rank in ranks.values() for thread in rank.threads()
         )
         unseen = max(0, every - int(sizes.sum())) * (next(iter(ranks.values())).size - 1)
-    return {"injected": {"job": injected}, "unseen": {"job": unseen}}
+    # When a rank joins, what is off the host changes, and the interval must not count.
+    source = f"{len(ranks)} ranks"
+    return {"injected": {source: injected}, "unseen": {source: unseen}}
 
 
 def _between(before: Reading, after: Reading, seconds: float) -> Ratios:
@@ -90,7 +113,7 @@ def _between(before: Reading, after: Reading, seconds: float) -> Ratios:
     ratios.add("traffic", sent, seconds)
     # Counters that saw far less than the job sent are not on its path, and say nothing about it.
     if sent is not None and packets is not None and injected is not None and sent >= injected / 2:
-        unseen = max(0, after["unseen"]["job"] - before["unseen"]["job"])
+        unseen = grown("unseen") or 0
         ratios.add("traffic_ratio", sent, injected)
         ratios.add("other_traffic", sent - injected - unseen - _HEADER_BYTES * packets, seconds)
     ratios.add("stalls", stalls, seconds)

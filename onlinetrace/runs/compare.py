@@ -138,12 +138,11 @@ def _phases(a: _Side, b: _Side) -> list[Json]:
     return _largest_first(rows)
 
 
-def _phases_by_name(side: _Side) -> dict[str, Json]:
-    """A phase is known by the call that ends it."""
-    names = {(site["call"], site["code"]): side.names[id] for id, site in side.run.sites.items()}
-    found: dict[str, Json] = {}
+def _phases_by_name(side: _Side) -> dict[object, Json]:
+    """A phase is known by the collective that ends it, or by the calls around its long burst."""
+    found: dict[object, Json] = {}
     for phase in side.run.report.get("phases") or []:
-        name = names.get((phase["call"], phase["code"]), phase["code"])
+        name = tuple(side.names.get(phase[end], phase[end]) for end in ("previous", "site"))
         entry = found.setdefault(name, {"ids": [], "code": phase["code"], "time": 0.0, "weight": 0})
         entry["ids"].append(phase["id"])
         entry["time"] += phase["weight"] * phase["mean_duration"]

@@ -35,7 +35,8 @@ def of_run(run: Run) -> Noise | None:
     work = {c["id"]: means.get((c["previous"], c["site"]), 0) for c in run.report["clusters"]}
     rows = []
     for kind, window in _steady_windows(run):
-        seconds = window["end"] - window["start"]
+        # Counted as bursts and calls end, like the work, so that an edge which cuts one is not noise.
+        seconds = window["compute"] + window["mpi"]
         done = sum(work.get(cluster["id"], 0) * cluster["count"] for cluster in window["clusters"])
         if not work and window.get("iteration_time"):
             done = seconds / window["iteration_time"]

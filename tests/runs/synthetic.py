@@ -68,7 +68,9 @@ def make(kernels=KERNELS, speeds=(1,) * 10, ranks=2, build=0, command=("./app",)
             {"id": i + 1, "count": steps * ranks, "time": steps * ranks * kernel.duration * speed}
             for i, kernel in enumerate(kernels)
         ]
-        windows.append({"start": now, "end": (now := now + steps * step * speed), "clusters": clusters})
+        busy = sum(cluster["time"] for cluster in clusters)
+        times = {"compute": busy, "mpi": steps * ranks * step * speed - busy, "clusters": clusters}
+        windows.append({"start": now, "end": (now := now + steps * step * speed), **times})
     edges, clusters, calls, phases = [], [], {}, []
     for i, kernel in enumerate(kernels):
         around = {"previous": ids[i - 1], "site": ids[i], "count": count}
@@ -76,7 +78,7 @@ def make(kernels=KERNELS, speeds=(1,) * 10, ranks=2, build=0, command=("./app",)
         edges.append(around | {"burst_time": count * burst, "call_time": count * wait, "bytes": 8 * count})
         clusters.append(around | {"id": i + 1, "mean_duration": burst, "code": [code]})
         timing = {"weight": count / ranks, "mean_duration": burst + wait}
-        phases.append({"id": i + 1, "code": code, "call": kernel.call, "site": ids[i], **timing})
+        phases.append({"id": i + 1, "code": code, "previous": None, "site": ids[i], **timing})
         total = calls.setdefault(kernel.call, {"count": 0, "time": 0, "bytes_sent": 0})
         for name, amount in (("count", count), ("time", count * wait), ("bytes_sent", 8 * count)):
             total[name] += amount

@@ -21,7 +21,7 @@ class Machine:
         self.root, self.now, self.name = root, 0.0, "node7"
         self.sent = np.zeros(4, np.int64)
         self.collective = 0
-        self.ranks = {0: SimpleNamespace(memory=self), 1: SimpleNamespace(memory=IdleRank())}
+        self.ranks = {0: self, 1: IdleRank()}
         self.pid, self.size = 100, 4
 
     def write(self, name, text):
@@ -36,7 +36,10 @@ class Machine:
 
     def watch(self):
         self.context = Context(None)
-        self.context.meter = Meter(Counters(self.root), lambda: self.now)
+        self.meter = Meter(lambda: self.ranks, Counters(self.root), lambda: self.now)
+
+    def part(self, kind):
+        return self.meter
 
     def window(self, seconds=1):
         """The means so far."""
@@ -101,6 +104,14 @@ def test_a_counter_that_misbehaves_gives_no_false_rate(machine, readings):
         assert machine.window()["traffic"] == 4000
 
 
+def test_bytes_from_before_the_first_reading_do_not_count(machine):
+    machine.sent[2] = 10**9
+    machine.watch()
+    assert machine.window(0.001)["injection"] is None
+    machine.sent[2] += 500
+    assert machine.window(0.999)["injection"] == approx(500)
+
+
 def test_what_is_missing_is_null(machine):
     machine.port(0, wait=None)
     machine.port(0, port="mlx5_1/ports/1")
@@ -129,7 +140,7 @@ def test_the_kernels_counters(machine, monkeypatch):
     expected |= {"steal": 0.1, "pressure": 0.25, "cpu_wait": 0.3, "preemptions": 40}
     assert {name: means[name] for name in expected} == approx(expected)
     stretches = [(s["cause"], s["start"], s["end"], s["host"]) for s in machine.field["disturbances"]]
-    assert stretches == [("steal", 0, 2, "node7"), ("cpu_wait", 1, 2, "node7")]
+    assert stretches == [("steal", 0, 2, "node7"), ("cpu_wait", 0, 2, "node7")]
 
 
 def test_summaries_over_many_hosts_are_right_and_small():
