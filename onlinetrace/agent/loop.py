@@ -18,7 +18,7 @@ from onlinetrace.job import Job
 from onlinetrace.tree.leaf import Leaf
 
 # In seconds, while ranks wait for us. docs/cluster.md states the bounds that follow.
-SILENCE = 10  # of the front-end
+SILENCE = 15  # of the front-end
 BUSY_SILENCE = 25  # of a front-end that we can see working
 FAREWELL = 3  # for it to tidy up and exit, since Slurm kills it as soon as the ranks have gone
 
@@ -128,7 +128,8 @@ class Agent:
             self._last_working = now
         silence = min(self._leaf.silent_for(), self._heartbeat.awake_for, now - self._last_running)
         patience = BUSY_SILENCE if now - self._last_working < 3 else SILENCE
-        if silence < max(patience, 2 * self._host.job.config.network.timeout):
+        # The front-end may itself be waiting for a slow host, for two timeouts.
+        if silence < max(patience, 3 * self._host.job.config.network.timeout):
             return False
         if self._front_end or self._was_asked:
             notify.say(
