@@ -112,7 +112,10 @@ class Custom(Watcher):
 
     @staticmethod
     def merge(first: dict[str, Any], second: dict[str, Any]) -> dict[str, Any]:
-        return {entry: _merge(entry, [part[entry] for part in (first, second) if entry in part]) for entry in first | second}
+        return {
+            entry: _merge(entry, [part[entry] for part in (first, second) if entry in part])
+            for entry in first | second
+        }
 
     def root(self, merged: dict[str, Any], view: View) -> Findings:
         announce = []
@@ -121,7 +124,9 @@ class Custom(Watcher):
             self._results[name] = outcome.get("value")
             if "error" in outcome and entry in self.entries:
                 self.entries.remove(entry)
-                announce.append(f"The analysis {name} was switched off at {view.elapsed:.1f} s: {outcome['error']}")
+                announce.append(
+                    f"The analysis {name} was switched off at {view.elapsed:.1f} s: {outcome['error']}"
+                )
         self._failures += announce
         warnings = {"analysis_failed": " ".join(self._failures)} if self._failures else {}
         return Findings({"analyses": self._results}, warnings, announce)

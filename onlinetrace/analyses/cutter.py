@@ -75,12 +75,16 @@ class Cutter:
         self._token += 1
         return self._ask(step, params | {"token": self._token})
 
-    def hold(self, start: int, end: int, rhythm: Rhythm | None = None, unwritten: bool = False) -> Json | None:
+    def hold(
+        self, start: int, end: int, rhythm: Rhythm | None = None, unwritten: bool = False
+    ) -> Json | None:
         """Has the hosts copy their events. Follow it with the step `drop`."""
         calls = rhythm.period["nesting"][-1:] if rhythm else []
         margin = int(max(2 * rhythm.typical, 0.1 * (end - start))) if rhythm else 0
         at_least = 1 << 40 if unwritten else 12 * sum(calls)
-        held: Json | None = self.step("hold", start=start - margin, end=end + margin, at_least=at_least, unwritten=unwritten)
+        held: Json | None = self.step(
+            "hold", start=start - margin, end=end + margin, at_least=at_least, unwritten=unwritten
+        )
         return held
 
     def cut(self, wish: Wish, held: Json) -> Draft | None:
@@ -89,7 +93,9 @@ class Cutter:
         if start >= end:
             return None
         survey = self._by_iterations(wish, start, end, held["rate"])
-        survey = survey or self._align(alignment.by_time(start, end, _SLICES * 4 if wish.profile else _SLICES))
+        survey = survey or self._align(
+            alignment.by_time(start, end, _SLICES * 4 if wish.profile else _SLICES)
+        )
         ranks: int | None = None
         allowed, split = wish.allowed, False
         for _ in range(_ATTEMPTS):
@@ -97,7 +103,10 @@ class Cutter:
             if not survey or not profile:
                 break
             segments = Segments(profile["parts"]["key"], profile["parts"]["time"].T, profile["time"])
-            cost, fixed = profile["records"] * self._record_bytes, FOLDER_BYTES + profile["hosts"] * FILE_BYTES
+            cost, fixed = (
+                profile["records"] * self._record_bytes,
+                FOLDER_BYTES + profile["hosts"] * FILE_BYTES,
+            )
             chosen = self._choose(wish, survey, segments, cost, 0.88 * (allowed - fixed))
             if chosen:
                 if wish.profile and (choice.error(segments[chosen], wish.profile) or 0) >= wish.error_below:
@@ -173,11 +182,15 @@ class Cutter:
         segment = np.searchsorted(survey.marks["times"][survey.low :], wish.centre, "right") - 1
         return int(filled[np.abs(filled - segment).argmin()])
 
-    def _choose(self, wish: Wish, survey: _Survey, segments: Segments, cost: Array, allowed: float) -> slice | None:
+    def _choose(
+        self, wish: Wish, survey: _Survey, segments: Segments, cost: Array, allowed: float
+    ) -> slice | None:
         if not wish.profile:
             return choice.around(cost, allowed, self._centre(wish, survey, cost))
         times = survey.marks["times"]
-        enough = max(_ENOUGH_TIME, _ENOUGH_ITERATIONS * wish.rhythm.typical) if wish.rhythm else 5 * _ENOUGH_TIME
+        enough = (
+            max(_ENOUGH_TIME, _ENOUGH_ITERATIONS * wish.rhythm.typical) if wish.rhythm else 5 * _ENOUGH_TIME
+        )
         longest = int(enough * (len(times) - 1) / max(times[-1] - times[0], 1))
         return choice.closest(segments, wish.profile, cost, allowed, max(longest, 1))
 
@@ -186,7 +199,9 @@ class Cutter:
         size = self._roster.size
         essential = list(dict.fromkeys([*wish.first_ranks, *kinds_of_rank(self._ask)])) or [0]
         before = size if ranks is None else ranks.bit_count()
-        count = max(int(before * min(fraction, 0.9)), 1 if must and before <= len(essential) else len(essential))
+        count = max(
+            int(before * min(fraction, 0.9)), 1 if must and before <= len(essential) else len(essential)
+        )
         if count >= before:
             return None
         near = np.abs(np.arange(size) - essential[0]).argsort(kind="stable")[: count + len(essential)]

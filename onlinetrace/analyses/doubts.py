@@ -14,16 +14,25 @@ _MOSTLY = 0.5
 
 def doubts(observer: Observer, ended: bool) -> dict[str, str]:
     """Messages by code."""
-    return _of_ranks(observer) | _of_stages(observer, ended) | _of_regions(observer, ended) | _of_bursts(observer)
+    return (
+        _of_ranks(observer)
+        | _of_stages(observer, ended)
+        | _of_regions(observer, ended)
+        | _of_bursts(observer)
+    )
 
 
 def _of_ranks(observer: Observer) -> dict[str, str]:
     roster, found = observer.roster, {}
     if roster.missing:
         absences = "; ".join(f"{gone['ranks']} since {gone['since']:.1f} s" for gone in roster.absences()[:8])
-        found["missing_ranks"] = f"Ranks are missing ({absences}). Totals and regions lack what they did from then."
+        found["missing_ranks"] = (
+            f"Ranks are missing ({absences}). Totals and regions lack what they did from then."
+        )
     endings = {"aborted": "called MPI_Abort", "died": "ended without MPI_Finalize"}
-    if said := [f"{rank_sets.phrase(roster.sets[how])} {words}" for how, words in endings.items() if roster.sets[how]]:
+    if said := [
+        f"{rank_sets.phrase(roster.sets[how])} {words}" for how, words in endings.items() if roster.sets[how]
+    ]:
         found["interrupted"] = f"The job was interrupted: {'; '.join(said)}."
     return found
 
@@ -37,8 +46,13 @@ def _of_stages(observer: Observer, ended: bool) -> dict[str, str]:
             f"{needs.tolerance:.0%}, a coverage of {needs.coverage:.0%} and {needs.in_a_row} in a row."
         )
     if ended and not stages.stages:
-        found["not_stable"] = "The run ended before it settled. The trace is the stretch closest to the whole run."
-    speeds = [*stages.speeds, *(stage.change.speed for stage in stages.stages if stage.speed_only and stage.change)]
+        found["not_stable"] = (
+            "The run ended before it settled. The trace is the stretch closest to the whole run."
+        )
+    speeds = [
+        *stages.speeds,
+        *(stage.change.speed for stage in stages.stages if stage.speed_only and stage.change),
+    ]
     if speeds:
         spread = math.expm1(max(0, *speeds) - min(0, *speeds))
         found["speed_changed"] = (
@@ -46,7 +60,9 @@ def _of_stages(observer: Observer, ended: bool) -> dict[str, str]:
             "The machine may have been busy, or its clock rate may have changed."
         )
     if stages.overflowed:
-        found["too_many_stages"] = f"Only {MOST_STAGES} stages of {MOST_BEHAVIOURS} behaviours are told apart."
+        found["too_many_stages"] = (
+            f"Only {MOST_STAGES} stages of {MOST_BEHAVIOURS} behaviours are told apart."
+        )
     return found
 
 
@@ -57,12 +73,18 @@ def _of_regions(observer: Observer, ended: bool) -> dict[str, str]:
     for region in regions:
         name = f"Region {region['id']}"
         if "part_of_iteration" in region["reduced"]:
-            found["part_of_iteration"] = f"{name} holds less than one iteration. Raise --budget from {budget}."
+            found["part_of_iteration"] = (
+                f"{name} holds less than one iteration. Raise --budget from {budget}."
+            )
         if "fewer_ranks" in region["reduced"]:
-            found["fewer_ranks"] = f"{name} holds {region['ranks']:,} of {observer.roster.size:,} ranks, to fit {budget}."
+            found["fewer_ranks"] = (
+                f"{name} holds {region['ranks']:,} of {observer.roster.size:,} ranks, to fit {budget}."
+            )
         if ended and (region["error"] or 0) > _POOR_ERROR:
             found["region_error"] = f"{name} is {100 * region['error']:.1f} points from what it stands for."
-    lacking = [str(behaviour.id) for behaviour in observer.stages.behaviours if not keeper.representative(behaviour)]
+    lacking = [
+        str(behaviour.id) for behaviour in observer.stages.behaviours if not keeper.representative(behaviour)
+    ]
     if ended and not shelf.regions:
         found["no_region"] = "No region could be kept: there were no events, or no room for them."
     elif lacking and not observer.config.full:
@@ -77,7 +99,9 @@ def _of_regions(observer: Observer, ended: bool) -> dict[str, str]:
             "times). Each gap starts a new region. A larger site.memory_per_rank holds more."
         )
     if keeper.lost_outliers:
-        found["outliers_lost"] = f"Slow iterations were overwritten before they could be kept ({keeper.lost_outliers})."
+        found["outliers_lost"] = (
+            f"Slow iterations were overwritten before they could be kept ({keeper.lost_outliers})."
+        )
     return found
 
 

@@ -52,7 +52,10 @@ def detail_fields(observer: Observer) -> Json:
     return {
         "scatter_axes": observer.windows.scatter_axes,
         "ranks_per_bin": observer.history.ranks_per_bin,
-        "traffic": {"ranks_per_bin": width, "bytes": traffic.reshape(TRAFFIC_BINS, -1)[:bins, :bins].tolist()},
+        "traffic": {
+            "ranks_per_bin": width,
+            "bytes": traffic.reshape(TRAFFIC_BINS, -1)[:bins, :bins].tolist(),
+        },
         "edges": _edges(total.edges) if total else [],
         "behaviours": [
             {
@@ -72,7 +75,9 @@ def role(stages: list[Stage], stage: Stage, ended: bool) -> str:
     alone = sum(other.behaviour is stage.behaviour for other in stages) == 1
     if alone and stage.end - stages[0].start < _MINOR_STAGE * span:
         return "start-up"
-    return "shut-down" if alone and ended and stages[-1].end - stage.start < _MINOR_STAGE / 2 * span else "main"
+    return (
+        "shut-down" if alone and ended and stages[-1].end - stage.start < _MINOR_STAGE / 2 * span else "main"
+    )
 
 
 def _edges(edges: Array) -> list[Json]:
@@ -142,7 +147,9 @@ def _load(load: Json | None) -> Json | None:
 
 def _stage(observer: Observer, stage: Stage) -> Json:
     rhythm, seconds = observer.rhythms.get(stage), observer.roster.seconds
-    change = stage.change.describe(observer.sites.function, observer.windows.metrics[0]) if stage.change else []
+    change = (
+        stage.change.describe(observer.sites.function, observer.windows.metrics[0]) if stage.change else []
+    )
     if stage.speed_only:
         change = [*change, "only the speed changed, and nothing shows that the work did"]
     return {

@@ -44,7 +44,11 @@ class History:
         snapshot, seconds = window.snapshot, self._roster.seconds
         hosts = {name: load for load, name in window.host_load}
         times = seconds(snapshot.start), seconds(snapshot.end), snapshot.compute
-        self._entries.append(_Entry(*times, snapshot.parts, snapshot.clusters, window.load, hosts, window.scatter, iteration_time))
+        self._entries.append(
+            _Entry(
+                *times, snapshot.parts, snapshot.clusters, window.load, hosts, window.scatter, iteration_time
+            )
+        )
         if len(self._entries) > MOST_WINDOWS:
             pairs = zip(self._entries, self._entries[1:-1], strict=False)
             index = int(np.argmin([second.end - first.start for first, second in pairs]))
@@ -85,7 +89,8 @@ def cluster_totals(clusters: Array, most: int | None = None) -> list[Json]:
 def _joined(first: _Entry, second: _Entry) -> _Entry:
     weight = (first.end - first.start) / (second.end - first.start)
     hosts = {
-        name: weight * first.host_load.get(name, load) + (1 - weight) * load for name, load in second.host_load.items()
+        name: weight * first.host_load.get(name, load) + (1 - weight) * load
+        for name, load in second.host_load.items()
     }
     paces = first.iteration_time, second.iteration_time
     return _Entry(

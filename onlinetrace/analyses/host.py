@@ -7,6 +7,7 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
+from onlinetrace.analyses import context_meter
 from onlinetrace.analyses.tape import Backlog, Tape
 from onlinetrace.buffers import clock as recorder_clock
 from onlinetrace.buffers.rank import RankMemory
@@ -34,7 +35,9 @@ class Rank:
 
     @property
     def tapes(self) -> list[Tape]:
-        self._tapes += [Tape(self.memory.rank, thread) for thread in self.memory.threads()[len(self._tapes) :]]
+        self._tapes += [
+            Tape(self.memory.rank, thread) for thread in self.memory.threads()[len(self._tapes) :]
+        ]
         return self._tapes
 
     def learn_sites(self) -> None:
@@ -64,7 +67,9 @@ class Host:
         self.starting: set[int] = set()
         self.terminating = False
         self.saving_events = job.config.full
-        self.alarming_burst: float | None = None  # a burst this long must be looked at before it is overwritten
+        self.alarming_burst: float | None = (
+            None  # a burst this long must be looked at before it is overwritten
+        )
         self.alarmed = False
         self._clock, self._read_clock = clock, read_clock
         self._origin = self._latest = read_clock()
@@ -88,6 +93,8 @@ class Host:
     def add(self, memory: RankMemory) -> None:
         self.starting.discard(memory.rank)
         self.ranks = dict(sorted({**self.ranks, memory.rank: Rank(memory)}.items()))
+        if not self.starting:
+            self.part(context_meter.for_host)  # its first reading is the run's baseline
 
     def ended(self, rank: int, how: str) -> None:
         self.starting.discard(rank)

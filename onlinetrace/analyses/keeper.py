@@ -29,7 +29,13 @@ class Keeper:
     """`announce` is given the entry of each region that the user should hear of."""
 
     def __init__(
-        self, ledger: Ledger, shelf: Shelf, cutter: Cutter, roster: Roster, sites: Sites, announce: Callable[[Json], None]
+        self,
+        ledger: Ledger,
+        shelf: Shelf,
+        cutter: Cutter,
+        roster: Roster,
+        sites: Sites,
+        announce: Callable[[Json], None],
     ) -> None:
         self.slowest = 0  # the rank to keep when not all fit
         self.full_ended: float | None = None
@@ -42,7 +48,10 @@ class Keeper:
         self._outliers_told = 0
 
     def representative(self, behaviour: Behaviour | None) -> Region | None:
-        return next((region for region in self._shelf.of_kind("representative") if region.behaviour is behaviour), None)
+        return next(
+            (region for region in self._shelf.of_kind("representative") if region.behaviour is behaviour),
+            None,
+        )
 
     def is_due(self, behaviour: Behaviour | None, now: int, closing: bool) -> bool:
         """Tries get rarer as a stage grows old, so that their cost does not grow with the run."""
@@ -58,7 +67,9 @@ class Keeper:
         effort = self._efforts.setdefault(behaviour, _Effort())
         old = self.representative(behaviour)
         effort.next_try = now + (max(end - start, 1_000_000_000) * 3 // 4 if old or effort.next_try else 1)
-        new = Region("representative", behaviour, bool(stage and not stage.needs.relaxed), rhythm and rhythm.period)
+        new = Region(
+            "representative", behaviour, bool(stage and not stage.needs.relaxed), rhythm and rhythm.period
+        )
         replacing = [region for region in dict.fromkeys([old, self.representative(None)]) if region]
         available = shelf.available(new, replacing)
         count = len(set(self._efforts) - {None}) or 1
@@ -93,7 +104,10 @@ class Keeper:
         about = self._blame(slow)
         new = Region("outlier", stage.behaviour, period=rhythm.period, about={"outlier": about})
         # Three iterations of every rank, if the reserve has them.
-        wanted = min(shelf.reserve, max(shelf.reserve // MOST_OUTLIERS, int(2 * SMALLEST_REGION + 45 * held["rate"] * slow.typical)))
+        wanted = min(
+            shelf.reserve,
+            max(shelf.reserve // MOST_OUTLIERS, int(2 * SMALLEST_REGION + 45 * held["rate"] * slow.typical)),
+        )
         replacing: list[Region] = []
         while kept and (len(kept) >= MOST_OUTLIERS or sum(map(shelf.size, kept)) + wanted > shelf.reserve):
             if kept[0].about["outlier"]["excess"] >= about["excess"]:
@@ -129,7 +143,9 @@ class Keeper:
             replacing = kept[: int(crowded)]
         held = self._cutter.hold(self._roster.zero or 0, now, rhythm)
         end = min(held["last"] + 1, now) if held else now
-        start = max(end - int(max(_LAST_MOMENTS, 4 * rhythm.typical if rhythm else 0)), self._roster.zero or 0)
+        start = max(
+            end - int(max(_LAST_MOMENTS, 4 * rhythm.typical if rhythm else 0)), self._roster.zero or 0
+        )
         available = shelf.available(new, replacing)
         wish = Wish(start, end, min(allowed, available), min(2 * allowed, available), rhythm, centre=end)
         wish.first_ranks = [self.slowest]
@@ -157,7 +173,9 @@ class Keeper:
             draft = self._cutter.everything(held, allowed)
             if not draft:
                 return
-            spent = len(draft.chunks) > 1 and draft.chunks[-1]["end"] != held["last"] - (self._roster.zero or 0)
+            spent = len(draft.chunks) > 1 and draft.chunks[-1]["end"] != held["last"] - (
+                self._roster.zero or 0
+            )
             while draft.chunks and price(draft.chunks) > allowed:
                 spent = bool(draft.chunks.pop())
             if not (draft.chunks and self._shelf.write(region, draft)) or spent:
@@ -191,7 +209,11 @@ class Keeper:
         late = self._cutter.step("late", start=slow.start, end=slow.end)
         if late and late["burst"][0] >= 0.4 * slow.excess:
             _, rank, previous, site, preempted = late["burst"]
-            about |= {"rank": rank, "code": next(iter(self._sites.between(previous, site)), None), "off_cpu": preempted}
+            about |= {
+                "rank": rank,
+                "code": next(iter(self._sites.between(previous, site)), None),
+                "off_cpu": preempted,
+            }
         elif late and late["call"][0] >= 0.4 * slow.excess:
             # Several ranks wait in calls, and the longest wait does not tell which of them was late.
             site = self._sites(late["call"][3])

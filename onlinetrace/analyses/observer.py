@@ -25,7 +25,9 @@ _SAVING_WINDOWS = 4
 
 
 class Observer:
-    def __init__(self, ask: Ask, config: Config, roster: Roster, run: Path, announce: Callable[[Json], None]) -> None:
+    def __init__(
+        self, ask: Ask, config: Config, roster: Roster, run: Path, announce: Callable[[Json], None]
+    ) -> None:
         self.config, self.roster = config, roster
         self.sites = Sites(ask)
         self.windows = Windows(ask, config, roster, self.sites)
@@ -98,14 +100,23 @@ class Observer:
         rhythm = self.rhythms.get(self.stages.current) if self.stages.current else self.rhythms.get(None)
         period = rhythm.typical / 1e9 if rhythm else None
         if interval.is_enough((pooled.end - pooled.start) / 1e9, period, self.config.interval):
-            self.stages.push(pooled)
+            self.stages.push(pooled, telling=period is not None or not pooled.is_coarse)
             self._pooled = None
         if last:
             self.stages.finish(self._pooled)
             self._pooled = None
 
     def _begin(self, stage: Stage, before: Stage | None, now: int) -> None:
-        self.rhythms[stage] = find_rhythm(self._ask, max(stage.start, stage.reference.start), now, thorough=False)
+        found, earlier = (
+            find_rhythm(self._ask, stage.reference.start, now, thorough=False),
+            self.rhythms.get(None),
+        )
+        longer = (
+            earlier
+            and 4 * earlier.typical > now - stage.reference.start
+            and not (found and found.typical >= 0.7 * earlier.typical)
+        )
+        self.rhythms[stage] = earlier if longer else found
         if rhythm := self.rhythms[stage]:
             rhythm.followed_to = stage.start if not before else stage.reference.start
         self.rhythms[None], self._saved_windows = None, 0
@@ -149,7 +160,9 @@ class Observer:
             # The lead need not feel another rank's delay.
             length, end, edge = window.longest
             if np.any(stage.reference.edges["key"] == edge):
-                slow = Slow(end - length - int(rhythm.typical / 2), end + int(rhythm.typical / 2), rhythm.typical)
+                slow = Slow(
+                    end - length - int(rhythm.typical / 2), end + int(rhythm.typical / 2), rhythm.typical
+                )
         if slow and not self.config.full and not self.roster.in_trouble:
             self.keeper.outlier(slow, stage, rhythm)
         return seconds
@@ -157,7 +170,9 @@ class Observer:
     def _gather_loads(self) -> None:
         """A stage's windows can change until the next one has begun."""
         stages = self.stages.stages[-2:]
-        stages = [stage for stage in stages if self.loads.get(stage, {}).get("span") != [stage.first, stage.last]]
+        stages = [
+            stage for stage in stages if self.loads.get(stage, {}).get("span") != [stage.first, stage.last]
+        ]
         spans = [[stage.first, stage.last] for stage in stages]
         keep = [stage.first for stage in self.stages.stages[-1:]]
         if sums := self._ask("load", {"spans": spans, "keep": keep}):

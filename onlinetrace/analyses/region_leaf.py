@@ -96,8 +96,15 @@ class RegionLeaf:
                     cuts[main] = _Cut(iterations[:: marks["group"]], iterations)
                     times = np.where(cuts[main].rows >= 0, main.begin[cuts[main].rows], times)
                 cuts |= {other: _by_time(other, np.maximum.accumulate(times), gaps) for other in others}
-        lacking = [sum((cut.rows < 0 for cut in cuts.values()), np.zeros(len(marks["times"]))) for cuts in self._cuts]
-        return {"lacking": np.array(lacking), "ranks": len(self._held), "following": following, "differing": differing}
+        lacking = [
+            sum((cut.rows < 0 for cut in cuts.values()), np.zeros(len(marks["times"]))) for cuts in self._cuts
+        ]
+        return {
+            "lacking": np.array(lacking),
+            "ranks": len(self._held),
+            "following": following,
+            "differing": differing,
+        }
 
     def crossing(self, params: dict[str, Any]) -> Array | int:
         """For each way to cut, a sketch of the messages between two marks."""
@@ -148,7 +155,11 @@ class RegionLeaf:
         files: dict[int, bytes] = {}
         chunks = {}
         for index, (low, high) in enumerate(pairwise(params["edges"])):
-            parts = [_rows(stretch, cut, low, high) for stretch, cut in chosen.items() if cut.rows[high] > cut.rows[low]]
+            parts = [
+                _rows(stretch, cut, low, high)
+                for stretch, cut in chosen.items()
+                if cut.rows[high] > cut.rows[low]
+            ]
             if not parts:
                 continue
             rows = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
@@ -175,7 +186,11 @@ class RegionLeaf:
         It makes no folder, so a host that wakes up after its region was given up can write nothing.
         """
         encoded, self._encoded = self._encoded, None
-        if not encoded or encoded[0] != params["encoding"] or not rank_sets.unpack(params["ranks"]) >> encoded[2][0] & 1:
+        if (
+            not encoded
+            or encoded[0] != params["encoding"]
+            or not rank_sets.unpack(params["ranks"]) >> encoded[2][0] & 1
+        ):
             return None
         _, files, ranks = encoded
         paths = {
@@ -196,7 +211,11 @@ class RegionLeaf:
 
     def _chosen(self, params: dict[str, Any]) -> dict[Stretch, _Cut]:
         wanted = -1 if params["ranks"] is None else rank_sets.unpack(params["ranks"])
-        return {stretch: cut for stretch, cut in self._cuts[params["variant"]].items() if wanted >> stretch.tape.rank & 1}
+        return {
+            stretch: cut
+            for stretch, cut in self._cuts[params["variant"]].items()
+            if wanted >> stretch.tape.rank & 1
+        }
 
     def _file(self, rows: dict[str, Array]) -> bytes:
         used = np.unique(rows["comm"]).tolist()
@@ -207,7 +226,9 @@ class RegionLeaf:
             calls |= {site.id: site.call for site in rank.sites}
             known = rank.memory.communicators()
             for comm in filter(known.__contains__, used):
-                members = communicators.setdefault(str(comm), {"size": known[comm][0], "ranks": [], "places": []})
+                members = communicators.setdefault(
+                    str(comm), {"size": known[comm][0], "ranks": [], "places": []}
+                )
                 members["ranks"].append(number)
                 members["places"].append(known[comm][1])
         return parquet.encode(rows, calls, communicators)
@@ -215,7 +236,9 @@ class RegionLeaf:
 
 def _by_time(stretch: Stretch, times: Array, may_start_late: bool) -> _Cut:
     rows = np.searchsorted(stretch.end, times, "right")
-    return _Cut(np.where(may_start_late or stretch.whole or not len(stretch) or times >= stretch.since, rows, -1))
+    return _Cut(
+        np.where(may_start_late or stretch.whole or not len(stretch) or times >= stretch.since, rows, -1)
+    )
 
 
 def _rows(stretch: Stretch, cut: _Cut, low: int, high: int) -> dict[str, Array]:
@@ -236,7 +259,9 @@ MERGES = {
     "profile": merging.fields(parts=merging.tables(), records=sum, time=sum, hosts=sum),
     "late": merging.fields(burst=max, call=max),
     "encode": merging.fields(
-        chunks=merging.by_key(merging.fields(bytes=sum, files=sum, records=sum, events=sum, start=min, end=max)),
+        chunks=merging.by_key(
+            merging.fields(bytes=sum, files=sum, records=sum, events=sum, start=min, end=max)
+        ),
         ranks=merging.ranks,
     ),
     "write": merging.fields(

@@ -54,7 +54,13 @@ class Rhythm:
         if self.period["source"] != "calls":
             return self.period["seconds"], None
         since = self.followed_to - 1000 - int(self.typical * (self.period["stride"] > 1))
-        params = {"lead": self.lead, "period": self.period, "start": since, "end": now, "after": self.followed_to + 1000}
+        params = {
+            "lead": self.lead,
+            "period": self.period,
+            "start": since,
+            "end": now,
+            "after": self.followed_to + 1000,
+        }
         pace = ask("pace", params)
         if not pace:
             return None, None
@@ -69,7 +75,9 @@ class Rhythm:
 
 def kinds_of_rank(ask: Ask) -> list[int]:
     """One rank of each kind, the commonest kind first."""
-    return [rank for _, rank in sorted((ask("kinds", None) or {}).values(), key=lambda kind: (-kind[0], kind[1]))]
+    return [
+        rank for _, rank in sorted((ask("kinds", None) or {}).values(), key=lambda kind: (-kind[0], kind[1]))
+    ]
 
 
 def find_rhythm(ask: Ask, start: int, end: int, thorough: bool) -> Rhythm | None:

@@ -30,14 +30,18 @@ class Roster:
         self.terminating = self.alarmed = False
         self.end: int | None = None
         self._ask = ask
-        self._heard: dict[int, int | None] = {(1 << size) - 1: None}  # sets of ranks, by when they last answered
+        self._heard: dict[int, int | None] = {
+            (1 << size) - 1: None
+        }  # sets of ranks, by when they last answered
 
     def refresh(self, now: int) -> None:
         status = self._ask("status", None)
         sets = {state: rank_sets.unpack(status[state]) if status else 0 for state in STATES}
         self.answering = sum(sets.values())
         self.sets = {state: sets[state] | (state != "running" and self.sets[state]) for state in STATES}
-        silent = {ranks & ~self.answering: time for ranks, time in self._heard.items() if ranks & ~self.answering}
+        silent = {
+            ranks & ~self.answering: time for ranks, time in self._heard.items() if ranks & ~self.answering
+        }
         self._heard = silent | {self.answering: now}
         if not status:
             return
@@ -111,4 +115,8 @@ def _span(start: str | None, end: str | None) -> str | None:
     if not start or not end or start == end:
         return start or end
     (file, _, first), (other, _, last) = start.rpartition(":"), end.rpartition(":")
-    return f"{file}:{first}-{last}" if file == other and first.isdigit() and last.isdigit() else f"{start} to {end}"
+    return (
+        f"{file}:{first}-{last}"
+        if file == other and first.isdigit() and last.isdigit() and int(first) < int(last)
+        else f"{start} to {end}"
+    )

@@ -43,7 +43,9 @@ class Region:
 class Shelf:
     """`whole_run` gives the profile that a region is checked against until it has a behaviour."""
 
-    def __init__(self, ledger: Ledger, cutter: Cutter, roster: Roster, whole_run: Callable[[], Snapshot | None]) -> None:
+    def __init__(
+        self, ledger: Ledger, cutter: Cutter, roster: Roster, whole_run: Callable[[], Snapshot | None]
+    ) -> None:
         self.regions: list[Region] = []
         self.write_error: str | None = None
         self._ledger, self._cutter, self._roster, self._whole_run = ledger, cutter, roster, whole_run
@@ -105,7 +107,9 @@ class Shelf:
         fresh = region not in self.regions
         region.id, first = self._ledger.grant(None if fresh else region.id, draft.chunks)
         grant = {"encoding": draft.encoding, "ranks": rank_sets.pack(draft.ranks), "count": len(draft.chunks)}
-        written = self._cutter.step("write", run=str(self._ledger.run), region=region.id, first=first, **grant)
+        written = self._cutter.step(
+            "write", run=str(self._ledger.run), region=region.id, first=first, **grant
+        )
         if not written or written["error"] or not written["chunks"]:
             self.write_error = written["error"] if written else self.write_error
             if fresh:
@@ -114,7 +118,9 @@ class Shelf:
         ranks = rank_sets.unpack(written["ranks"])
         nothing = {"bytes": 0, "files": 0}
         for index, chunk in enumerate(draft.chunks):
-            self._ledger.chunks(region.id).append(chunk | written["chunks"].get(index, nothing) | {"index": first + index})
+            self._ledger.chunks(region.id).append(
+                chunk | written["chunks"].get(index, nothing) | {"index": first + index}
+            )
         # What a host did not confirm is in the draft's figures and not in the files.
         region.segments = draft.segments if fresh and ranks == draft.ranks else None
         region.ranks, region.reduced = region.ranks | ranks, draft.reduced
@@ -136,7 +142,9 @@ class Shelf:
         chunks = [chunk for chunk in self._ledger.chunks(region.id) if chunk["files"]]
         start, end = max(min(chunk["start"] for chunk in chunks), 0), max(chunk["end"] for chunk in chunks)
         whole_run, period = self._whole_run(), region.period
-        stands_for = region.behaviour.time if region.behaviour and region.kind == "representative" else end - start
+        stands_for = (
+            region.behaviour.time if region.behaviour and region.kind == "representative" else end - start
+        )
         iterations = None if chunks[0]["iterations"] is None else sum(chunk["iterations"] for chunk in chunks)
         members = np.flatnonzero(np.frombuffer(f"{region.ranks:b}"[::-1].encode(), "S1") == b"1")
         return {
@@ -146,14 +154,17 @@ class Shelf:
             "end": end / 1e9,
             "behaviour": region.behaviour.id if region.behaviour else None,
             "ranks": len(members),
-            "rank_list": f"0-{len(members) - 1}" if members[-1] == len(members) - 1 > 0 else format_ranks(members.tolist()),
+            "rank_list": f"0-{len(members) - 1}"
+            if members[-1] == len(members) - 1 > 0
+            else format_ranks(members.tolist()),
             "iterations": iterations,
             "events": sum(chunk["events"] for chunk in chunks),
             "bytes": sum(chunk["bytes"] for chunk in chunks),
             "stable": region.stable,
             "coverage": min(stands_for / (whole_run.end - whole_run.start), 1.0) if whole_run else None,
             "error": self.error(region),
-            "period": period and {name: period[name] for name in ("seconds", "nesting", "source")}  # type: ignore[literal-required]
+            "period": period
+            and {name: period[name] for name in ("seconds", "nesting", "source")}  # type: ignore[literal-required]
             | {"calls": period["nesting"][-1] if period["nesting"] else None},
             "reduced": region.reduced,
             **region.about,
@@ -162,20 +173,26 @@ class Shelf:
     def _limit(self, new: Region, others: list[Region]) -> int:
         """The budget, less the reserves that this region may not touch."""
         starved = new.kind == "representative" and any(len(self._ledger.chunks(r.id)) == 1 for r in others)
-        spared = {"final": (), "full": (), "outlier": ("final",)}.get(new.kind, ("final", "outlier")[: 2 - starved])
+        spared = {"final": (), "full": (), "outlier": ("final",)}.get(
+            new.kind, ("final", "outlier")[: 2 - starved]
+        )
         taken = {kind: sum(self.size(region) for region in others if region.kind == kind) for kind in spared}
         return self._ledger.budget - sum(max(self.reserve - size, 0) for size in taken.values())
 
     def _standing(self, region: Region) -> tuple[int, int]:
         """A region is given up only for one of higher standing."""
-        return _RANKS[region.kind], region.behaviour.time if region.behaviour and region.kind == "representative" else 0
+        return _RANKS[
+            region.kind
+        ], region.behaviour.time if region.behaviour and region.kind == "representative" else 0
 
     def _due(self, region: Region) -> float:
         return self.pool * self.share(region.behaviour) if region.kind == "representative" else self.reserve
 
     def _trimmable(self, region: Region, new: Region | None) -> bool:
-        return region.kind in ("representative", "requested") and region.segments is not None and (
-            new is None or new.kind != "outlier"
+        return (
+            region.kind in ("representative", "requested")
+            and region.segments is not None
+            and (new is None or new.kind != "outlier")
         )
 
     def _yields(self, region: Region, new: Region) -> int:
@@ -187,7 +204,11 @@ class Shelf:
     def _trim(self, region: Region, excess: int, floor: float, new: Region | None) -> None:
         """Frees `excess` bytes, or down to `floor` or one chunk, keeping the chunks closest to the profile."""
         profile = self.profile(region)
-        if excess <= 0 or region not in self.regions or not (self._trimmable(region, new) and region.segments and profile):
+        if (
+            excess <= 0
+            or region not in self.regions
+            or not (self._trimmable(region, new) and region.segments and profile)
+        ):
             return
         sizes = np.array([chunk["bytes"] for chunk in self._ledger.chunks(region.id)])
         allowed = max(sizes.sum() - excess, floor, sizes.max())

@@ -16,14 +16,13 @@ _FUNCTIONS: dict[str, Callable[[Host, Any], Any]] = {
 
 
 def leaf(host: Host, step: str, params: Any) -> Any:
-    watching = host.part(watchers.for_host)  # made at the first step, to take its first readings
     if step in _FUNCTIONS:
         return _FUNCTIONS[step](host, params)
     if step in window_leaf.MERGES:
         return getattr(host.part(window_leaf.WindowLeaf), step)(params)
     if step in region_leaf.MERGES:
         return host.part(region_leaf.RegionLeaf).answer(step, params)
-    return watching.leaf(host, params)
+    return host.part(watchers.for_host).leaf(host, params)
 
 
 def merge(step: str, values: list[Any]) -> Any:

@@ -20,7 +20,9 @@ class Stretch:
     `since` is when the burst before the first began, and `whole` says that none from `start` on is lacking.
     """
 
-    def __init__(self, host: Host, tape: Tape, start: int, end: int, most: int, first: int | None = None) -> None:
+    def __init__(
+        self, host: Host, tape: Tape, start: int, end: int, most: int, first: int | None = None
+    ) -> None:
         self.tape, self._host, self._rank = tape, host, host.ranks[tape.rank]
         wanted, until = tape.bounds(start, end)
         wanted = wanted if first is None else first
@@ -35,7 +37,7 @@ class Stretch:
         while low < high and events["flags"][low] & Flag.EXTRA:
             low += 1
         low = min(low, high)
-        self.whole = low <= asked and (number == 0 or asked > 0) or not len(events)
+        self.whole = (low <= asked and (number == 0 or asked > 0)) or not len(events)
         self.first = number + low
         self.events = events[low:high] if 2 * (high - low) > len(events) else events[low:high].copy()
         self.end = ends[low:high].copy()
@@ -143,5 +145,8 @@ class Stretch:
             "cluster": self.of_bursts(labels["cluster"], 0),
             "off_cpu": self.of_bursts(np.where(off_cpu < 0, -1, off_cpu * 1000), -1),
             "slept": self.of_bursts(labels["slept"], 0),
-            **{COUNTER_PREFIX + name: self.of_bursts(labels["counters"][:, i], -1) for i, name in enumerate(counters)},
+            **{
+                COUNTER_PREFIX + name: self.of_bursts(labels["counters"][:, i], -1)
+                for i, name in enumerate(counters)
+            },
         }

@@ -38,7 +38,9 @@ class Watchers:
                 self.findings[name] = self._all[name].root(part, view)
             except Exception as error:
                 notify.log.exception("the %s analysis failed", name)
-                self.findings[name] = Findings(warnings={"internal": f"The {name} analysis failed: {error!r}."})
+                self.findings[name] = Findings(
+                    warnings={"internal": f"The {name} analysis failed: {error!r}."}
+                )
             for line in self.findings[name].announce:
                 notify.say(line)
 

@@ -66,20 +66,27 @@ class WindowLeaf:
         bursts = self._columns(tapes, [rows for rows, _ in taken])
         # Bursts that were overwritten are taken to be like their thread's others, and the report says so.
         bursts["weight"] = np.array([1 + lost / max(len(rows), 1) for rows, lost in taken])[bursts["tape"]]
+        bursts["age"] = now - bursts["end"]
         self._unclassified = tapes, bursts
         edges = self._edges(tapes, totals)
-        calls = table(CALLS, key=edges["function"], count=edges["count"], bytes=edges["bytes"], time=edges["call"])
+        calls = table(
+            CALLS, key=edges["function"], count=edges["count"], bytes=edges["bytes"], time=edges["call"]
+        )
         self._calls = sum_by_key([self._calls, calls])
         load = self._note_times(params["window"], tapes, totals, bursts)
         longest = int(bursts["wall"].argmax()) if len(bursts["wall"]) else None
         return {
             "edges": edges,
             "calls": self._calls,
-            "sample": sampling.draw(bursts, [rank for rank in params["chosen"] if rank in host.ranks], self._random),
+            "sample": sampling.draw(
+                bursts, [rank for rank in params["chosen"] if rank in host.ranks], self._random
+            ),
             "load": load,
             "host_load": [[float(load["useful"].sum() / max(load["busy"].sum(), 1)), host.name]],
             "lost": self._lost,
-            "longest": None if longest is None else [int(bursts[name][longest]) for name in ("wall", "end", "edge")],
+            "longest": None
+            if longest is None
+            else [int(bursts[name][longest]) for name in ("wall", "end", "edge")],
         }
 
     def classify(self, params: dict[str, Any]) -> dict[str, Any] | None:
@@ -116,7 +123,9 @@ class WindowLeaf:
         return {
             "loads": {
                 index: _summarise(ranks, part)
-                for index, part in enumerate([times, *(after(last) - after(first - 1) for first, last in spans)])
+                for index, part in enumerate(
+                    [times, *(after(last) - after(first - 1) for first, last in spans)]
+                )
             },
             "traffic": self._traffic(),
             "notes": {code: text for memory in memories for code, text in memory.notes().items()},
@@ -145,7 +154,9 @@ class WindowLeaf:
         for number in {tape.rank for tape in tapes}:
             host.ranks[number].learn_sites()
         previous, site = (
-            np.concatenate([host.ranks[tape.rank].site_ids[part[name]] for tape, part in zip(tapes, parts, strict=True)])
+            np.concatenate(
+                [host.ranks[tape.rank].site_ids[part[name]] for tape, part in zip(tapes, parts, strict=True)]
+            )
             for name in ("previous", "site")
         )
         tape = np.repeat(np.arange(len(tapes)), [len(part) for part in parts])
@@ -159,7 +170,9 @@ class WindowLeaf:
             **{name: rows[name] for name in ("cpu", "counters", "event")},
         }
         counters = host.ranks[tapes[0].rank].memory.counters
-        return bursts | {"values": sampling.metric_values(bursts, self._model.get("metrics", ["duration"]), counters)}
+        return bursts | {
+            "values": sampling.metric_values(bursts, self._model.get("metrics", ["duration"]), counters)
+        }
 
     def _label(self, bursts: Columns) -> Array:
         counters = len(next(iter(self._host.ranks.values())).memory.counters)
@@ -198,7 +211,10 @@ class WindowLeaf:
         host = self._host
         timed = bursts["wall"] * (bursts["cpu"] >= 0)
         off_cpu = np.maximum(timed - np.maximum(bursts["cpu"], 0), 0)
-        sums = [np.bincount(bursts["tape"], part, len(tapes)) for part in (timed, off_cpu, off_cpu * bursts["slept"])]
+        sums = [
+            np.bincount(bursts["tape"], part, len(tapes))
+            for part in (timed, off_cpu, off_cpu * bursts["slept"])
+        ]
         self._times = dict(self._times)
         for index, (tape, change) in enumerate(zip(tapes, totals, strict=True)):
             if tape.thread == 0:
@@ -246,7 +262,9 @@ def _summarise(ranks: Array, times: Array) -> dict[str, Any]:
 
 def _merge_kinds(values: list[dict[int, list[int]]]) -> dict[int, list[int]]:
     """Each kind's number of ranks and its lowest rank. The lowest keys stay, whatever the order of merging."""
-    merged = merging.by_key(lambda kinds: [sum(kind[0] for kind in kinds), min(kind[1] for kind in kinds)])(values)
+    merged = merging.by_key(lambda kinds: [sum(kind[0] for kind in kinds), min(kind[1] for kind in kinds)])(
+        values
+    )
     return dict(sorted(merged.items())[:_MOST_KINDS])
 
 
@@ -255,7 +273,9 @@ def _extreme_hosts(values: list[list[Any]]) -> list[Any]:
     return hosts if len(hosts) <= MOST_HOSTS else hosts[: MOST_HOSTS // 2] + hosts[-MOST_HOSTS // 2 :]
 
 
-_LOADS = merging.fields(ranks=sum, useful=sum, slowest=max, elapsed=max, timed=sum, off_cpu=sum, most_off_cpu=max)
+_LOADS = merging.fields(
+    ranks=sum, useful=sum, slowest=max, elapsed=max, timed=sum, off_cpu=sum, most_off_cpu=max
+)
 MERGES = {
     "sample": merging.fields(
         edges=merging.tables(*snapshot.EDGE_LABELS),

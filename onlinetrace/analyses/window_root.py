@@ -69,7 +69,9 @@ class Windows:
             "histogram": np.zeros(0, snapshot.HISTOGRAM),
         }
         self._sites.learn(np.union1d(edges["previous"], edges["site"]).tolist())
-        closed = Snapshot(start, self.end, self._number, self._number, edges, sums["clusters"], sums["histogram"])
+        closed = Snapshot(
+            start, self.end, self._number, self._number, edges, sums["clusters"], sums["histogram"]
+        )
         self.total = self.total + closed if self.total else closed
         self._calls = gathered["calls"]
         self.lost_bursts = max(self.lost_bursts, gathered["lost"])
@@ -81,7 +83,9 @@ class Windows:
         if not self.total:
             return self._calls
         edges = self.total.edges
-        ours = table(CALLS, key=edges["function"], count=edges["count"], bytes=edges["bytes"], time=edges["call"])
+        ours = table(
+            CALLS, key=edges["function"], count=edges["count"], bytes=edges["bytes"], time=edges["call"]
+        )
         calls = sum_by_key([ours, table(CALLS, key=self._calls["key"])])
         theirs = self._calls[self._calls["count"] > calls["count"][look_up(calls["key"], self._calls["key"])]]
         calls[look_up(calls["key"], theirs["key"])] = theirs
@@ -93,7 +97,9 @@ class Windows:
             strata, fraction = sampling.weights(sample)
             # Between equal odds and odds by time, so that both the main and the rare kinds show.
             odds = np.sqrt(strata["time"] * fraction) + 1e-9
-            points = points[self._random.choice(len(points), _SCATTER_POINTS, replace=False, p=odds / odds.sum())]
+            points = points[
+                self._random.choice(len(points), _SCATTER_POINTS, replace=False, p=odds / odds.sum())
+            ]
         values = np.exp(points["values"].astype(float))
         scale = 10 ** (2 - np.floor(np.log10(values)))
         columns = (np.rint(values * scale) / scale).T.tolist()

@@ -89,13 +89,19 @@ class FrontEnd:
                 if any(found.announce for found in self._watchers.findings.values()):
                     self._publish("running")
             self._capture()
-            if self._root.wait(min(max(self._seconds_to_window(), 0), _CAPTURE_POLL)) or self._seconds_to_window() <= 0:
+            if (
+                self._root.wait(min(max(self._seconds_to_window(), 0), _CAPTURE_POLL))
+                or self._seconds_to_window() <= 0
+            ):
                 roster.refresh(now())
         self._end()
 
     def _seconds_to_window(self) -> float:
         length = _LEAST_WINDOW if self._roster.alarmed else self._observer.interval
-        return length - (now() - max(self._observer.windows.end, self._watched * (not self._roster.answering))) / 1e9
+        return (
+            length
+            - (now() - max(self._observer.windows.end, self._watched * (not self._roster.answering))) / 1e9
+        )
 
     def _is_over(self) -> bool:
         roster = self._roster
@@ -157,7 +163,11 @@ class FrontEnd:
             self._own.warnings.pop("capture_failed", None)
             try:
                 if not self._observer.keep_moment("requested", now()):
-                    why = "--full keeps every event already" if self._job.config.full else "no events, or no room"
+                    why = (
+                        "--full keeps every event already"
+                        if self._job.config.full
+                        else "no events, or no room"
+                    )
                     self._own.warnings["capture_failed"] = f"A requested region was not kept: {why}."
                 self._publish("running")
             finally:

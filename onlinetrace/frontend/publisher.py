@@ -65,7 +65,9 @@ class Publisher:
             layout.replace_json(self.folder.path / layout.SITES, sites)
             self._sites_written = len(sites)
 
-    def publish(self, state: str, hosts: int, tree: Json, findings: list[Findings], hurry: bool = False) -> None:
+    def publish(
+        self, state: str, hosts: int, tree: Json, findings: list[Findings], hurry: bool = False
+    ) -> None:
         """In a hurry the report comes first, since we may be killed at any moment."""
         observer, folder, ended = self._observer, self.folder, state != "running"
         with self._shield("writing the manifest"):
@@ -100,7 +102,9 @@ class Publisher:
 
     def _write_warnings(self, warnings: dict[str, str]) -> None:
         listed = warnings | self._shield.warnings
-        self.folder.report["warnings"] = [{"code": code, "message": message} for code, message in listed.items()]
+        self.folder.report["warnings"] = [
+            {"code": code, "message": message} for code, message in listed.items()
+        ]
 
     def _write_report(self, warnings: dict[str, str]) -> None:
         report = self.folder.report
@@ -130,7 +134,9 @@ class Publisher:
             "overhead": {
                 "recorder_time": sums.get("recorder_time"),
                 "helper_cpu_time": helpers or None,
-                "memory_per_host": max(sums["memory"], (sums["root_memory"] or 0) + own_memory()) if sums else None,
+                "memory_per_host": max(sums["memory"], (sums["root_memory"] or 0) + own_memory())
+                if sums
+                else None,
             },
             "tree": tree,
         }

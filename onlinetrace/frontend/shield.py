@@ -19,9 +19,13 @@ class Shield:
         try:
             yield
         except OSError as error:
-            self._note("write_failed", f"Failed while {doing}: {error.strerror}. The run folder may be incomplete.")
+            self._note(
+                "write_failed", f"Failed while {doing}: {error.strerror}. The run folder may be incomplete."
+            )
         except Exception as error:
-            self._note("internal", f"Failed while {doing}: {error!r}. This is a bug in onlinetrace; see the log.")
+            self._note(
+                "internal", f"Failed while {doing}: {error!r}. This is a bug in onlinetrace; see the log."
+            )
 
     def _note(self, code: str, message: str) -> None:
         notify.log.exception("%s", message)

@@ -11,7 +11,18 @@ from onlinetrace.store import layout
 from onlinetrace.store.layout import Json
 
 _NEEDED = {
-    layout.REPORT: ("state", "ranks", "elapsed", "updated", "job", "calls", "clusters", "stages", "regions", "warnings"),
+    layout.REPORT: (
+        "state",
+        "ranks",
+        "elapsed",
+        "updated",
+        "job",
+        "calls",
+        "clusters",
+        "stages",
+        "regions",
+        "warnings",
+    ),
     layout.MANIFEST: ("regions", "chunks"),
     layout.DETAIL: ("windows", "edges", "behaviours", "traffic"),
     layout.SITES: (),
@@ -45,7 +56,9 @@ class RunFolder:
         report["regions"] = [reported.get((region["id"], region["bytes"]), region) for region in kept]
         if report["state"] == "running" and _is_stale(report):
             report["state"] = "interrupted"
-            message = f"Nothing was recorded after {report['elapsed']:.1f} s: the job or the front-end was killed."
+            message = (
+                f"Nothing was recorded after {report['elapsed']:.1f} s: the job or the front-end was killed."
+            )
             report["warnings"].append({"code": "stale", "message": message})
         return report
 
@@ -73,7 +86,9 @@ class RunFolder:
         try:
             value = json.loads(path.read_bytes())
         except OSError as error:
-            raise RunFolderError(f"Cannot read {path}: {error.strerror}. Copy the whole run folder.") from None
+            raise RunFolderError(
+                f"Cannot read {path}: {error.strerror}. Copy the whole run folder."
+            ) from None
         except (ValueError, RecursionError):
             value = None
         version = value.get("format") if isinstance(value, dict) else None
@@ -83,7 +98,9 @@ class RunFolder:
                 f"format {layout.FORMAT}. Upgrade onlinetrace."
             )
         if not isinstance(value, dict) or any(key not in value for key in _NEEDED[name]):
-            raise RunFolderError(f"{path} is damaged: it is not what onlinetrace wrote. Copy the folder again.")
+            raise RunFolderError(
+                f"{path} is damaged: it is not what onlinetrace wrote. Copy the folder again."
+            )
         return value
 
 

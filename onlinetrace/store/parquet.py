@@ -36,7 +36,16 @@ TYPES = {
     "slept": np.bool_,
 }
 # The value that stands for null in NumPy columns. Counters use -1.
-NULLS = {"peer": -1, "tag": -1, "comm": 0, "ordinal": -1, "link": 0, "iteration": -1, "cluster": 0, "off_cpu": -1}
+NULLS = {
+    "peer": -1,
+    "tag": -1,
+    "comm": 0,
+    "ordinal": -1,
+    "link": 0,
+    "iteration": -1,
+    "cluster": 0,
+    "off_cpu": -1,
+}
 _DICTIONARY = ["call", "site", "op", "comm"]
 
 
@@ -78,8 +87,10 @@ def encode(rows: Columns, calls: dict[int, str], communicators: Json) -> bytes:
     columns["op"] = op_names(rows["op"])
     columns |= {name: nullable(name, rows[name]) for name in rows if name.startswith(COUNTER_PREFIX)}
 
-    encodings = {name: "BYTE_STREAM_SPLIT" for name in columns if name not in [*_DICTIONARY, "extra", "slept"]}
-    encodings |= {name: "DELTA_BINARY_PACKED" for name in ("start", "rank", "thread", "iteration")}
+    encodings = {
+        name: "BYTE_STREAM_SPLIT" for name in columns if name not in [*_DICTIONARY, "extra", "slept"]
+    }
+    encodings |= dict.fromkeys(("start", "rank", "thread", "iteration"), "DELTA_BINARY_PACKED")
     table = pa.table(columns)
     sink = pa.BufferOutputStream()
     with pq.ParquetWriter(

@@ -36,7 +36,9 @@ class Run:
 
     def sites(self) -> pa.Table:
         """The name of each call site."""
-        return pa.Table.from_pylist([{"site": int(site), **name} for site, name in self._folder.sites.items()])
+        return pa.Table.from_pylist(
+            [{"site": int(site), **name} for site, name in self._folder.sites.items()]
+        )
 
     def snapshots(self) -> pa.Table:
         """The clusters, window by window."""

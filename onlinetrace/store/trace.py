@@ -101,7 +101,9 @@ def _read_file(path: Path, calls: dict[str, int], communicators: dict[int, Commu
         rows = {name: _filled(column, parquet.NULLS.get(name, -1)) for name, column in columns.items()}
         call_index = [calls.setdefault(name, len(calls)) for name in call.dictionary.to_pylist()]
         rows["call"] = np.array(call_index, np.int16)[_filled(call.indices, 0)]
-        rows["op"] = np.array([ops[name] for name in op.dictionary.to_pylist()], np.uint8)[_filled(op.indices, 0)]
+        rows["op"] = np.array([ops[name] for name in op.dictionary.to_pylist()], np.uint8)[
+            _filled(op.indices, 0)
+        ]
     except (OSError, pa.ArrowException, KeyError, TypeError, ValueError) as error:
         raise RunFolderError(f"{path} is damaged ({error}). Copy the run folder again.") from None
     for key, members in about["communicators"].items():
@@ -130,7 +132,9 @@ def _join(parts: list[Columns]) -> Columns:
     order = np.argsort(place, kind="stable")
     rows = {}
     for name in dict.fromkeys(name for part in parts for name in part):
-        pieces = [part.pop(name) if name in part else np.full(n, -1) for part, n in zip(parts, sizes, strict=True)]
+        pieces = [
+            part.pop(name) if name in part else np.full(n, -1) for part, n in zip(parts, sizes, strict=True)
+        ]
         rows[name] = np.concatenate(pieces)[order]
     return rows
 

@@ -26,7 +26,9 @@ class Segments:
     def grouped(self, edges: Array) -> "Segments":
         """The segments between each two edges as one."""
         inside, starts = self[edges[0] : edges[-1]], edges[:-1] - edges[0]
-        return Segments(self.keys, np.add.reduceat(inside.parts, starts), np.add.reduceat(inside.time, starts))
+        return Segments(
+            self.keys, np.add.reduceat(inside.parts, starts), np.add.reduceat(inside.time, starts)
+        )
 
 
 def error(segments: Segments, profile: Snapshot) -> float | None:
@@ -34,7 +36,9 @@ def error(segments: Segments, profile: Snapshot) -> float | None:
     if not segments.time.sum() or not profile.time:
         return None
     target, unmatched = _target(segments.keys, profile)
-    return max(float(np.abs(segments.parts.sum(axis=0) / segments.time.sum() - target).max(initial=0)), unmatched)
+    return max(
+        float(np.abs(segments.parts.sum(axis=0) / segments.time.sum() - target).max(initial=0)), unmatched
+    )
 
 
 def closest(segments: Segments, profile: Snapshot, cost: Array, allowed: float, longest: int) -> slice | None:
@@ -43,7 +47,9 @@ def closest(segments: Segments, profile: Snapshot, cost: Array, allowed: float, 
         np.concatenate([np.zeros((1, *values.shape[1:])), np.cumsum(values, axis=0, dtype=float)])
         for values in (segments.parts, segments.time, cost)
     )
-    longest = min(longest, int((np.searchsorted(spent, spent + allowed, "right") - 1 - np.arange(len(spent))).max()))
+    longest = min(
+        longest, int((np.searchsorted(spent, spent + allowed, "right") - 1 - np.arange(len(spent))).max())
+    )
     if longest < 1:
         return None
     target, _ = _target(segments.keys, profile)

@@ -10,12 +10,24 @@ NOISE = 0
 REACH = float(np.log(2))  # further than this from every cluster is noise
 SAME_CLUSTER = float(np.log(2.5))  # a cluster that moves further than this between windows is a new one
 MOST_CLUSTERS = 1000
+_INCUMBENCY = 0.4
 
 
 def box_dtype(width: int) -> np.dtype[Any]:
-    """A cluster's extent in `sampling.metric_values`. `spread` is its first metric's 10th to 90th percentile."""
+    """A cluster's extent in `sampling.metric_values`.
+
+    `spread` is its first metric's 10th to 90th percentile. `when` is the mean and deviation of its bursts' ages.
+    """
     corners = [(name, "f4", (width,)) for name in ("low", "high", "centre")]
-    return np.dtype([("edge", "i8"), ("id", "i4"), *corners, ("spread", "f4"), ("time", "f8")])
+    return np.dtype(
+        [("edge", "i8"), ("id", "i4"), *corners, ("spread", "f4"), ("time", "f8"), ("when", "f8", (2,))]
+    )
+
+
+def absorb(boxes: Array, index: int, box: Array) -> None:
+    boxes["low"][index] = np.minimum(boxes["low"][index], box["low"])
+    boxes["high"][index] = np.maximum(boxes["high"][index], box["high"])
+    boxes["time"][index] += box["time"]
 
 
 def classify(boxes: Array, edges: Array, values: Array, reach: float = REACH) -> Array:
@@ -51,11 +63,21 @@ class Catalogue:
         known = self.boxes
         apart = np.abs(found["centre"][:, None, :-1] - known["centre"][None, :, :-1]).max(axis=2)
         apart[found["edge"][:, None] != known["edge"][None, :]] = np.inf
-        present = np.zeros(len(known), bool)
-        for new, old in sorted(np.argwhere(apart < SAME_CLUSTER).tolist(), key=lambda pair: apart[*pair]):
-            if not found["id"][new] and not present[old]:
-                found["id"][new], present[old] = known["id"][old], True
-                known[old] = found[new]
+        # Where two could be meant, the one that was large when last seen is likelier.
+        _, edge = np.unique(known["edge"], return_inverse=True)
+        cost = apart - _INCUMBENCY * known["time"] / np.maximum(np.bincount(edge, known["time"])[edge], 1)
+        known["time"] /= 2
+        heirs: dict[int, int] = {}
+        for new, old in sorted(np.argwhere(apart < SAME_CLUSTER).tolist(), key=lambda pair: cost[*pair]):
+            if not found["id"][new] and old not in heirs:
+                found["id"][new], heirs[old] = known["id"][old], new
+        for new in np.flatnonzero(found["id"] == 0).tolist():
+            for other in np.flatnonzero((found["edge"] == found["edge"][new]) & (found["id"] > 0)).tolist():
+                if found["id"][new] == 0 and _one_after_the_other(found[new], found[other]):
+                    absorb(found, other, found[new])
+                    found["id"][new] = -1
+        known[list(heirs)] = found[list(heirs.values())]
+        present = np.isin(np.arange(len(known)), list(heirs))
         born = found[found["id"] == 0]
         self.full |= len(known) + len(born) > MOST_CLUSTERS
         born = born[: MOST_CLUSTERS - len(known)]
@@ -64,3 +86,10 @@ class Catalogue:
         # A cluster too rare to show in every window keeps its bursts, unless a present one has a claim.
         rivalled = (apart < REACH).any(axis=0)
         return np.concatenate([known[present | ~rivalled], born])
+
+
+def _one_after_the_other(first: Array, second: Array) -> bool:
+    """Then they are one cluster that changed during the window, and not two."""
+    (age, deviation), (other_age, other_deviation) = first["when"], second["when"]
+    near = np.abs(first["centre"] - second["centre"]).max() < SAME_CLUSTER
+    return bool(near and abs(age - other_age) > 1.2 * (deviation + other_deviation))

@@ -12,11 +12,12 @@ from sklearn.cluster import DBSCAN
 
 from onlinetrace.structure import sampling
 from onlinetrace.structure.arrays import Array, mix, quantiles
-from onlinetrace.structure.classify import box_dtype, classify
+from onlinetrace.structure.classify import absorb, box_dtype, classify
 
 REACH = 0.1  # bursts within 10% of each other are neighbours
 DENSITY = 0.02  # a core has this much of its pair of sites' bursts or time, or of its ranks' time, in reach
 SMALLEST_SHARE = 0.001  # of compute time
+SMALLEST_SINGLE_SHARE = 0.03  # for a burst that came only once or twice on each rank
 SMALLEST_RANK_SHARE = 0.02  # of the time of the ranks that have it
 # A busy neighbour on the same core or memory stretches the same work by up to about this much.
 MACHINE_NOISE = float(np.log(1.7))
@@ -66,7 +67,12 @@ def find_clusters(sample: sampling.Sample, rank_time: float, algorithm: str, tim
     rank_share = recurring * time / strata["ranks"] / rank_time
     _, edge = np.unique(points["edge"], return_inverse=True)
     density = np.max(
-        [count / np.bincount(edge, count)[edge], recurring * time / np.bincount(edge, time)[edge], rank_share], 0
+        [
+            count / np.bincount(edge, count)[edge],
+            recurring * time / np.bincount(edge, time)[edge],
+            rank_share,
+        ],
+        0,
     )
 
     grid = np.round(points["values"][:, :-1] / _CELL).astype(np.int64)
@@ -78,17 +84,23 @@ def find_clusters(sample: sampling.Sample, rank_time: float, algorithm: str, tim
     found = []
     for group in np.unique(groups[groups >= 0]):
         members = np.flatnonzero(groups == group)
-        if time[members].sum() >= SMALLEST_SHARE * time.sum() or rank_share[members].sum() >= SMALLEST_RANK_SHARE:
-            found.append(_box(points[members], count[members], time[members].sum()))
+        share, bursts = time[members].sum() / time.sum(), count[members].sum()
+        repeated = bursts > 2 * strata["ranks"][members].max()
+        if share >= (SMALLEST_SHARE if repeated else SMALLEST_SINGLE_SHARE) or (
+            repeated and rank_share[members].sum() >= SMALLEST_RANK_SHARE
+        ):
+            age, square = fraction[members] @ strata["moments"][members] / bursts
+            when = age, np.sqrt(max(square - age**2, 0))
+            found.append((*_box(points[members], count[members]), time[members].sum(), when))
     boxes = np.array(found, boxes.dtype)
     return _join_speeds(boxes, sample["sequence"]) if timed else boxes
 
 
-def _box(points: Array, count: Array, time: float) -> tuple[object, ...]:
+def _box(points: Array, count: Array) -> tuple[object, ...]:
     values = points["values"]
     low, high = quantiles(values[:, 0], count, (0.1, 0.9))
     centre = count @ values / count.sum()
-    return points["edge"][0], 0, values.min(axis=0), values.max(axis=0), centre, high - low, time
+    return points["edge"][0], 0, values.min(axis=0), values.max(axis=0), centre, high - low
 
 
 def _join_speeds(boxes: Array, sequence: Array) -> Array:
@@ -98,9 +110,7 @@ def _join_speeds(boxes: Array, sequence: Array) -> Array:
     for index, box in enumerate(boxes):
         for other in kept:
             if boxes["edge"][other] == box["edge"] and not _distinct(boxes[[other, index]], sequence):
-                boxes["low"][other] = np.minimum(boxes["low"][other], box["low"])
-                boxes["high"][other] = np.maximum(boxes["high"][other], box["high"])
-                boxes["time"][other] += box["time"]
+                absorb(boxes, other, box)
                 break
         else:
             kept.append(index)

@@ -22,4 +22,6 @@ def is_enough(length: float, period: float | None, fixed: float | None) -> bool:
     if length < 0.7 * min(fixed or SHORTEST, SHORTEST):
         return False
     periods = length / period if period else math.inf
-    return periods >= 3 or (periods > 0.9 and abs(periods - round(periods)) <= max(0.15, 0.6 * (fixed or 0) / length))
+    return periods >= 3 or (
+        periods > 0.9 and abs(periods - round(periods)) <= max(0.15, 0.6 * (fixed or 0) / length)
+    )

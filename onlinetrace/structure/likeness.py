@@ -50,7 +50,7 @@ class Comparison:
         pairs = self._pairs[0]
         notable = (pairs["time"] >= _NOTABLE_SHARE * self.before.compute) & (pairs["count"] >= 4)
         ratio, noise = pairs["ratio"][notable], pairs["noise"][notable]
-        reshaped = np.abs(ratio[:, None] - ratio) > np.maximum(noise[:, None], noise)
+        reshaped = np.abs(ratio[:, None] - ratio) > 0.6 * np.maximum(noise[:, None], noise)
         speed = self.speed
         explained = self._covered(lambda pairs: np.abs(np.abs(pairs["ratio"]) - abs(speed)) <= pairs["noise"])
         return self.equivalent or (explained and not reshaped.any()) or self._within_noise
@@ -101,7 +101,9 @@ class Comparison:
         old_size, new_size = ((side["bytes"] / np.maximum(side["count"], 1) + 1) for side in (old, new))
         ratio = np.log(new_size / old_size) * (fewest > 0)
         ratio[np.abs(ratio) <= 2 * self.needs.tolerance + 1 / np.sqrt(np.maximum(fewest, 1))] = 0
-        return ratio, max(side["bytes"][ratio != 0].sum() / max(side["bytes"].sum(), 1) for side in (old, new))
+        return ratio, max(
+            side["bytes"][ratio != 0].sum() / max(side["bytes"].sum(), 1) for side in (old, new)
+        )
 
     @cached_property
     def _calls_changed(self) -> bool:
@@ -135,10 +137,14 @@ class Comparison:
         functions, index = np.unique(old["function"], return_inverse=True)
         counts = [np.bincount(index, side["count"]) for side in (old, new)]
         if not len(shared):
-            names = [function_name(functions[np.argmax(count)]) if count.any() else "no call" for count in counts]
+            names = [
+                function_name(functions[np.argmax(count)]) if count.any() else "no call" for count in counts
+            ]
             return [f"other code runs: mostly {names[1]}, after mostly {names[0]}"]
         # An iteration here is one execution of the largest burst that both sides have.
-        unit = shared[np.argmax(self.before.sites["burst"][look_up(self.before.sites["key"], old["key"][shared])])]
+        unit = shared[
+            np.argmax(self.before.sites["burst"][look_up(self.before.sites["key"], old["key"][shared])])
+        ]
         more = counts[1] / new["count"][unit] - counts[0] / old["count"][unit]
         phrases = [
             f"{abs(more[i]):.{0 if abs(more[i]) >= 1.5 else 1}f}".removesuffix(".0")
@@ -154,7 +160,9 @@ class Comparison:
             return []
         old, new = self._sites
         site = np.argmax(np.maximum(old["bytes"], new["bytes"]) * (ratio != 0))
-        return [f"{function_name(old['function'][site])} sends {_percent(ratio[site], 'more', 'fewer')} bytes"]
+        return [
+            f"{function_name(old['function'][site])} sends {_percent(ratio[site], 'more', 'fewer')} bytes"
+        ]
 
     def _describe_bursts(self, metric: str) -> list[str]:
         phrases = []
@@ -167,9 +175,28 @@ class Comparison:
             elif self.timed:
                 phrases.append(f"cluster {old['id'][i]} is {_percent(old['ratio'][i], 'longer', 'shorter')}")
             else:
-                phrases.append(f"cluster {old['id'][i]} has {_percent(old['ratio'][i], 'more', 'less')} {metric}")
+                phrases.append(
+                    f"cluster {old['id'][i]} has {_percent(old['ratio'][i], 'more', 'less')} {metric}"
+                )
         fresh = ~np.isin(new["id"], old["id"]) & (new["time"] >= least * self.after.compute)
         return phrases + [f"cluster {id} is new" for id in new["id"][fresh][:3]]
+
+
+def progress(old: Snapshot, new: Snapshot, mixed: Snapshot) -> float:
+    """The share of `mixed` that was like `new`, if all of it was like one or the other."""
+    keys = np.union1d(old.sites["key"], new.sites["key"])
+    columns = []
+    for side in (old, new, mixed):
+        index = look_up(side.sites["key"], keys)
+        columns.append([np.append(side.sites[name], 0)[index] for name in ("count", "bytes", "burst")])
+    totals = np.array(columns, float)
+    totals /= np.maximum(totals[:2].max(axis=(0, 2)), 1)[:, None]
+    # Times drift with the machine, so they decide only where calls and bytes cannot.
+    totals[:, 2] *= 0.05
+    *known, seen = totals.reshape(3, -1)
+    amounts = np.maximum(np.linalg.lstsq(np.transpose(known), seen)[0], 0)
+    lengths = amounts * [old.end - old.start, new.end - new.start]
+    return float(lengths[1] / lengths.sum()) if lengths.sum() else 0.5
 
 
 def _nearest(boxes: Columns, others: Columns) -> Columns:

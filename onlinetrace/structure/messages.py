@@ -13,7 +13,12 @@ def _identities(rows: Columns) -> tuple[Array, Array, list[Array]]:
     ends = np.flatnonzero(((rows["op"] == Op.SEND) | (rows["op"] == Op.RECV)) & (rows["ordinal"] >= 0))
     sends = rows["op"][ends] == Op.SEND
     rank, peer = rows["rank"][ends], rows["peer"][ends]
-    channel = [rows["comm"][ends], np.where(sends, rank, peer), np.where(sends, peer, rank), rows["tag"][ends]]
+    channel = [
+        rows["comm"][ends],
+        np.where(sends, rank, peer),
+        np.where(sends, peer, rank),
+        rows["tag"][ends],
+    ]
     return ends, sends, [*channel, rows["ordinal"][ends]]
 
 

@@ -73,22 +73,24 @@ def _groups(symbols: Array) -> tuple[list[Array], Array]:
     return [order[starts[i] : starts[i] + sizes[i]] for i in often], frequency
 
 
-def _level(rows: Array, length: int) -> _Level | None:
+def _level(rows: Array, length: int, slack: float) -> _Level | None:
     if rows[-1] - rows[0] < length / 2:
         return None
     gaps = np.diff(rows[-513:])
     usual = int(np.sort(gaps)[len(gaps) // 2])
     off = np.abs(gaps - usual) / usual
-    if len(gaps) < 5:
-        return _Level(usual, rows, True) if off.max() <= 0.002 * (len(gaps) - 2) else None
-    steady = bool(off.mean() <= 0.15)
-    return _Level(usual, rows, steady) if steady or np.mean(off <= 0.1) >= 0.7 else None
+    # Among many rare edges some are regular by chance, so the fewer the gaps, the closer they must agree.
+    steady = bool(off.mean() <= min(0.006 * (len(gaps) - 2), slack))
+    return _Level(usual, rows, steady) if steady or (len(gaps) >= 10 and np.mean(off <= 0.1) >= 0.7) else None
 
 
 def _levels(groups: list[Array], length: int) -> list[_Level]:
     # Where every edge occurs twice or more in a period, only every second, third or fourth one is regular.
     for stride in range(1, 5):
-        found = [_level(rows[::stride], length) for rows in groups if len(rows) > 4 * stride or stride == 1]
+        slack = 0.15 if stride == 1 else 0.01
+        found = [
+            _level(rows[::stride], length, slack) for rows in groups if len(rows) > 4 * stride or stride == 1
+        ]
         levels = [level for level in found if level]
         if any(level.steady for level in levels):
             return sorted(levels, key=lambda level: level.calls)
@@ -166,4 +168,10 @@ def _from_signal(calls: Columns) -> Period | None:
     for repeat in 2 ** np.arange(1, int(np.log2(multiple)) + 1):
         low = min(round(lag_estimate * repeat - lag / 4), len(match) - 1)
         lag_estimate = (low + int(np.argmax(match[low : low + lag // 2 + 1]))) / repeat
-    return Period(source="bursts", seconds=float(lag_estimate * (grid[1] - grid[0])) * 1e-9, nesting=[], edge=0, stride=1)
+    return Period(
+        source="bursts",
+        seconds=float(lag_estimate * (grid[1] - grid[0])) * 1e-9,
+        nesting=[],
+        edge=0,
+        stride=1,
+    )

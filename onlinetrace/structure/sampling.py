@@ -18,7 +18,9 @@ PER_STRATUM = 6
 MOST_STRATA = 768
 PER_CHOSEN_RANK = 256
 
-_STRATUM = np.dtype([("key", "i8"), ("count", "i8"), ("time", "f8"), ("ranks", "i8")])
+_STRATUM = np.dtype(
+    [("key", "i8"), ("count", "i8"), ("time", "f8"), ("ranks", "i8"), ("moments", "f8", (2,))]
+)
 
 
 class Sample(TypedDict):
@@ -48,7 +50,7 @@ def metric_values(bursts: Columns, metrics: Sequence[str], counters: Sequence[st
 
 
 def draw(bursts: Columns, chosen: Sequence[int], random: np.random.Generator) -> Sample:
-    """`bursts` has `edge`, `rank`, `wall` and `values`, ordered by rank and time."""
+    """`bursts` has `edge`, `rank`, `wall`, `values` and `age` (when the window closed), by rank and time."""
     usable = np.flatnonzero(~np.isnan(bursts["values"].sum(axis=1)))
     cells = np.floor(bursts["values"][usable, :-1] / STRATUM_WIDTH).astype(np.int64)
     keys = mix(bursts["edge"][usable], *cells.T)[: len(usable)]
@@ -61,6 +63,7 @@ def draw(bursts: Columns, chosen: Sequence[int], random: np.random.Generator) ->
         count=np.bincount(stratum),
         time=np.bincount(stratum, bursts["wall"][rows]),
         ranks=np.bincount(stratum, run_starts(keys, bursts["rank"][rows])),
+        moments=np.column_stack([np.bincount(stratum, bursts["age"][rows] ** power) for power in (1.0, 2.0)]),
     )
     priority = random.random(len(rows), np.float32)
     # Sorting every priority is wasted work: the lowest of a large stratum are all but surely under this.

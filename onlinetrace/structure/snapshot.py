@@ -29,7 +29,17 @@ PART = np.dtype([("key", "i8"), ("time", "f8")])
 _BIN_WIDTH = 0.02
 _BINS = 4096
 
-POLLS = ("Test", "Testany", "Testall", "Testsome", "Iprobe", "Improbe", "Win_test", "Request_get_status", "Parrived")
+POLLS = (
+    "Test",
+    "Testany",
+    "Testall",
+    "Testsome",
+    "Iprobe",
+    "Improbe",
+    "Win_test",
+    "Request_get_status",
+    "Parrived",
+)
 
 
 def function_key(name: str) -> int:
@@ -96,6 +106,13 @@ class Snapshot:
     def time(self) -> float:
         """The ranks' time, summed."""
         return self.compute + float(self.edges["call"].sum())
+
+    @property
+    def is_coarse(self) -> bool:
+        """Whether much of the time is in single bursts or calls that are nearly as long as the snapshot."""
+        time = self.edges["burst"] + self.edges["call"]
+        long = time > np.maximum(self.edges["count"], 1) * (self.end - self.start) / 3
+        return bool(time[long].sum() >= self.time / 2)
 
     @cached_property
     def parts(self) -> Array:
