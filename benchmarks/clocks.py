@@ -54,7 +54,8 @@ def reversed_messages(folder):
         job.process.wait()
     raw, stated = flights(job.output), onlinetrace.open(job.output).report["tree"]["clock_error"]
     print(
-        f"LAMMPS: {np.sum(raw < 0)} of {len(raw)} messages reversed; shortest flight {raw.min() / 1e3:.0f} us, "
+        f"LAMMPS: {np.sum(raw < 0)} of {len(raw)} messages reversed; "
+        f"shortest flight {raw.min() / 1e3:.0f} us, "
         f"median {np.median(raw) / 1e3:.0f} us; stated error {stated * 1e6:.0f} us"
     )
 

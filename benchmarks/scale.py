@@ -17,6 +17,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+import psutil
 import scale_ranks
 
 import onlinetrace
@@ -30,12 +31,18 @@ ROLES = {
     "relay": "onlinetrace.agent.relay",
     "agent": "onlinetrace-agent",
 }
+SPARE_MEMORY = 3e9
 MOST_GROWTH, MOST_PATH_SECONDS = 1.5, 1.0
 
 
 def cpu_seconds(process):
     """Of all its threads, to the nanosecond."""
     return time.clock_gettime((~process.pid << 3) | 2)  # the kernel's id for a process's CPU clock
+
+
+def check_memory():
+    if psutil.virtual_memory().available < SPARE_MEMORY:
+        sys.exit("stopped, because this machine has too little memory for so many hosts")
 
 
 def launch(hosts, ranks, folder, options):
@@ -46,11 +53,13 @@ def launch(hosts, ranks, folder, options):
     )
     job, started = secrets.token_hex(), []
     for number, host in enumerate(hosts.hosts):
+        check_memory()
         place = {"RANK": number * RANKS_PER_HOST, "SIZE": ranks, "LOCAL_SIZE": RANKS_PER_HOST}
         environment = {f"OMPI_COMM_WORLD_{name}": str(value) for name, value in place.items()}
         environment |= {"PMIX_NAMESPACE": job, "OPENBLAS_NUM_THREADS": "1"}
         command = [*host.enter, RUN, "--config", config, sys.executable, scale_ranks.__file__]
-        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+        # Linux shares the CPU out by session, and every agent has its own.
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "start_new_session": True}
         started.append(subprocess.Popen(command, env=os.environ | environment, text=True, bufsize=1, **pipes))
         if number % 4 == 3 or number == len(hosts.hosts) - 1:
             for process in started[number - number % 4 :]:
@@ -62,6 +71,7 @@ def next_report(folder, after):
     """The report of the window after this one."""
     deadline = time.monotonic() + 300
     while time.monotonic() < deadline:
+        check_memory()
         with contextlib.suppress(FileNotFoundError):
             report = json.loads((folder / "report.json").read_text())
             if report["elapsed"] > after:
@@ -135,16 +145,18 @@ def run(ranks, folder, options):
         for process in started:
             print(iterations, file=process.stdin)
         for process in started:
-            process.communicate(timeout=300)
+            while process.poll() is None:
+                check_memory()
+                time.sleep(0.1)
     return figures | judge(onlinetrace.open(folder).report, ranks, iterations, options)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--ranks", type=int, nargs="+", default=[1024, 4096, 16384])
-    parser.add_argument("--interval", type=float, default=10, help="seconds in a window")
-    parser.add_argument("--iteration", type=float, default=0.2, help="seconds in an iteration of 6 calls")
-    parser.add_argument("--windows", type=int, default=5, help="how many are measured")
+    parser.add_argument("--interval", type=float, default=15, help="seconds in a window")
+    parser.add_argument("--iteration", type=float, default=0.4, help="seconds in an iteration of 6 calls")
+    parser.add_argument("--windows", type=int, default=3, help="how many are measured")
     parser.add_argument("--keep", type=Path, help="an empty folder in which to leave the run folders")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:

@@ -18,7 +18,7 @@ from onlinetrace.buffers import clock
 from onlinetrace.records import BURST, EDGE, EVENT, WORLD, Op
 from tests.support.fake_rank import FakeRank, table
 
-# An iteration: each call, the burst before it, and the moment at which it returns, as shares of the iteration.
+# An iteration: each call, the burst before it, and when it returns, as shares of the iteration.
 STEPS = [
     ("MPI_Send", Op.SEND, 0.24, 0.27),
     ("MPI_Recv", Op.RECV, 0.002, 0.28),
@@ -30,7 +30,8 @@ STEPS = [
 # One rank alone computes for this long before the barrier, and holds up the rest.
 STRAGGLER_SHARE = 0.28
 JITTER = 0.04
-FEED_SECONDS = 2.0
+FEED_SECONDS = 5.0
+MOST_AT_ONCE = 16  # iterations, so that a host which has fallen behind needs no more memory
 
 
 def straggler(size):
@@ -51,9 +52,13 @@ class Ranks:
                 fake.add_site(call, offset=0x100 * number)
 
     def advance(self, iterations, ns_per_tick):
-        """Write all iterations before this one. Arrays are indexed by rank, iteration and step."""
-        if iterations <= self.done:
-            return
+        """Write all iterations before this one."""
+        while self.done < iterations:
+            # The first stands alone: only it follows MPI_Init.
+            self._write(min(iterations, self.done + MOST_AT_ONCE) if self.done else 1, ns_per_tick)
+
+    def _write(self, iterations, ns_per_tick):
+        """Arrays are indexed by rank, iteration and step."""
         _, ops, shares, returns = map(np.array, zip(*STEPS, strict=True))
         iteration, step = np.arange(self.done, iterations)[None, :, None], np.arange(len(STEPS))
         shape = len(self.fakes), iterations - self.done, len(STEPS)
@@ -94,6 +99,10 @@ class Ranks:
         totals = rows(
             EDGE, burst_ticks=burst, call_ticks=end - began - burst, bytes=size * (ops != Op.RECV), **pair
         )
+        each = totals.reshape(shape)
+        totals = each[:, 0].copy()
+        for name in ("count", "burst_ticks", "call_ticks", "bytes"):
+            totals[name] = each[name].sum(axis=1)
         for index, fake in enumerate(self.fakes):
             fake.add_events(events[index])
             fake.add_bursts(bursts[index])

@@ -117,7 +117,7 @@ class Hub:
                 taken = self._layout.add(Child(route, host, is_local(route), endpoints))
                 self._send(route, encode(Welcome() if taken else Bye()))
             case Leave() if child:
-                self._layout.remove(child, moved=True)
+                self._layout.remove(child, moved_at=time.monotonic())
             case None:
                 self._lose(route)
             case _:
@@ -140,7 +140,7 @@ class Hub:
 
     def _lose(self, route: bytes) -> None:
         if child := self._layout.children.get(route):
-            self._layout.remove(child, moved=False)
+            self._layout.remove(child, moved_at=None)
             if child.endpoints:
                 self._regrouped_at = time.monotonic() + _REGROUPING
         for question in self._questions.values():

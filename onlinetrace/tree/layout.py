@@ -20,7 +20,9 @@ class Child:
     host: str
     local: bool = False
     endpoints: list[str] = field(default_factory=list)  # of a relay
-    attached: int = 1  # hosts in its subtree
+    attached: int = 1  # hosts in its subtree, as it last said
+    load: int = 1  # the same, as counted here: its replies lag behind the hosts that are sent to it
+    loaded_at: float = -math.inf
     relays: int = 0
     depth: int = 0
     clock_error: int = 0
@@ -55,11 +57,12 @@ class Layout:
         self.due = -math.inf
         return True
 
-    def remove(self, child: Child, moved: bool) -> None:
+    def remove(self, child: Child, moved_at: float | None) -> None:
+        """Forget a child that has moved on, or is lost."""
         del self.children[child.route]
         transfer = self._guests.pop(child, None)
-        if moved and transfer and transfer.host in self._residents:
-            self._residents[transfer.host].attached += 1
+        if moved_at is not None and transfer and (resident := self._residents.get(transfer.host)):
+            resident.load, resident.loaded_at = resident.load + 1, moved_at
         if self._residents.get(child.host) is child:
             del self._residents[child.host]
             self._promoted.pop(child.host, None)
@@ -72,6 +75,9 @@ class Layout:
             if transfer and (transfer.deadline <= now or transfer.host not in self._residents):
                 self._guests[guest] = None
         load = Counter(transfer.host for transfer in self._guests.values() if transfer)
+        for host, resident in self._residents.items():
+            if not load[host] and now > resident.loaded_at + PATIENCE:
+                resident.load = max(resident.attached, 1)
         for guest, transfer in list(self._guests.items()):
             if transfer is None:
                 if len(self._residents) < self._fan_out and guest.host not in self._residents:
@@ -96,7 +102,7 @@ class Layout:
         """Fill one subtree to its next full level before another: least depth, with fewest relays."""
 
         def preference(host: str) -> tuple[int, int]:
-            hosts = self._residents[host].attached + load[host]
+            hosts = self._residents[host].load + load[host]
             full = 1
             while full <= hosts:
                 full = full * self._fan_out + 1

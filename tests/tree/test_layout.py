@@ -30,7 +30,7 @@ def grow(hosts, fan_out, batch):
                 nodes[child.host] = Layout(fan_out)
             target = child.host if isinstance(order, Promote) else order.endpoints[0]
             nodes[target].add(Child(child.route, child.host, local=target == child.host))
-            nodes[name].remove(child, moved=True)
+            nodes[name].remove(child, moved_at=0)
             changed = [name, target]
         orders += [(name, *order) for name in changed for order in nodes[name].plan(0)]
     return nodes
@@ -75,7 +75,7 @@ def test_another_host_is_promoted_when_a_relay_never_starts():
 
 def test_a_guest_takes_the_place_of_a_resident_that_dies():
     layout, first, _, _ = crowded()
-    layout.remove(first, moved=False)
+    layout.remove(first, moved_at=None)
     assert layout.plan(1) == []
     assert not layout.add(Child(b"late", "a", endpoints=["there"]))
 
