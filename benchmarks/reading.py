@@ -1,6 +1,6 @@
 """Time and peak memory of reading and exporting a 10 MB and a 100 MB trace, and the cost of the page.
 
-Run from the repository's root: PYTHONPATH=. python benchmarks/reading.py [MB ...]
+Run from the repository's root: python -m benchmarks.reading [MB ...]
 """
 
 import os

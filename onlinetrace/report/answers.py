@@ -2,10 +2,10 @@
 
 from onlinetrace.report import summary
 from onlinetrace.report.sections import Section, Table
-from onlinetrace.report.words import UNKNOWN, code, number, percent, seconds, shortened_note
+from onlinetrace.report.words import UNKNOWN, code, largest, number, percent, seconds, shortened_note
 from onlinetrace.store.layout import Json
 
-MOST_PHASES = 6
+_MOST_PHASES = 6
 _MOST_WAITS = 5
 _MOST_STAGES = 6
 _TREE = {
@@ -20,7 +20,8 @@ _STATES = {"off_cpu": "off the CPU", "blocked": "blocked", "in_mpi": "in MPI"}
 
 def efficiency(report: Json) -> Section | None:
     """The run's tree, and beside it those of its longest stages."""
-    if not (whole := report.get("efficiency")):
+    whole = report.get("efficiency") or {}
+    if whole.get("parallel") is None:
         return None
     stages = [(n, stage) for n, stage in summary.main_stages(report) if stage.get("efficiency")]
     longest = sorted(stages, key=lambda item: item[1]["start"] - item[1]["end"])[:_MOST_STAGES]
@@ -45,9 +46,9 @@ def phases(report: Json) -> Section | None:
             *(percent(phase.get(key)) for key in ("share", "efficiency", "room")),
             number(phase["weight"]),
             seconds(phase["mean_duration"]),
-            phase_place(phase),
+            code(phase["code"]) if phase.get("previous") else _call_at(phase),
         ]
-        for phase in found[:MOST_PHASES]
+        for phase in largest(found, 1, _MOST_PHASES)
     ]
     notes = shortened_note(len(rows), len(found), "phase")
     if (model := report.get("phase_model")) and model.get("modelled") is not None:
@@ -57,12 +58,12 @@ def phases(report: Json) -> Section | None:
         )
         if model.get("from_totals"):
             notes[-1] += f" Phases that no region holds are {percent(model['from_totals'])} of the model."
-    columns = ["Phase", "Share", "Efficiency", "Room", "Weight", "Mean", "Ends in"]
+    columns = ["Phase", "Share", "Efficiency", "Room", "Weight", "Mean", "Code"]
     return Section("Phases", tables=[Table(columns, "lrrrrrl", rows)], notes=notes)
 
 
-def phase_place(phase: Json) -> str:
-    return " at ".join(filter(None, [phase.get("call"), phase.get("code")])) or UNKNOWN
+def _call_at(place: Json) -> str:
+    return code(" at ".join(filter(None, [place.get("call"), place.get("code")])))
 
 
 def waiting(report: Json) -> Section | None:
@@ -71,10 +72,10 @@ def waiting(report: Json) -> Section | None:
             percent(wait["share"]),
             wait["kind"].replace("_", " "),
             code(wait["ranks"]),
-            phase_place(wait),
+            _call_at(wait),
             _cause(wait),
         ]
-        for wait in (report.get("waiting") or [])[:_MOST_WAITS]
+        for wait in largest(report.get("waiting") or [], 1, _MOST_WAITS)
     ]
     table = Table(["Of the run", "Kind", "Ranks", "Wait in", "For"], "rllll", rows)
     return Section("Waiting", tables=[table]) if rows else None
@@ -87,7 +88,7 @@ def _cause(wait: Json) -> str:
     if cause["state"] in _STATES:
         return f"{ranks}, {_STATES[cause['state']]}"
     cluster = f" in cluster {cause['cluster']}" if cause.get("cluster") else ""
-    return ranks + cluster + (f" at {cause['code']}" if cause.get("code") else "")
+    return ranks + cluster + (f" at {code(cause['code'])}" if cause.get("code") else "")
 
 
 def critical_path(report: Json) -> Section | None:
@@ -97,8 +98,8 @@ def critical_path(report: Json) -> Section | None:
             seconds(path["length"]),
             percent(path["compute"]),
             number(path["parallelism"], 1),
-            _largest([(f"cluster {c['id']}", c["share"]) for c in path["clusters"] if c["id"]]),
-            _largest([(f"rank {r['rank']}", r["share"]) for r in path["ranks"]]),
+            _first_two([(f"cluster {c['id']}", c["share"]) for c in path["clusters"] if c["id"]]),
+            _first_two([(f"rank {r['rank']}", r["share"]) for r in path["ranks"]]),
         ]
         for path in report.get("critical_path") or ()
     ]
@@ -106,7 +107,7 @@ def critical_path(report: Json) -> Section | None:
     return Section("Critical path", tables=[table]) if rows else None
 
 
-def _largest(parts: list[tuple[str, float]]) -> str:
+def _first_two(parts: list[tuple[str, float]]) -> str:
     return ", ".join(f"{name} ({share:.0%})" for name, share in parts[:2]) or UNKNOWN
 
 

@@ -5,7 +5,8 @@ from onlinetrace.report.document import plot_text
 from onlinetrace.report.sections import MPI_COLOUR, NOISE_COLOUR, Section
 from onlinetrace.store.layout import Json
 
-_MOST_PHASES = 4
+_MOST_PHASES = 5
+_LEAST_SHARE = 0.03
 _RUN, _COMPUTE, _WAITING = range(3)
 _LIGHT, _DARK = "rgba(184,190,198,0.35)", "rgba(61,68,80,0.55)"
 
@@ -14,8 +15,9 @@ def flow(report: Json) -> Section | None:
     phases = [p for p in report.get("phases") or () if p.get("share") and p.get("room") is not None]
     if not phases:
         return None
-    parts = [(f"Phase {p['id']}, to {p.get('call')}", p["share"], p["room"]) for p in phases[:_MOST_PHASES]]
-    if rest := phases[_MOST_PHASES:]:
+    named = max(1, sum(phase["share"] >= _LEAST_SHARE for phase in phases[:_MOST_PHASES]))
+    parts = [(f"Phase {p['id']}", p["share"], p["room"]) for p in phases[:named]]
+    if rest := phases[named:]:
         name = words.several(len(rest), "more phase")
         parts.append((name, sum(p["share"] for p in rest), sum(p["room"] for p in rest)))
     total, waiting = sum(share for _, share, _ in parts), sum(room for _, _, room in parts)
@@ -30,12 +32,13 @@ def flow(report: Json) -> Section | None:
         ]
     sankey = {
         "type": "sankey",
+        "textfont": {"shadow": "0 0 2px white, 0 0 2px white, 0 0 3px white, 0 0 3px white"},
         "valueformat": ".1%",
         "node": {
             "label": labels,
             "color": [MPI_COLOUR if node == _WAITING else NOISE_COLOUR for node in range(len(labels))],
             "line": {"width": 0},
-            "pad": 14,
+            "pad": 16,
             "thickness": 12,
         },
         "link": dict(zip(("source", "target", "value", "color"), zip(*links, strict=True), strict=True)),

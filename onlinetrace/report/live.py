@@ -67,4 +67,4 @@ def _shortened(key: str, section: Section) -> Section:
         slice(None) if key == "efficiency" else slice(-_SHORT_TABLE, None) if latest else slice(_SHORT_TABLE)
     )
     tables = [replace(table, rows=table.rows[part], colours=table.colours[part]) for table in section.tables]
-    return replace(section, tables=tables, notes=[])
+    return replace(section, tables=tables, notes=section.notes if key == "verdict" else [])

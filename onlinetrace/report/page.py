@@ -11,26 +11,34 @@ from onlinetrace.report import words
 from onlinetrace.report.columns import pack_columns
 from onlinetrace.report.document import as_json, data_block, document
 from onlinetrace.report.flow import flow
-from onlinetrace.report.sections import MPI_COLOUR, NOISE_COLOUR, Section
+from onlinetrace.report.sections import MINOR_COLOUR, MPI_COLOUR, NOISE_COLOUR, Section, cluster_colours
 from onlinetrace.report.story import story
 from onlinetrace.report.timeline import chunks_to_show, timeline
 from onlinetrace.store import layout
 from onlinetrace.store.folder import RunFolder
 from onlinetrace.store.layout import Json
 
-_SCRIPTS = ("report.js", "scatter.js", "history.js", "maps.js", "lanes.js", "timeline.js", "refresh.js")
+_SCRIPTS = tuple(
+    f"{name}.js"
+    for name in ("report", "scatter", "history", "maps", "lanes", "timeline", "parallelism", "refresh")
+)
 # The sections in each row of the page. Two share a row where both exist.
 _ROWS = (
-    *(
-        ("hang",),
-        ("verdict",),
-        ("efficiency", "flow"),
-        ("clusters", "scatter"),
-        ("stages",),
-        ("calls", "phases"),
-    ),
-    *(("waiting",), ("load", "traffic"), ("regions",), ("timeline",), ("critical_path",), ("analyses",)),
-    *(("warnings",), ("next",)),
+    "hang",
+    "verdict",
+    "efficiency flow",
+    "clusters scatter",
+    "stages",
+    "load",
+    "calls traffic",
+    "phases",
+    "waiting",
+    "regions",
+    "timeline",
+    "critical_path",
+    "analyses",
+    "warnings",
+    "next",
 )
 _TIMELINE_BYTES = 5_000_000
 _MOST_POINTS = 1000
@@ -52,10 +60,18 @@ class Page:
         data = {
             "title": f"onlinetrace: {program} on {words.several(report['ranks'], 'rank')}",
             "sections": _sections(folder),
-            "colours": {"noise": NOISE_COLOUR, "mpi": MPI_COLOUR},
+            "colours": {
+                "noise": NOISE_COLOUR,
+                "minor": MINOR_COLOUR,
+                "mpi": MPI_COLOUR,
+                **cluster_colours(report["clusters"]),
+            },
             "clusters": {cluster["id"]: words.code(cluster["code"]) for cluster in report["clusters"]},
             "calls": sorted(report["calls"], key=lambda name: -report["calls"][name]["time"]),
-            "sites": {site: folder.sites.get(site, {}).get("code") for site in sites},
+            "sites": {
+                site: words.code(folder.sites.get(site, {}).get("code") or "an unknown place")
+                for site in sites
+            },
             "stages": [
                 {key: s.get(key) for key in ("start", "end", "behaviour", "role")} for s in report["stages"]
             ],
@@ -129,5 +145,5 @@ def _sections(folder: RunFolder) -> list[Json]:
         sections["traffic"] = Section("Who sends to whom")
     if report["regions"]:
         sections["timeline"] = Section("Timeline")
-    rows = [[key for key in row if key in sections] for row in _ROWS]
+    rows = [[key for key in row.split() if key in sections] for row in _ROWS]
     return [{**as_json(sections[key]), "key": key, "half": len(row) == 2} for row in rows for key in row]

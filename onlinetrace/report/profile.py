@@ -1,10 +1,11 @@
 """The sections on what ran and what was kept: clusters, calls, stages and regions."""
 
 from onlinetrace.report import summary
-from onlinetrace.report.sections import Section, Table, cluster_colour
+from onlinetrace.report.sections import Section, Table, cluster_colours
 from onlinetrace.report.words import (
     UNKNOWN,
     code,
+    largest,
     number,
     percent,
     points,
@@ -15,13 +16,13 @@ from onlinetrace.report.words import (
 )
 from onlinetrace.store.layout import Json
 
-_MOST_CLUSTERS = 8
-_MOST_CALLS = 8
+_MOST_CLUSTERS = 10
+_MOST_CALLS = 6
 _MOST_STAGES = 16
 
 
 def clusters(report: Json) -> Section | None:
-    if not (shown := report["clusters"][:_MOST_CLUSTERS]):
+    if not (shown := largest(report["clusters"], 5, _MOST_CLUSTERS)):
         return None
     rows = [
         [
@@ -40,7 +41,7 @@ def clusters(report: Json) -> Section | None:
         for cluster in shown
     ]
     columns = ["Cluster", "Of compute", "Bursts", "Mean", "IPC", "MIPS", "Misses/kinstr", "Memory", "Code"]
-    table = Table(columns, "lrrrrrrrl", rows, [cluster_colour(cluster["id"]) for cluster in shown])
+    table = Table(columns, "lrrrrrrrl", rows, list(cluster_colours(shown).values()))
     notes = shortened_note(len(shown), len(report["clusters"]), "cluster")
     return Section("Clusters", tables=[table.without_empty_columns()], notes=notes)
 
@@ -108,7 +109,7 @@ def regions(report: Json) -> Section:
         notes.append(
             f"The trace takes {size(report.get('trace_bytes'))} of its budget of {size(report['budget'])}."
         )
-    if cost := report.get("overhead"):
+    if (cost := report.get("overhead")) and cost["recorder_time"] is not None:
         notes.append(
             f"Tracing cost about {seconds(cost['recorder_time'])} in all ranks together, "
             f"{seconds(cost['helper_cpu_time'])} of CPU beside them, "

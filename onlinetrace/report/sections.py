@@ -10,12 +10,22 @@ PALETTE = (
     *("#332288", "#999933", "#882255", "#44AA99", "#663333"),
 )
 NOISE_COLOUR = "#B8BEC6"
+MINOR_COLOUR = "#D9C8B0"
 MPI_COLOUR = "#3D4450"
 
 
 def cluster_colour(cluster: int | None) -> str:
-    """It depends on the id alone, so it is the same in every plot, snapshot and export."""
+    """The colour that a cluster has unless a larger one took it."""
     return PALETTE[(cluster - 1) % len(PALETTE)] if cluster else NOISE_COLOUR
+
+
+def cluster_colours(clusters: list[Json]) -> dict[int, str]:
+    """By id, for a report's clusters, largest first. No small one can be mistaken for a large one."""
+    colours: dict[int, str] = {}
+    for cluster in clusters:
+        free = (c for c in (cluster_colour(cluster["id"]), *PALETTE) if c not in colours.values())
+        colours[cluster["id"]] = next(free) if len(colours) < len(PALETTE) else MINOR_COLOUR
+    return colours
 
 
 @dataclass

@@ -2,6 +2,7 @@
 
 import json
 import shlex
+from pathlib import PurePath
 
 from onlinetrace.errors import RunFolderError
 from onlinetrace.report import answers, profile, summary, words
@@ -38,8 +39,10 @@ def story(folder: RunFolder) -> dict[str, Section]:
     return {key: section for key, section in sections.items() if section}
 
 
-def command_line(report: Json) -> str:
-    return words.clipped(shlex.join(report["job"]["command"]), 160)
+def _command_line(report: Json) -> str:
+    """Without the folders of absolute paths, which would crowd out the rest."""
+    shown = [PurePath(word).name if word.startswith("/") else word for word in report["job"]["command"]]
+    return words.clipped(shlex.join(shown), 160)
 
 
 def _hang(report: Json) -> Section | None:
@@ -49,14 +52,14 @@ def _hang(report: Json) -> Section | None:
 def _verdict(report: Json) -> Section:
     losses = (report.get("verdict") or {}).get("losses") or ()
     lines = [summary.verdict_sentence(report)]
-    lines += [f"{place}. {loss['text']}" for place, loss in enumerate(losses, start=1)]
+    lines += [f"{place}. {words.short_names(loss['text'])}" for place, loss in enumerate(losses, start=1)]
     lines += filter(None, [summary.change_sentence(report), answers.prediction_sentence(report)])
     notes = (
-        [f"Mind the {words.several(len(report['warnings']), 'warning')} of this report."]
+        [f"This report has {words.several(len(report['warnings']), 'warning')}."]
         if report["warnings"]
         else []
     )
-    return Section(f"{command_line(report)}: {summary.state_line(report)}", lines, notes=notes)
+    return Section(f"{_command_line(report)}: {summary.state_line(report)}", lines, notes=notes)
 
 
 def _analyses(report: Json) -> Section | None:

@@ -1,11 +1,16 @@
 """Figures as words. What is not known is a dash, never 0."""
 
 import os
+import re
 import shlex
 
+from onlinetrace.store.layout import Json
 from onlinetrace.units import format_size, format_time
 
 UNKNOWN = "-"
+_TINY_SHARE = 0.005
+_OUTER_SCOPES = re.compile(r"(?<![\w:])(?:\w+::)+(?=\w+::[\w~])")
+_SAME_SCOPE = re.compile(r"\b((\w+::)\w+ to )\2")
 
 
 def percent(fraction: float | None) -> str:
@@ -31,9 +36,9 @@ def size(value: float | None) -> str:
 
 
 def span(start: float, end: float) -> str:
-    """Two moments of the run, with enough digits to tell them apart."""
+    """Two moments of the run, with enough digits to tell them apart. A rank may begin just before 0."""
     digits = next((n for n in range(1, 6) if end - start >= 2 * 10.0**-n), 6)
-    return f"{start:.{digits}f}-{end:.{digits}f} s"
+    return f"{max(start, 0):.{digits}f}-{end:.{digits}f} s"
 
 
 def several(count: int, noun: str) -> str:
@@ -52,7 +57,17 @@ def shell_path(path: str | os.PathLike[str]) -> str:
 
 def code(place: str | list[str] | None) -> str:
     """A place in the code or a list of ranks, short enough for a table."""
-    return clipped(", ".join(place) if isinstance(place, list) else place or "", 120) or UNKNOWN
+    return clipped(short_names(", ".join(place) if isinstance(place, list) else place or ""), 120) or UNKNOWN
+
+
+def short_names(text: str) -> str:
+    """C++ names with their innermost scope only: `a::B::f to a::B::g` becomes `B::f to g`."""
+    return _SAME_SCOPE.sub(r"\1", _OUTER_SCOPES.sub("", text))
+
+
+def largest(parts: list[Json], least: int, most: int) -> list[Json]:
+    """The first of parts that are in order of `share`. Past `least` of them, tiny ones are left out."""
+    return parts[:least] + [part for part in parts[least:most] if (part["share"] or 0) >= _TINY_SHARE]
 
 
 def shortened_note(shown: int, total: int, noun: str, which: str = "largest") -> list[str]:

@@ -31,16 +31,17 @@ def real(tmp_path_factory):
                 assert job.poll() is None, job.stderr.read()
                 time.sleep(0.1)
             watch = jobs.start([jobs.CLI, "watch", folder])
-            watched = [next(line for line in watch.stdout if "(behaviour " in line)]
+            watched = ""
+            while "kept region" not in watched or watched.count("running for") < 5:
+                watched += (line := watch.stdout.readline())
+                assert line and "Failed while" not in line, watched
             captured = jobs.run([jobs.CLI, "capture", folder])
         finally:
             (home / "stop").touch()
         errors = job.communicate(timeout=60)[1]
     with watch:
-        watched += watch.stdout
-    return SimpleNamespace(
-        name=name, folder=folder, errors=errors, watched="".join(watched), captured=captured.stdout
-    )
+        watched += watch.stdout.read()
+    return SimpleNamespace(name=name, folder=folder, errors=errors, watched=watched, captured=captured.stdout)
 
 
 @pytest.fixture(scope="module")

@@ -11,7 +11,8 @@ from rich.console import Console
 
 from onlinetrace.cli.main import commands
 from onlinetrace.errors import InputError
-from onlinetrace.report import live, summary, terminal
+from onlinetrace.report import live, summary, terminal, words
+from onlinetrace.report.sections import cluster_colour, cluster_colours
 from onlinetrace.report.story import story
 from onlinetrace.store import layout
 from onlinetrace.store.folder import RunFolder
@@ -19,8 +20,8 @@ from tests.support.jobs import CLI, run
 from tests.support.made_run import edit
 
 
-def invoke(*words):
-    return CliRunner().invoke(commands, [str(word) for word in words], catch_exceptions=False)
+def invoke(*arguments):
+    return CliRunner().invoke(commands, [str(word) for word in arguments], catch_exceptions=False)
 
 
 def running(folder, age=0):
@@ -144,3 +145,16 @@ def test_a_regions_line_says_what_was_given_up(made):
         "kept region 1 (behaviour 1): 1.000-1.006 s, 6 iterations, 4 ranks, 12.3 kB, error 0.20 points; "
         "not all ranks fit the budget; the run had not settled"
     )
+
+
+def test_long_cpp_names_lose_only_their_outer_scopes():
+    assert words.code("md::Comm::forward to md::Comm::reverse") == "Comm::forward to reverse"
+    assert words.code("a::b::Comm::forward to a::Pair::~Pair") == "Comm::forward to Pair::~Pair"
+    assert words.code("solve.f90:120-188") == "solve.f90:120-188"
+
+
+def test_a_small_cluster_never_has_a_large_ones_colour():
+    colours = cluster_colours([{"id": id} for id in (13, 1, *range(20, 40))])
+    assert colours[13] == cluster_colour(13) == cluster_colour(1) != colours[1]
+    assert list(colours.values()).count(colours[1]) == 1
+    assert len(set(colours.values())) == 13

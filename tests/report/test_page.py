@@ -20,7 +20,7 @@ def traces(page, section):
 
 def test_the_timeline_shows_what_happened_in_each_clusters_one_colour(made, visit):
     page = visit(written(made))
-    lanes, messages = traces(page, "timeline")
+    lanes, _, messages = traces(page, "timeline")
     colours = [colour for _, colour in lanes["colorscale"][::2]]
 
     def colour_at(microseconds):

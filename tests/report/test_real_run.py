@@ -35,7 +35,7 @@ def test_the_report_reads_in_order(real):
 
 
 def test_watch_follows_the_job_to_its_last_report(real):
-    assert real.watched.startswith("kept region")
+    assert real.watched.startswith("running for")
     assert real.watched.endswith(run([CLI, "report", real.folder]).stdout)
 
 

@@ -1,12 +1,14 @@
 // The whole run: where the ranks' time went in each window, the time per iteration, stages and kept regions.
 
-const MOST_STACKED = 12;
+const MOST_STACKED = 10;
+const LEAST_SHARE = 0.02;
 
 function shareTraces() {
   const ids = Object.keys(data.clusters).map(Number);
   const inCluster = (w, id) => w.clusters.find((cluster) => cluster.id === id)?.time ?? 0;
   const total = (id) => windows.reduce((sum, w) => sum + inCluster(w, id), 0);
-  const stacked = ids.sort((a, b) => total(b) - total(a)).slice(0, MOST_STACKED);
+  const visible = (id) => clusterColour(id) !== data.colours.minor && windows.some((w) => inCluster(w, id) > LEAST_SHARE * w.compute);
+  const stacked = ids.filter(visible).sort((a, b) => total(b) - total(a)).slice(0, MOST_STACKED);
   const rest = (w) => Math.max(0, w.compute - stacked.reduce((sum, id) => sum + inCluster(w, id), 0));
   const bars = (name, colour, time) => ({
     type: "bar",
@@ -83,8 +85,8 @@ painters.stages = async (parent) => {
     height: periodic ? 340 : 260,
     barmode: "stack",
     legend: { traceorder: "reversed" },
-    margin: { t: 22 },
-    xaxis: { title: { text: "Time since MPI_Init (s)" }, anchor: periodic ? "y2" : "y", showgrid: false },
+    margin: { t: 22, r: 150 },
+    xaxis: { title: { text: "Time since MPI_Init (s)" }, range: [0, windows.at(-1).end], anchor: periodic ? "y2" : "y", showgrid: false },
     yaxis: { title: { text: "Ranks' time" }, domain: [periodic ? 0.33 : 0, 0.87], range: [0, 1], tickformat: ".0%", fixedrange: true },
     yaxis2: { title: { text: "Iteration" }, domain: [0, 0.28], rangemode: "tozero", tickformat: "~s", ticksuffix: "s", nticks: 4 },
     yaxis3: { domain: [0.88, 1], range: [-0.5, 1.5], visible: false, fixedrange: true },

@@ -39,8 +39,9 @@ class Lanes {
   colouring(by) {
     if (by === "cluster") {
       const ids = [...new Set(this.cluster)].sort((a, b) => (a || Infinity) - (b || Infinity));
-      const legend = [...ids.map((id) => [clusterColour(id), clusterName(id)]), [data.colours.mpi, "MPI"]];
-      return [legend, ({ index, inCall }) => (inCall ? ids.length : ids.indexOf(this.cluster[index]))];
+      const legend = [...new Map(ids.map((id) => [clusterColour(id), legendName(id)])), [data.colours.mpi, "MPI"]];
+      const places = new Map(ids.map((id) => [id, legend.findIndex(([colour]) => colour === clusterColour(id))]));
+      return [legend, ({ index, inCall }) => (inCall ? legend.length - 1 : places.get(this.cluster[index]))];
     }
     const named = data.calls.slice(0, CALL_COLOURS.length).filter((name) => this.calls.includes(name));
     const legend = [[COMPUTE_COLOUR, "Compute"], ...named.map((name) => [CALL_COLOURS[data.calls.indexOf(name)], name])];
@@ -55,7 +56,7 @@ class Lanes {
     const { index, inCall } = found;
     const { rank, thread } = this.lanes[lane];
     const who = `Rank ${rank}${thread ? `, thread ${thread}` : ""}`;
-    const call = `${this.calls[this.call[index]]} at ${data.sites[this.sites[this.site[index]]] ?? "an unknown place"}`;
+    const call = `${this.calls[this.call[index]]} at ${data.sites[this.sites[this.site[index]]]}`;
     if (!inCall) {
       return `${who}: ${clusterName(this.cluster[index])}, ${formatTime(this.burst[index] / 1e9)}, before ${call}`;
     }

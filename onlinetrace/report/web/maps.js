@@ -20,14 +20,14 @@ function loadMap(parent, names, loadOf, y, yaxis) {
     zmin,
     zmax: 1,
     colorscale: "Viridis",
-    colorbar: { tickformat: ".0%", thickness: 12 },
+    colorbar: { tickformat: ".0%", thickness: 12, ypad: 0 },
     customdata: names.map((name) => windows.map(() => name)),
     hoverongaps: false,
     hovertemplate: "%{customdata} at %{x:.1f} s: %{z:.1%}<extra></extra>",
   };
-  const height = names.length > 8 ? 300 : 220;
+  const height = Math.min(300, 90 + 26 * names.length);
   const xaxis = { title: { text: "Time since MPI_Init (s)" } };
-  return plot(addDiv(parent), [trace], { xaxis, yaxis: { ...yaxis, autorange: "reversed" }, height, margin: { t: 8 } });
+  return plot(addDiv(parent), [trace], { xaxis, yaxis: { ...yaxis, autorange: "reversed" }, height, margin: { t: 8, r: 150 } });
 }
 
 painters.load = async (parent) => {

@@ -33,6 +33,7 @@ function scatterTraces(snapshot) {
   return [...new Set(snapshot.cluster)].sort((a, b) => a - b).map((id) => {
     const points = [...snapshot.cluster.keys()].filter((i) => snapshot.cluster[i] === id);
     return {
+      showlegend: clusterColour(id) !== data.colours.minor,
       type: "scatter",
       mode: "markers",
       name: id ? String(id) : "none",
@@ -64,7 +65,7 @@ painters.scatter = (parent) => {
     slider.value = index;
     [back.disabled, forward.disabled] = [index === 0, index === last];
     label.value = `${index + 1} of ${last + 1}: ${formatSpan(snapshot.start, snapshot.end)}`;
-    const legend = { title: { text: "Cluster" }, itemsizing: "constant" };
+    const legend = { title: { text: "Cluster" }, itemsizing: "constant", font: { size: 11 } };
     const layout = { xaxis, yaxis, legend, showlegend: true, height: 250, margin: { t: 8, r: 90 }, uirevision: 1 };
     return plot(node, scatterTraces(snapshot), structuredClone(layout));
   }

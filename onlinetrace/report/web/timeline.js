@@ -14,8 +14,9 @@ function laneTrace(lanes, [from, to], columns, legend, placeOf) {
   return { type: "heatmap", ...cells, colorscale, showscale: false, hoverinfo: "none" };
 }
 
-function messageTrace(messages) {
-  return {
+// Dark lines over pale ones, so that they show on every colour.
+function messageTraces(messages) {
+  const lines = {
     type: "scatter",
     mode: "lines+markers",
     x: messages.flatMap(([sent, , received]) => [sent, received, null]),
@@ -24,12 +25,7 @@ function messageTrace(messages) {
     marker: { size: messages.flatMap(() => [0, 4, 0]), color: "white", opacity: 1, line: { color: "black", width: 1 } },
     hoverinfo: "skip",
   };
-}
-
-function computingTrace({ start, end, ranks }) {
-  const x = Array.from({ length: ranks.length + 1 }, (_, i) => 1000 * (start + ((end - start) * i) / ranks.length));
-  const line = { color: data.colours.mpi, width: 1.5, shape: "hv" };
-  return { type: "scatter", mode: "lines", yaxis: "y2", x, y: [...ranks, ranks.at(-1)], line, hoverinfo: "y" };
+  return [{ ...lines, mode: "lines", line: { color: "rgba(255,255,255,0.6)", width: 2 } }, lines];
 }
 
 function sampleNote(region, lanes) {
@@ -88,22 +84,19 @@ painters.timeline = async (parent) => {
     const crowded = messages.length > MOST_MESSAGES;
     status.value = `${formatTime((range[1] - range[0]) / 1000)} in view${crowded ? "; zoom in to see its messages" : ""}`;
     const count = lanes.lanes.length;
-    const [computing, tall] = [data.computing[region.id], Math.min(Math.max(36 * count, 120), 520)];
-    const split = computing ? 70 / (tall + 70) : 0;
     const ticks = [...lanes.lanes.keys()].filter((lane) => lane % Math.ceil(count / 32) === 0);
-    const traces = [laneTrace(lanes, range, Math.max(node.clientWidth - 80, 200), legend, placeOf), messageTrace(crowded ? [] : messages)];
+    const traces = [laneTrace(lanes, range, Math.max(node.clientWidth - 80, 200), legend, placeOf), ...messageTraces(crowded ? [] : messages)];
     const layout = {
-      height: tall / (1 - split) + 56,
+      height: Math.min(Math.max(36 * count, 120), 520) + 56,
       margin: { t: 8 },
       showlegend: false,
-      xaxis: { title: { text: "Time since MPI_Init (ms)" }, range: [...range], anchor: computing ? "y2" : "y", showgrid: false, exponentformat: "none" },
+      xaxis: { title: { text: "Time since MPI_Init (ms)" }, range: [...range], showgrid: false, exponentformat: "none" },
       yaxis: {
-        ...{ title: { text: "Rank" }, domain: [split, 1], range: [count - 0.5, -0.5], fixedrange: true, showgrid: false },
+        ...{ title: { text: "Rank" }, range: [count - 0.5, -0.5], fixedrange: true, showgrid: false },
         ...{ tickvals: ticks, ticktext: ticks.map((lane) => lanes.lanes[lane].name) },
       },
-      yaxis2: { title: { text: "Computing" }, domain: [0, 0.8 * split || 0.01], rangemode: "tozero", nticks: 3, fixedrange: true },
     };
-    return plot(node, computing ? [...traces, computingTrace(computing)] : traces, layout, { displayModeBar: false, doubleClick: false });
+    return plot(node, traces, layout, { displayModeBar: false, doubleClick: false });
   }
 
   await open(region);

@@ -1,4 +1,5 @@
-/* A ring in which rank 1 computes twice as long as the others. It runs until the file argv[1] exists. */
+/* A ring in which rank 1 computes twice as long as the others.
+ * It runs until the file argv[1] exists, or for 40,000 iterations. */
 #include <mpi.h>
 #include <unistd.h>
 
@@ -13,7 +14,7 @@ int main(int argc, char **argv) {
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &size);
-    while (!stop) {
+    for (int iteration = 0; iteration < 40000 && !stop; iteration++) {
         MPI_Request requests[2];
         compute(rank == 1 ? 2e-3 : 1e-3);
         MPI_Irecv(in, 100, MPI_DOUBLE, (rank + size - 1) % size, 5, MPI_COMM_WORLD, &requests[0]);
