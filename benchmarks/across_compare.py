@@ -10,6 +10,7 @@ from tests.support.jobs import WORKLOADS, build, need, run, traced
 
 REPEATS = {"paced": 6, "slowed": 3, "lammps": 8}
 SOLVE_US, SLOWDOWN = 5000, 0.2
+LAMMPS = ("-log", "none", "-var", "cells", 10, "-var", "steps", 3000)
 
 
 def main():
@@ -18,7 +19,12 @@ def main():
     commands = {
         "paced": [build(PROGRAMS / "paced.c", campaign.scratch), 400, SOLVE_US],
         "slowed": [build(PROGRAMS / "paced.c", moved, "-DMOVED", "-O2"), 400, SOLVE_US * (1 + SLOWDOWN)],
-        "lammps": [need("lmp"), "-in", WORKLOADS / "lammps-steady.in", "-log", "none", "-var", "steps", 1500],
+        "lammps": [
+            need("lmp"),
+            "-in",
+            WORKLOADS / "lammps-steady.in",
+            *LAMMPS,
+        ],
     }
     names = [f"{kind}-{n}" for n in range(max(REPEATS.values())) for kind in REPEATS if n < REPEATS[kind]]
     for name, output in campaign.missing(names):

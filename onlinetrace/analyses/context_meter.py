@@ -62,6 +62,9 @@ class Meter:
         self.network = counters.network
         self.total = Ratios()
         self._time, self._reading = clock(), self._read()
+        # The front-end starts up during the first window. That is our cost, and not the machine's condition.
+        for quantity in ("waited", "preemptions", "pressure"):
+            self._reading.pop(quantity, None)
 
     def measure(self) -> Ratios:
         """The metrics since the last reading, which are also added to `total`."""

@@ -11,6 +11,7 @@ from onlinetrace.runs.stretches import Stretch, split_alike, stretches
 
 # With fewer of the calls in common, or this much more of them in one run, the user should know.
 _LEAST_MATCHED, _OTHER_WORK = 0.5, 0.05
+_SAME_BURSTS = 0.9
 
 
 @dataclass
@@ -96,13 +97,26 @@ def _clusters(a: _Side, b: _Side) -> list[Json]:
     for x, y in pairs:
         row = _difference(x.about() if x else None, y.about() if y else None)
         ratios = None
-        if row["change"] is not None:
+        if x and y and row["change"] is not None:
+            row["change"] = (_settled_ratio(a.run, x, b.run, y) or 1 + row["change"]) - 1
             noises = noise.of_clusters(a.run, row["a"]["ids"]), noise.of_clusters(b.run, row["b"]["ids"])
             ratios = noise.interval(1 + row["change"], *noises)
         interval = ratios and [ratio - 1 for ratio in ratios]
         code = (row["b"] or row["a"])["code"]
         rows.append({"code": code, **row, "interval": interval, "different": _excludes(interval, 0)})
     return _largest_first(rows)
+
+
+def _settled_ratio(a: Run, ours: Stretch, b: Run, theirs: Stretch) -> float | None:
+    """B's time over A's at the pace after start-up, if the clusters stand for the same bursts in both."""
+    durations, clustered = [], []
+    for run, stretch in ((a, ours), (b, theirs)):
+        duration = noise.settled_duration(run, stretch.about()["ids"])
+        if not duration or not stretch.count:
+            return None
+        durations.append(duration * stretch.count)
+        clustered.append(sum(c["count"] for c in stretch.clusters) / run.seen_ranks / stretch.count)
+    return durations[1] / durations[0] if min(clustered) >= _SAME_BURSTS * max(clustered) else None
 
 
 def _calls(a: _Side, b: _Side) -> list[Json]:

@@ -3,6 +3,8 @@
 Neighbouring windows are not independent: a machine's speed drifts over seconds and minutes. Dividing their
 scatter by the root of their number would promise far too much. So windows are pooled into a few blocks, and
 the whole run is taken to be as uncertain as one block.
+
+The first window is different: the program sets itself up in it, and the front-end's start competes for a CPU.
 """
 
 import math
@@ -18,6 +20,8 @@ CONFIDENCE = 0.95
 # What changes between runs but not within one, such as the layout of memory. No window can show it.
 UNSEEN = 0.01
 _BLOCKS, _FEWEST_BLOCKS = 5, 3
+# The share of what the first window lost against the others that is taken to vary from run to run.
+_START_VARIES = 0.25
 
 
 @dataclass(frozen=True)
@@ -41,16 +45,30 @@ def of_run(run: Run) -> Noise | None:
         if not work and window.get("iteration_time"):
             done = seconds / window["iteration_time"]
         rows.append((kind, seconds, done))
-    return _scatter(rows)
+    later = _scatter(rows[1:])
+    if later is None:
+        return _scatter(rows)
+    times, amounts = np.array([row[1:] for row in rows]).T
+    lost = max(0.0, times[0] - amounts[0] * times[1:].sum() / amounts[1:].sum()) / times.sum()
+    return Noise(math.hypot(later.deviation, _START_VARIES * lost), later.freedom)
 
 
 def of_clusters(run: Run, ids: list[int]) -> Noise | None:
     """From the mean duration of these clusters' bursts in each window."""
-    rows = []
-    for kind, window in _steady_windows(run):
-        clusters = [cluster for cluster in window["clusters"] if cluster["id"] in ids]
-        rows.append((kind, sum(c["time"] for c in clusters), sum(c["count"] for c in clusters)))
-    return _scatter(rows)
+    rows = [(kind, *_sums([window], ids)) for kind, window in _steady_windows(run)]
+    return _scatter(rows[1:]) or _scatter(rows)
+
+
+def settled_duration(run: Run, ids: list[int]) -> float | None:
+    """These clusters' mean burst after the first window, if that leaves a third of their bursts."""
+    windows = run.detail["windows"]
+    time, count = _sums(windows[1:], ids)
+    return time / count if count and 3 * count >= _sums(windows, ids)[1] else None
+
+
+def _sums(windows: list[Json], ids: list[int]) -> tuple[float, float]:
+    clusters = [cluster for window in windows for cluster in window["clusters"] if cluster["id"] in ids]
+    return sum(cluster["time"] for cluster in clusters), sum(cluster["count"] for cluster in clusters)
 
 
 def of_repeats(times: list[float]) -> Noise | None:

@@ -13,7 +13,7 @@ Key = tuple[str, str]
 # A cluster with less of its stretch's time than this may be there in one run and not in the next.
 _MINOR = 0.05
 # Two clusters are the same only if their shares of the stretch's bursts are within this factor.
-_COUNT_FACTOR = 1.25
+_COUNT_FACTOR = 1.1
 
 
 @dataclass

@@ -76,6 +76,12 @@ def test_other_work_is_not_noise_but_another_speed_is(speed_only, noisy):
     assert (high / low > 1.2) == noisy
 
 
+def test_a_slow_start_neither_hides_a_change_nor_alters_its_size():
+    result = compare(make(speeds=[2] + [1] * 19), make(slowed(KERNELS, 1, 1.2), [2.5] + [1] * 19))
+    assert (result["clusters"][0]["change"], result["different"]) == (approx(0.2), True)
+    assert compare(make(speeds=[2, 1, 1, 1, 1]), make(speeds=[2.4, 1, 1, 1, 1]))["different"] is False
+
+
 def test_short_runs_get_no_interval_and_are_gated_on_their_times():
     result = compare(make(speeds=[1, 1]), make(speeds=[1.2, 1.2]))
     assert (result["interval"], result["different"], codes(result)) == (None, None, ["no_interval"])

@@ -140,7 +140,7 @@ def test_the_kernels_counters(machine, monkeypatch):
     expected |= {"steal": 0.1, "pressure": 0.25, "cpu_wait": 0.3, "preemptions": 40}
     assert {name: means[name] for name in expected} == approx(expected)
     stretches = [(s["cause"], s["start"], s["end"], s["host"]) for s in machine.field["disturbances"]]
-    assert stretches == [("steal", 0, 2, "node7"), ("cpu_wait", 0, 2, "node7")]
+    assert stretches == [("steal", 0, 2, "node7"), ("cpu_wait", 1, 2, "node7")]
 
 
 def test_summaries_over_many_hosts_are_right_and_small():

@@ -96,7 +96,9 @@ def _parts(result: Json) -> Section:
         figure([steps], "B - A (s)", "", yaxis=downwards),
         figure(bars, "time on the mean rank (s)", "", yaxis=downwards),
     ]
-    notes = ["Times are means over ranks."]
+    notes = [
+        "Times are means over ranks. A cluster's change leaves out start-up and stray bursts where it can."
+    ]
     return Section(
         "Where the time went", tables=[table.without_empty_columns()], figures=figures, notes=notes
     )
