@@ -1,6 +1,6 @@
-"""How right the answers are, on real jobs. Name the parts to run, or none for all (about 15 minutes).
+"""How right the answers are, on real jobs. Name the parts to run, or none for all (about 6 minutes).
 
-PYTHONPATH=. python benchmarks/answers_accuracy.py [--keep FOLDER] [PART...]
+python -m benchmarks.answers_accuracy [--keep FOLDER] [PART...]
 """
 
 import argparse
@@ -13,7 +13,7 @@ from tests.support.hosts import Hosts
 from tests.support.jobs import RUN, WORKLOADS, build, mpirun, need, run, traced
 from tests.support.planted import SHAPES, SOURCE, cluster_lasting, names_line, own_clock, predict, report_of
 
-ITERATIONS = 400
+ITERATIONS = 600
 
 
 def base_run(scratch, name):
@@ -58,13 +58,13 @@ def bandwidth(scratch):
 
 
 def signature(scratch):
-    job = [scratch / "planted", "path", ITERATIONS, 60, 4, 2, 30]
+    job = [scratch / "planted", "path", ITERATIONS, 40, 4, 2, 20]
     run(traced(2, scratch / "signed", "--signature", base_run(scratch, "path"), *job))
     _signed(scratch / "signed")
 
 
 def phase_model(scratch):
-    run([WORKLOADS / "gromacs-water.sh", 5000], cwd=scratch)
+    run([WORKLOADS / "gromacs-water.sh", 3000], cwd=scratch)
     jobs = {
         "lammps-steady": _lammps("steady", 10_000),
         "lammps-phases": _lammps("phases", 2500),
@@ -82,9 +82,9 @@ def phase_model(scratch):
 
 
 def slow_link(scratch):
-    job = _lammps("steady", 3000)
+    job = _lammps("steady", 6000)
     run([*mpirun(2), RUN, "--output", scratch / "lammps-base", *job])
-    with Hosts(2, scratch, rate="400mbit") as hosts:
+    with Hosts(2, scratch, rate="1gbit") as hosts:
         run(
             [*hosts.mpirun(), RUN, "--output", scratch / "slow", "--signature", scratch / "lammps-base", *job]
         )
@@ -95,7 +95,8 @@ def slow_link(scratch):
 
 
 def _lammps(workload, steps):
-    return [need("lmp"), "-in", WORKLOADS / f"lammps-{workload}.in", "-log", "none", "-var", "steps", steps]
+    size = ["-var", "steps", steps, "-var", "cells", 10]
+    return [need("lmp"), "-in", WORKLOADS / f"lammps-{workload}.in", "-log", "none", *size]
 
 
 def _signed(folder):

@@ -1,6 +1,6 @@
 """The time and memory of a full analysis of ten million events, and what the front-end pays for its slice.
 
-PYTHONPATH=. python benchmarks/answers_speed.py [EVENTS]
+python -m benchmarks.answers_speed [EVENTS]
 """
 
 import json

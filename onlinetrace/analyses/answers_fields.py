@@ -35,12 +35,32 @@ def replay_check(replayed: Replayed) -> Json:
     return {"events": study.events, "error": study.replayed / study.time - 1, "unpaired": replayed.blind}
 
 
-def all_waits(standing: list[Standing]) -> list[tuple[Wait, Waited]]:
+def corrections(standing: list[Standing], exact: Json) -> dict[State, float]:
+    """By cause, what scales the regions' losses down to what the exact totals of the run allow.
+
+    A region may have been kept while the machine was busier than it mostly was.
+    """
+    off_cpu = metered = by_off_cpu = by_others = 0.0
+    for _, replayed, weight in standing:
+        study = replayed.study
+        off_cpu += weight * study.off_cpu / study.rank_time
+        metered += weight * study.metered / study.rank_time
+        for wait, waited in study.waits.items():
+            share = weight * waited.time / study.rank_time
+            by_off_cpu += share * (wait.cause.state is State.OFF_CPU)
+            by_others += share * (wait.cause.state is not State.OFF_CPU)
+    calmer = min(exact["off_cpu"] * metered / off_cpu, 1) if off_cpu and exact["off_cpu"] is not None else 1
+    waits = calmer * by_off_cpu + by_others
+    fitting = min((1 - exact["parallel"]) / waits, 1) if waits and exact["parallel"] is not None else 1
+    return dict.fromkeys(State, fitting) | {State.OFF_CPU: calmer * fitting}
+
+
+def all_waits(standing: list[Standing], scale: dict[State, float]) -> list[tuple[Wait, Waited]]:
     """Largest first, with each `time` as a share of the ranks' time in the whole run."""
     waits: defaultdict[Wait, Waited] = defaultdict(Waited)
     for _, replayed, weight in standing:
         for wait, waited in replayed.study.waits.items():
-            waits[wait].add(waited, weight / replayed.study.rank_time)
+            waits[wait].add(waited, scale[wait.cause.state] * weight / replayed.study.rank_time)
     return sorted(waits.items(), key=lambda item: -item[1].time)
 
 

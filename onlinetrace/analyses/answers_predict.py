@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 from onlinetrace.analyses import answers_fields as fields
 from onlinetrace.analyses import answers_regions as regions
-from onlinetrace.analyses.answers import whole_run
 from onlinetrace.analyses.answers_places import Places
 from onlinetrace.analyses.answers_regions import Standing
+from onlinetrace.analyses.answers_verdict import whole_run
 from onlinetrace.errors import InputError
 from onlinetrace.insight.changes import NO_CHANGE, WhatIf
 from onlinetrace.store.folder import RunFolder
@@ -48,7 +48,7 @@ def predict(folder: RunFolder, change: WhatIf, done: Callable[[float], None] = l
             fields.critical_path(each.region["id"], each.replayed.study, places) for each in standing
         ],
         **(
-            whole_run(folder, regions.extended(standing, (1 - unseen) / covered), places)
+            whole_run(report, regions.extended(standing, (1 - unseen) / covered), places)
             if change == NO_CHANGE
             else {}
         ),

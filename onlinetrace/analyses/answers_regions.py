@@ -54,9 +54,12 @@ def pieces(folder: RunFolder, region: Json, most_events: int) -> Iterator[tuple[
         yield slice(start, len(chunks)), events
 
 
-def replay_slice(folder: RunFolder, region: Json) -> Replayed | None:
-    """The region's first iterations, or None if even one would take too long."""
-    chunks, events = next(pieces(folder, region, _READ_EVENTS), (slice(0), 0))
+def replay_slice(folder: RunFolder, region: Json, around: float) -> Replayed | None:
+    """Some iterations near that time, or None if even one would take too long."""
+    listed = folder.manifest["chunks"][str(region["id"])]
+    at = next((index for index, chunk in enumerate(listed) if (chunk["end"] or 0) >= around * 1e9), 0)
+    holding = (piece for piece in pieces(folder, region, _READ_EVENTS) if piece[0].stop > at)
+    chunks, events = next(holding, (slice(0), 0))
     if not 0 < events <= _MOST_READ:
         return None
     found = read_region(folder, region["id"], chunks=chunks)

@@ -2,13 +2,14 @@
 
 from collections import defaultdict
 
-from onlinetrace.analyses.answers_fields import place_of
+from onlinetrace.analyses import answers_fields as fields
 from onlinetrace.analyses.answers_places import Places, who
-from onlinetrace.analyses.answers_regions import Standing
+from onlinetrace.analyses.answers_regions import Standing, transfer
 from onlinetrace.insight.dependencies import Kind
 from onlinetrace.insight.fixes import SMALLEST, Gain, Loss
 from onlinetrace.insight.waiting import SHARED_CORE, State, Wait, Waited
 from onlinetrace.store.layout import Json
+from onlinetrace.units import format_time
 
 _NAMED = 3
 _ROLES = {Kind.LATE_SENDER: " (late sender)", Kind.LATE_RECEIVER: " (late receiver)", Kind.COLLECTIVE: ""}
@@ -21,19 +22,35 @@ _HEADINGS = {
 }
 
 
-def verdict(
-    efficiency: Json,
-    load: Json | None,
-    standing: list[Standing],
-    waits: list[tuple[Wait, Waited]],
-    places: Places,
-) -> Json:
+def whole_run(report: Json, standing: list[Standing], places: Places) -> Json:
+    """The fields `efficiency`, `waiting` and `verdict`."""
+    efficiency = fields.efficiency(report.get("load"), transfer(standing))
+    scale = fields.corrections(standing, efficiency)
+    waits = fields.all_waits(standing, scale)
+    losses = [_described(*each, standing, waits, places) for each in _largest(standing, scale)]
+    if efficiency["parallel"] is not None:
+        # The totals also know of a shared core that no region saw.
+        named = {loss["kind"] for loss in losses}
+        unsampled = [
+            loss for loss in _from_totals(report["load"], bool(standing)) if loss["kind"] not in named
+        ]
+        losses = sorted(losses + unsampled, key=lambda loss: -(loss["gain"] or loss["share"]))[:_NAMED]
+    for loss in losses:
+        loss["text"] += _our_part(report) if loss["kind"] == "off_cpu" else ""
+    verdict = _verdict(efficiency, losses, standing)
+    return {"efficiency": efficiency, "waiting": fields.waiting(waits, places), "verdict": verdict}
+
+
+def _our_part(report: Json) -> str:
+    ours, load = (report.get("overhead") or {}).get("helper_cpu_time"), report["load"]
+    if not ours or 2 * ours < (load.get("off_cpu") or 0) * load["mean"] * report["ranks"]:
+        return ""
+    return f" Much of it may be onlinetrace itself, which used {format_time(ours)} of CPU."
+
+
+def _verdict(efficiency: Json, losses: list[Json], standing: list[Standing]) -> Json:
     if efficiency["parallel"] is None:
         return {"sentence": "Nothing has been measured yet.", "losses": []}
-    if standing:
-        losses = [_described(loss, gain, standing, waits, places) for loss, gain in _largest(standing)]
-    else:
-        losses = _from_totals(load or {})
     sentence = f"Parallel efficiency is {efficiency['parallel']:.0%}"
     if not losses:
         rest = (
@@ -50,15 +67,16 @@ def verdict(
     }
 
 
-def _largest(standing: list[Standing]) -> list[tuple[Loss, Gain]]:
+def _largest(standing: list[Standing], scale: dict[State, float]) -> list[tuple[Loss, Gain]]:
     """With figures as shares of the run. A cause that regions see differently takes its costliest kind."""
     gains: dict[object, Gain] = defaultdict(Gain)
     kinds: dict[object, tuple[float, Loss]] = {}
     for _, replayed, weight in standing:
         study = replayed.study
         for loss, gain in study.gains.items():
-            saved = weight * gain.saved / study.tried
-            gains[loss.cause].lost += weight * gain.lost / study.tried
+            share = scale[loss.cause.state] * weight / study.tried
+            saved = share * gain.saved
+            gains[loss.cause].lost += share * gain.lost
             gains[loss.cause].saved += saved
             kinds[loss.cause] = max(kinds.get(loss.cause, (saved, loss)), (saved, loss))
     worthwhile = [(kinds[cause][1], gain) for cause, gain in gains.items() if gain.saved >= SMALLEST]
@@ -69,7 +87,7 @@ def _described(
     loss: Loss, gain: Gain, standing: list[Standing], waits: list[tuple[Wait, Waited]], places: Places
 ) -> Json:
     cause, share = loss.cause, f"{gain.lost:.1%} of the ranks' time"
-    place = place_of(cause, places)
+    place = fields.place_of(cause, places)
     caused = [(wait, waited) for wait, waited in waits if wait.cause == cause]
     if cause.state is State.OFF_CPU:
         ranks = set().union(*(each.replayed.study.preempted for each in standing))
@@ -114,7 +132,7 @@ def _waits_for(
     return f"{waiting} {where} for {late}{_ROLES[wait.kind]}, {doing}. That is {share}; {fix}"
 
 
-def _from_totals(load: Json) -> list[Json]:
+def _from_totals(load: Json, replayed: bool) -> list[Json]:
     """What the exact totals show without a replay, which gives neither a place nor a gain."""
     worst = load.get("most_off_cpu") or {}
     taken = (worst.get("share") or 0) * (1 - (worst.get("slept") or 0))
@@ -122,7 +140,7 @@ def _from_totals(load: Json) -> list[Json]:
     if taken > SHARED_CORE:
         kind, share = "off_cpu", load["off_cpu"] * load["mean"] / load["elapsed"]
         text = f"Something else takes the CPU from rank {worst['rank']}, for {taken:.0%} of its bursts."
-    elif uneven >= SMALLEST:
+    elif uneven >= SMALLEST and not replayed:
         kind, share = "imbalance", uneven
         text = f"Rank {load['slowest']} computes more than the mean, by {uneven:.1%} of the run."
     else:

@@ -8,7 +8,7 @@ from onlinetrace.insight import clocks
 from onlinetrace.insight.arrays import Array, Columns, largest
 from onlinetrace.insight.calls import from_rows
 from onlinetrace.insight.collectives import Collectives
-from onlinetrace.insight.dependencies import join, select
+from onlinetrace.insight.dependencies import Kind, join, select
 from onlinetrace.insight.messages import Messages
 
 
@@ -34,6 +34,11 @@ class Graph:
         latest = largest(target, calls.entry[source], len(calls))
         self.late = np.where(latest >= 0, np.append(source, 0)[latest], np.arange(len(calls)))
         self.kind = np.append(self.dependencies.kind, 0)[latest]
+        # A call that waits for both a rank's send and its receive has a late sender.
+        sent_late = (self.dependencies.kind == Kind.LATE_SENDER) & (calls.entry[source] > calls.entry[target])
+        self.kind[target[sent_late & (calls.lane[source] == calls.lane[self.late[target]])]] = (
+            Kind.LATE_SENDER
+        )
         self.dependent = latest >= 0
         self.wait = np.maximum(calls.entry[self.late] - calls.entry, 0)
         self.cost = calls.exit - calls.entry - self.wait

@@ -76,6 +76,34 @@ def test_a_region_also_stands_for_the_same_code_where_it_never_settled(folder):
     assert loss["gain"] == pytest.approx(0.25, abs=0.001)
 
 
+def test_a_busy_moment_in_the_region_is_not_taken_for_the_whole_run(tmp_path):
+    def disturbed(rank):
+        return [Call("MPI_Barrier", 1, (2 + 2 * rank) * MS, off_cpu=2 * rank * MS)]
+
+    folder = written(tmp_path / "run", calls=disturbed)
+    for off_cpu, gain in ((1 / 3, 0.5), (1 / 30, 0.05)):
+        folder.report["load"]["off_cpu"] = off_cpu
+        loss = answers().update(folder, final=True).fields["verdict"]["losses"][0]
+        assert (loss["kind"], loss["gain"]) == ("off_cpu", pytest.approx(gain, abs=0.001))
+
+
+def test_a_full_trace_is_sampled_in_each_behaviour(tmp_path):
+    even, names, sizes = simulate(lambda rank: program(0), 2, 5000, latency=MS)
+    uneven = simulate(program, 2, 5000)[0]
+    for name in ("burst_start", "start", "end"):
+        uneven[name] += even["end"].max()
+    folder = write_run(tmp_path / "run", [even, uneven], names, sizes)
+    folder.report["regions"][0] |= {"kind": "full", "behaviour": None}
+    load = {"mean": 2, "max": 2, "elapsed": 10}
+    folder.report["stages"] = [
+        {"start": 0, "end": 30, "behaviour": 1, "load": load},
+        {"start": 30, "end": 70, "behaviour": 2, "load": load},
+    ]
+    answers().update(folder, final=True)
+    transfers = [stage["efficiency"]["transfer"] for stage in folder.report["stages"]]
+    assert transfers == pytest.approx([2 / 3, 1], abs=0.001)
+
+
 def test_the_phase_model_shows_a_region_that_is_faster_than_the_run(folder):
     for edge in folder.detail["edges"]:
         edge["burst_time"] *= 2

@@ -23,6 +23,7 @@ def write_run(path, chunks, names, sizes):
         content = parquet.encode(rows | stored, calls, communicators)
         layout.chunk_file(path, 1, index, 0).write_bytes(content)
         listed.append({"index": index, "files": 1, "bytes": len(content), "events": len(rows["site"])})
+        listed[-1]["end"] = int(rows["end"].max())
         events, end = events + len(rows["site"]), max(end, rows["end"].max() / 1e9)
         useful = useful + np.bincount(rows["rank"], rows["start"] - rows["burst_start"]) / 1e9
         _add_edges(edges, rows)
