@@ -10,6 +10,7 @@ import re
 import shutil
 import sys
 import tempfile
+from functools import cache
 from pathlib import Path
 
 from tests.support import jobs
@@ -24,8 +25,16 @@ def lammps(run, folder):
     return re.findall(r"^ +\d+(?: +-?[\d.]+){5} *$", printed, re.MULTILINE)
 
 
+@cache
+def water():
+    """Prepared once, because each preparation draws a new seed for the thermostat."""
+    with tempfile.TemporaryDirectory() as folder:
+        jobs.run(["sh", jobs.WORKLOADS / "gromacs-water.sh", 200], cwd=folder)
+        return Path(folder, "water.tpr").read_bytes()
+
+
 def gromacs(run, folder):
-    jobs.run(["sh", jobs.WORKLOADS / "gromacs-water.sh", 200], cwd=folder)
+    (folder / "water.tpr").write_bytes(water())
     run(2, "gmx_mpi", "mdrun", "-s", "water.tpr", "-ntomp", 1, "-reprod", "-nobackup")
     return [hashlib.sha256((folder / name).read_bytes()).hexdigest() for name in ("confout.gro", "ener.edr")]
 

@@ -7,6 +7,7 @@
 #include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 enum { BLOCKS = 201, REPEATS = 1000 };
 
@@ -74,6 +75,7 @@ int main(int argc, char **argv) {
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &size);
+    if (argc > 1) sleep(atoi(argv[1]));
     if (size == 2) {
         measure("ping-pong", ping_pong, 2);
     } else {

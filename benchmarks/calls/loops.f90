@@ -4,9 +4,13 @@ program loops
   implicit none
   integer, parameter :: blocks = 201, repeats = 1000
   integer :: block, i, request, error
+  character(8) :: seconds
   double precision :: got = 0, sent = 0, start, times(blocks)
 
   call MPI_Init(error)
+  call get_command_argument(1, seconds)
+  read (seconds, *) i
+  call sleep(i)
   do block = 1, blocks
     start = MPI_Wtime()
     do i = 1, repeats

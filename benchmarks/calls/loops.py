@@ -1,5 +1,7 @@
 """The mix of calls in loops.c, through mpi4py. Prints the median block's nanoseconds per call."""
 
+import sys
+import time
 from array import array
 from statistics import median
 from timeit import repeat
@@ -17,4 +19,5 @@ def calls():
     world.Allreduce(sent, got)
 
 
+time.sleep(int(sys.argv[1]))
 print("ns call", median(repeat(calls, number=REPEATS, repeat=BLOCKS)) * 1e9 / REPEATS / 4)
