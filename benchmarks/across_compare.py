@@ -2,8 +2,7 @@
 
 import itertools
 
-from across_common import PROGRAMS, Campaign, conclude
-
+from benchmarks.across_common import PROGRAMS, Campaign, conclude
 from onlinetrace.cli._across import read_run
 from onlinetrace.runs.compare import compare
 from tests.support.jobs import WORKLOADS, build, need, run, traced

@@ -1,7 +1,6 @@
 """Does `scaling` recover the serial tenth of a program that is paced by the clock?"""
 
-from across_common import PROGRAMS, Campaign, ask, conclude
-
+from benchmarks.across_common import PROGRAMS, Campaign, ask, conclude
 from tests.support.jobs import build, run, traced
 
 

@@ -5,8 +5,7 @@ import random
 from collections import Counter
 from dataclasses import replace
 
-from across_common import PROGRAMS, Campaign, ask, conclude
-
+from benchmarks.across_common import PROGRAMS, Campaign, ask, conclude
 from onlinetrace.cli._across import read_run
 from onlinetrace.runs.compare import compare
 from onlinetrace.runs.model import learn
@@ -18,6 +17,11 @@ LINK, LINK_BYTES = "200mbit", 25e6
 STEPS = {"halo": 150, "pipeline": 250, "transpose": 75}
 REPEATS, QUIET, MOST_LOAD, CONGESTED = 20, 5, 0.65, 0.4
 SHUFFLES = 10
+# Fairness needs runs that outlast their first window.
+LONG, LONG_STEPS = (
+    {"long-0": 0.0, "long-1": 0.5, "long-2": 0.0, "long-3": 0.0, "long-4": 0.4, "long-5": 0.0},
+    350,
+)
 
 
 def plan():
@@ -28,8 +32,16 @@ def plan():
     return dict(runs)
 
 
-def verdicts(pairs):
-    return Counter(compare(a, b)["fair"] for a, b in pairs if a.program == b.program)
+def verdicts(name, loads):
+    """How often `fair` has each value, for two quiet runs and for a quiet and a congested one."""
+    quiet = [one for one, load in loads.items() if not load]
+    busy = [one for one, load in loads.items() if load >= CONGESTED]
+    alike, unlike = (
+        Counter(compare(a, b)["fair"] for a, b in pairs if a.program == b.program)
+        for pairs in (itertools.combinations(quiet, 2), itertools.product(quiet, busy))
+    )
+    print(f"fair, in {name} runs: two quiet {dict(alike)}; quiet and congested {dict(unlike)}")
+    return alike, unlike
 
 
 def shuffled(runs, seed):
@@ -43,24 +55,24 @@ def shuffled(runs, seed):
 
 
 def main():
-    campaign, loads = Campaign(__doc__), plan()
+    campaign, short = Campaign(__doc__), plan()
+    loads = short | LONG
     program = build(PROGRAMS / "traffic.c", campaign.scratch)
     with Hosts(2, campaign.scratch, rate=LINK) as hosts:
         for name, output in campaign.missing(loads):
             kind, rate = name.partition("-")[0], loads[name] * LINK_BYTES
+            words = ["halo", LONG_STEPS] if name in LONG else [kind, STEPS[kind]]
             with competing(hosts, [rate, rate * random.Random(name).uniform(0.5, 1)], name):
-                run([*hosts.mpirun(), RUN, "--output", output, program, kind, STEPS[kind]], timeout=40)
+                run([*hosts.mpirun(), RUN, "--output", output, program, *words], timeout=40)
 
-    result = ask("variability", campaign.folder)
+    result = ask("variability", *(campaign.folder / name for name in short))
     for row in result["programs"]:
         print(f"{row['program']}: {row['runs']} runs, {row['min']:.2f} to {row['max']:.2f} s")
     print("r:", {row["metric"]: round(row["r"], 2) for row in result["correlations"] if row["r"]})
     print("model:", result["model"] or result["declined"])
-    runs = {read_run(campaign.folder / name): load for name, load in loads.items()}
-    quiet = [run for run, load in runs.items() if not load]
-    busy = [run for run, load in runs.items() if load >= CONGESTED]
-    alike, unlike = verdicts(itertools.combinations(quiet, 2)), verdicts(itertools.product(quiet, busy))
-    print(f"fair, for two quiet runs: {dict(alike)}; for a quiet and a congested one: {dict(unlike)}")
+    runs = {read_run(campaign.folder / name): load for name, load in short.items()}
+    verdicts("short", runs)
+    alike, unlike = verdicts("long", {read_run(campaign.folder / name): load for name, load in LONG.items()})
     controls = [learn(shuffled(list(runs), seed), []).about for seed in range(SHUFFLES)]
     print("R² with shuffled times:", sorted(round(about["r2"], 2) for about in controls))
     conclude(

@@ -24,13 +24,13 @@ class Context(Watcher):
 
     def leaf(self, host: "Host") -> Part:
         meter = host.part(for_host)
-        now = meter.measure().values()
+        now = meter.window()
         network = ("traffic", "other_traffic", "stalls", "retransmits")
         return {
             "hosts": 1,
             "networks": [meter.network] if meter.network else [],
             # Only `other_traffic` can be negative. Its sum keeps the sign, since hosts pass on collectives.
-            "run": {name: spread.of(max(value, 0.0)) for name, value in meter.total.values().items()},
+            "run": {name: spread.of(max(value, 0.0)) for name, value in meter.total().items()},
             "sums": {name: now[name] for name in network if name in now},
             "worst": {name: [now[name], host.name] for name in ("steal", "cpu_wait") if name in now},
         }

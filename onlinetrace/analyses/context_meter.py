@@ -4,9 +4,8 @@ import time
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from onlinetrace.analyses.context_counters import Counters, Reading, increase
+from onlinetrace.analyses.context_job import JobBytes
 from onlinetrace.buffers.rank import RankMemory
 
 if TYPE_CHECKING:
@@ -27,7 +26,7 @@ METRICS = (
     "preemptions",
 )
 # Seconds. Over less, a rate says more about how the counters step than about the host.
-_SHORTEST = 0.05
+_SHORTEST, _SHORTEST_SETTLED = 0.05, 0.5
 # Reading a process costs about 50 µs, so a full node is sampled.
 _MOST_PROCESSES = 8
 # What the link, the transport and MPI add to a packet, at most.
@@ -60,50 +59,50 @@ class Meter:
     ) -> None:
         self._ranks, self._counters, self._clock = ranks, counters, clock
         self.network = counters.network
-        self.total = Ratios()
+        self._job, self._total = JobBytes(), Ratios()
+        self._last: Ratios | None = None
         self._time, self._reading = clock(), self._read()
         # The front-end starts up during the first window. That is our cost, and not the machine's condition.
         for quantity in ("waited", "preemptions", "pressure"):
             self._reading.pop(quantity, None)
+        self._settled = 0.0  # seconds measured after that window
 
-    def measure(self) -> Ratios:
-        """The metrics since the last reading, which are also added to `total`."""
-        now = self._clock()
-        if now - self._time < _SHORTEST:
+    def window(self) -> dict[str, float]:
+        """The metrics since the last call."""
+        if self._last is None:
+            return self._measure().values()
+        last, self._last = self._last, Ratios()
+        return last.values()
+
+    def total(self) -> dict[str, float]:
+        """The metrics of all windows so far."""
+        unsure = () if self._settled >= _SHORTEST_SETTLED else ("cpu_wait", "preemptions", "pressure")
+        return {name: value for name, value in self._total.values().items() if name not in unsure}
+
+    def stop(self) -> None:
+        """The ranks have ended. The time until the front-end asks again is not part of the run."""
+        self._last = self._last or self._measure()
+
+    def _measure(self) -> Ratios:
+        seconds = self._clock() - self._time
+        if seconds < _SHORTEST:
             return Ratios()
         reading = self._read()
-        window = _between(self._reading, reading, now - self._time)
-        self._time, self._reading = now, reading
+        window = _between(self._reading, reading, seconds)
+        self._time, self._reading = self._time + seconds, reading
+        self._settled += seconds if self._total.sums else 0
         for name, (amount, basis) in window.sums.items():
-            self.total.add(name, amount, basis)
+            self._total.add(name, amount, basis)
         return window
 
     def _read(self) -> Reading:
         ranks = self._ranks()
         pids = [memory.pid for memory in ranks.values()]
-        return self._counters.read(pids[:: max(1, -(-len(pids) // _MOST_PROCESSES))]) | _job_bytes(ranks)
+        return self._counters.read(pids[:: max(1, -(-len(pids) // _MOST_PROCESSES))]) | self._job.read(ranks)
 
 
 def for_host(host: "Host") -> Meter:
     return Meter(lambda: {number: rank.memory for number, rank in host.ranks.items()}, Counters())
-
-
-def _job_bytes(ranks: Mapping[int, RankMemory]) -> Reading:
-    """The bytes sent to ranks on other hosts, and the most that collectives and MPI-IO can have added.
-
-    The recorder sees only the buffer of a collective, which the library may pass on to every other rank.
-    """
-    injected = unseen = 0
-    if ranks:
-        peers, sizes = map(np.concatenate, zip(*(rank.peer_bytes() for rank in ranks.values()), strict=True))
-        injected = int(sizes[~np.isin(peers, list(ranks))].sum())
-        every = sum(
-            int(thread.edges()["bytes"].sum()) for rank in ranks.values() for thread in rank.threads()
-        )
-        unseen = max(0, every - int(sizes.sum())) * (next(iter(ranks.values())).size - 1)
-    # When a rank joins, what is off the host changes, and the interval must not count.
-    source = f"{len(ranks)} ranks"
-    return {"injected": {source: injected}, "unseen": {source: unseen}}
 
 
 def _between(before: Reading, after: Reading, seconds: float) -> Ratios:

@@ -34,7 +34,10 @@ def judge(a: Run, b: Run, estimates: list[Json | None]) -> tuple[bool | None, st
         if run.report.get("missing_ranks"):
             return None, f"Some of {name}'s ranks were not seen, so their hosts' conditions are not known."
         if run.context("cpu_wait") is None:
-            return None, f"{name} has no record of whether its ranks waited for a CPU."
+            return (
+                None,
+                f"{name} has no record of waiting for a CPU; one that ends in its first window has none.",
+            )
         if run.report["hosts"] > 1 and run.context("other_traffic") is None:
             return None, f"{name} has no network counters that saw the job's traffic."
     shared = "CPUs and network" if a.report["hosts"] > 1 else "CPUs"

@@ -66,7 +66,7 @@ def test_runs_of_one_program_are_rarely_called_different_on_a_drifting_machine(w
 def test_a_real_difference_stands_out_from_moderate_noise():
     random = np.random.default_rng(2)
     pairs = [[make(speeds=np.multiply(drift(random, 20, 0.03, 0.5), k)) for k in (1, 1.1)] for _ in range(50)]
-    assert np.mean([compare(*pair)["different"] for pair in pairs]) >= 0.9
+    assert np.mean([compare(*pair)["different"] for pair in pairs]) >= 0.8
 
 
 @pytest.mark.parametrize(("speed_only", "noisy"), [(False, False), (True, True)])

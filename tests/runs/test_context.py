@@ -52,7 +52,11 @@ class Machine:
         return np.arange(4), self.sent
 
     def threads(self):
-        return [SimpleNamespace(edges=lambda: {"bytes": np.array([self.sent.sum(), self.collective])})]
+        edges = {"site": np.arange(3), "bytes": np.array([self.sent.sum(), self.collective, self.collective])}
+        return [SimpleNamespace(edges=lambda: edges)]
+
+    def sites(self, since):
+        return [SimpleNamespace(call=call) for call in ("MPI_Send", "MPI_Allgather", "MPI_Alltoall")][since:]
 
 
 class IdleRank:
@@ -62,6 +66,9 @@ class IdleRank:
         return np.zeros(0, np.int64), np.zeros(0, np.int64)
 
     def threads(self):
+        return []
+
+    def sites(self, since):
         return []
 
 
@@ -83,7 +90,7 @@ def test_infiniband_counts_words_of_four_bytes_on_every_active_port(machine):
     means = machine.window(2)
     assert machine.field["network"] == "infiniband"
     names = ("injection", "traffic", "traffic_ratio", "other_traffic", "stalls", "stalls_per_byte")
-    assert [means[name] for name in names] == approx([1000, 3000, 3, (4000 - 300) / 2, 300, 0.1])
+    assert [means[name] for name in names] == approx([1000, 3000, 3, (4000 - 300 - 100) / 2, 300, 0.1])
 
 
 @pytest.mark.parametrize(
@@ -110,6 +117,13 @@ def test_bytes_from_before_the_first_reading_do_not_count(machine):
     assert machine.window(0.001)["injection"] is None
     machine.sent[2] += 500
     assert machine.window(0.999)["injection"] == approx(500)
+
+
+def test_the_time_after_the_ranks_ended_does_not_count(machine):
+    machine.watch()
+    machine.sent[2], machine.now = 500, 1
+    machine.meter.stop()
+    assert machine.window(3)["injection"] == machine.window()["injection"] == 500
 
 
 def test_what_is_missing_is_null(machine):
