@@ -1,25 +1,15 @@
-"""How well hosts' clocks are matched, before anything is clamped. Needs root, for the test hosts.
+"""The true error of the hosts' clocks, in a bare tree whose offsets and drifts are known.
 
-First a bare tree whose clocks have a known offset and drift, so that the true error can be told.
-Then LAMMPS on the same number of hosts, for the messages that seem to arrive before they leave.
-
-    python benchmarks/clocks.py
+python -m benchmarks.clocks
 """
 
-import sys
 import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
 
-sys.path.insert(0, str(Path(__file__).parents[1]))
-
-import onlinetrace
-from tests.support.hosts import Hosts
-from tests.support.jobs import WORKLOADS, need
 from tests.tree.peers import Tree, make_job
-from tests.tree.running import Running, flights
 
 HOSTS, SECONDS = 8, 40
 
@@ -46,21 +36,6 @@ def true_error(folder):
     print(f"stated error: median {np.median(stated):.0f} us, which held in {within} of {SECONDS} readings")
 
 
-def reversed_messages(folder):
-    lammps = [need("lmp"), "-in", WORKLOADS / "lammps-steady.in", "-log", "none", "-screen", "none"]
-    lammps += ["-var", "steps", 2000, "-var", "cells", 10]
-    config = "{interval: 1s, network: {fan_out: 2}}"
-    with Hosts(HOSTS, folder) as hosts, Running(hosts.mpirun(), folder / "job", config, *lammps) as job:
-        job.process.wait()
-    raw, stated = flights(job.output), onlinetrace.open(job.output).report["tree"]["clock_error"]
-    print(
-        f"LAMMPS: {np.sum(raw < 0)} of {len(raw)} messages reversed; "
-        f"shortest flight {raw.min() / 1e3:.0f} us, "
-        f"median {np.median(raw) / 1e3:.0f} us; stated error {stated * 1e6:.0f} us"
-    )
-
-
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         true_error(Path(scratch))
-        reversed_messages(Path(scratch))

@@ -2,7 +2,7 @@
 
 Every host is a network namespace, so this needs root. docs/figures/scale.md has the results.
 
-    python benchmarks/scale.py [--ranks 1024 4096 16384] [--keep FOLDER]
+    python -m benchmarks.scale [--ranks 1024 4096 16384] [--keep FOLDER]
 """
 
 import argparse
@@ -18,9 +18,9 @@ from pathlib import Path
 
 import numpy as np
 import psutil
-import scale_ranks
 
 import onlinetrace
+from benchmarks import scale_ranks
 from onlinetrace.buffers import clock
 from tests.support.hosts import Hosts
 from tests.support.jobs import RUN
@@ -57,7 +57,7 @@ def launch(hosts, ranks, folder, options):
         place = {"RANK": number * RANKS_PER_HOST, "SIZE": ranks, "LOCAL_SIZE": RANKS_PER_HOST}
         environment = {f"OMPI_COMM_WORLD_{name}": str(value) for name, value in place.items()}
         environment |= {"PMIX_NAMESPACE": job, "OPENBLAS_NUM_THREADS": "1"}
-        command = [*host.enter, RUN, "--config", config, sys.executable, scale_ranks.__file__]
+        command = [*host.enter, RUN, "--config", config, sys.executable, "-m", scale_ranks.__name__]
         # Linux shares the CPU out by session, and every agent has its own.
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "start_new_session": True}
         started.append(subprocess.Popen(command, env=os.environ | environment, text=True, bufsize=1, **pipes))
@@ -82,10 +82,10 @@ def next_report(folder, after):
 
 def measure_windows(hosts, folder, options):
     """From when the tree has settled: for each window, the bytes, and the most CPU time in each role."""
-    report, settled = next_report(folder, 0), 0
-    while settled < 2:
+    report, settled = next_report(folder, 0), False
+    while not settled:
         report = next_report(folder, report["elapsed"] + options.interval / 2)
-        settled += report["tree"]["hosts"] == len(hosts.hosts) and report["tree"]["children"] <= FAN_OUT + 1
+        settled = report["tree"]["hosts"] == len(hosts.hosts) and report["tree"]["children"] <= FAN_OUT + 1
     processes = {role: hosts.processes(word) for role, word in ROLES.items()}
     readings = []
     while True:
@@ -98,6 +98,7 @@ def measure_windows(hosts, folder, options):
     most = {role: np.diff([cpu[role] for _, cpu in readings], axis=0).max(axis=1) for role in ROLES}
     path = most["front-end"] + (report["tree"]["depth"] - 1) * most["relay"] + most["agent"]
     status = Path(f"/proc/{processes['front-end'][0].pid}/status").read_text()
+    print(f"front-end CPU by window: {most['front-end'].round(3)}; path: {path.round(3)}", file=sys.stderr)
     return {
         "relays": len(processes["relay"]),
         "depth": report["tree"]["depth"],
@@ -141,6 +142,7 @@ def run(ranks, folder, options):
         for process in started:
             print(start, period, capacity, ticks_per_second, file=process.stdin)
         figures = measure_windows(hosts, folder, options)
+        print(figures, file=sys.stderr)
         iterations = (clock.read()[0] + ticks_per_second - start) // period
         for process in started:
             print(iterations, file=process.stdin)

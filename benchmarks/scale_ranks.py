@@ -8,11 +8,8 @@ import os
 import select
 import socket
 import sys
-from pathlib import Path
 
 import numpy as np
-
-sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from onlinetrace.buffers import clock
 from onlinetrace.records import BURST, EDGE, EVENT, WORLD, Op

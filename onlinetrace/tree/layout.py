@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from onlinetrace.tree.protocol import Message, Move, Promote
 
 # Seconds for a relay to start, or for a guest to move, before another way is tried.
-PATIENCE = 20.0
+PATIENCE = 60.0
 
 
 @dataclass(eq=False)
@@ -50,6 +50,7 @@ class Layout:
         if child.endpoints:
             if self._promoted.pop(child.host, None) is None:
                 return False
+            self._guests[self._residents[child.host]] = None
             self._residents[child.host] = child
         elif not child.local:
             self._guests[child] = None
@@ -62,7 +63,7 @@ class Layout:
         del self.children[child.route]
         transfer = self._guests.pop(child, None)
         if moved_at is not None and transfer and (resident := self._residents.get(transfer.host)):
-            resident.load, resident.loaded_at = resident.load + 1, moved_at
+            resident.load, resident.loaded_at = resident.load + (child.host != resident.host), moved_at
         if self._residents.get(child.host) is child:
             del self._residents[child.host]
             self._promoted.pop(child.host, None)
@@ -74,7 +75,11 @@ class Layout:
         for guest, transfer in self._guests.items():
             if transfer and (transfer.deadline <= now or transfer.host not in self._residents):
                 self._guests[guest] = None
-        load = Counter(transfer.host for transfer in self._guests.values() if transfer)
+        load = Counter(
+            transfer.host
+            for guest, transfer in self._guests.items()
+            if transfer and transfer.host != guest.host
+        )
         for host, resident in self._residents.items():
             if not load[host] and now > resident.loaded_at + PATIENCE:
                 resident.load = max(resident.attached, 1)
@@ -86,12 +91,12 @@ class Layout:
                     continue
                 if (host := self._choose(guest, load, now)) is None:
                     continue
-                load[host] += 1
+                load[host] += host != guest.host
                 transfer = self._guests[guest] = _Transfer(host, now + PATIENCE)
             resident = self._residents[transfer.host]
             if resident.endpoints and not transfer.ordered:
                 transfer.ordered = True
-                orders.append((guest, Move(resident.endpoints)))
+                orders.append((guest, Move([] if guest.host == resident.host else resident.endpoints)))
             elif not resident.endpoints and resident.host not in self._promoted:
                 self._promoted[resident.host] = now + PATIENCE
                 orders.append((resident, Promote()))
@@ -108,5 +113,7 @@ class Layout:
                 full = full * self._fan_out + 1
             return full, -hosts
 
+        if guest.host in self._residents and self._residents[guest.host].endpoints:
+            return guest.host
         able = [h for h in self._residents if h != guest.host and self._promoted.get(h, math.inf) > now]
         return min(able, key=preference, default=None)

@@ -40,6 +40,7 @@ class Leaf:
         self._uplink = Uplink(Join(self._host, []), self._clock)
         self._ticket: rendezvous.Ticket | None = None
         self._relay: subprocess.Popen[bytes] | None = None
+        self._relay_endpoint = ""
         self._heard_at = self._next_look = time.monotonic()
         self._look_gap = _FIRST_LOOK
         self._answered = 0
@@ -128,7 +129,7 @@ class Leaf:
             case Welcome() if self._has_news:
                 self.nudge()
             case Move(endpoints) if link is self._uplink.parent:
-                self._uplink.approach(endpoints, self._ticket)
+                self._uplink.approach(endpoints or [self._relay_endpoint], self._ticket)
             case Promote() if link is self._uplink.parent:
                 self._start_relay(link)
             case Bye():
@@ -146,15 +147,13 @@ class Leaf:
     def _start_relay(self, parent: Link) -> None:
         assert self._ticket, "only a host that came over TCP is promoted"
         self._stop_relay()
-        endpoint = sockets.local_endpoint(secrets.token_hex())
+        self._relay_endpoint = endpoint = sockets.local_endpoint(secrets.token_hex())
         try:
             self._relay = relay.start(
                 self._host, endpoint, self._ticket._replace(endpoints=[parent.endpoint])
             )
         except OSError as error:
             log.warning("cannot start a relay: %s", error)  # the parent turns to another host
-            return
-        self._uplink.approach([endpoint], self._ticket)
 
     def _stop_relay(self) -> None:
         """A relay that we have lost may be stopped rather than dead, and would stay behind."""

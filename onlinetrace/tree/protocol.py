@@ -52,7 +52,7 @@ class Promote(NamedTuple):
 
 
 class Move(NamedTuple):
-    """Down: join the relay at one of these endpoints instead."""
+    """Down: join the relay at one of these endpoints instead; with none, your own."""
 
     endpoints: list[str]
 

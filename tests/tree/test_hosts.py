@@ -15,6 +15,7 @@ BUDGET = 300_000
 def check_clocks(output, least_messages):
     """An uncorrected clock would put a message seconds early or late."""
     opened, raw = onlinetrace.open(output), flights(output)
+    print(f"{(raw < 0).sum()} of {len(raw)} messages reversed; shortest flight {raw.min() / 1e3:.0f} us")
     assert len(raw) >= least_messages
     assert raw.min() > -50e6 and sorted(raw)[len(raw) // 2] < 0.5e9
     messages = opened.messages()

@@ -1,5 +1,6 @@
 """The tree's shape, grown from the real rules with no sockets and no time."""
 
+import math
 import random
 
 import pytest
@@ -28,9 +29,11 @@ def grow(hosts, fan_out, batch):
             if isinstance(order, Promote):
                 assert nodes[name].add(Child(b"relay" + child.route, child.host, endpoints=[child.host]))
                 nodes[child.host] = Layout(fan_out)
-            target = child.host if isinstance(order, Promote) else order.endpoints[0]
-            nodes[target].add(Child(child.route, child.host, local=target == child.host))
-            nodes[name].remove(child, moved_at=0)
+                target = child.host
+            else:
+                (target,) = order.endpoints or [child.host]
+                nodes[target].add(Child(child.route, child.host, local=target == child.host))
+                nodes[name].remove(child, moved_at=0)
             changed = [name, target]
         orders += [(name, *order) for name in changed for order in nodes[name].plan(0)]
     return nodes
@@ -80,8 +83,18 @@ def test_a_guest_takes_the_place_of_a_resident_that_dies():
     assert not layout.add(Child(b"late", "a", endpoints=["there"]))
 
 
-def test_a_guest_that_cannot_move_is_served_and_told_again():
-    layout, _, _, guest = crowded()
+def test_hosts_that_cannot_move_are_served_and_told_again():
+    layout, promoted, _, guest = crowded()
     layout.add(Child(b"relay", "a", endpoints=["there"]))
-    assert layout.plan(1) == [(guest, Move(["there"]))] and layout.plan(2) == []
-    assert layout.plan(PATIENCE) == [(guest, Move(["there"]))]
+    orders = [(guest, Move(["there"])), (promoted, Move([]))]
+    assert layout.plan(1) == orders and layout.plan(2) == []
+    assert layout.plan(PATIENCE + 1) == orders
+
+
+def test_an_agent_whose_relay_dies_before_it_has_moved_is_a_resident_again():
+    layout, promoted, _, guest = crowded()
+    layout.remove(guest, moved_at=None)
+    layout.add(relay := Child(b"relay", "a", endpoints=["there"]))
+    assert layout.plan(1) == [(promoted, Move([]))]
+    layout.remove(relay, moved_at=None)
+    assert layout.plan(2) == [] and layout.due == math.inf
