@@ -42,7 +42,7 @@ class Window:
 
 
 class Analysis(ABC):
-    """Each of our processes makes one instance, with no arguments, and keeps it for the whole run."""
+    """Made with no arguments. `leaf` and `root` may keep state between windows; `merge` may not."""
 
     @abstractmethod
     def leaf(self, window: Window) -> Any:
@@ -57,12 +57,15 @@ class Analysis(ABC):
         """The result for the report, as JSON data. `site` gives the names of a site's id."""
 
 
-@cache
-def _instance(entry: str) -> Analysis:
+def _load(entry: str) -> Analysis:
     place, _, name = entry.rpartition(":")
     kind = runpy.run_path(place)[name] if place.endswith(".py") else pkgutil.resolve_name(entry)
     analysis: Analysis = kind()
     return analysis
+
+
+# Relays merge without a job, so merging has an instance of its own.
+_merger = cache(_load)
 
 
 def _packed(value: Any) -> bytes:
@@ -82,7 +85,7 @@ def _guarded(work: Callable[[], Any], encode: Callable[[Any], bytes | str]) -> d
 def _merge(entry: str, parts: list[dict[str, Any]]) -> dict[str, Any]:
     failed = [part for part in parts if "error" in part]
     values = [part.get("value") for part in parts]
-    return failed[0] if failed else _guarded(lambda: reduce(_instance(entry).merge, values), _packed)
+    return failed[0] if failed else _guarded(lambda: reduce(_merger(entry).merge, values), _packed)
 
 
 class Custom(Watcher):
@@ -92,6 +95,7 @@ class Custom(Watcher):
         super().__init__(job)
         self.entries = list(job.config.analyses)  # the front-end's list holds on every host
         self._read: dict[tuple[int, int], int] = {}
+        self._instance = cache(_load)
         self._results: dict[str, Any] = {}
         self._failures: list[str] = []
 
@@ -106,7 +110,7 @@ class Custom(Watcher):
         window = Window(host, stretches)
 
         def run(entry: str) -> dict[str, Any]:
-            return _guarded(lambda: _instance(entry).leaf(window), _packed)
+            return _guarded(lambda: self._instance(entry).leaf(window), _packed)
 
         return {entry: run(entry) for entry in self.entries}
 
@@ -131,10 +135,9 @@ class Custom(Watcher):
         warnings = {"analysis_failed": " ".join(self._failures)} if self._failures else {}
         return Findings({"analyses": self._results}, warnings, announce)
 
-    @staticmethod
-    def _conclude(entry: str, part: dict[str, Any], view: View) -> dict[str, Any]:
+    def _conclude(self, entry: str, part: dict[str, Any], view: View) -> dict[str, Any]:
         def result() -> Any:
-            value = _instance(entry).root(part["value"], view.site)
+            value = self._instance(entry).root(part["value"], view.site)
             return json.loads(json.dumps(value, allow_nan=False, default=lambda array: array.tolist()))
 
         return part if "error" in part else _guarded(result, json.dumps)

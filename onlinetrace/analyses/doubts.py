@@ -114,7 +114,8 @@ def _of_bursts(observer: Observer) -> dict[str, str]:
         )
     if windows.unmeasured:
         found["metrics_unavailable"] = (
-            f"Bursts are clustered on {' and '.join(windows.metrics)}: {', '.join(windows.unmeasured)} cannot be measured here."
+            f"Bursts are clustered on {' and '.join(windows.metrics)}: "
+            f"{', '.join(windows.unmeasured)} cannot be measured here."
         )
     if windows.catalogue.full:
         found["too_many_clusters"] = f"Bursts beyond the first {MOST_CLUSTERS:,} clusters count as noise."

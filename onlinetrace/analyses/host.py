@@ -11,6 +11,7 @@ from onlinetrace.analyses import context_meter
 from onlinetrace.analyses.tape import Backlog, Tape
 from onlinetrace.buffers import clock as recorder_clock
 from onlinetrace.buffers.rank import RankMemory
+from onlinetrace.insight.polls import POLL
 from onlinetrace.job import Job
 from onlinetrace.records import Site
 from onlinetrace.structure.arrays import Array
@@ -30,6 +31,7 @@ class Rank:
         self.state = "running"
         self.sites: list[Site] = []
         self.site_ids = self.functions = np.zeros(0, np.int64)
+        self.polls = np.zeros(0, bool)  # whether each site is a poll
         self.useful = self.busy = 0.0  # in the last window, of the thread that initialised MPI
         self._tapes: list[Tape] = []
 
@@ -46,6 +48,7 @@ class Rank:
             self.sites += new
             self.site_ids = np.array([site.id for site in self.sites], np.int64)
             self.functions = np.array([function_key(site.call) for site in self.sites], np.int64)
+            self.polls = np.array([bool(POLL.match(site.call)) for site in self.sites])
 
     def site_id(self, number: int) -> int:
         self.learn_sites()
@@ -100,6 +103,8 @@ class Host:
         self.starting.discard(rank)
         if rank in self.ranks and self.ranks[rank].state == "running":
             self.ranks[rank].state = how
+            if all(other.state != "running" for other in self.ranks.values()):
+                self.part(context_meter.for_host).stop()
 
     def tapes(self) -> list[Tape]:
         return [tape for rank in self.ranks.values() for tape in rank.tapes]

@@ -17,6 +17,7 @@ MOST_OUTLIERS = 3
 MOST_REQUESTED = 16
 _CLEARLY_BETTER = 0.75
 _LAST_MOMENTS = 3e9
+_OUR_START = 4.0  # seconds
 
 
 @dataclass
@@ -57,6 +58,8 @@ class Keeper:
         """Tries get rarer as a stage grows old, so that their cost does not grow with the run."""
         old = self.representative(behaviour)
         error = self._shelf.error(old) if old else None
+        if old and behaviour and self._is_disturbed(old) and self._roster.seconds(now) > 2 * _OUR_START:
+            error = None
         if error is not None and error <= (BEST_ERROR if closing else GOOD_ERROR):
             return False
         return closing or now >= self._efforts.get(behaviour, _Effort()).next_try
@@ -79,8 +82,13 @@ class Keeper:
         at_most = min(int(shelf.pool * max(share, 0.5)), available)
         wish = Wish(start, end, allowed, at_most, rhythm, shelf.profile(new), first_ranks=[self.slowest])
         old_error = shelf.error(old) if old else None
+        if (old_error or 0) > GOOD_ERROR and old and shelf.size(old) > allowed / 2:
+            wish.allowed = at_most
         if old and old_error is not None and (old.stable or not new.stable):
             wish.error_below = _CLEARLY_BETTER * old_error
+            if self._is_disturbed(old) and self._roster.seconds(end) > 2 * _OUR_START:
+                wish.start = max(start, end - int((self._roster.seconds(end) - _OUR_START) * 1e9))
+                wish.error_below = max(old_error, GOOD_ERROR)
         first = new.stable and effort.first_kept is None
         new.about["first_kept"] = self._roster.seconds(now) if first else effort.first_kept
         if self._keep(new, wish, replacing):
@@ -185,6 +193,10 @@ class Keeper:
                 self._announce(self._shelf.entry(region))
         finally:
             self._cutter.step("drop")
+
+    def _is_disturbed(self, region: Region) -> bool:
+        """Where ranks fill the cores, our own start took some of their time. A later stretch is more typical."""
+        return bool(self._shelf.entry(region)["start"] < _OUR_START)
 
     def _keep(self, new: Region, wish: Wish, replacing: list[Region], held: Json | None = None) -> bool:
         try:

@@ -16,6 +16,7 @@ from onlinetrace.config import Config
 from onlinetrace.store.layout import Json
 from onlinetrace.store.ledger import Ledger
 from onlinetrace.structure import interval
+from onlinetrace.structure.arrays import run_starts
 from onlinetrace.structure.likeness import Requirements
 from onlinetrace.structure.snapshot import Snapshot
 from onlinetrace.structure.stages import Stage, Stages
@@ -56,7 +57,9 @@ class Observer:
         stages = self.stages
         since = stages.current.start if stages.current else stages.unsettled_since
         period = self.rhythm.typical / 1e9 if self.rhythm else None
-        return self.config.interval or interval.automatic((self.windows.end - since) / 1e9, period)
+        return self.config.interval or interval.automatic(
+            (self.windows.end - since) / 1e9, bool(stages.current), period
+        )
 
     @property
     def _last_stage(self) -> Stage | None:
@@ -176,7 +179,17 @@ class Observer:
         spans = [[stage.first, stage.last] for stage in stages]
         keep = [stage.first for stage in self.stages.stages[-1:]]
         if sums := self._ask("load", {"spans": spans, "keep": keep}):
+            if self.sums and self.roster.missing:
+                sums = _with_lost_hosts(sums, self.sums)
             self.sums = sums
             for index, (stage, span) in enumerate(zip([None, *stages], [None, *spans], strict=True)):
                 self.loads[stage] = sums["loads"][index] | {"span": span}
             self.keeper.slowest = self.loads[self._last_stage]["slowest"][1]
+
+
+def _with_lost_hosts(sums: Json, earlier: Json) -> Json:
+    """Running totals only grow, so where one has shrunk, the earlier figure is the nearer."""
+    traffic = np.concatenate([sums["traffic"], earlier["traffic"]])
+    traffic = traffic[np.lexsort((-traffic["bytes"], traffic["key"]))]
+    largest = {name: max(sums[name], earlier[name]) for name in ("recorder_time", "cpu_time")}
+    return sums | largest | {"traffic": traffic[run_starts(traffic["key"])]}

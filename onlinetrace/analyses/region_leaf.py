@@ -176,7 +176,10 @@ class RegionLeaf:
             }
         if not files:
             return None
-        ranks = sorted({stretch.tape.rank for stretch in chosen})
+        first, last = params["edges"][0], params["edges"][-1]
+        ranks = sorted(
+            {stretch.tape.rank for stretch, cut in chosen.items() if cut.rows[last] > cut.rows[first]}
+        )
         self._encoded = params["token"], files, ranks
         return {"chunks": chunks, "ranks": rank_sets.pack(rank_sets.bits(ranks))}
 

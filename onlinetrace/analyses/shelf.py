@@ -122,7 +122,7 @@ class Shelf:
                 chunk | written["chunks"].get(index, nothing) | {"index": first + index}
             )
         # What a host did not confirm is in the draft's figures and not in the files.
-        region.segments = draft.segments if fresh and ranks == draft.ranks else None
+        region.segments = draft.segments if region.kind != "full" and ranks == draft.ranks else None
         region.ranks, region.reduced = region.ranks | ranks, draft.reduced
         self.regions += [region] * fresh
         self.publish()

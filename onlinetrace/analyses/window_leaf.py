@@ -11,6 +11,7 @@ import numpy as np
 from onlinetrace.analyses import merging
 from onlinetrace.analyses.host import Host
 from onlinetrace.analyses.tape import Tape, join
+from onlinetrace.insight.polls import is_spinning
 from onlinetrace.structure import sampling, snapshot
 from onlinetrace.structure.arrays import Array, Columns, mix, sum_by_key, table
 from onlinetrace.structure.classify import classify
@@ -74,6 +75,7 @@ class WindowLeaf:
         )
         self._calls = sum_by_key([self._calls, calls])
         load = self._note_times(params["window"], tapes, totals, bursts)
+        busy = load["busy"].sum()
         longest = int(bursts["wall"].argmax()) if len(bursts["wall"]) else None
         return {
             "edges": edges,
@@ -82,7 +84,7 @@ class WindowLeaf:
                 bursts, [rank for rank in params["chosen"] if rank in host.ranks], self._random
             ),
             "load": load,
-            "host_load": [[float(load["useful"].sum() / max(load["busy"].sum(), 1)), host.name]],
+            "host_load": [[float(load["useful"].sum() / busy), host.name]] if busy else [],
             "lost": self._lost,
             "longest": None
             if longest is None
@@ -219,8 +221,10 @@ class WindowLeaf:
         for index, (tape, change) in enumerate(zip(tapes, totals, strict=True)):
             if tape.thread == 0:
                 rank = host.ranks[tape.rank]
-                rank.useful = float(change["burst_ticks"].sum()) * host.tick_length
-                rank.busy = rank.useful + float(change["call_ticks"].sum()) * host.tick_length
+                between = change["burst_ticks"] * host.tick_length
+                polling = rank.polls[change["previous"]] & rank.polls[change["site"]]
+                rank.useful = float(between[~(polling & is_spinning(between / 1e9, change["count"]))].sum())
+                rank.busy = float(between.sum() + change["call_ticks"].sum() * host.tick_length)
                 times = np.array([rank.useful, rank.busy, *(part[index] for part in sums)])
                 self._times[tape.rank] = self._times.get(tape.rank, 0) + times
         self._marks.append((window, self._times))

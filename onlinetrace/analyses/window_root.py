@@ -61,6 +61,8 @@ class Windows:
         if not gathered:
             return None
         edges, sample = gathered["edges"], gathered["sample"]
+        self._calls = gathered["calls"]
+        self._sites.learn(np.union1d(edges["previous"], edges["site"]).tolist())
         start, self.end = self.end, max(now, self.end + 1)
         found = find_clusters(sample, self.end - start, self._config.clustering.algorithm, self.timed)
         boxes = self.catalogue.update(found)
@@ -68,12 +70,10 @@ class Windows:
             "clusters": np.zeros(0, snapshot.CLUSTER),
             "histogram": np.zeros(0, snapshot.HISTOGRAM),
         }
-        self._sites.learn(np.union1d(edges["previous"], edges["site"]).tolist())
         closed = Snapshot(
             start, self.end, self._number, self._number, edges, sums["clusters"], sums["histogram"]
         )
         self.total = self.total + closed if self.total else closed
-        self._calls = gathered["calls"]
         self.lost_bursts = max(self.lost_bursts, gathered["lost"])
         scatter = self._scatter(sample, boxes)
         return ClosedWindow(closed, gathered["load"], gathered["host_load"], scatter, gathered["longest"])

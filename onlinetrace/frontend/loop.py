@@ -23,6 +23,8 @@ _LEAST_WINDOW = 0.05  # when a host asks for one early
 _WATCH_EVERY = 8.0  # hangs are looked for this often, however long the windows are
 _LATE_HOSTS = 3.0  # how long a job that has ended waits for hosts that never joined
 _NOBODY_LEFT = 600.0
+
+_CLOCK_SLACK = 100_000  # nanoseconds by which a host may revise a time that it gave
 _WRITING_STEPS = ("encode", "write")
 
 
@@ -70,6 +72,7 @@ class FrontEnd:
         self._own = Findings()
         self._news: list[str] = []
         self._born = self._answered = self._watched = self._published = now()
+        self._looked = roster.zero or 0
         self._trouble_at: int | None = None
         with self._shield("writing the configuration"):
             used = job.config.model_copy(update={"output": self._path})
@@ -98,10 +101,7 @@ class FrontEnd:
 
     def _seconds_to_window(self) -> float:
         length = _LEAST_WINDOW if self._roster.alarmed else self._observer.interval
-        return (
-            length
-            - (now() - max(self._observer.windows.end, self._watched * (not self._roster.answering))) / 1e9
-        )
+        return length - (now() - self._looked) / 1e9
 
     def _is_over(self) -> bool:
         roster = self._roster
@@ -114,7 +114,7 @@ class FrontEnd:
         return roster.in_trouble or not may_come or now() - self._born > _LATE_HOSTS * 1e9
 
     def _look(self, until: int, last: bool = False) -> None:
-        self._roster.alarmed = False
+        self._roster.alarmed, self._looked = False, until
         with self._shield("analysing a window"):
             self._observer.look(until, last)
         self._watch(list(watchers.KINDS))
@@ -178,7 +178,7 @@ class FrontEnd:
         finished = bool(roster.answering) and roster.sets["finalized"] & roster.answering == roster.answering
         if not finished and (self._trouble_at is None or now() - self._trouble_at > 2e9):
             self._save_last_moments()
-        self._look(roster.end if finished and roster.end else now(), last=True)
+        self._look(roster.end + _CLOCK_SLACK if finished and roster.end else now(), last=True)
         self._publish("finished" if finished else "interrupted", hurry=not finished)
         with self._shield("summing up"):
             notify.say("\n".join(summary.closing_lines(self._publisher.folder.report, self._path)))

@@ -4,7 +4,6 @@ Bytes are charged when they are granted, before any host writes them, and releas
 gone. A grant that a host never confirmed stays charged until its region's folder is removed.
 """
 
-import contextlib
 import shutil
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -70,9 +69,8 @@ class Ledger:
         """Deletes a region that is no longer published. If the folder cannot go, it stays charged."""
         folder = layout.region_folder(self.run, region)
         shutil.rmtree(folder, ignore_errors=True)
-        with contextlib.suppress(OSError):
-            if not folder.exists():
-                del self._accounts[region]
+        if not folder.exists():
+            del self._accounts[region]
 
     def publish(self, regions: list[Json]) -> None:
         chunks = {str(region["id"]): self.chunks(region["id"]) for region in regions}

@@ -12,7 +12,7 @@ from onlinetrace.records import Op
 from onlinetrace.store import parquet
 from onlinetrace.store.folder import RunFolder
 from onlinetrace.store.parquet import arrow, nullable
-from onlinetrace.store.trace import RegionTrace, read_region
+from onlinetrace.store.trace import RegionTrace, read_files, read_region
 from onlinetrace.structure.arrays import Array
 
 Ranks = int | str | Iterable[int] | None
@@ -59,30 +59,31 @@ class Run:
 
     def events(self, region: int | None = None, ranks: Ranks = None) -> pa.Table:
         """One row for each MPI call, or run of failed polls."""
-        return self._collect(region, lambda id: _events(read_region(self._folder, id, _rank_list(ranks))))
+        return self._collect(region, _rank_list(ranks), lambda trace, _: _events(trace))
 
     def bursts(self, region: int | None = None, ranks: Ranks = None) -> pa.Table:
         """One row for each stretch of computation between two calls."""
-        return self._collect(region, lambda id: _bursts(read_region(self._folder, id, _rank_list(ranks))))
+        return self._collect(region, _rank_list(ranks), lambda trace, _: _bursts(trace))
 
     def messages(self, region: int | None = None, ranks: Ranks = None) -> pa.Table:
         """One row for each point-to-point message that one of the ranks sent or received."""
+        wanted = _rank_list(ranks)
+        return self._collect(region, None, lambda trace, kept: _messages(trace, kept, wanted))
 
-        def read(id: int) -> _Columns:
-            kept = parse_ranks(self._folder.region(id)["rank_list"])
-            return _messages(read_region(self._folder, id), kept, _rank_list(ranks))
-
-        return self._collect(region, read)
-
-    def _collect(self, region: int | None, read: Callable[[int], _Columns]) -> pa.Table:
-        tables = []
-        for id in [entry["id"] for entry in self.report["regions"]] if region is None else [region]:
-            columns = read(id)
+    def _collect(
+        self, region: int | None, ranks: list[int] | None, view: Callable[[RegionTrace, list[int]], _Columns]
+    ) -> pa.Table:
+        def table(id: int, trace: RegionTrace, kept: list[int]) -> pa.Table:
+            columns = view(trace, kept)
             length = len(next(iter(columns.values())))
-            tables.append(pa.table({"region": arrow(np.full(length, id, np.int32)), **columns}))
-        if not tables:
-            return pa.table({"region": arrow(np.zeros(0, np.int32))})
-        return pa.concat_tables(tables, promote_options="default")
+            return pa.table({"region": arrow(np.full(length, id, np.int32)), **columns})
+
+        entries = self.report["regions"] if region is None else [self._folder.region(region)]
+        tables = [
+            table(entry["id"], read_region(self._folder, entry["id"], ranks), parse_ranks(entry["rank_list"]))
+            for entry in entries
+        ]
+        return pa.concat_tables(tables or [table(0, read_files([]), [])], promote_options="default")
 
 
 def _rank_list(ranks: Ranks) -> list[int] | None:

@@ -66,7 +66,8 @@ def read_files(paths: Iterable[Path], ranks: Iterable[int] | None = None) -> Reg
             keep = np.isin(part["rank"], wanted)
             part = {name: column[keep] for name, column in part.items()}
         parts.append(part)
-    rows = _join(parts)
+    nothing = {name: np.zeros(0, kind) for name, kind in (parquet.TYPES | {"call": int, "op": int}).items()}
+    rows = _join(parts or [nothing])
     _derive(rows)
     prefix = parquet.COUNTER_PREFIX
     counters = [name.removeprefix(prefix) for name in rows if name.startswith(prefix)]

@@ -72,7 +72,8 @@ class Catalogue:
             if not found["id"][new] and old not in heirs:
                 found["id"][new], heirs[old] = known["id"][old], new
         for new in np.flatnonzero(found["id"] == 0).tolist():
-            for other in np.flatnonzero((found["edge"] == found["edge"][new]) & (found["id"] > 0)).tolist():
+            elders = (found["id"] > 0) | ((found["id"] == 0) & (np.arange(len(found)) < new))
+            for other in np.flatnonzero(elders & (found["edge"] == found["edge"][new])).tolist():
                 if found["id"][new] == 0 and _one_after_the_other(found[new], found[other]):
                     absorb(found, other, found[new])
                     found["id"][new] = -1

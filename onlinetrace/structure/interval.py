@@ -8,9 +8,9 @@ LONGEST = 15.0
 _MANY_PERIODS = 8
 
 
-def automatic(age: float, period: float | None) -> float:
-    """`age` is how long nothing has changed. The result is a whole number of any period that is not tiny."""
-    length = min(max(age / 4, SHORTEST), max(age / 60, PROMPT), LONGEST)
+def automatic(age: float, settled: bool, period: float | None) -> float:
+    """`age` is how long things have been settled, or not. The result is a whole number of any period that is not tiny."""
+    length = min(max(age / (3 if settled else 10), SHORTEST), max(age / 60, PROMPT), LONGEST)
     if period and length < _MANY_PERIODS * period:
         length = math.ceil(length / period - 0.2) * period if length > period else period
     # A very long iteration is several windows, so that reports and hangs do not wait for it.

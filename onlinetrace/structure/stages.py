@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import reduce
+from itertools import pairwise
 from operator import add
 
 from onlinetrace.structure.likeness import Comparison, Requirements, progress
@@ -104,7 +105,7 @@ class Stages:
         return True
 
     def _settled(self, run: list[Snapshot]) -> bool:
-        pairs = [*zip(run, run[1:], strict=False), (run[0], run[-1])]
+        pairs = [*pairwise(run), (run[0], run[-1])]
         return all(part.time for part in run) and all(self._compare(*pair).equivalent for pair in pairs)
 
     def _begin(self, run: list[Snapshot], before: list[Snapshot]) -> None:
