@@ -13,7 +13,7 @@ from tests.support.hosts import Hosts
 from tests.support.jobs import RUN, WORKLOADS, build, mpirun, need, run, traced
 from tests.support.planted import SHAPES, SOURCE, cluster_lasting, names_line, own_clock, predict, report_of
 
-ITERATIONS = 600
+ITERATIONS = 500
 
 
 def base_run(scratch, name):

@@ -30,7 +30,7 @@ class Replayed:
 
     @property
     def blind(self) -> float:
-        return self.study.blind / self.study.rank_time
+        return float(self.study.blind / self.study.rank_time)
 
 
 class Standing(NamedTuple):

@@ -28,6 +28,8 @@ def whole_run(report: Json, standing: list[Standing], places: Places) -> Json:
     scale = fields.corrections(standing, efficiency)
     waits = fields.all_waits(standing, scale)
     losses = [_described(*each, standing, waits, places) for each in _largest(standing, scale)]
+    if crowded := (report.get("placement") or {}).get("shared_cores"):
+        losses = _with_shared_cores(losses, crowded[0])
     if efficiency["parallel"] is not None:
         # The totals also know of a shared core that no region saw.
         named = {loss["kind"] for loss in losses}
@@ -36,9 +38,23 @@ def whole_run(report: Json, standing: list[Standing], places: Places) -> Json:
         ]
         losses = sorted(losses + unsampled, key=lambda loss: -(loss["gain"] or loss["share"]))[:_NAMED]
     for loss in losses:
-        loss["text"] += _our_part(report) if loss["kind"] == "off_cpu" else ""
+        loss["text"] += _our_part(report) if loss["kind"] == "off_cpu" and not crowded else ""
     verdict = _verdict(efficiency, losses, standing)
     return {"efficiency": efficiency, "waiting": fields.waiting(waits, places), "verdict": verdict}
+
+
+def _with_shared_cores(losses: list[Json], crowded: Json) -> list[Json]:
+    """Ranks that take turns on a core give it up inside MPI, where a replay sees only a slow transfer."""
+    hidden = [loss for loss in losses if loss["kind"] in ("transfer", "off_cpu")]
+    if not any(loss["kind"] == "transfer" for loss in hidden):
+        return losses
+    share = min(sum(loss["share"] for loss in hidden), 1)
+    text = (
+        f"Ranks {crowded['ranks']} share cores {crowded['cores']} on {crowded['host']}. Time off the CPU, which "
+        f"inside MPI looks like slow transfer, is up to {share:.1%} of the ranks' time. Give each rank a core."
+    )
+    merged = {"kind": "off_cpu", "text": text, "place": None, "share": share, "gain": None}
+    return [merged, *(loss for loss in losses if loss not in hidden)]
 
 
 def _our_part(report: Json) -> str:

@@ -48,7 +48,7 @@ class Calls:
         return groups(self.previous, self.site)
 
     def by_lane(self, values: Array) -> Array:
-        return np.add.reduceat(values, self.first)
+        return np.asarray(np.add.reduceat(values, self.first))
 
 
 def named(rows: Columns, names: Sequence[str], pattern: str) -> Array:

@@ -95,7 +95,7 @@ def _shared_out(graph: Graph, charges: Charges, number: int) -> tuple[Loss, floa
     ahead = np.sum(wait * (useful[calls.lane[culprit]] - useful[calls.lane[call]]))
     cause = charges.causes[number]
     runs_it = calls.by_lane((calls.previous == cause.previous) & (calls.site == cause.site)) > 0
-    alongside = runs_it[calls.lane[call]] & (wait < 0.9 * calls.burst[culprit])
+    alongside = runs_it[calls.lane[call]] & (graph.wait[call] < 0.9 * calls.burst[culprit])
     uneven = 2 * ahead > np.sum(taken**2) or 2 * wait[alongside].sum() > wait.sum()
     kind = "imbalance" if uneven else "serialisation"
     lost = float(charges.time[charges.cause == number].sum())

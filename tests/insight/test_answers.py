@@ -87,6 +87,18 @@ def test_a_busy_moment_in_the_region_is_not_taken_for_the_whole_run(tmp_path):
         assert (loss["kind"], loss["gain"]) == ("off_cpu", pytest.approx(gain, abs=0.001))
 
 
+def test_ranks_that_share_cores_are_not_told_of_slow_transfer(tmp_path):
+    rows, names, sizes = simulate(lambda rank: program(0), 2, 100, latency=MS)
+    folder = write_run(tmp_path / "run", [rows], names, sizes)
+    for shared, kinds in (
+        ([], ["transfer"] * 2),
+        ([{"host": "n1", "ranks": "0-1", "cores": "0"}], ["off_cpu"]),
+    ):
+        folder.report["placement"] = {"shared_cores": shared}
+        losses = answers().update(folder, final=True).fields["verdict"]["losses"]
+        assert [loss["kind"] for loss in losses] == kinds
+
+
 def test_a_full_trace_is_sampled_in_each_behaviour(tmp_path):
     even, names, sizes = simulate(lambda rank: program(0), 2, 5000, latency=MS)
     uneven = simulate(program, 2, 5000)[0]

@@ -8,7 +8,7 @@ import pytest
 from tests.support.jobs import ROOT, RUN, build, mpirun, need, run, start, traced
 from tests.support.planted import SHAPES, SOURCE, cluster_lasting, names_line, own_clock, predict, report_of
 
-ITERATIONS = 200
+ITERATIONS = 300
 
 
 @pytest.fixture(scope="module")
