@@ -29,6 +29,7 @@ file(GLOB recorder_sources CONFIGURE_DEPENDS launcher/recorder/*.c)
 add_library(onlinetrace MODULE ${recorder_sources} layout.h calls.h wrappers.c)
 target_include_directories(onlinetrace PRIVATE ${PROJECT_BINARY_DIR})
 target_compile_definitions(onlinetrace PRIVATE _GNU_SOURCE)
+# Vectorised copies of freshly written fields stall the processor.
 target_compile_options(onlinetrace PRIVATE -iquote ${PROJECT_SOURCE_DIR}/launcher/recorder -fno-tree-vectorize)
 target_link_options(onlinetrace PRIVATE -pthread -static-libgcc LINKER:-z,now,-z,defs,-z,nodelete,--exclude-libs,ALL)
 set_target_properties(onlinetrace PROPERTIES

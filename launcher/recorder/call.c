@@ -30,7 +30,14 @@ static COLD bool choose_writer(bool *resumed) {
 bool enter(struct call *call) {
     bool resumed = false;
     if (unlikely(this_thread.epoch != epoch) && (!recording || inside_mpi() || !choose_writer(&resumed))) return false;
-    if (!enter_quickly(call)) return false;
+    call->start = ticks();
+    struct writer *writer = this_thread.writer;
+    int function = call->function->classic;
+    struct frame frame = call->frame;
+    const struct route *route = known_route(writer, route_key(writer->last_site), function, frame);
+    if (!route && !(route = find_route(writer, function, frame.pc, frame.sp, frame.fp))) return false;
+    this_thread.epoch = INSIDE_MPI;
+    enter_at(call, writer, route);
     if (resumed) call->flags = FLAG_RESUMED;
     return true;
 }

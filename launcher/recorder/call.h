@@ -36,6 +36,7 @@ struct call {
     unsigned site;
     uint8_t flags; /* for its next event */
     bool emitted;
+    bool repeats_poll; /* it came the quick way, into an open fold */
 };
 
 /* Who an event is about. */
@@ -86,6 +87,7 @@ HOT void enter_at(struct call *call, struct writer *writer, const struct route *
     call->edge = route->edge;
     call->emitted = false;
     call->flags = 0;
+    call->repeats_poll = false;
     call->gap = call->start - writer->last_end;
     /* Cores' counters can differ by a few ticks, so a gap can be negative. */
     if (unlikely((uint64_t)call->gap >= (uint64_t)long_burst)) {
@@ -95,21 +97,6 @@ HOT void enter_at(struct call *call, struct writer *writer, const struct route *
     if (!call->function->poll && unlikely(writer->polling)) stop_polling(writer);
     call->edge->count++;
     call->edge->burst_ticks += call->gap;
-}
-
-/* The short way in, for a thread that is recording and not inside MPI. False for a call that is not the user's. */
-HOT bool enter_quickly(struct call *call) {
-    struct writer *writer = this_thread.writer;
-    call->start = ticks();
-    int function = call->function->classic;
-    struct frame frame = call->frame;
-    const struct route *route =
-        known_route(writer, route_key(writer->last_site), function, frame) ?:
-        find_route(writer, function, frame.pc, frame.sp, frame.fp);
-    if (unlikely(!route)) return false;
-    this_thread.epoch = INSIDE_MPI;
-    enter_at(call, writer, route);
-    return true;
 }
 
 /* Calls the real function. Surplus arguments are harmless on both architectures. */
@@ -122,7 +109,9 @@ HOT int forward(const struct call *call) {
 }
 
 /* Whether this call carries on a run of failed polls, which keeps its first poll's `now`. */
-HOT bool still_polling(const struct call *call) { return call->function->poll && likely(call->writer->polling); }
+HOT bool still_polling(const struct call *call) {
+    return call->repeats_poll || (call->function->poll && call->writer->polling);
+}
 
 HOT void draft_event(const struct call *call, int op, struct envelope about, int64_t bytes, uint32_t link) {
     struct event *event = call->writer->slot;
@@ -154,7 +143,7 @@ HOT int run(struct call *call, struct envelope about) {
         PUBLISH(now->since, call->start);
     }
     int result = forward(call);
-    call->end = ticks();
+    call->end = call->repeats_poll ? counter() : ticks();
     if (unlikely(call->end < call->start)) call->end = call->start;
     return result;
 }
@@ -180,7 +169,7 @@ HOT void fold(struct call *call) {
     struct now *now = &writer->shared->now;
     struct event *event = writer->slot;
     now->polled = call->end;
-    if (unlikely(!writer->folding)) {
+    if (!call->repeats_poll && !writer->folding) {
         struct envelope about = {now->peer, now->tag, now->comm, UNKNOWN_ORDINAL};
         draft_event(call, OP_POLL, now->site == (int)call->site ? about : NO_ENVELOPE, 0, 0);
         writer->folding = writer->polling = true;
@@ -188,7 +177,7 @@ HOT void fold(struct call *call) {
     }
     event->end = call->end;
     event->between += call->gap;
-    if (event->site != call->site) event->flags |= FLAG_MIXED;
+    if (unlikely(event->site != call->site)) event->flags |= FLAG_MIXED;
     if (unlikely(++event->count == INT32_MAX)) end_fold(writer);
 }
 
@@ -205,10 +194,11 @@ HOT int leave(struct call *call, int result) {
     }
     call->edge->call_ticks += call->end - call->start;
     writer->last_end = call->end;
-    writer->last_site = call->site;
-    writer->route_key = route_key(call->site) | (call->function->poll && writer->polling ? NO_QUICK_WAY : 0);
-    if (unlikely(site->credit)) consider_metering(writer);
     this_thread.epoch = writer->epoch;
+    writer->last_site = call->site;
+    bool failed = call->function->poll && !call->emitted;
+    if (!(call->repeats_poll && failed)) writer->route_key = failed ? NO_QUICK_WAY : route_key(call->site);
+    if (unlikely(site->credit)) consider_metering(writer);
     return result;
 }
 

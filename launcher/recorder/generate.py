@@ -32,7 +32,7 @@ CALL = """
 QUICK = CALL + "    int result;\n    if (likely({quick})) return result;\n    "
 POLL = (
     CALL
-    + "    if (likely(this_thread.epoch == epoch && enter_quickly(call))) return record_{symbol}(call);\n    "
+    + "    if (likely(quick_poll(call))) return record_{symbol}(call);\n    "
 )
 
 

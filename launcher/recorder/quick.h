@@ -39,8 +39,9 @@ HOT struct event *quick_run(struct call *call, int *result) {
     *result = forward(call);
     int64_t end = counter();
     struct event *event = call->writer->slot;
-    if (unlikely(end < event->start)) end = event->start;
-    call->edge->call_ticks += end - event->start;
+    int64_t length = end - event->start;
+    if (likely(length >= 0)) call->edge->call_ticks += length;
+    else end = event->start;
     call->end = call->writer->last_end = event->end = end;
     return event;
 }
@@ -58,6 +59,25 @@ HOT bool quick_failure(struct call *call, struct event *event) {
     event->bytes = 0;
     event->ordinal = UNKNOWN_ORDINAL;
     return quick_leave(call);
+}
+
+/* A poll that follows a failed one needs only its times. Its behaviour then runs as usual. */
+HOT bool quick_poll(struct call *call) {
+    if (unlikely(this_thread.epoch != epoch || !counter_is_steady)) return false;
+    call->start = counter();
+    struct writer *writer = call->writer = this_thread.writer;
+    uint32_t key = route_key(writer->last_site);
+    const struct route *route = known_route(writer, key, call->function->classic, call->frame);
+    if (unlikely(!route || !writer->folding)) return false;
+    call->gap = call->start - writer->last_end;
+    if (unlikely((uint64_t)call->gap >= (uint64_t)long_burst)) return false;
+    this_thread.epoch = INSIDE_MPI;
+    call->repeats_poll = true;
+    call->site = route->site;
+    call->edge = route->edge;
+    call->edge->count++;
+    call->edge->burst_ticks += call->gap;
+    return true;
 }
 
 HOT struct envelope next_on(const struct channel *channel, uint32_t count) {
