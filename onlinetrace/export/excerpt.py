@@ -81,7 +81,7 @@ class Excerpt:
     @cached_property
     def clusters(self) -> dict[int, str]:
         """The name of each cluster that occurs."""
-        code = {cluster["id"]: cluster["code"] for cluster in self.folder.report["clusters"]}
+        code = {cluster["id"]: ", ".join(cluster["code"][:1]) for cluster in self.folder.report["clusters"]}
         return {
             id: printable(f"Cluster {id}" + (f" ({code[id]})" if code.get(id) else ""))
             for id in np.unique(self.rows["cluster"]).tolist()

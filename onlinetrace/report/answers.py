@@ -7,6 +7,7 @@ from onlinetrace.store.layout import Json
 
 _MOST_PHASES = 6
 _MOST_WAITS = 5
+_MOST_PATHS = 3
 _MOST_STAGES = 6
 _TREE = {
     "parallel": "Parallel efficiency",
@@ -75,10 +76,14 @@ def waiting(report: Json) -> Section | None:
             _call_at(wait),
             _cause(wait),
         ]
-        for wait in largest(report.get("waiting") or [], 1, _MOST_WAITS)
+        for wait in shown_waits(report)
     ]
     table = Table(["Of the run", "Kind", "Ranks", "Wait in", "For"], "rllll", rows)
     return Section("Waiting", tables=[table]) if rows else None
+
+
+def shown_waits(report: Json) -> list[Json]:
+    return largest(report.get("waiting") or [], 1, _MOST_WAITS)
 
 
 def _cause(wait: Json) -> str:
@@ -101,10 +106,17 @@ def critical_path(report: Json) -> Section | None:
             _first_two([(f"cluster {c['id']}", c["share"]) for c in path["clusters"] if c["id"]]),
             _first_two([(f"rank {r['rank']}", r["share"]) for r in path["ranks"]]),
         ]
-        for path in report.get("critical_path") or ()
+        for path in shown_paths(report)
     ]
     table = Table(["Region", "Length", "Compute", "Work/span", "Runs through", "On"], "lrrrll", rows)
     return Section("Critical path", tables=[table]) if rows else None
+
+
+def shown_paths(report: Json) -> list[Json]:
+    """Those of the regions that stand for most of the run."""
+    coverage = {region["id"]: region.get("coverage") or 0 for region in report["regions"]}
+    paths = sorted(report.get("critical_path") or (), key=lambda path: -coverage.get(path["region"], 0))
+    return paths[:_MOST_PATHS]
 
 
 def _first_two(parts: list[tuple[str, float]]) -> str:

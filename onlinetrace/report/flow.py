@@ -6,7 +6,7 @@ from onlinetrace.report.sections import MPI_COLOUR, NOISE_COLOUR, Section
 from onlinetrace.store.layout import Json
 
 _MOST_PHASES = 5
-_LEAST_SHARE = 0.03
+_LEAST_SHARE = 0.05
 _RUN, _COMPUTE, _WAITING = range(3)
 _LIGHT, _DARK = "rgba(184,190,198,0.35)", "rgba(61,68,80,0.55)"
 

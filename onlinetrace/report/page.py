@@ -8,6 +8,7 @@ import numpy as np
 
 from onlinetrace.errors import RunFolderError
 from onlinetrace.report import words
+from onlinetrace.report.answers import shown_paths
 from onlinetrace.report.columns import pack_columns
 from onlinetrace.report.document import as_json, data_block, document
 from onlinetrace.report.flow import flow
@@ -76,9 +77,7 @@ class Page:
                 {key: s.get(key) for key in ("start", "end", "behaviour", "role")} for s in report["stages"]
             ],
             "disturbances": (report.get("context") or {}).get("disturbances") or [],
-            "computing": {
-                path["region"]: path.get("computing") for path in report.get("critical_path") or ()
-            },
+            "computing": [[path["region"], path.get("computing")] for path in shown_paths(report)],
             "windows": [{key: window.get(key) for key in _WINDOW_FIELDS} for window in detail["windows"]],
             **{key: detail.get(key) for key in ("scatter_axes", "ranks_per_bin", "traffic")},
             **{key: report.get(key) for key in _REPORT_FIELDS},

@@ -1,6 +1,7 @@
 """The sections on what ran and what was kept: clusters, calls, stages and regions."""
 
 from onlinetrace.report import summary
+from onlinetrace.report.answers import shown_waits
 from onlinetrace.report.sections import Section, Table, cluster_colours
 from onlinetrace.report.words import (
     UNKNOWN,
@@ -22,8 +23,12 @@ _MOST_STAGES = 16
 
 
 def clusters(report: Json) -> Section | None:
-    if not (shown := largest(report["clusters"], 5, _MOST_CLUSTERS)):
+    """The largest, and any that others wait for: one rank's cluster has a tiny share of a large job."""
+    named = {cluster["id"] for cluster in largest(report["clusters"], 5, _MOST_CLUSTERS)}
+    named |= {(wait.get("cause") or {}).get("cluster") for wait in shown_waits(report)}
+    if not (shown := [cluster for cluster in report["clusters"] if cluster["id"] in named]):
         return None
+    colours = cluster_colours(report["clusters"])
     rows = [
         [
             str(cluster["id"]),
@@ -41,8 +46,8 @@ def clusters(report: Json) -> Section | None:
         for cluster in shown
     ]
     columns = ["Cluster", "Of compute", "Bursts", "Mean", "IPC", "MIPS", "Misses/kinstr", "Memory", "Code"]
-    table = Table(columns, "lrrrrrrrl", rows, list(cluster_colours(shown).values()))
-    notes = shortened_note(len(shown), len(report["clusters"]), "cluster")
+    table = Table(columns, "lrrrrrrrl", rows, [colours[cluster["id"]] for cluster in shown])
+    notes = shortened_note(len(shown), len(report["clusters"]), "cluster", "main ones")
     return Section("Clusters", tables=[table.without_empty_columns()], notes=notes)
 
 
@@ -98,7 +103,7 @@ def regions(report: Json) -> Section:
             number(region.get("iterations")),
             size(region["bytes"]),
             percent(region.get("coverage")),
-            points(region.get("error")),
+            points(summary.region_error(region)),
         ]
         for region in kept
     ]

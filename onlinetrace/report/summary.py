@@ -16,7 +16,7 @@ def region_line(region: Json) -> str:
     if region.get("iterations"):
         facts.append(words.several(region["iterations"], "iteration"))
     facts += [words.several(region["ranks"], "rank"), words.size(region["bytes"])]
-    if region.get("error") is not None:
+    if region_error(region) is not None:
         facts.append(f"error {words.points(region['error'])}")
     return "; ".join(
         [f"kept region {region['id']} ({region_kind(region)}): {', '.join(facts)}", *region_remarks(region)]
@@ -27,6 +27,11 @@ def region_kind(region: Json) -> str:
     if region["kind"] == "representative" and region.get("behaviour") is not None:
         return f"behaviour {region['behaviour']}"
     return str(region["kind"])
+
+
+def region_error(region: Json) -> float | None:
+    """An outlier is kept because it is unlike its stage, so that is not shown as an error."""
+    return None if region["kind"] == "outlier" else region.get("error")
 
 
 def region_remarks(region: Json) -> list[str]:

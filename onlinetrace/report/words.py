@@ -56,8 +56,11 @@ def shell_path(path: str | os.PathLike[str]) -> str:
 
 
 def code(place: str | list[str] | None) -> str:
-    """A place in the code or a list of ranks, short enough for a table."""
-    return clipped(short_names(", ".join(place) if isinstance(place, list) else place or ""), 120) or UNKNOWN
+    """A place in the code or a list of ranks, short enough for a table. A cluster's list adds its callers."""
+    first, *callers = place if isinstance(place, list) and place else [place or ""]
+    return (
+        clipped(short_names(" ".join([str(first), *(f"({caller})" for caller in callers)])), 120) or UNKNOWN
+    )
 
 
 def short_names(text: str) -> str:

@@ -184,7 +184,7 @@ def _report(ranks, hosts, regions, source):
                 "share": length / 789,
                 "count": rounds,
                 "mean_duration": length / 1e6,
-                "code": f"{source}:{id}",
+                "code": [f"{source}:{id}"],
             }
             for id, length in ((1, 500), (2, 195))
         ],

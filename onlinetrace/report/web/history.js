@@ -41,20 +41,20 @@ function iterationTrace() {
 }
 
 // A region may be far narrower than a pixel, so each has a marker as well as its bar.
-function regionTrace() {
+function regionTrace(name, symbol, regions) {
   return {
     type: "scatter",
     mode: "markers+text",
     yaxis: "y3",
-    name: "Kept region",
-    x: data.regions.map((r) => (r.start + r.end) / 2),
-    y: data.regions.map(() => 0),
-    error_x: { array: data.regions.map((r) => (r.end - r.start) / 2), width: 0, thickness: 4, color: "black" },
-    text: data.regions.map((r) => String(r.id)),
+    name,
+    x: regions.map((r) => (r.start + r.end) / 2),
+    y: regions.map(() => 0),
+    error_x: { array: regions.map((r) => (r.end - r.start) / 2), width: 0, thickness: 4, color: "black" },
+    text: regions.map((r) => String(r.id)),
     textposition: "top center",
     cliponaxis: false,
-    marker: { color: "black", size: 9, symbol: data.regions.map((r) => (r.kind === "outlier" ? "x" : "diamond")) },
-    customdata: data.regions.map((r) => plotText(`${r.kind}, ${formatSpan(r.start, r.end)}`)),
+    marker: { color: "black", size: 9, symbol },
+    customdata: regions.map((r) => plotText(`${r.kind}, ${formatSpan(r.start, r.end)}`)),
     hovertemplate: "Region %{text}: %{customdata}<extra></extra>",
   };
 }
@@ -92,5 +92,9 @@ painters.stages = async (parent) => {
     yaxis3: { domain: [0.88, 1], range: [-0.5, 1.5], visible: false, fixedrange: true },
     ...stageMarks(),
   };
-  await plot(addDiv(parent), [...shareTraces(), ...(periodic ? [iterationTrace()] : []), regionTrace()], layout);
+  const regions = [
+    regionTrace("Kept outlier", "x", data.regions.filter((r) => r.kind === "outlier")),
+    regionTrace("Kept region", "diamond", data.regions.filter((r) => r.kind !== "outlier")),
+  ];
+  await plot(addDiv(parent), [...shareTraces(), ...(periodic ? [iterationTrace()] : []), ...regions], layout);
 };

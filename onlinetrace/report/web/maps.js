@@ -7,17 +7,20 @@ function rankBins(count, perBin) {
   return { edges: edges.map((edge) => edge - 0.5), names: edges.slice(0, -1).map(name) };
 }
 
+// The low end of both maps' scale. Start-up and shut-down must not use it up.
+function lowLoad() {
+  const sorted = windows.flatMap((w) => [...w.load]).filter(Number.isFinite).sort((a, b) => a - b);
+  return Math.min(0.8, Math.floor(10 * (sorted[Math.floor(sorted.length / 10)] ?? 0)) / 10);
+}
+
 function loadMap(parent, names, loadOf, y, yaxis) {
   const z = names.map((_, row) => windows.map((w) => loadOf(w, row)));
-  // Start-up and shut-down must not use up the scale.
-  const sorted = z.flat().filter(Number.isFinite).sort((a, b) => a - b);
-  const zmin = Math.min(0.8, Math.floor(10 * (sorted[Math.floor(sorted.length / 10)] ?? 0)) / 10);
   const trace = {
     type: "heatmap",
     x: [...windows.map((w) => w.start), windows.at(-1).end],
     y,
     z,
-    zmin,
+    zmin: lowLoad(),
     zmax: 1,
     colorscale: "Viridis",
     colorbar: { tickformat: ".0%", thickness: 12, ypad: 0 },
@@ -26,7 +29,7 @@ function loadMap(parent, names, loadOf, y, yaxis) {
     hovertemplate: "%{customdata} at %{x:.1f} s: %{z:.1%}<extra></extra>",
   };
   const height = Math.min(300, 90 + 26 * names.length);
-  const xaxis = { title: { text: "Time since MPI_Init (s)" } };
+  const xaxis = { title: { text: "Time since MPI_Init (s)" }, range: [0, windows.at(-1).end] };
   return plot(addDiv(parent), [trace], { xaxis, yaxis: { ...yaxis, autorange: "reversed" }, height, margin: { t: 8, r: 150 } });
 }
 
@@ -38,7 +41,7 @@ painters.load = async (parent) => {
   if (hosts.length < 2) return;
   const names = hosts.map(plotText);
   await loadMap(parent, names, (w, row) => w.hostLoad[w.hosts.indexOf(hosts[row])], names, { type: "category", nticks: 12 });
-  if (windows.some((w) => w.hosts.length < hosts.length)) addNote(parent, "A gap is a host that is not listed for that window.");
+  if (windows.some((w) => w.hosts.length < hosts.length)) addNote(parent, "A gap is a host that gave no figure in that window, or was not among the most extreme.");
 };
 
 painters.traffic = async (parent) => {

@@ -1,7 +1,7 @@
 // How many ranks compute at once, along what was replayed of each region. The regions are drawn side by side.
 
 painters.critical_path = async (parent) => {
-  const replayed = Object.entries(data.computing).filter(([, steps]) => steps).slice(0, 4);
+  const replayed = data.computing.filter(([, steps]) => steps);
   if (!replayed.length) return;
   const axis = (i) => (i ? i + 1 : "");
   const traces = replayed.map(([, { start, end, ranks }], i) => ({
@@ -18,8 +18,9 @@ painters.critical_path = async (parent) => {
     margin: { t: 8 },
     showlegend: false,
     grid: { rows: 1, columns: replayed.length, xgap: 0.08 },
-    yaxis: { title: { text: "Ranks computing" }, rangemode: "tozero", fixedrange: true },
+    yaxis: { title: { text: "Computing" }, rangemode: "tozero", fixedrange: true },
   };
   replayed.forEach(([region], i) => (layout[`xaxis${axis(i)}`] = { title: { text: `Region ${region} (s)` }, nticks: 5 }));
   await plot(addDiv(parent), traces, layout);
+  addNote(parent, "The mean number of ranks computing, along the part of each region that was replayed.");
 };

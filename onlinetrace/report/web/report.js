@@ -46,7 +46,7 @@ function extent(values) {
 
 // An axis of ranks, with ticks on whole numbers only.
 function rankAxis(title) {
-  const dtick = 2 ** Math.max(0, Math.ceil(Math.log2(data.ranks / 8)));
+  const dtick = 2 ** Math.max(0, Math.ceil(Math.log2(data.ranks / (data.ranks > 1000 ? 4 : 8))));
   return { title: { text: title }, tick0: 0, dtick, tickformat: "d", showgrid: false };
 }
 

@@ -65,8 +65,8 @@ painters.scatter = (parent) => {
     slider.value = index;
     [back.disabled, forward.disabled] = [index === 0, index === last];
     label.value = `${index + 1} of ${last + 1}: ${formatSpan(snapshot.start, snapshot.end)}`;
-    const legend = { title: { text: "Cluster" }, itemsizing: "constant", font: { size: 11 } };
-    const layout = { xaxis, yaxis, legend, showlegend: true, height: 250, margin: { t: 8, r: 90 }, uirevision: 1 };
+    const legend = { title: { text: "Cluster" }, itemsizing: "constant", orientation: "h", y: 1, yanchor: "bottom" };
+    const layout = { xaxis, yaxis, legend, showlegend: true, height: 270, uirevision: 1 };
     return plot(node, scatterTraces(snapshot), structuredClone(layout));
   }
   // The last snapshot of a job that has ended is its shut-down.

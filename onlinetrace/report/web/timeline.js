@@ -1,7 +1,7 @@
 // The zoomable timeline. Like a trace viewer, it draws only what each pixel shows, and draws again at each zoom.
 
 const MOST_MESSAGES = 1500;
-const FIRST_CALLS = 150;
+const FIRST_CALLS = 250;
 
 function laneTrace(lanes, [from, to], columns, legend, placeOf) {
   const width = (to - from) / columns;
@@ -26,6 +26,18 @@ function messageTraces(messages) {
     hoverinfo: "skip",
   };
   return [{ ...lines, mode: "lines", line: { color: "rgba(255,255,255,0.6)", width: 2 } }, lines];
+}
+
+// Where not every lane has room for a label, the first lane after a gap in the ranks has one.
+function laneTicks(lanes) {
+  const every = Math.ceil(lanes.length / 32);
+  const afterGap = (i) => i === 0 || (i < lanes.length && lanes[i].rank > lanes[i - 1].rank + 1);
+  const ticks = [];
+  for (const i of lanes.keys()) {
+    const room = i - (ticks.at(-1) ?? -every) >= every;
+    if (room && (every === 1 || afterGap(i) || !afterGap(i + 1))) ticks.push(i);
+  }
+  return ticks;
 }
 
 function sampleNote(region, lanes) {
@@ -84,7 +96,7 @@ painters.timeline = async (parent) => {
     const crowded = messages.length > MOST_MESSAGES;
     status.value = `${formatTime((range[1] - range[0]) / 1000)} in view${crowded ? "; zoom in to see its messages" : ""}`;
     const count = lanes.lanes.length;
-    const ticks = [...lanes.lanes.keys()].filter((lane) => lane % Math.ceil(count / 32) === 0);
+    const ticks = laneTicks(lanes.lanes);
     const traces = [laneTrace(lanes, range, Math.max(node.clientWidth - 80, 200), legend, placeOf), ...messageTraces(crowded ? [] : messages)];
     const layout = {
       height: Math.min(Math.max(36 * count, 120), 520) + 56,
