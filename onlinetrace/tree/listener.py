@@ -135,9 +135,7 @@ class Listener:
         """Answer ZeroMQ's authentication protocol (ZAP, its RFC 27)."""
         for frames in sockets.waiting(self._gate):
             version, number, domain, address, _, _, *credentials = (frame.bytes for frame in frames)
-            if domain == _LOCAL:
-                allowed = sockets.is_own_user(address.decode())
-            else:
-                allowed = credentials == [self._client_key]
+            has_key = credentials == [self._client_key]
+            allowed = sockets.is_own_user(address.decode()) if domain == _LOCAL else has_key
             self.refused += not allowed
             self._gate.send_multipart([version, number, b"200" if allowed else b"400", b"", b"", b""])
