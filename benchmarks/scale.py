@@ -80,33 +80,44 @@ def next_report(folder, after):
     raise TimeoutError("the front-end wrote no report")
 
 
+def read_costs(hosts, report):
+    time.sleep(1)  # the page is written after the report
+    cpu = {role: {p.pid: cpu_seconds(p) for p in hosts.processes(word)} for role, word in ROLES.items()}
+    return cpu | {"bytes": report["tree"]["bytes_received"]}
+
+
 def measure_windows(hosts, folder, options):
     """From when the tree has settled: for each window, the bytes, and the most CPU time in each role."""
     report, settled = next_report(folder, 0), False
     while not settled:
         report = next_report(folder, report["elapsed"] + options.interval / 2)
         settled = report["tree"]["hosts"] == len(hosts.hosts) and report["tree"]["children"] <= FAN_OUT + 1
-    processes = {role: hosts.processes(word) for role, word in ROLES.items()}
-    readings = []
-    while True:
-        time.sleep(1)  # the page is written after the report
-        cpu = {role: np.array([cpu_seconds(p) for p in group] or [0]) for role, group in processes.items()}
-        readings.append((report, cpu))
-        if len(readings) > options.windows:
-            break
+    (front_end,) = hosts.processes(ROLES["front-end"])
+    before, windows = read_costs(hosts, report), []
+    for _ in range(options.windows):
         report = next_report(folder, report["elapsed"] + options.interval / 2)
-    most = {role: np.diff([cpu[role] for _, cpu in readings], axis=0).max(axis=1) for role in ROLES}
-    path = most["front-end"] + (report["tree"]["depth"] - 1) * most["relay"] + most["agent"]
-    status = Path(f"/proc/{processes['front-end'][0].pid}/status").read_text()
-    print(f"front-end CPU by window: {most['front-end'].round(3)}; path: {path.round(3)}", file=sys.stderr)
+        after = read_costs(hosts, report)
+        window = {
+            f"{role} CPU s": max(
+                (cpu - before[role].get(pid, 0) for pid, cpu in after[role].items()), default=0
+            )
+            for role in ROLES
+        }
+        relays = (report["tree"]["depth"] - 1) * window["relay CPU s"]
+        window["path CPU s"] = window["front-end CPU s"] + relays + window["agent CPU s"]
+        window["front-end bytes"] = after["bytes"] - before["bytes"]
+        print(
+            f"to {report['elapsed']:.0f} s:", *(f"{n} {v:.6g};" for n, v in window.items()), file=sys.stderr
+        )
+        windows.append(window)
+        before = after
+    status = Path(f"/proc/{front_end.pid}/status").read_text()
     return {
-        "relays": len(processes["relay"]),
+        "relays": report["tree"]["relays"],
         "depth": report["tree"]["depth"],
-        "front-end bytes": np.diff([report["tree"]["bytes_received"] for report, _ in readings]).mean(),
         "front-end memory MB": int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e6,
-        **{f"{role} CPU s": most[role].mean() for role in ROLES},
-        "path CPU s": path.mean(),
-        "worst path CPU s": path.max(),
+        **{name: np.mean([window[name] for window in windows]) for name in windows[0]},
+        "worst path CPU s": max(window["path CPU s"] for window in windows),
     }
 
 

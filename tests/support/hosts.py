@@ -26,6 +26,16 @@ esac
 """
 
 
+def _processes(hosts, word):
+    networks, found = {host.network for host in hosts}, []
+    for pid in set(psutil.pids()) - {host.pid for host in hosts}:
+        with contextlib.suppress(OSError, psutil.Error):
+            if os.readlink(f"/proc/{pid}/ns/net") in networks:
+                process = psutil.Process(pid)
+                found += [process] * (word in " ".join(process.cmdline()))
+    return found
+
+
 class Host:
     """`skew` is how many seconds its monotonic clocks are ahead of the machine's."""
 
@@ -40,7 +50,7 @@ class Host:
             lacking("the right to make network and time namespaces")
         self.pid = self._holder.pid
         spaces = Path(f"/proc/{self.pid}/ns")
-        self._network = os.readlink(spaces / "net")
+        self.network = os.readlink(spaces / "net")
         #: The start of a command line that runs on this host.
         self.enter = [
             need("nsenter"),
@@ -54,13 +64,7 @@ class Host:
 
     def processes(self, word=""):
         """The living processes on this host that have `word` in their command line."""
-        found = []
-        for pid in psutil.pids():
-            with contextlib.suppress(OSError, psutil.Error):
-                if pid != self.pid and os.readlink(f"/proc/{pid}/ns/net") == self._network:
-                    process = psutil.Process(pid)
-                    found += [process] * (word in " ".join(process.cmdline()))
-        return found
+        return _processes([self], word)
 
     def close(self):
         for process in self.processes():
@@ -152,7 +156,7 @@ class Hosts:
         self.switch.ip(f"link set {SPARE}-{number} {f'master {SPARE}' if plugged else 'nomaster'}")
 
     def processes(self, word=""):
-        return [process for host in self.hosts for process in host.processes(word)]
+        return _processes(self.hosts, word)
 
     def close(self):
         for host in [self.switch, *self.hosts]:
