@@ -21,6 +21,7 @@ _MOST_UNKNOWN = 0.1  # of the time, at sites that the base run lacks
 _MOST_OVERRUN = 0.05
 # A prediction is refined until this much of the job has run. Later ones would only approach the elapsed time.
 _ENOUGH_PROGRESS = 0.1
+_MOST_REMEMBERED = 32  # windows
 _WORTH_SAYING = 0.05  # a change in the prediction, or in how much of it is timed
 
 
@@ -30,7 +31,7 @@ class Signature:
         self._refusal: str | None = None
         self._predicted: Json | None = None
         self._said: Json | None = None
-        self._earlier: Phases | None = None
+        self._past: list[Phases] = []
         self._frozen = False
         try:
             self._base = open_base(path)
@@ -72,23 +73,26 @@ class Signature:
                     f"this is a different program from that of {self._path}, or it does other things: "
                     f"{unknown:.0%} of its time is at MPI calls that the base run never made."
                 )
-            warm = self._earlier is not None
             found = self._forecast(totals)
             ended_early = report["state"] == "finished" and found and found.progress < 1 - 2 * _MOST_OVERRUN
             if found and (found.overrun > _MOST_OVERRUN or ended_early):
                 return f"its phases ran {'less' if ended_early else 'more'} often than in {self._path}."
             if found and not final:
                 self._keep(found, float(totals.time.sum()))
-                self._frozen = warm and found.progress >= _ENOUGH_PROGRESS
+                self._frozen = len(self._past) > 2 and found.progress >= _ENOUGH_PROGRESS
         return "the job ended before any phase could be timed." if final and not self._predicted else None
 
     def _forecast(self, totals: Totals) -> Forecast | None:
-        now = phases.from_totals(totals, self._anchors)
-        earlier = self._earlier or Phases(*np.zeros((3, len(self._anchors))))
-        found = forecast(self._timeline, earlier, now)
-        if found and self._earlier is None:  # the first occurrences are slow: later windows time without them
-            self._earlier = now
-        return found
+        """A job is slow at first, so phases are timed in the later windows if those hold enough of them."""
+        now, past = phases.from_totals(totals, self._anchors), self._past
+        starts = [*past[len(past) // 2 :][:1], *past[:1], Phases(*np.zeros((3, len(self._anchors))))]
+        found = [each for start in starts if (each := forecast(self._timeline, start, now))]
+        if not found:
+            return None
+        if not self._frozen:
+            self._past = [*(past if len(past) < _MOST_REMEMBERED else past[::2]), now]
+        fewest = min(each.scaled for each in found)
+        return next(each for each in found if each.scaled <= fewest + _WORTH_SAYING * each.remaining)
 
     def _keep(self, found: Forecast, elapsed: float) -> None:
         time = elapsed + found.remaining

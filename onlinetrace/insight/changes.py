@@ -89,11 +89,9 @@ def _balanced(graph: Graph, burst: Array) -> Array:
 def _on_network(graph: Graph, durations: Durations, change: WhatIf) -> Durations:
     """A transfer takes steps x latency + bytes / bandwidth. The part that is not given stays as measured."""
     found, calls = graph.dependencies, graph.calls
-    waited = graph.wait[found.target] > 0
-    each_step = (durations.flight / found.steps)[waited]
-    small = each_step[found.bytes[waited] <= _SMALL_MESSAGE]
-    # Without a small message that was waited for, the quickest transfer is the best bound on the latency.
-    latency = np.median(small) if len(small) else each_step.min(initial=np.inf)
+    small = (durations.flight / found.steps)[(graph.wait[found.target] > 0) & (found.bytes <= _SMALL_MESSAGE)]
+    # Only a small message that was waited for shows the latency. Without one, bytes are what takes the time.
+    latency = np.median(small) if len(small) else 0
     delay = np.where(
         found.bytes > _SMALL_MESSAGE, np.minimum(durations.flight, found.steps * latency), durations.flight
     )

@@ -189,11 +189,19 @@ def test_bad_options_are_refused(folder, options):
 def test_a_signature_is_announced_once_and_then_kept(folder):
     front_end = answers(folder.path)
     found = front_end.update(part_of(folder, 0.05, slower=3), final=False)
-    assert front_end.update(part_of(folder, 0.11, slower=3), final=False).announce == []
+    for share in (0.08, 0.11):
+        assert front_end.update(part_of(folder, share, slower=3), final=False).announce == []
     assert found.fields["predicted"]["time"] == pytest.approx(2.4, rel=0.001)
     assert found.announce[0].startswith("predicted run time 2.4 s")
     later = front_end.update(part_of(folder, 0.9, slower=2), final=False)
     assert (later.fields["predicted"]["time"], later.announce) == (pytest.approx(2.4, rel=0.001), [])
+
+
+def test_a_slow_start_does_not_count_for_the_whole_run(folder):
+    front_end = answers(folder.path)
+    for share in (0.04, 0.08, 0.12):  # the first 4% took twice as long
+        found = front_end.update(part_of(folder, share, slower=1 + 0.04 / share), final=False)
+    assert found.fields["predicted"]["time"] == pytest.approx(0.8 * 1.04, rel=0.001)
 
 
 def test_a_signature_recognises_another_build(folder):

@@ -87,6 +87,16 @@ def test_another_network(size, network):
     assert time == pytest.approx(length(program, 2, 20, **base | network), rel=0.01)
 
 
+def test_half_the_bandwidth_where_no_small_message_shows_the_latency():
+    def program(rank):
+        return [Call("MPI_Send", 1, MS, 1 - rank, 10**6), Call("MPI_Recv", 2, 0, 1 - rank, 10**6)][
+            :: 1 - 2 * rank
+        ]
+
+    time = replayed(graph_of(program, 2, 20, bandwidth=1e8), bandwidth=5e7).time
+    assert time == pytest.approx(length(program, 2, 20, bandwidth=5e7), rel=0.01)
+
+
 def test_balancing_evens_out_each_piece_of_code():
     def program(rank):
         return [Call("MPI_Allreduce", 1, (1 + 2 * rank) * MS), Call("MPI_Allreduce", 2, (3 - 2 * rank) * MS)]
