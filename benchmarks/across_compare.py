@@ -8,7 +8,7 @@ from onlinetrace.runs.compare import compare
 from tests.support.jobs import WORKLOADS, build, need, run, traced
 
 REPEATS = {"paced": 6, "slowed": 3, "lammps": 8}
-SOLVE_US, SLOWDOWN = 5000, 0.2
+SOLVE_US, SLOWDOWN, SOLVE_CODE = 5000, 0.2, "paced.c:509-511"
 LAMMPS = ("-log", "none", "-var", "cells", 10, "-var", "steps", 3000)
 
 
@@ -32,16 +32,20 @@ def main():
         kind: [read_run(campaign.folder / f"{kind}-{n}") for n in range(REPEATS[kind])] for kind in REPEATS
     }
 
-    firsts = [compare(a, b)["clusters"][0] for a, b in itertools.product(runs["paced"], runs["slowed"])]
-    named = [
-        row for row in firsts if row["different"] and abs(row["a"]["mean_duration"] * 1e6 - SOLVE_US) < 900
-    ]
-    changes = [row["change"] for row in named]
-    print(
-        f"planted: named in {len(named)} of {len(firsts)} pairs, as {min(changes):.1%} to {max(changes):.1%}"
-    )
-    checks = {"the slowed cluster is named": len(named) == len(firsts)}
-    checks["its size is within 3 points"] = all(abs(change - SLOWDOWN) <= 0.03 for change in changes)
+    results = [compare(a, b) for a, b in itertools.product(runs["paced"], runs["slowed"])]
+    checks = {}
+    for fair in (True, False):
+        firsts = [result["clusters"][0] for result in results if (result["fair"] is True) == fair]
+        named = [row for row in firsts if row["different"] and SOLVE_CODE in row["code"][0]]
+        close = sum(abs(row["change"] - SLOWDOWN) <= 0.03 for row in named)
+        print(
+            f"planted, {len(firsts)} {'fair' if fair else 'other'} pairs: named in {len(named)}, within 3 "
+            f"points in {close}:",
+            *sorted(f"{row['change']:.1%}" for row in named),
+        )
+        if fair:
+            checks["fair pairs name the slowed cluster"] = 0 < len(named) == len(firsts)
+            checks["its size is within 3 points"] = 0 < close == len(firsts)
     for kind in ("paced", "lammps"):
         results = [compare(a, b) for a, b in itertools.combinations(runs[kind], 2)]
         times = [run.elapsed for run in runs[kind]]

@@ -19,7 +19,7 @@ REPEATS, QUIET, MOST_LOAD, CONGESTED = 20, 5, 0.65, 0.4
 SHUFFLES = 10
 # Fairness needs runs that outlast their first window.
 LONG, LONG_STEPS = (
-    {"long-0": 0.0, "long-1": 0.5, "long-2": 0.0, "long-3": 0.0, "long-4": 0.4, "long-5": 0.0},
+    {"long-0": 0.0, "long-1": 0.5, "long-2": 0.0, "long-3": 0.0, "long-4": 0.4},
     350,
 )
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from onlinetrace.analyses.context_counters import Counters, Reading, increase
 from onlinetrace.analyses.context_job import JobBytes
 from onlinetrace.buffers.rank import RankMemory
+from onlinetrace.runs.run import START_UP
 
 if TYPE_CHECKING:
     from onlinetrace.analyses.host import Host
@@ -61,11 +62,9 @@ class Meter:
         self.network = counters.network
         self._job, self._total = JobBytes(), Ratios()
         self._last: Ratios | None = None
-        self._time, self._reading = clock(), self._read()
-        # The front-end starts up during the first window. That is our cost, and not the machine's condition.
-        for quantity in ("waited", "preemptions", "pressure"):
-            self._reading.pop(quantity, None)
-        self._settled = 0.0  # seconds measured after that window
+        self._began = self._time = clock()
+        self._reading = self._read()
+        self._settled = 0.0  # seconds measured after start-up
 
     def window(self) -> dict[str, float]:
         """The metrics since the last call."""
@@ -87,10 +86,14 @@ class Meter:
         seconds = self._clock() - self._time
         if seconds < _SHORTEST:
             return Ratios()
+        if self._time - self._began >= START_UP:
+            self._settled += seconds
+        else:  # what the ranks lose now is our cost, and not the machine's condition
+            for quantity in ("waited", "preemptions", "pressure"):
+                self._reading.pop(quantity, None)
         reading = self._read()
         window = _between(self._reading, reading, seconds)
         self._time, self._reading = self._time + seconds, reading
-        self._settled += seconds if self._total.sums else 0
         for name, (amount, basis) in window.sums.items():
             self._total.add(name, amount, basis)
         return window

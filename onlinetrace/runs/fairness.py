@@ -36,7 +36,7 @@ def judge(a: Run, b: Run, estimates: list[Json | None]) -> tuple[bool | None, st
         if run.context("cpu_wait") is None:
             return (
                 None,
-                f"{name} has no record of waiting for a CPU; one that ends in its first window has none.",
+                f"{name} has no record of waiting for a CPU; a run of under four seconds has none.",
             )
         if run.report["hosts"] > 1 and run.context("other_traffic") is None:
             return None, f"{name} has no network counters that saw the job's traffic."

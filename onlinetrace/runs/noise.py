@@ -4,7 +4,7 @@ Neighbouring windows are not independent: a machine's speed drifts over seconds 
 scatter by the root of their number would promise far too much. So windows are pooled into a few blocks, and
 the whole run is taken to be as uncertain as one block.
 
-The first window is different: the program sets itself up in it, and the front-end's start competes for a CPU.
+The first seconds are different: the program sets itself up, and the front-end's start competes for a CPU.
 """
 
 import math
@@ -14,14 +14,14 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import stdtrit
 
-from onlinetrace.runs.run import Json, Run
+from onlinetrace.runs.run import START_UP, Json, Run
 
 CONFIDENCE = 0.95
 # What changes between runs but not within one, such as the layout of memory. No window can show it.
 UNSEEN = 0.01
 _BLOCKS, _FEWEST_BLOCKS = 5, 3
-# The share of what the first window lost against the others that is taken to vary from run to run.
-_START_VARIES = 0.25
+# The share of what start-up lost against the later windows that is taken to vary from run to run.
+_START_VARIES = 0.15
 
 
 @dataclass(frozen=True)
@@ -45,25 +45,39 @@ def of_run(run: Run) -> Noise | None:
         if not work and window.get("iteration_time"):
             done = seconds / window["iteration_time"]
         rows.append((kind, seconds, done))
-    later = _scatter(rows[1:])
+    early, later = _after_start_up(run, rows)
     if later is None:
-        return _scatter(rows)
+        return None
     times, amounts = np.array([row[1:] for row in rows]).T
-    lost = max(0.0, times[0] - amounts[0] * times[1:].sum() / amounts[1:].sum()) / times.sum()
-    return Noise(math.hypot(later.deviation, _START_VARIES * lost), later.freedom)
+    lost = times[:early].sum() - amounts[:early].sum() * times[early:].sum() / amounts[early:].sum()
+    return Noise(math.hypot(later.deviation, _START_VARIES * max(0, lost) / times.sum()), later.freedom)
 
 
 def of_clusters(run: Run, ids: list[int]) -> Noise | None:
     """From the mean duration of these clusters' bursts in each window."""
     rows = [(kind, *_sums([window], ids)) for kind, window in _steady_windows(run)]
-    return _scatter(rows[1:]) or _scatter(rows)
+    return _after_start_up(run, rows)[1]
 
 
 def settled_duration(run: Run, ids: list[int]) -> float | None:
-    """These clusters' mean burst after the first window, if that leaves a third of their bursts."""
+    """These clusters' mean burst after start-up, or after as much of it as leaves a quarter of them."""
     windows = run.detail["windows"]
-    time, count = _sums(windows[1:], ids)
-    return time / count if count and 3 * count >= _sums(windows, ids)[1] else None
+    for early in range(sum(window["start"] < START_UP for window in windows), -1, -1):
+        time, count = _sums(windows[early:], ids)
+        if count and 4 * count >= _sums(windows, ids)[1]:
+            return time / count
+    return None
+
+
+def _after_start_up(run: Run, rows: list[tuple[int, float, float]]) -> tuple[int, Noise | None]:
+    """How many of the steady windows are left out as start-up, and the scatter of the others.
+
+    A short run must keep some of its start-up to have enough windows.
+    """
+    for early in range(sum(window["start"] < START_UP for _, window in _steady_windows(run)), -1, -1):
+        if noise := _scatter(rows[early:]):
+            return early, noise
+    return 0, None
 
 
 def _sums(windows: list[Json], ids: list[int]) -> tuple[float, float]:

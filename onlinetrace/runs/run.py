@@ -7,6 +7,9 @@ from typing import Any
 
 Json = dict[str, Any]
 
+# Seconds in which the front-end loads its libraries. On a full node that slows the ranks.
+START_UP = 3.0
+
 
 @dataclass(frozen=True, eq=False)
 class Run:

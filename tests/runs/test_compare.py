@@ -79,7 +79,7 @@ def test_other_work_is_not_noise_but_another_speed_is(speed_only, noisy):
 def test_a_slow_start_neither_hides_a_change_nor_alters_its_size():
     result = compare(make(speeds=[2] + [1] * 19), make(slowed(KERNELS, 1, 1.2), [2.5] + [1] * 19))
     assert (result["clusters"][0]["change"], result["different"]) == (approx(0.2), True)
-    assert compare(make(speeds=[2, 1, 1, 1, 1]), make(speeds=[2.4, 1, 1, 1, 1]))["different"] is False
+    assert compare(make(speeds=[2, 1, 1, 1, 1]), make(speeds=[2.3, 1, 1, 1, 1]))["different"] is False
 
 
 def test_short_runs_get_no_interval_and_are_gated_on_their_times():

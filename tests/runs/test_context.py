@@ -138,7 +138,7 @@ def test_what_is_missing_is_null(machine):
 
 def test_the_kernels_counters(machine, monkeypatch):
     monkeypatch.setattr(context_netlink, "outward_links", lambda: {2: "eth0"})
-    for step in (0, 1, 2):
+    for step in range(6):
         queues = [(2, context_netlink.Queue(30 * step, 700)), (3, context_netlink.Queue(999 * step, 9))]
         monkeypatch.setattr(context_netlink, "queues", lambda queues=queues: queues)
         row = f"1 1 0 0 0 0 0 0 {10_000 * step} {10 * step} 0 0 0 0 0 0"
@@ -154,7 +154,7 @@ def test_the_kernels_counters(machine, monkeypatch):
     expected |= {"steal": 0.1, "pressure": 0.25, "cpu_wait": 0.3, "preemptions": 40}
     assert {name: means[name] for name in expected} == approx(expected)
     stretches = [(s["cause"], s["start"], s["end"], s["host"]) for s in machine.field["disturbances"]]
-    assert stretches == [("steal", 0, 2, "node7"), ("cpu_wait", 1, 2, "node7")]
+    assert stretches == [("steal", 0, 5, "node7"), ("cpu_wait", 3, 5, "node7")]
 
 
 def test_summaries_over_many_hosts_are_right_and_small():
