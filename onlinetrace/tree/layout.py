@@ -80,8 +80,8 @@ class Layout:
             for guest, transfer in self._guests.items()
             if transfer and transfer.host != guest.host
         )
-        for host, resident in self._residents.items():
-            if not load[host] and now > resident.loaded_at + PATIENCE:
+        for resident in self._residents.values():
+            if not load[resident.host] and now > resident.loaded_at + PATIENCE:
                 resident.load = max(resident.attached, 1)
         for guest, transfer in list(self._guests.items()):
             if transfer is None:
