@@ -39,9 +39,8 @@ class Context(Watcher):
     def merge(first: Part, second: Part) -> Part:
         def joined(key: str, join: Callable[[Any, Any], Any]) -> Part:
             ours, theirs = first[key], second[key]
-            return (
-                ours | theirs | {name: join(ours[name], theirs[name]) for name in ours.keys() & theirs.keys()}
-            )
+            both = {name: join(ours[name], theirs[name]) for name in ours.keys() & theirs.keys()}
+            return {**ours, **theirs, **both}
 
         return {
             "hosts": first["hosts"] + second["hosts"],

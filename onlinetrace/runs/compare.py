@@ -34,7 +34,7 @@ def compare(a: Run, b: Run, history: list[Run] | None = None) -> Json:
             "The runs have too few windows to show their noise. Run longer, or set a shorter --interval."
         )
         warnings.append(warning("no_interval", message))
-    estimates = _estimates(a, b, history, warnings) if history else [None, None]
+    estimates: list[Json | None] = _estimates(a, b, history, warnings) if history else [None, None]
     fair, reason = fairness.judge(a, b, estimates)
     clusters, calls = _clusters(*sides), _calls(*sides)
     return {

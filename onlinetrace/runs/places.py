@@ -79,7 +79,7 @@ def _places(run: Run) -> dict[str, list[Place]]:
     kinds = defaultdict(list)
     for place in found.values():
         kinds[place.name["call"], place.file, place.name.get("function")].append(place)
-    by_call = defaultdict(list)
+    by_call: dict[str, list[Place]] = defaultdict(list)
     for (call, *_), places in kinds.items():
         for index, place in enumerate(places):
             place.order = (index, len(places) - 1 - index)

@@ -38,7 +38,8 @@ def scaling(runs: list[Run], kind: str | None = None, at: list[int] | None = Non
         kind = _infer_kind(typical, warnings)
     weak = kind == "weak"
     warnings += _doubts(runs)
-    fit, extrapolation = None, []
+    fit = None
+    extrapolation: list[Json] = []
     if len(sizes) >= laws.FEWEST_SIZES:
         targets = at or [2 * typical[-1].ranks, 4 * typical[-1].ranks]
         fit, extrapolation = _fit(runs, typical[0], weak, sorted(set(targets)), warnings)

@@ -40,7 +40,7 @@ def stretches(run: Run, names: dict[str, str]) -> dict[Key, Stretch]:
     found: dict[Key, Stretch] = {}
 
     def of(row: Json) -> Stretch:
-        ends = (row["previous"], row["site"])
+        ends: Key = (row["previous"], row["site"])
         code = " → ".join(run.sites.get(site, {}).get("code") or "?" for site in ends)
         return found.setdefault((names.get(ends[0], ends[0]), names.get(ends[1], ends[1])), Stretch([code]))
 

@@ -65,7 +65,7 @@ def _times(result: Json) -> Json:
     first, beyond = result["runs"][0], result["extrapolation"]
     ranks = sorted(row["ranks"] for row in result["runs"] + beyond)
     ideal = [first["elapsed"] * (first["ranks"] / n if result["kind"] == "strong" else 1) for n in ranks]
-    guess = points(beyond, "extrapolated") | {
+    guess: Json = points(beyond, "extrapolated") | {
         "mode": "markers",
         "marker": {"symbol": "circle-open", "size": 9},
     }
