@@ -197,7 +197,8 @@ class Cutter:
     def _fewer_ranks(self, wish: Wish, ranks: int | None, fraction: float, must: bool) -> int | None:
         """The slowest, one of each kind, and then their neighbours, which are likely on the same hosts."""
         size = self._roster.size
-        essential = list(dict.fromkeys([*wish.first_ranks, *kinds_of_rank(self._ask)])) or [0]
+        kinds = kinds_of_rank(self._ask)
+        essential = list(dict.fromkeys([*wish.first_ranks, *(kinds if len(kinds) > 1 else [])])) or [0]
         before = size if ranks is None else ranks.bit_count()
         count = max(
             int(before * min(fraction, 0.9)), 1 if must and before <= len(essential) else len(essential)

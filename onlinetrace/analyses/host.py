@@ -9,6 +9,7 @@ import numpy as np
 
 from onlinetrace.analyses import context_meter
 from onlinetrace.analyses.tape import Backlog, Tape
+from onlinetrace.analyses.tripwire import Tripwire
 from onlinetrace.buffers import clock as recorder_clock
 from onlinetrace.buffers.rank import RankMemory
 from onlinetrace.insight.polls import POLL
@@ -42,6 +43,10 @@ class Rank:
         ]
         return self._tapes
 
+    @property
+    def busiest(self) -> Tape:
+        return max(self.tapes, key=lambda tape: int(tape.recent["count"].sum()))
+
     def learn_sites(self) -> None:
         """Call this after reading records, and before using their site numbers."""
         if new := self.memory.sites(len(self.sites)):
@@ -74,6 +79,7 @@ class Host:
             None  # a burst this long must be looked at before it is overwritten
         )
         self.alarmed = False
+        self.tripwire: Tripwire | None = None
         self._clock, self._read_clock = clock, read_clock
         self._origin = self._latest = read_clock()
         self._now, self.tick_length = 0, 1.0
@@ -119,7 +125,8 @@ class Host:
         return self._now
 
     def to_job(self, ticks: Array | int) -> Array:
-        return self._now + np.rint((np.asarray(ticks) - self._latest[0]) * self.tick_length).astype(np.int64)
+        since = np.rint((np.asarray(ticks) - self._latest[0]) * self.tick_length)
+        return np.asarray(self._now + since.astype(np.int64))
 
     def tick(self) -> float:
         """Saves what the rings are about to overwrite. Returns the seconds until that is due again."""
@@ -146,7 +153,12 @@ class Host:
         longest_pause = min(2 * self._pause, 0.02 if self.saving_events else _LONGEST_PAUSE)
         self._pause = max(min(longest_pause, passed / max(4 * fastest, 1e-9)), _SHORTEST_PAUSE)
         self._ticked = now
+        self.look_for_change()
         return self._pause
+
+    def look_for_change(self) -> None:
+        if self.tripwire and self.tripwire.is_tripped(self.now()):
+            self.alarmed, self.tripwire = True, None
 
     def take_alarm(self) -> bool:
         """True once each time that this host needs the window closed early."""

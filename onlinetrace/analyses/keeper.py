@@ -17,6 +17,7 @@ MOST_OUTLIERS = 3
 MOST_REQUESTED = 16
 _CLEARLY_BETTER = 0.75
 _LAST_MOMENTS = 3e9
+_BLAME = 0.25  # of an outlier's excess, for a place to be named
 _OUR_START = 4.0  # seconds
 
 
@@ -24,6 +25,7 @@ _OUR_START = 4.0  # seconds
 class _Effort:
     next_try: int = 0
     first_kept: float | None = None
+    rhythm: Rhythm | None = None  # at the last try
 
 
 class Keeper:
@@ -71,24 +73,39 @@ class Keeper:
         old = self.representative(behaviour)
         effort.next_try = now + (max(end - start, 1_000_000_000) * 3 // 4 if old or effort.next_try else 1)
         new = Region(
-            "representative", behaviour, bool(stage and not stage.needs.relaxed), rhythm and rhythm.period
+            "representative",
+            behaviour,
+            bool(stage and not stage.needs.relaxed),
+            rhythm.period if rhythm else None,
         )
         replacing = [region for region in dict.fromkeys([old, self.representative(None)]) if region]
         available = shelf.available(new, replacing)
         count = len(set(self._efforts) - {None}) or 1
         share = max(shelf.share(behaviour), 0.75 / count)
-        # Half at most, so that a second behaviour finds room without trimming the first.
-        allowed = min(int(shelf.pool * min(share, 0.5)), available)
+        old_error = shelf.error(old) if old else None
+        # A third will do while the error is small. Trimming raises the error of regions that cannot be cut
+        # again, so others are trimmed only if less than half of what is due is free.
+        due = shelf.pool * (share if (old_error or 0) > 1.5 * GOOD_ERROR else min(share, 1 / 3))
+        free = shelf.available(new, replacing, trimming=False)
+        allowed = min(int(due), free if 2 * free >= min(due, shelf.pool / 3) else available)
         at_most = min(int(shelf.pool * max(share, 0.5)), available)
         wish = Wish(start, end, allowed, at_most, rhythm, shelf.profile(new), first_ranks=[self.slowest])
-        old_error = shelf.error(old) if old else None
-        if (old_error or 0) > GOOD_ERROR and old and shelf.size(old) > allowed / 2:
-            wish.allowed = at_most
-        if old and old_error is not None and (old.stable or not new.stable):
+        outgrown = rhythm and old and (not old.period or old.period["seconds"] * 1e9 < rhythm.typical / 3)
+        if (
+            old
+            and old_error is not None
+            and (old.stable or not new.stable)
+            and not (outgrown and effort.rhythm is not rhythm)
+        ):
             wish.error_below = _CLEARLY_BETTER * old_error
-            if self._is_disturbed(old) and self._roster.seconds(end) > 2 * _OUR_START:
+            if (
+                old_error <= 2 * GOOD_ERROR
+                and self._is_disturbed(old)
+                and self._roster.seconds(end) > 2 * _OUR_START
+            ):
                 wish.start = max(start, end - int((self._roster.seconds(end) - _OUR_START) * 1e9))
                 wish.error_below = max(old_error, GOOD_ERROR)
+        effort.rhythm = rhythm
         first = new.stable and effort.first_kept is None
         new.about["first_kept"] = self._roster.seconds(now) if first else effort.first_kept
         if self._keep(new, wish, replacing):
@@ -102,7 +119,7 @@ class Keeper:
         kept = sorted(shelf.of_kind("outlier"), key=lambda region: region.about["outlier"]["excess"])
         if slow.excess <= self.weakest_outlier or not shelf.reserve:
             return
-        neighbours = int(2.5 * slow.typical)
+        neighbours = int(2.5 * slow.typical + min(slow.excess, 4 * slow.typical))
         span = slow.start - neighbours, slow.end + neighbours
         held = self._cutter.hold(*span, rhythm)
         if not held or (held["whole_from"] or 0) > slow.start:
@@ -141,7 +158,7 @@ class Keeper:
     def moment(self, kind: str, now: int, stage: Stage | None, rhythm: Rhythm | None) -> bool:
         """Keeps what happened last: a `requested` region in whole iterations, or the `final` one to its very end."""
         shelf = self._shelf
-        new = Region(kind, stage.behaviour if stage else None, period=rhythm and rhythm.period)
+        new = Region(kind, stage.behaviour if stage else None, period=rhythm.period if rhythm else None)
         kept = shelf.of_kind(kind)
         allowed = max(shelf.reserve, 2 * SMALLEST_REGION)
         replacing = kept
@@ -219,14 +236,14 @@ class Keeper:
             "off_cpu": None,
         }
         late = self._cutter.step("late", start=slow.start, end=slow.end)
-        if late and late["burst"][0] >= 0.4 * slow.excess:
+        if late and late["burst"][0] >= _BLAME * slow.excess:
             _, rank, previous, site, preempted = late["burst"]
             about |= {
                 "rank": rank,
                 "code": next(iter(self._sites.between(previous, site)), None),
                 "off_cpu": preempted,
             }
-        elif late and late["call"][0] >= 0.4 * slow.excess:
+        elif late and late["call"][0] >= _BLAME * slow.excess:
             # Several ranks wait in calls, and the longest wait does not tell which of them was late.
             site = self._sites(late["call"][3])
             about["code"] = f"{site['call']} at {site['code']}"

@@ -23,6 +23,8 @@ from onlinetrace.structure.stages import Stage, Stages
 
 _POOR_ERROR = 0.01
 _SAVING_WINDOWS = 4
+_CHECK_EVERY = 0.45e9
+_MOST_FALSE_ALARMS = 4
 
 
 class Observer:
@@ -44,7 +46,9 @@ class Observer:
         self._ask = ask
         self._pooled: Snapshot | None = None
         self._next_search = 0
+        self._searched: dict[Stage, int] = {}  # how long each stage was when last searched for its period
         self._saved_windows = 0
+        self._false_alarms = 0.0
         self.stages.unsettled_since = self.windows.end
 
     @property
@@ -57,9 +61,14 @@ class Observer:
         stages = self.stages
         since = stages.current.start if stages.current else stages.unsettled_since
         period = self.rhythm.typical / 1e9 if self.rhythm else None
-        return self.config.interval or interval.automatic(
-            (self.windows.end - since) / 1e9, bool(stages.current), period
+        pace = (
+            interval.GUARDED
+            if self._has_tripwire
+            else interval.SETTLED
+            if stages.current
+            else interval.UNSETTLED
         )
+        return self.config.interval or interval.automatic((self.windows.end - since) / 1e9, pace, period)
 
     @property
     def _last_stage(self) -> Stage | None:
@@ -67,14 +76,13 @@ class Observer:
 
     def look(self, now: int, last: bool = False) -> None:
         """Closes a window, and keeps whatever it shows to be worth keeping."""
-        before, rhythm, full = self._last_stage, self.rhythms.get(self._last_stage), self.config.full
-        alarming = None
-        if before and rhythm and self.shelf.reserve and not full:
-            alarming = max(rhythm.alarming, self.keeper.weakest_outlier)
-        window = self.windows.close(now, self._should_save_events(), alarming)
+        before, full = self._last_stage, self.config.full
+        early = now - self.windows.end < 0.8e9 * self.interval
+        window = self.windows.close(now, self._orders())
         if not window:
             return
         self._push(window.snapshot, last)
+        self._false_alarms = max(self._false_alarms + (1 if early and self.stages.current else -0.25), 0)
         stage = self._last_stage
         self._gather_loads()
         if stage is not before and stage:
@@ -96,6 +104,23 @@ class Observer:
             self.keeper.everything(now)
             return False
         return self.keeper.moment(kind, now, self.stages.current, self.rhythm)
+
+    @property
+    def _has_tripwire(self) -> bool:
+        rhythm = self.rhythms.get(self.stages.current) if self.stages.current else None
+        return bool(rhythm and not self.config.interval and self._false_alarms < _MOST_FALSE_ALARMS)
+
+    def _orders(self) -> Json:
+        rhythm = self.rhythms.get(self._last_stage) if self._last_stage else None
+        keeps_outliers = rhythm and self.shelf.reserve and not self.config.full
+        return {
+            "save_events": self._should_save_events(),
+            "alarming_burst": max(rhythm.alarming, self.keeper.weakest_outlier)
+            if rhythm and keeps_outliers
+            else None,
+            "lead": rhythm.lead if rhythm and self._has_tripwire else None,
+            "check_every": max(_CHECK_EVERY, 3 * rhythm.typical) if rhythm else None,
+        }
 
     def _push(self, snapshot: Snapshot, last: bool) -> None:
         """Windows that are short, or that hold a part of an iteration, are judged together."""
@@ -131,7 +156,8 @@ class Observer:
     def _represent(self, stage: Stage, now: int, closing: bool) -> None:
         if not self.keeper.is_due(stage.behaviour, now, closing):
             return
-        if self._is_poor(stage):
+        if self._is_poor(stage) and 3 * self._searched.get(stage, 0) < stage.end - stage.start:
+            self._searched[stage] = stage.end - stage.start
             # The first windows may have been too short to show the outer period.
             found, known = find_rhythm(self._ask, stage.start, stage.end, thorough=True), self.rhythms[stage]
             if found and (not known or found.typical > 1.5 * known.typical):

@@ -14,8 +14,7 @@ _MOST_EVENTS = 500_000
 
 def _stretch(host: Host, rank: int, start: int, end: int, most: int) -> Stretch:
     host.now()
-    tape = max(host.ranks[rank].tapes, key=lambda tape: int(tape.recent["count"].sum()))
-    return Stretch(host, tape, start, end, most)
+    return Stretch(host, host.ranks[rank].busiest, start, end, most)
 
 
 def period(host: Host, params: dict[str, Any]) -> dict[int, Any]:

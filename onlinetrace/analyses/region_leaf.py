@@ -133,21 +133,10 @@ class RegionLeaf:
         return {"parts": sum_by_key(parts), "records": records, "time": time, "hosts": 1} if parts else None
 
     def late(self, params: dict[str, Any]) -> dict[str, Any] | None:
-        """The burst and the call between two times that took longest beyond what is usual there."""
-        bursts, calls = [], []
-        for stretch in (stretch for stretches in self._held.values() for stretch in stretches):
-            inside = np.flatnonzero((stretch.end > params["start"]) & (stretch.begin < params["end"]))
-            lengths = stretch.end - stretch.start
-            for found, length in ((bursts, stretch.burst), (calls, lengths)):
-                for row in inside[np.argsort(-length[inside])[:4]].tolist():
-                    alike = (stretch.edges == stretch.edges[row]) & ~stretch.extra
-                    alike[row] = False
-                    usual = np.median(length[alike]) if alike.any() else 0
-                    label = stretch.labels[stretch.labels["event"] == row]
-                    preempted = 1000 * int((label["off_cpu"] * ~label["slept"]).sum()) > length[row] / 2
-                    sites = [int(stretch.previous_sites[row]), int(stretch.sites[row])]
-                    found.append([float(length[row] - usual), stretch.tape.rank, *sites, bool(preempted)])
-        return {"burst": max(bursts), "call": max(calls)} if bursts else None
+        """The pair of sites, and its rank, where bursts lost most time between two moments; likewise for calls."""
+        held = [stretch for stretches in self._held.values() for stretch in stretches if len(stretch)]
+        delays = [_delays(stretch, params["start"], params["end"]) for stretch in held]
+        return dict(MERGES["late"](delays)) if delays else None
 
     def encode(self, params: dict[str, Any]) -> dict[str, Any] | None:
         """Makes each chunk's file in memory."""
@@ -237,6 +226,22 @@ class RegionLeaf:
         return parquet.encode(rows, calls, communicators)
 
 
+def _delays(stretch: Stretch, start: int, end: int) -> dict[str, Any]:
+    inside = (stretch.end > start) & (stretch.begin < end)
+    _, first, edge = np.unique(stretch.edges, return_index=True, return_inverse=True)
+    labels, found = stretch.labels, {}
+    preempted = stretch.of_bursts(1000.0 * np.maximum(labels["off_cpu"], 0) * ~labels["slept"], 0)
+    for name, length in (("burst", stretch.burst), ("call", stretch.end - stretch.start)):
+        counts = [np.bincount(edge, part & ~stretch.extra) for part in (inside, ~inside)]
+        times = [np.bincount(edge, length * (part & ~stretch.extra)) for part in (inside, ~inside)]
+        excess = times[0] - counts[0] * times[1] / np.maximum(counts[1], 1)
+        worst = int(excess.argmax())
+        sites = int(stretch.previous_sites[first[worst]]), int(stretch.sites[first[worst]])
+        off_cpu = preempted[inside & (edge == worst)].sum() > excess[worst] / 2
+        found[name] = [float(excess[worst]), stretch.tape.rank, *sites, bool(off_cpu)]
+    return found
+
+
 def _by_time(stretch: Stretch, times: Array, may_start_late: bool) -> _Cut:
     rows = np.searchsorted(stretch.end, times, "right")
     return _Cut(
@@ -254,7 +259,7 @@ def _rows(stretch: Stretch, cut: _Cut, low: int, high: int) -> dict[str, Array]:
     return rows | {"iteration": np.repeat(np.arange(low * group, high * group), lengths)}
 
 
-MERGES = {
+MERGES: dict[str, merging.Rule] = {
     "hold": merging.fields(rate=sum, first=min, whole_from=max, last=max),
     "mark": merging.first,
     "align": merging.fields(lacking=sum, ranks=sum, following=sum, differing=sum),

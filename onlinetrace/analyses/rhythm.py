@@ -3,6 +3,7 @@
 from collections import deque
 from dataclasses import dataclass, field
 from statistics import median
+from typing import Any
 
 from onlinetrace.analyses.roster import Ask
 from onlinetrace.structure.periods import Period
@@ -82,7 +83,7 @@ def kinds_of_rank(ask: Ask) -> list[int]:
 
 def find_rhythm(ask: Ask, start: int, end: int, thorough: bool) -> Rhythm | None:
     """Of the commonest kinds of rank, the one with the longest period leads: the others' fit inside it."""
-    params = {"leads": kinds_of_rank(ask)[:_LEADS], "start": start, "end": end}
+    params: dict[str, Any] = {"leads": kinds_of_rank(ask)[:_LEADS], "start": start, "end": end}
     found = ask("period", params | {"most": _EVENTS_AT_MOST if thorough else _EVENTS_FIRST}) or {}
     rhythms = [Rhythm(lead, found[lead], start) for lead in params["leads"] if found.get(lead)]
     if len(rhythms) > 1 and _grade(rhythms[1]) > 1.5 * _grade(rhythms[0]):

@@ -71,10 +71,12 @@ class Shelf:
         known = {region.behaviour for region in self.of_kind("representative")} | {behaviour}
         return behaviour.time / sum(other.time for other in known if other) if behaviour else 1.0
 
-    def available(self, new: Region, replacing: list[Region]) -> int:
+    def available(self, new: Region, replacing: list[Region], trimming: bool = True) -> int:
         """The most bytes that room can be made for."""
         others = [region for region in self.regions if region not in replacing]
-        freed = sum(map(self.size, replacing)) + sum(self._yields(region, new) for region in others)
+        freed = sum(map(self.size, replacing)) + trimming * sum(
+            self._yields(region, new) for region in others
+        )
         return self._limit(new, others) - self._ledger.used + freed
 
     def put(self, new: Region, draft: Draft, replacing: list[Region]) -> bool:
@@ -164,7 +166,7 @@ class Shelf:
             "coverage": min(stands_for / (whole_run.end - whole_run.start), 1.0) if whole_run else None,
             "error": self.error(region),
             "period": period
-            and {name: period[name] for name in ("seconds", "nesting", "source")}  # type: ignore[literal-required]
+            and {name: period[name] for name in ("seconds", "nesting", "source")}
             | {"calls": period["nesting"][-1] if period["nesting"] else None},
             "reduced": region.reduced,
             **region.about,

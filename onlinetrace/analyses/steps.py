@@ -6,7 +6,9 @@ from typing import Any
 from onlinetrace.analyses import pace, region_leaf, status, watchers, window_leaf
 from onlinetrace.analyses.host import Host
 
-_MERGES = status.MERGES | window_leaf.MERGES | pace.MERGES | region_leaf.MERGES | {"watch": watchers.merge}
+_MERGES: dict[str, Any] = (
+    status.MERGES | window_leaf.MERGES | pace.MERGES | region_leaf.MERGES | {"watch": watchers.merge}
+)
 _FUNCTIONS: dict[str, Callable[[Host, Any], Any]] = {
     "status": status.status,
     "sites": status.sites,

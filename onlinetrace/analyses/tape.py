@@ -72,10 +72,13 @@ class Tape:
         self._labels: deque[Array] = deque()
         self._marks: deque[tuple[int, int]] = deque(maxlen=_MOST_MARKS)
 
+    def totals(self) -> Array:
+        return self._memory.edges()
+
     def take_totals(self, now: int) -> Array:
         """The totals since the last call."""
         self._marks.append((now, self.events.ring.head))
-        totals = self._memory.edges()
+        totals = self.totals()
         change = totals.view(np.uint8).copy().view(records.EDGE)
         for name in ("count", "burst_ticks", "call_ticks", "bytes"):
             change[name][: len(self._totals)] -= self._totals[name]

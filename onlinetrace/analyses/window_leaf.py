@@ -11,6 +11,7 @@ import numpy as np
 from onlinetrace.analyses import merging
 from onlinetrace.analyses.host import Host
 from onlinetrace.analyses.tape import Tape, join
+from onlinetrace.analyses.tripwire import Tripwire
 from onlinetrace.insight.polls import is_spinning
 from onlinetrace.structure import sampling, snapshot
 from onlinetrace.structure.arrays import Array, Columns, mix, sum_by_key, table
@@ -63,6 +64,10 @@ class WindowLeaf:
         host.saving_events = params["save_events"]
         totals = [tape.take_totals(now) for tape in tapes]
         taken = [tape.take_bursts() for tape in tapes]
+        if params["lead"] in host.ranks:
+            host.tripwire = Tripwire(host.ranks[params["lead"]].busiest, params["check_every"], now)
+        else:
+            host.tripwire = None
         self._lost += sum(lost for _, lost in taken)
         bursts = self._columns(tapes, [rows for rows, _ in taken])
         # Bursts that were overwritten are taken to be like their thread's others, and the report says so.
@@ -141,7 +146,7 @@ class WindowLeaf:
         """Ranks of one kind call from the same sites and spend their time in the same clusters."""
         found = []
         for number, rank in self._host.ranks.items():
-            tape = max(rank.tapes, key=lambda tape: int(tape.recent["count"].sum()))
+            tape = rank.busiest
             counts = np.bincount(tape.recent["site"], tape.recent["count"])
             rank.learn_sites()
             sites = rank.site_ids[np.flatnonzero(counts > 0.02 * counts.sum())]

@@ -48,14 +48,14 @@ class Windows:
     def scatter_axes(self) -> list[str]:
         return self.metrics[:2] if len(self.metrics) > 1 else ["rank", *self.metrics]
 
-    def close(self, now: int, save_events: bool, alarming_burst: float | None) -> ClosedWindow | None:
+    def close(self, now: int, orders: Json) -> ClosedWindow | None:
+        """`orders` tell the hosts what to watch for until the next window."""
         self._number += 1
         params = {
             "window": self._number,
             "metrics": self.metrics,
             "chosen": sorted(set(self._random.integers(self._roster.size, size=_CHOSEN_RANKS).tolist())),
-            "save_events": save_events,
-            "alarming_burst": alarming_burst,
+            **orders,
         }
         gathered = self._ask("sample", params)
         if not gathered:

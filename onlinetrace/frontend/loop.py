@@ -80,6 +80,7 @@ class FrontEnd:
 
     def run(self) -> None:
         roster = self._roster
+        roster.refresh(now())
         while not self._is_over():
             window_due = self._seconds_to_window() <= 0
             if roster.in_trouble and self._trouble_at is None:

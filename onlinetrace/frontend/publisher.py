@@ -124,7 +124,9 @@ class Publisher:
             "hosts": hosts,
             "missing_ranks": roster.missing.bit_count(),
             "missing": roster.absences(),
-            "elapsed": roster.seconds(observer.windows.end),
+            "elapsed": roster.seconds(
+                roster.end if state == "finished" and roster.end else observer.windows.end
+            ),
             "updated": datetime.now(UTC).isoformat(timespec="milliseconds"),
             "stale_after": 2 * max(observer.interval, config.report_every or 0) + 3 * config.network.timeout,
             "writer": self._writer,

@@ -3,14 +3,15 @@
 import math
 
 SHORTEST = 0.4
-PROMPT = 3.0  # a stage's end is placed to within a window, so windows stay this short for minutes
-LONGEST = 15.0
+LONGEST = 10.0
+# A window is this part of the time for which nothing has changed. It may be long if a change cuts it short.
+UNSETTLED, SETTLED, GUARDED = 0.1, 0.12, 0.6
 _MANY_PERIODS = 8
 
 
-def automatic(age: float, settled: bool, period: float | None) -> float:
-    """`age` is how long things have been settled, or not. The result is a whole number of any period that is not tiny."""
-    length = min(max(age / (3 if settled else 10), SHORTEST), max(age / 60, PROMPT), LONGEST)
+def automatic(age: float, part: float, period: float | None) -> float:
+    """The result is a whole number of any period that is not tiny."""
+    length = min(max(part * age, SHORTEST), LONGEST)
     if period and length < _MANY_PERIODS * period:
         length = math.ceil(length / period - 0.2) * period if length > period else period
     # A very long iteration is several windows, so that reports and hangs do not wait for it.

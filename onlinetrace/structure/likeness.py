@@ -10,9 +10,9 @@ from onlinetrace.structure.arrays import Array, Columns, look_up, sum_by_key
 from onlinetrace.structure.snapshot import EDGE_LABELS, Snapshot
 
 # Durations alone show a change only beyond what a machine's noise explains: this ratio, plus a multiple of
-# how widely the cluster's own bursts vary.
+# how widely the cluster's own bursts vary on both sides.
 QUIET_NOISE = float(np.log(1.2))
-SPREADS = 3.0
+SPREADS = 1.6
 _NOTABLE_SHARE = 0.03
 
 
@@ -205,11 +205,11 @@ def _nearest(boxes: Columns, others: Columns) -> Columns:
     apart = np.abs(others["middle"] - boxes["middle"][:, None])
     apart[boxes["edge"][:, None] != others["edge"]] = np.inf
     index = np.column_stack([apart, np.full(len(apart), 1e9)]).argmin(axis=1)
-    spread = np.maximum(boxes["high"] - boxes["low"], np.append(others["high"] - others["low"], 0)[index])
+    spreads = boxes["high"] - boxes["low"], np.append(others["high"] - others["low"], 0)[index]
     return boxes | {
         "ratio": np.where(index < len(others["id"]), far["middle"][index] - boxes["middle"], np.nan),
         "gap": np.maximum(far["low"][index] - boxes["high"], boxes["low"] - far["high"][index]),
-        "noise": QUIET_NOISE + SPREADS * spread,
+        "noise": QUIET_NOISE + SPREADS * (spreads[0] + spreads[1]),
     }
 
 

@@ -65,8 +65,10 @@ def cluster_sums(bursts: Columns, labels: Array) -> tuple[Array, Array]:
         counted=np.bincount(labels, wall * counted),
     )
     sums["edge"][labels] = bursts["edge"]
-    for index in range(MAX_COUNTERS if counted.any() else 0):
-        sums["counters"][:, index] = np.bincount(labels, np.maximum(bursts["counters"][:, index], 0) * weight)
+    for counter in range(MAX_COUNTERS if counted.any() else 0):
+        sums["counters"][:, counter] = np.bincount(
+            labels, np.maximum(bursts["counters"][:, counter], 0) * weight
+        )
     first = bursts["values"][:, 0]
     placed = (labels > 0) & ~np.isnan(first)
     bins = np.round(first[placed] / _BIN_WIDTH).astype(np.int64) + _BINS // 2

@@ -63,7 +63,7 @@ def test_all_bursts_slowing_alike_is_only_speed(simulate):
 
 def test_a_little_noise_makes_no_stage(simulate):
     slower = {"main": 6_900_000, "minor": 2_300_000}
-    report = simulate(stages_of((6, {}), (6, slower), (6, {}))).run().report()
+    report = simulate(stages_of((6, {}), (16, slower), (6, {}))).run().report()
     assert behaviours(report) == [1]
     assert "speed_changed" in report["warnings"]
 
@@ -84,13 +84,13 @@ def test_start_up_and_shut_down_are_not_the_main_behaviour(simulate):
 
 def test_a_late_behaviour_gets_room_from_the_others(simulate):
     fast = {"main": 150_000, "minor": 50_000}
-    plan = (4, fast), (4, fast | {"line": 50}), (12, fast), (4, fast | {"line": 90})
-    job = simulate(stages_of(*plan), budget="200kB")
-    before = sum(region["bytes"] for region in job.run(until=19_000 * MS).regions())
+    plan = [(6, fast), *((3, fast | {"line": line}) for line in (30, 50, 70, 90))]
+    job = simulate(stages_of(*plan), budget="260kB")
+    before = sum(region["bytes"] for region in job.run(until=14_000 * MS).regions())
     regions = {region["behaviour"]: region for region in job.run().regions()}
-    assert sorted(regions) == [1, 2, 3]
-    assert regions[1]["bytes"] + regions[2]["bytes"] < before
-    assert regions[1]["bytes"] > regions[3]["bytes"]
+    assert sorted(regions) == [1, 2, 3, 4, 5]
+    assert sum(regions[behaviour]["bytes"] for behaviour in (1, 2, 3, 4)) < before
+    assert regions[1]["bytes"] > regions[5]["bytes"]
 
 
 def test_a_job_that_never_settles_relaxes_and_keeps_the_best_it_has(simulate):

@@ -99,7 +99,12 @@ class Simulation:
     def run(self, until=None):
         """Closes windows up to a time, or to the end of the job."""
         while self.now < min(until or self.end, self.end):
-            self.advance(min(self.now + int(self.observer.interval * SECOND), self.end))
+            due = min(self.now + int(self.observer.interval * SECOND), self.end)
+            while self.now < due and not any(host.alarmed for host in self._hosts):
+                self.advance(min(self.now + SECOND // 2, due))
+                for host in self._hosts:
+                    host.look_for_change()
+            self.roster.refresh(self.now)
             self.observer.look(self.now, last=self.now == self.end)
         return self
 
