@@ -11,7 +11,7 @@ from pathlib import Path
 
 from tests.support.hosts import Hosts
 from tests.support.jobs import RUN, WORKLOADS, build, mpirun, need, run, traced
-from tests.support.planted import SHAPES, SOURCE, cluster_lasting, names_line, own_clock, predict, report_of
+from tests.support.planted import SHAPES, SOURCE, faster_clusters, names_line, own_clock, predict, report_of
 
 ITERATIONS = 500
 
@@ -35,8 +35,8 @@ def what_if(scratch):
     """Each change is then really made, and traced like its base."""
     path = report_of(base_run(scratch, "path"))
     changes = [
-        ("path", ["--cluster", f"{cluster_lasting(path, 16)}=8"], (2, 4, 2, 8)),
-        ("path", ["--cluster", f"{cluster_lasting(path, 4)}=4"], (16, 1, 2, 8)),
+        ("path", faster_clusters(path, 16, 8), (2, 4, 2, 8)),
+        ("path", faster_clusters(path, 4, 4), (16, 1, 2, 8)),
         ("path", ["--balanced"], (10, 10, 5, 5)),
         ("late", ["--compute", "2"], (10, 2.5, 2.5)),
     ]

@@ -58,6 +58,7 @@ def predict(folder, *options):
     return json.loads(run([CLI, "predict", folder, *options, "--json"]).stdout)
 
 
-def cluster_lasting(report, milliseconds):
-    """The id of the cluster whose bursts are nearest to that long."""
-    return min(report["clusters"], key=lambda each: abs(each["mean_duration"] * 1000 - milliseconds))["id"]
+def faster_clusters(report, milliseconds, factor):
+    """The options that speed up the bursts which were planted to take that long."""
+    near = [each for each in report["clusters"] if 0.8 < each["mean_duration"] * 1000 / milliseconds < 1.5]
+    return [f"--cluster={each['id']}={factor}" for each in near]
