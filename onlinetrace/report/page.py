@@ -61,12 +61,8 @@ class Page:
         data = {
             "title": f"onlinetrace: {program} on {words.several(report['ranks'], 'rank')}",
             "sections": _sections(folder),
-            "colours": {
-                "noise": NOISE_COLOUR,
-                "minor": MINOR_COLOUR,
-                "mpi": MPI_COLOUR,
-                **cluster_colours(report["clusters"]),
-            },
+            "colours": {"noise": NOISE_COLOUR, "minor": MINOR_COLOUR, "mpi": MPI_COLOUR},
+            "clusterColours": cluster_colours(report["clusters"]),
             "clusters": {cluster["id"]: words.code(cluster["code"]) for cluster in report["clusters"]},
             "calls": sorted(report["calls"], key=lambda name: -report["calls"][name]["time"]),
             "sites": {

@@ -51,7 +51,7 @@ def timeline(folder: RunFolder, region: Json, chunks: list[Json]) -> Json | None
     calls = np.sort(calls[np.argsort(np.abs(rows["start"][calls] - focus), kind="stable")[:_MOST_CALLS]])
     firsts = np.flatnonzero(run_starts(rows["rank"][calls], rows["thread"][calls]))
     sites, site_index = np.unique(rows["site"][calls], return_inverse=True)
-    columns = {
+    columns: Columns = {
         "burst": (rows["start"][calls] - rows["burst_start"][calls]).astype(np.float32),
         "duration": (rows["end"][calls] - rows["start"][calls]).astype(np.float32),
         "call": rows["call"][calls].astype(np.uint16),

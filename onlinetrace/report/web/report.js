@@ -18,7 +18,7 @@ const windows = await Promise.all(data.windows.map(async (w, i) => ({ ...w, ...(
 // What the reader has chosen. It outlives the page's own reloads.
 const view = history.state ?? {};
 
-const clusterColour = (id) => (id ? (data.colours[id] ?? data.colours.minor) : data.colours.noise);
+const clusterColour = (id) => (id ? (data.clusterColours[id] ?? data.colours.minor) : data.colours.noise);
 const clusterName = (id) => (id ? `Cluster ${id}` : "No cluster");
 const legendName = (id) => (clusterColour(id) === data.colours.minor ? "Small clusters" : clusterName(id));
 const clusterWithCode = (id) => clusterName(id) + (data.clusters[id] ? ` at ${data.clusters[id]}` : "");
