@@ -14,7 +14,7 @@ from onlinetrace.records import Site
 from onlinetrace.symbols.names import Namer
 from tests.support import jobs
 
-PAIRS = 7
+PAIRS = 5
 SITES = 300
 PROGRAM = r"""
 #include <mpi.h>

@@ -15,7 +15,7 @@ from onlinetrace.errors import InputError
 from onlinetrace.units import format_size
 
 # What site.memory_per_host sets aside for the agent itself; see docs/figures/launch.md.
-AGENT_MEMORY = 150_000_000
+AGENT_MEMORY = 200_000_000
 FRONT_END_MEMORY = 300_000_000
 LONGEST_FOLDER_NAME = 240  # leaves room for the suffix that a taken name gets
 
