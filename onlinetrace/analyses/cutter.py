@@ -39,6 +39,7 @@ class Wish:
     profile: Snapshot | None = None
     centre: int = 0
     error_below: float = np.inf
+    thorough: bool = False  # look further back, at several times the cost
     first_ranks: list[int] = field(default_factory=list)  # kept before all others
 
 
@@ -76,14 +77,24 @@ class Cutter:
         return self._ask(step, params | {"token": self._token})
 
     def hold(
-        self, start: int, end: int, rhythm: Rhythm | None = None, unwritten: bool = False
+        self,
+        start: int,
+        end: int,
+        rhythm: Rhythm | None = None,
+        unwritten: bool = False,
+        thorough: bool = False,
     ) -> Json | None:
         """Has the hosts copy their events. Follow it with the step `drop`."""
         calls = rhythm.period["nesting"][-1:] if rhythm else []
         margin = int(max(2 * rhythm.typical, 0.1 * (end - start))) if rhythm else 0
         at_least = 1 << 40 if unwritten else 12 * sum(calls)
         held: Json | None = self.step(
-            "hold", start=start - margin, end=end + margin, at_least=at_least, unwritten=unwritten
+            "hold",
+            start=start - margin,
+            end=end + margin,
+            at_least=at_least,
+            unwritten=unwritten,
+            thorough=thorough,
         )
         return held
 

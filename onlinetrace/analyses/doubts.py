@@ -67,7 +67,7 @@ def _of_stages(observer: Observer, ended: bool) -> dict[str, str]:
 
 
 def _of_regions(observer: Observer, ended: bool) -> dict[str, str]:
-    keeper, shelf, found = observer.keeper, observer.shelf, {}
+    full, shelf, found = observer.full_trace, observer.shelf, {}
     budget = format_size(observer.ledger.budget)
     regions = [region for region in observer.ledger.manifest["regions"] if region["kind"] == "representative"]
     for region in regions:
@@ -83,7 +83,9 @@ def _of_regions(observer: Observer, ended: bool) -> dict[str, str]:
         if ended and (region["error"] or 0) > _POOR_ERROR:
             found["region_error"] = f"{name} is {100 * region['error']:.1f} points from what it stands for."
     lacking = [
-        str(behaviour.id) for behaviour in observer.stages.behaviours if not keeper.representative(behaviour)
+        str(behaviour.id)
+        for behaviour in observer.stages.behaviours
+        if not observer.representatives.of(behaviour)
     ]
     if ended and not shelf.regions:
         found["no_region"] = "No region could be kept: there were no events, or no room for them."
@@ -91,16 +93,16 @@ def _of_regions(observer: Observer, ended: bool) -> dict[str, str]:
         found["no_region"] = f"Behaviour {', '.join(lacking)} has no region. Raise --budget from {budget}."
     if shelf.write_error:
         found["write_failed"] = f"A region could not be written ({shelf.write_error})."
-    if keeper.full_ended is not None:
-        found["budget_spent"] = f"The full trace stops at {keeper.full_ended:.2f} s, when {budget} was spent."
-    if keeper.full_gaps:
+    if full.ended is not None:
+        found["budget_spent"] = f"The full trace stops at {full.ended:.2f} s, when {budget} was spent."
+    if full.gaps:
         found["dropped_events"] = (
-            f"Events were overwritten before they could be read, or left out by MPI_Pcontrol ({keeper.full_gaps} "
+            f"Events were overwritten before they could be read, or left out by MPI_Pcontrol ({full.gaps} "
             "times). Each gap starts a new region. A larger site.memory_per_rank holds more."
         )
-    if keeper.lost_outliers:
+    if observer.outliers.lost:
         found["outliers_lost"] = (
-            f"Slow iterations were overwritten before they could be kept ({keeper.lost_outliers})."
+            f"Slow iterations were overwritten before they could be kept ({observer.outliers.lost})."
         )
     return found
 

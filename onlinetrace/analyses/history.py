@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
+from onlinetrace.analyses.load_leaf import LOAD_BINS, ranks_per_bin
 from onlinetrace.analyses.roster import Roster, Sites
-from onlinetrace.analyses.window_leaf import LOAD_BINS, ranks_per_bin
 from onlinetrace.analyses.window_root import ClosedWindow
 from onlinetrace.store.layout import Json
 from onlinetrace.structure.arrays import Array, sum_by_key

@@ -6,8 +6,11 @@ from pathlib import Path
 import numpy as np
 
 from onlinetrace.analyses.cutter import Cutter
+from onlinetrace.analyses.full_trace import FullTrace
 from onlinetrace.analyses.history import History
 from onlinetrace.analyses.keeper import Keeper
+from onlinetrace.analyses.outliers import Outliers
+from onlinetrace.analyses.representatives import Representatives
 from onlinetrace.analyses.rhythm import Rhythm, Slow, find_rhythm
 from onlinetrace.analyses.roster import Ask, Roster, Sites
 from onlinetrace.analyses.shelf import Shelf
@@ -38,7 +41,10 @@ class Observer:
         self.ledger = Ledger(run, config.budget)
         cutter = Cutter(ask, roster)
         self.shelf = Shelf(self.ledger, cutter, roster, lambda: self.windows.total)
-        self.keeper = Keeper(self.ledger, self.shelf, cutter, roster, self.sites, announce)
+        self.keeper = Keeper(self.shelf, cutter, roster, announce)
+        self.representatives = Representatives(self.keeper)
+        self.outliers = Outliers(self.keeper, self.sites)
+        self.full_trace = FullTrace(self.keeper, self.ledger)
         self.history = History(roster)
         self.rhythms: dict[Stage | None, Rhythm | None] = {}  # None: the stretch that has not settled
         self.loads: dict[Stage | None, Json] = {}  # None: the whole run
@@ -93,15 +99,15 @@ class Observer:
             self._next_search = now + (now - self.stages.unsettled_since) // 3
         self.history.add(window, self._follow(window, now))
         if full:
-            self.keeper.everything(now)
+            self.full_trace.extend(now)
         elif stage and (self.stages.current or last):
             self._represent(stage, now, closing=last)
-        elif not stage and self.keeper.is_due(None, now, last):
-            self.keeper.represent(None, self.roster.zero or 0, now, self.rhythms.get(None), now)
+        elif not stage and self.representatives.is_due(None, now, last):
+            self.representatives.improve(None, self.roster.zero or 0, now, self.rhythms.get(None), now)
 
     def keep_moment(self, kind: str, now: int) -> bool:
         if self.config.full:
-            self.keeper.everything(now)
+            self.full_trace.extend(now)
             return False
         return self.keeper.moment(kind, now, self.stages.current, self.rhythm)
 
@@ -115,7 +121,7 @@ class Observer:
         keeps_outliers = rhythm and self.shelf.reserve and not self.config.full
         return {
             "save_events": self._should_save_events(),
-            "alarming_burst": max(rhythm.alarming, self.keeper.weakest_outlier)
+            "alarming_burst": max(rhythm.alarming, self.outliers.weakest)
             if rhythm and keeps_outliers
             else None,
             "lead": rhythm.lead if rhythm and self._has_tripwire else None,
@@ -150,11 +156,11 @@ class Observer:
         self.rhythms[None], self._saved_windows = None, 0
         if before and not self.config.full:
             seconds = self.roster.seconds
-            self.keeper.forget_outliers(seconds(min(before.end, self.stages.unsettled_since)), seconds(now))
+            self.outliers.forget(seconds(min(before.end, self.stages.unsettled_since)), seconds(now))
             self._represent(before, now, closing=True)
 
     def _represent(self, stage: Stage, now: int, closing: bool) -> None:
-        if not self.keeper.is_due(stage.behaviour, now, closing):
+        if not self.representatives.is_due(stage.behaviour, now, closing):
             return
         if self._is_poor(stage) and 3 * self._searched.get(stage, 0) < stage.end - stage.start:
             self._searched[stage] = stage.end - stage.start
@@ -163,16 +169,16 @@ class Observer:
             if found and (not known or found.typical > 1.5 * known.typical):
                 found.followed_to = stage.end
                 self.rhythms[stage] = found
-        self.keeper.represent(stage, stage.start, stage.end, self.rhythms[stage], now)
+        self.representatives.improve(stage, stage.start, stage.end, self.rhythms[stage], now)
 
     def _is_poor(self, stage: Stage) -> bool:
-        region = self.keeper.representative(stage.behaviour)
+        region = self.representatives.of(stage.behaviour)
         return region is not None and (not region.period or (self.shelf.error(region) or 0) > _POOR_ERROR)
 
     def _should_save_events(self) -> bool:
         """Where the rings hold too little for a good region, the agents save more for a few windows."""
         if self.config.full:
-            return self.keeper.full_ended is None
+            return self.full_trace.ended is None
         stage = self.stages.current
         if not stage or not self._is_poor(stage) or self._saved_windows >= _SAVING_WINDOWS:
             return False
@@ -193,7 +199,7 @@ class Observer:
                     end - length - int(rhythm.typical / 2), end + int(rhythm.typical / 2), rhythm.typical
                 )
         if slow and not self.config.full and not self.roster.in_trouble:
-            self.keeper.outlier(slow, stage, rhythm)
+            self.outliers.keep(slow, stage, rhythm)
         return seconds
 
     def _gather_loads(self) -> None:

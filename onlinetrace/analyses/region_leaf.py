@@ -47,7 +47,8 @@ class RegionLeaf:
         host = self._host
         host.now()
         tapes = host.tapes()
-        most = max(_EVENTS_PER_HOST // max(len(host.ranks), 1), _EVENTS_PER_THREAD, params["at_least"])
+        per_host = _EVENTS_PER_HOST * (5 if params["thorough"] else 1)
+        most = max(per_host // max(len(host.ranks), 1), _EVENTS_PER_THREAD, params["at_least"])
         self.drop(params)
         for tape in tapes:
             first = tape.written if params["unwritten"] else None

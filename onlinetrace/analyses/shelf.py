@@ -24,7 +24,14 @@ from onlinetrace.structure.stages import Behaviour
 
 RESERVE = 0.1
 SMALLEST_REGION = FOLDER_BYTES + 2 * FILE_BYTES
-_RANKS = {"outlier": 0, "requested": 1, "final": 2, "representative": 3, "full": 3}
+_STANDING = {"outlier": 0, "requested": 1, "final": 2, "representative": 3, "full": 3}
+_SPARED = {
+    "final": [],
+    "full": [],
+    "outlier": ["final"],
+    "requested": ["final", "outlier"],
+    "representative": ["final", "outlier"],
+}
 
 
 @dataclass(eq=False)
@@ -174,16 +181,15 @@ class Shelf:
 
     def _limit(self, new: Region, others: list[Region]) -> int:
         """The budget, less the reserves that this region may not touch."""
-        starved = new.kind == "representative" and any(len(self._ledger.chunks(r.id)) == 1 for r in others)
-        spared = {"final": (), "full": (), "outlier": ("final",)}.get(
-            new.kind, ("final", "outlier")[: 2 - starved]
-        )
+        # A behaviour that cannot get room by trimming comes before outliers.
+        starved = bool(others) and all(len(self._ledger.chunks(region.id)) == 1 for region in others)
+        spared = _SPARED[new.kind][:1] if new.kind == "representative" and starved else _SPARED[new.kind]
         taken = {kind: sum(self.size(region) for region in others if region.kind == kind) for kind in spared}
         return self._ledger.budget - sum(max(self.reserve - size, 0) for size in taken.values())
 
     def _standing(self, region: Region) -> tuple[int, int]:
         """A region is given up only for one of higher standing."""
-        return _RANKS[
+        return _STANDING[
             region.kind
         ], region.behaviour.time if region.behaviour and region.kind == "representative" else 0
 

@@ -3,11 +3,16 @@
 from collections.abc import Callable
 from typing import Any
 
-from onlinetrace.analyses import pace, region_leaf, status, watchers, window_leaf
+from onlinetrace.analyses import load_leaf, pace, region_leaf, status, watchers, window_leaf
 from onlinetrace.analyses.host import Host
 
 _MERGES: dict[str, Any] = (
-    status.MERGES | window_leaf.MERGES | pace.MERGES | region_leaf.MERGES | {"watch": watchers.merge}
+    status.MERGES
+    | load_leaf.MERGES
+    | window_leaf.MERGES
+    | pace.MERGES
+    | region_leaf.MERGES
+    | {"watch": watchers.merge}
 )
 _FUNCTIONS: dict[str, Callable[[Host, Any], Any]] = {
     "status": status.status,
@@ -20,6 +25,8 @@ _FUNCTIONS: dict[str, Callable[[Host, Any], Any]] = {
 def leaf(host: Host, step: str, params: Any) -> Any:
     if step in _FUNCTIONS:
         return _FUNCTIONS[step](host, params)
+    if step in load_leaf.MERGES:
+        return host.part(load_leaf.LoadLeaf).load(params)
     if step in window_leaf.MERGES:
         return getattr(host.part(window_leaf.WindowLeaf), step)(params)
     if step in region_leaf.MERGES:

@@ -9,9 +9,9 @@ from onlinetrace import notify
 from onlinetrace.analyses import fields
 from onlinetrace.analyses.answers import Answers
 from onlinetrace.analyses.doubts import doubts
+from onlinetrace.analyses.load_leaf import own_memory
 from onlinetrace.analyses.observer import Observer
 from onlinetrace.analyses.watcher import Findings
-from onlinetrace.analyses.window_leaf import own_memory
 from onlinetrace.frontend.shield import Shield
 from onlinetrace.job import Job
 from onlinetrace.report.page import Page

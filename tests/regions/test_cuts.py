@@ -177,7 +177,7 @@ def test_error_is_the_gap_between_the_region_and_the_whole_stage(simulate):
 
     scripts = spmd(2, body, jitter=0)
     job = simulate(scripts, budget="60kB").run(until=2 * SECOND)
-    job.observer.keeper.is_due = lambda *_: False
+    job.observer.representatives.is_due = lambda *_: False
     (region,) = job.run().regions()
     rows, events = job.rows(region), scripts[0].events()
     in_region = (rows["start"] - rows["burst_start"]).sum() / (rows["end"] - rows["burst_start"]).sum()
