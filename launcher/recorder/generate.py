@@ -30,10 +30,7 @@ CALL = """
                             .real = &real_functions[CALL_{symbol}][{profiled}], .frame = {{CALLER}}}}}};
 """
 QUICK = CALL + "    int result;\n    if (likely({quick})) return result;\n    "
-POLL = (
-    CALL
-    + "    if (likely(quick_poll(call))) return record_{symbol}(call);\n    "
-)
+POLL = CALL + "    if (likely(quick_poll(call))) return record_{symbol}(call);\n    "
 
 
 class Function(NamedTuple):
