@@ -12,6 +12,11 @@ SOLVE_US, SLOWDOWN, SOLVE_CODE = 5000, 0.2, "paced.c:509-511"
 LAMMPS = ("-log", "none", "-var", "cells", 10, "-var", "steps", 3000)
 
 
+def changed_much(row):
+    """Only a cluster with a hundredth of a run, here some 60 ms, is named in the verdict."""
+    return row["different"] and row["b"]["time"] > 0.06
+
+
 def main():
     campaign = Campaign(__doc__)
     (moved := campaign.scratch / "moved").mkdir()
@@ -51,7 +56,7 @@ def main():
         times = [run.elapsed for run in runs[kind]]
         widths = sorted(r["interval"][1] / r["speedup"] - 1 for r in results if r["interval"])
         different = sum(result["different"] is not False for result in results)
-        blamed = sum(any(row["different"] for row in result["clusters"]) for result in results)
+        blamed = sum(any(map(changed_much, result["clusters"])) for result in results)
         print(
             f"{kind}: {min(times):.2f} to {max(times):.2f} s; of {len(results)} pairs, {different} called "
             f"different and {blamed} with a changed cluster; median interval ±{widths[len(widths) // 2]:.1%}"

@@ -128,6 +128,8 @@ def _scatter(rows: list[tuple[int, float, float]]) -> Noise | None:
     times = np.array([time for _, time, _ in rows])
     expected = np.array([work * sums[kind][0] / sums[kind][1] for kind, _, work in rows])
     block = ((times.cumsum() - times / 2) / times.sum() * _BLOCKS).astype(int)
+    if len(times) <= _BLOCKS:  # windows grow, and a long one would leave too few blocks
+        block = np.arange(len(times))
     took, due = np.bincount(block, times), np.bincount(block, expected)
     took, due = took[took > 0], due[took > 0]
     if len(took) < _FEWEST_BLOCKS:
