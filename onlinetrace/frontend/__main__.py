@@ -4,6 +4,7 @@ import gc
 import os
 import sys
 
+from onlinetrace.frontend import imports
 from onlinetrace.job import Job
 
 
@@ -11,13 +12,10 @@ def main() -> None:
     job = Job.model_validate_json(sys.stdin.buffer.read())
     # Imports are a third quicker without collections, and what they made need never be scanned again.
     gc.disable()
-    # scikit-learn imports pandas if it is installed, for nothing that we use.
-    sys.modules["pandas"] = None  # type: ignore[assignment]
-    from onlinetrace.analyses import steps
-    from onlinetrace.frontend import loop
-    from onlinetrace.tree.root import Root
-
-    del sys.modules["pandas"]
+    with imports.lean():
+        from onlinetrace.analyses import steps
+        from onlinetrace.frontend import loop
+        from onlinetrace.tree.root import Root
     gc.freeze()
     gc.enable()
     root = Root(job, steps.merge)
