@@ -83,5 +83,5 @@ def _next(folder: RunFolder) -> Section:
     elif report["regions"]:
         commands.append(f"onlinetrace predict {path} --balanced")
     if report["regions"]:
-        commands.append(summary.export_command(folder.path))
+        commands.append(summary.export_command(report, folder.path))
     return Section("Next", [f"Plots and timelines: {folder.path / layout.PAGE}"], commands=commands)

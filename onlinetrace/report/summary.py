@@ -2,11 +2,13 @@
 
 from pathlib import Path
 
+from onlinetrace.ranges import format_ranks, parse_ranks
 from onlinetrace.report import words
 from onlinetrace.store import layout
 from onlinetrace.store.layout import Json
 
 _MOST_WARNINGS = 3
+_RANKS_TO_MAIL = 8
 _REDUCED = {"fewer_ranks": "not all ranks fit the budget", "part_of_iteration": "less than one iteration"}
 
 
@@ -61,7 +63,7 @@ def closing_lines(report: Json, path: Path) -> list[str]:
         lines.append(f"the report has {words.several(len(warnings) - _MOST_WARNINGS, 'more warning')}")
     lines.append(f"next: onlinetrace report {words.shell_path(path)}   (or open {path / layout.PAGE})")
     if regions:
-        lines.append(f"to share: {export_command(path)}")
+        lines.append(f"to share: {export_command(report, path)}")
     return lines
 
 
@@ -108,9 +110,14 @@ def total_time(report: Json) -> float:
     return float((report.get("compute_time") or 0) + sum(call["time"] for call in report["calls"].values()))
 
 
-def export_command(path: Path) -> str:
+def export_command(report: Json, path: Path) -> str:
+    """One that makes a trace small enough to mail. Of a large job, that is a few ranks."""
+    main = max(report["regions"], key=lambda region: region.get("coverage") or 0)
+    kept = parse_ranks(main["rank_list"]) if main["ranks"] > _RANKS_TO_MAIL else []
+    ranks = f" --ranks {format_ranks(kept[:_RANKS_TO_MAIL])}" if kept else ""
     output = words.shell_path(f"{path.absolute().name}-paraver")
-    return f"onlinetrace export {words.shell_path(path)} --format paraver --output {output} --budget 200kB"
+    options = f"--format paraver --output {output}{ranks} --budget 200kB"
+    return f"onlinetrace export {words.shell_path(path)} {options}"
 
 
 def main_stages(report: Json) -> list[tuple[int, Json]]:
