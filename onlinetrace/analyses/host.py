@@ -24,6 +24,7 @@ _SPARE_PER_RANK = 32_000_000
 _MOST_SPARE = 1_000_000_000
 _OWN_MEMORY = 100_000_000
 _LONGEST_PAUSE, _SHORTEST_PAUSE = 0.5, 0.002
+_FULL_PAUSE = 0.02  # --full must not be surprised by a sudden flood of calls
 
 
 class Rank:
@@ -150,7 +151,7 @@ class Host:
                 longest = (bursts["end"] - bursts["start"]).max(initial=0) * self.tick_length
                 self.alarmed |= bool(fleeting and longest > (self.alarming_burst or 0))
                 self.alarmed |= tape.bursts.bytes > share / 2 > 0
-        longest_pause = min(2 * self._pause, 0.02 if self.saving_events else _LONGEST_PAUSE)
+        longest_pause = min(2 * self._pause, _FULL_PAUSE if self.job.config.full else _LONGEST_PAUSE)
         self._pause = max(min(longest_pause, passed / max(4 * fastest, 1e-9)), _SHORTEST_PAUSE)
         self._ticked = now
         self.look_for_change()

@@ -18,7 +18,7 @@ from onlinetrace.store.create import create, wanted_path
 from onlinetrace.tree.root import Root
 
 # In seconds.
-_CAPTURE_POLL = 0.5
+_CAPTURE_POLL = 2.0  # a wake-up with cold caches costs half a millisecond
 _LEAST_WINDOW = 0.05  # when a host asks for one early
 _WATCH_EVERY = 8.0  # hangs are looked for this often, however long the windows are
 _LATE_HOSTS = 3.0  # how long a job that has ended waits for hosts that never joined
