@@ -24,7 +24,8 @@ _MOST_STAGES = 16
 
 def clusters(report: Json) -> Section | None:
     """The largest, and any that others wait for: one rank's cluster has a tiny share of a large job."""
-    named = {cluster["id"] for cluster in largest(report["clusters"], 5, _MOST_CLUSTERS)}
+    least = _MOST_CLUSTERS if len(report["clusters"]) <= _MOST_CLUSTERS else 5
+    named = {cluster["id"] for cluster in largest(report["clusters"], least, _MOST_CLUSTERS)}
     named |= {(wait.get("cause") or {}).get("cluster") for wait in shown_waits(report)}
     if not (shown := [cluster for cluster in report["clusters"] if cluster["id"] in named]):
         return None
