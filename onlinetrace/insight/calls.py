@@ -40,7 +40,7 @@ class Calls:
 
     @cached_property
     def last(self) -> Array:
-        return np.append(self.first[1:], len(self)) - 1
+        return np.append(self.first[1:] - 1, len(self) - 1)
 
     @cached_property
     def pairs(self) -> tuple[Array, Array]:
