@@ -13,6 +13,7 @@ import tempfile
 from functools import cache
 from pathlib import Path
 
+from benchmarks.workloads import prepare_hpcc
 from tests.support import jobs
 
 TESTERS = ["xdlu", "xdllt", "xdqr", "xdinv", "xzlu"]
@@ -40,8 +41,7 @@ def gromacs(run, folder):
 
 
 def hpcc(run, folder):
-    example = Path("/usr/share/doc/hpcc/examples/_hpccinf.txt").read_text()
-    (folder / "hpccinf.txt").write_text(re.sub(r"^2( +Ps)", r"1\1", example, flags=re.MULTILINE))
+    prepare_hpcc(folder)
     run(2, "hpcc")
     results = re.findall(HPCC_RESULTS, (folder / "hpccoutf.txt").read_text(), re.MULTILINE)
     assert "Success=1" in results

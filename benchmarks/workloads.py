@@ -1,27 +1,38 @@
 """The real applications that benchmarks run, at a size that the command line can scale."""
 
 import argparse
+import re
 import subprocess
 from pathlib import Path
 
 from tests.support.jobs import WORKLOADS, need
 
-STEPS = {"steady": 10_000, "phases": 5_000, "gromacs": 10_000}
+STEPS = {"steady": 10_000, "phases": 5_000, "gromacs": 10_000, "hpcc": 1000}
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("workload", choices=STEPS)
     parser.add_argument("--ranks", type=int, default=2)
-    parser.add_argument("--steps", type=int, help="default: the input's own")
+    parser.add_argument("--steps", type=int, help="or HPCC's matrix order; default: the input's own")
     parser.add_argument("--cells", type=int, default=16, help="the side of LAMMPS's box")
     parser.add_argument(
         "--keep", type=Path, help="a folder for the runs; a later call goes on from what is there"
     )
 
 
+def prepare_hpcc(folder: Path, order: int = STEPS["hpcc"]) -> None:
+    """Debian's example input, for two ranks."""
+    example = Path("/usr/share/doc/hpcc/examples/_hpccinf.txt").read_text()
+    example = re.sub(r"^\d+( +Ns)", rf"{order}\1", example, flags=re.MULTILINE)
+    (folder / "hpccinf.txt").write_text(re.sub(r"^2( +Ps)", r"1\1", example, flags=re.MULTILINE))
+
+
 def application(options: argparse.Namespace, folder: Path, part: float = 1) -> list[str]:
     """The command line, for a `part` of the steps. It must be run in `folder`."""
     steps = str(round(part * (options.steps or STEPS[options.workload])))
+    if options.workload == "hpcc":
+        prepare_hpcc(folder, int(steps))
+        return [need("hpcc")]
     if options.workload != "gromacs":
         sizes = ["-var", "steps", steps, "-var", "cells", str(options.cells)]
         return [need("lmp"), "-in", str(WORKLOADS / f"lammps-{options.workload}.in"), "-log", "none", *sizes]
