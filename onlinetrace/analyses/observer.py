@@ -55,6 +55,7 @@ class Observer:
         self._searched: dict[Stage, int] = {}  # how long each stage was when last searched for its period
         self._saved_windows = 0
         self._false_alarms = 0.0
+        self._cut_short = False
         self.stages.unsettled_since = self.windows.end
 
     @property
@@ -67,13 +68,13 @@ class Observer:
         stages = self.stages
         since = stages.current.start if stages.current else stages.unsettled_since
         period = self.rhythm.typical / 1e9 if self.rhythm else None
-        pace = (
-            interval.GUARDED
-            if self._has_tripwire
-            else interval.SETTLED
-            if stages.current
-            else interval.UNSETTLED
-        )
+        if self._cut_short:
+            # A change may be too late in its window to show there, so the next one is a quick check.
+            pace = 0.0
+        elif self._has_tripwire:
+            pace = interval.GUARDED
+        else:
+            pace = interval.SETTLED if stages.current else interval.UNSETTLED
         return self.config.interval or interval.automatic((self.windows.end - since) / 1e9, pace, period)
 
     @property
@@ -88,6 +89,7 @@ class Observer:
         if not window:
             return
         self._push(window.snapshot, last)
+        self._cut_short = early
         self._false_alarms = max(self._false_alarms + (1 if early and self.stages.current else -0.25), 0)
         stage = self._last_stage
         self._gather_loads()

@@ -50,6 +50,13 @@ def test_a_b_c_a_gives_three_behaviours_and_says_what_changed(simulate):
     assert len(report["clusters"]) == 3  # the barostat's calls put the main burst between other sites
 
 
+@pytest.mark.parametrize("length", [13, 14.5, 16, 19])
+def test_a_small_change_shortly_before_the_end_is_not_lost_in_a_long_window(simulate, length):
+    fast = {"main": 600_000, "minor": 200_000}
+    plan = (length, fast | {"reductions": 5}), (3.5, fast | {"reductions": 3})
+    assert behaviours(simulate(stages_of(*plan)).run().report()) == [1, 2]
+
+
 def test_one_burst_changing_against_the_others_is_a_new_behaviour(simulate):
     assert behaviours(simulate(stages_of((8, {}), (8, {"main": 10 * MS}))).run().report()) == [1, 2]
 
