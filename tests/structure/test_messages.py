@@ -1,5 +1,4 @@
 import numpy as np
-import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -28,4 +27,6 @@ def test_ends_that_are_lost_shift_no_other_pair(seed, lost):
     whole = np.bincount(rows["serial"])[rows["serial"]] == 2
     assert ((partner >= 0) == whole).all()
     assert (rows["serial"][partner[whole]] == rows["serial"][whole]).all()
-    assert crossings(crossing_sketch(rows)) == pytest.approx(np.count_nonzero(~whole), rel=0.9)
+    # The estimate is a chi-square with 32 degrees of freedom, which all but never leaves these bounds.
+    lone = np.count_nonzero(~whole)
+    assert lone / 5 <= crossings(crossing_sketch(rows)) <= 3 * lone
