@@ -99,6 +99,7 @@ def make(kernels=KERNELS, speeds=(1,) * 10, ranks=2, build=0, command=("./app",)
         "clusters": clusters,
         "phases": phases,
         "stages": [],
+        "regions": [],
         "context": context(),
         "warnings": [],
     }

@@ -59,6 +59,12 @@ def test_only_the_jobs_key_opens_the_port(plant, connect, knows):
         serve_until(tree.root, hosts=1)
         assert tree.root.warnings() == {}
     else:
+        # A peer without CURVE may see the mismatch and hang up first. Then we have refused nothing to count.
+        for _ in range(100):
+            if knows != "no CURVE" or tree.root.stats()["refused"]:
+                break
+            connect(ticket.endpoints[0]).send(encode(Join("visitor", [])))
+            tree.root.wait(0.05)
         serve_until(tree.root, refused=1)
         assert tree.root.stats()["bytes_received"] == 0 and "refused_peers" in tree.root.warnings()
 
