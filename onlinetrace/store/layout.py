@@ -2,7 +2,6 @@
 
 import json
 import os
-import socket
 from pathlib import Path
 from typing import Any
 
@@ -54,4 +53,4 @@ def replace_json(path: Path, value: Json) -> None:
 def process_space() -> str:
     """Equal for two processes exactly when one can look the other up by its id."""
     boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
-    return f"{socket.gethostname()}/{boot}/{os.stat('/proc/self/ns/pid').st_ino}"
+    return f"{boot}/{os.stat('/proc/self/ns/pid').st_ino}"
