@@ -104,9 +104,17 @@ class RunFolder:
         return value
 
 
+def _is_alive(pid: int) -> bool:
+    """A process that was killed and not yet reaped has no command line."""
+    try:
+        return bool(Path(f"/proc/{pid}/cmdline").read_bytes())
+    except OSError:
+        return False
+
+
 def _is_stale(report: Json) -> bool:
     writer = report["writer"]
-    if writer["space"] == layout.process_space() and not Path(f"/proc/{writer['pid']}").exists():
+    if writer["space"] == layout.process_space() and not _is_alive(writer["pid"]):
         return True
     age = datetime.now(UTC) - datetime.fromisoformat(report["updated"])
     return bool(age.total_seconds() > report["stale_after"])
