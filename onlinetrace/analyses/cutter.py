@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from onlinetrace.analyses import rank_sets
+from onlinetrace.analyses.region_leaf import BY_TIME_ALONE
 from onlinetrace.analyses.rhythm import Rhythm, kinds_of_rank
 from onlinetrace.analyses.roster import Ask, Roster
 from onlinetrace.store.layout import FOLDER_BYTES, Json
@@ -175,10 +176,13 @@ class Cutter:
         held = [np.flatnonzero(lacking == 0) for lacking in aligned["lacking"]]
         spans = [[int(marked[0]), int(marked[-1])] if len(marked) > 1 else None for marked in held]
         variant = int(spans[0] is None)
-        if aligned["differing"] and all(spans):
+        if marks["edge"] and aligned["differing"] and all(spans):
             # The right way to cut leaves the fewest messages with only one end inside.
             sketches = self.step("crossing", spans=spans)
-            variant = int(sketches is not None and crossings(sketches[1]) < 0.7 * crossings(sketches[0]))
+            lone = [0.0] * len(spans) if sketches is None else [crossings(sketch) for sketch in sketches]
+            variant = int(lone[1] < 0.7 * lone[0])
+            if lone[variant] > max(3 * lone[BY_TIME_ALONE], aligned["ranks"]):
+                return None  # the ranks only happen to repeat about equally often, as a master's workers do
         span = spans[variant]
         common = marks["group"] > 0 and (not marks["edge"] or 2 * aligned["following"] >= aligned["ranks"])
         if marks["edge"] and not (span and common):

@@ -16,6 +16,7 @@ from onlinetrace.structure import alignment
 from onlinetrace.structure.arrays import Array, sum_by_key, table
 from onlinetrace.structure.messages import crossing_sketch
 
+BY_TIME_ALONE = 2  # the ways to cut are by count, at the nearest boundary, and this
 _EVENTS_PER_HOST = 200_000
 _EVENTS_PER_THREAD = 4_000
 
@@ -33,7 +34,7 @@ class RegionLeaf:
         self._host = host
         self._token = -1
         self._held: dict[int, list[Stretch]] = {}  # by rank, the busiest thread first
-        self._cuts: list[dict[Stretch, _Cut]] = []  # by count and by time
+        self._cuts: list[dict[Stretch, _Cut]] = []  # one for each way to cut
         self._encoded: tuple[int, dict[int, bytes], list[int]] | None = None
 
     def answer(self, step: str, params: dict[str, Any]) -> Any:
@@ -82,15 +83,20 @@ class RegionLeaf:
     def align(self, params: dict[str, Any]) -> dict[str, Any]:
         marks: alignment.Marks = params["marks"]
         gaps = params["every_segment"]
-        self._cuts = [{}, {}]
+        self._cuts = [{}, {}, {}]
         following = differing = 0
         for main, *others in self._held.values():
             found = alignment.follow(main.calls, marks) if marks["edge"] else None
             following += found is not None
-            differing += found is not None and not np.array_equal(*found)
+            # Unless every rank has the lead's own anchor at the lead's count, the cut needs checking.
+            differing += (
+                found is None
+                or not np.array_equal(*found)
+                or main.calls["edge"][found[0].max()] != marks["edge"]
+            )
             for variant, cuts in enumerate(self._cuts):
                 times = marks["times"]
-                if found is None:
+                if found is None or variant == BY_TIME_ALONE:
                     cuts[main] = _by_time(main, times, gaps)
                 else:
                     iterations = np.where(found[variant] >= 0, main.calls["row"][found[variant]], -1)
@@ -104,7 +110,7 @@ class RegionLeaf:
             "lacking": np.array(lacking),
             "ranks": len(self._held),
             "following": following,
-            "differing": differing,
+            "differing": int(differing),
         }
 
     def crossing(self, params: dict[str, Any]) -> Array | int:

@@ -111,7 +111,9 @@ def test_a_master_with_workers(trace):
     assert region["stable"]
     messages = run.messages(region["id"]).to_pandas()
     assert set(messages["sender"]) == {0, 1, 2, 3}
-    assert messages["crosses_edge"].sum() <= 12
+    # A cut by time leaves at most 6 crossing, and one by iterations is taken only within three times that,
+    # by an estimate that can be a third too low.
+    assert messages["crosses_edge"].sum() <= 27
 
 
 def test_random_work_is_cut_by_time(trace):
