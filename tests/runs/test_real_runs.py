@@ -31,7 +31,7 @@ def test_competing_traffic_is_seen_and_makes_a_comparison_unfair(tmp_path):
     with Hosts(2, tmp_path, rate="200mbit") as hosts:
         for name, rate in (("quiet", 0), ("busy", 14e6)):
             with competing(hosts, [rate, rate]):
-                run([*hosts.mpirun(), RUN, "--output", tmp_path / name, program, "halo", 120])
+                run([*hosts.mpirun(), RUN, "--output", tmp_path / name, program, "halo", 360])
     quiet, busy = ask("report", tmp_path / "quiet"), ask("report", tmp_path / "busy")
     metrics = quiet["context"]["metrics"]
     assert metrics["traffic_ratio"]["mean"] == approx(1.07, abs=0.07) and metrics["stalls"]["hosts"] == 2
