@@ -20,6 +20,14 @@ MAX_THREADS = 32
 MAX_SITES = 4096
 MAX_COMMUNICATORS = 8192
 TEXT_BYTES = 65536
+# The functions that can fail to find what they look for. How often they run tells of waiting, not of work.
+POLLS = frozenset(
+    f"MPI_{name}"
+    for name in (
+        *("Test", "Testany", "Testall", "Testsome", "Iprobe", "Improbe", "Win_test", "Parrived"),
+        *(f"Request_get_status{ending}" for ending in ("", "_all", "_any", "_some")),
+    )
+)
 
 
 class Op(IntEnum):

@@ -12,9 +12,8 @@ from onlinetrace.analyses.tape import Backlog, Tape
 from onlinetrace.analyses.tripwire import Tripwire
 from onlinetrace.buffers import clock as recorder_clock
 from onlinetrace.buffers.rank import RankMemory
-from onlinetrace.insight.polls import POLL
 from onlinetrace.job import Job
-from onlinetrace.records import Site
+from onlinetrace.records import POLLS, Site
 from onlinetrace.structure.arrays import Array
 from onlinetrace.structure.snapshot import function_key
 
@@ -54,7 +53,7 @@ class Rank:
             self.sites += new
             self.site_ids = np.array([site.id for site in self.sites], np.int64)
             self.functions = np.array([function_key(site.call) for site in self.sites], np.int64)
-            self.polls = np.array([bool(POLL.match(site.call)) for site in self.sites])
+            self.polls = np.array([site.call in POLLS for site in self.sites])
 
     def site_id(self, number: int) -> int:
         self.learn_sites()

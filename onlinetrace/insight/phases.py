@@ -15,7 +15,8 @@ from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import spsolve
 
 from onlinetrace.insight.arrays import Array, Columns, groups, largest, latest
-from onlinetrace.insight.polls import POLL, is_spinning
+from onlinetrace.insight.polls import is_spinning
+from onlinetrace.records import POLLS
 
 _COLLECTIVE = re.compile(
     r"MPI_(Barrier|Bcast|All(?!oc)|Reduce(?!_local)|Gather|Scatter|Scan|Exscan|Finalize)"
@@ -61,7 +62,7 @@ class Steps(NamedTuple):
 
 def without_spinning(totals: Totals, calls: Mapping[int, str]) -> Totals:
     """With the loops around failed polls as waiting, not compute."""
-    polls = [site for site, call in calls.items() if POLL.match(call)]
+    polls = [site for site, call in calls.items() if call in POLLS]
     between = np.isin(totals.previous, polls) & np.isin(totals.site, polls)
     return totals._replace(compute=totals.compute * ~(between & is_spinning(totals.compute, totals.count)))
 
@@ -69,10 +70,9 @@ def without_spinning(totals: Totals, calls: Mapping[int, str]) -> Totals:
 def find_anchors(totals: Totals, calls: Mapping[int, str]) -> list[Anchor]:
     """`calls` names each site's MPI function."""
     sites, tail, head = _nodes(totals)
-    collective, poll = (
-        np.array([bool(pattern.match(calls.get(site, ""))) for site in sites.tolist()], bool)
-        for pattern in (_COLLECTIVE, POLL)
-    )
+    names = [calls.get(site, "") for site in sites.tolist()]
+    collective = np.array([bool(_COLLECTIVE.match(name)) for name in names], bool)
+    poll = np.array([name in POLLS for name in names], bool)
     free = ~collective[tail] & ~collective[head]
     links = csr_array((np.ones(free.sum()), (tail[free], head[free])), shape=(len(sites),) * 2)
     loops, loop = connected_components(links, connection="strong")

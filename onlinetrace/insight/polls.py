@@ -1,10 +1,7 @@
 """Tells spinning on a poll, which is waiting, from work that polls now and then."""
 
-import re
-
 from onlinetrace.insight.arrays import Array
 
-POLL = re.compile(r"MPI_(Test|Im?probe|Parrived|Win_test|Request_get_status)")
 _LEAST_WORK = 1e-6
 
 

@@ -4,6 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from onlinetrace.errors import InputError
+from onlinetrace.records import POLLS
 from onlinetrace.runs import fairness, noise
 from onlinetrace.runs.places import shared_names
 from onlinetrace.runs.run import Json, Run, warning, whole_runs
@@ -169,8 +170,8 @@ def _doubts(a: _Side, b: _Side) -> list[Json]:
     counts: list[dict[str, float]] = [defaultdict(float), defaultdict(float)]
     for side, count in zip((a, b), counts, strict=True):
         for edge in side.run.detail["edges"]:
-            call = side.run.sites.get(edge["site"], {}).get("call", "").lower()
-            if call and "test" not in call and "probe" not in call:
+            call = side.run.sites.get(edge["site"], {}).get("call")
+            if call and call not in POLLS:
                 count[side.names[edge["site"]]] += edge["count"] / side.run.seen_ranks
     ours, theirs = (sum(count[name] for name in counts[0].keys() & counts[1].keys()) for count in counts)
     if (

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from onlinetrace.records import MAX_COUNTERS
+from onlinetrace.records import MAX_COUNTERS, POLLS
 from onlinetrace.structure.arrays import Array, Columns, look_up, run_starts, sum_by_key, table
 
 # `key` is a hash of the two sites. `function` is the `function_key` of the call at `site`.
@@ -29,25 +29,13 @@ PART = np.dtype([("key", "i8"), ("time", "f8")])
 _BIN_WIDTH = 0.02
 _BINS = 4096
 
-POLLS = (
-    "Test",
-    "Testany",
-    "Testall",
-    "Testsome",
-    "Iprobe",
-    "Improbe",
-    "Win_test",
-    "Request_get_status",
-    "Parrived",
-)
-
 
 def function_key(name: str) -> int:
     """Negative, so that it is no cluster's id."""
     return -1 - zlib.crc32(name.encode())
 
 
-_POLL_KEYS = np.sort([function_key(f"MPI_{name}") for name in POLLS])
+_POLL_KEYS = np.sort([function_key(name) for name in POLLS])
 
 
 def cluster_sums(bursts: Columns, labels: Array) -> tuple[Array, Array]:

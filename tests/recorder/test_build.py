@@ -7,6 +7,7 @@ import pytest
 
 from launcher.recorder.generate import functions
 from onlinetrace.buffers.library import recorder_path
+from onlinetrace.records import POLLS
 from tests.recorder.checks import PROGRAMS
 from tests.support import jobs
 from tests.support.mock_agent import MockAgent
@@ -99,3 +100,7 @@ def test_the_aarch64_recorder_runs_under_emulation(aarch64, flags, tmp_path):
     assert rank.events("MPI_Send")[["bytes", "ordinal"]].tolist() == [(12, ordinal) for ordinal in range(10)]
     sends = [site for site in rank.memory.sites() if site.call == "MPI_Send"]
     assert [(site.module, site.caller_module) for site in sends] == [(str(program), str(program))] * 2
+
+
+def test_the_analyses_know_every_function_that_polls():
+    assert {f"MPI_{function.name}" for function in functions() if "poll" in function.marks} == POLLS
