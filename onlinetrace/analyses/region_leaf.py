@@ -2,7 +2,6 @@
 
 import contextlib
 from dataclasses import dataclass
-from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +10,7 @@ import numpy as np
 from onlinetrace.analyses import merging, rank_sets
 from onlinetrace.analyses.host import Host
 from onlinetrace.analyses.stretch import Stretch
+from onlinetrace.analyses.window_leaf import WindowLeaf
 from onlinetrace.store import layout, parquet
 from onlinetrace.structure import alignment
 from onlinetrace.structure.arrays import Array, sum_by_key, table
@@ -64,6 +64,9 @@ class RegionLeaf:
         filled = [stretch for stretch in stretches if len(stretch)]
         if not filled:
             return None
+        new_labels = host.part(WindowLeaf).new_labels(tapes)
+        for stretch in stretches:
+            stretch.new_labels = new_labels[stretch.tape]
         return {
             "rate": sum(len(stretch) / max(int(stretch.end[-1]) - stretch.since, 1) for stretch in filled),
             "first": min(int(stretch.end[0]) for stretch in filled),
@@ -86,20 +89,20 @@ class RegionLeaf:
         self._cuts = [{}, {}, {}]
         following = differing = 0
         for main, *others in self._held.values():
-            found = alignment.follow(main.calls, marks) if marks["edge"] else None
+            found = main.follow(marks)
             following += found is not None
             # Unless every rank has the lead's own anchor at the lead's count, the cut needs checking.
             differing += (
                 found is None
                 or not np.array_equal(*found)
-                or main.calls["edge"][found[0].max()] != marks["edge"]
+                or main.sequence["edge"][found[0].max()] != marks["edge"]
             )
             for variant, cuts in enumerate(self._cuts):
                 times = marks["times"]
                 if found is None or variant == BY_TIME_ALONE:
                     cuts[main] = _by_time(main, times, gaps)
                 else:
-                    iterations = np.where(found[variant] >= 0, main.calls["row"][found[variant]], -1)
+                    iterations = np.where(found[variant] >= 0, main.sequence["row"][found[variant]], -1)
                     cuts[main] = _Cut(iterations[:: marks["group"]], iterations)
                     times = np.where(cuts[main].rows >= 0, main.begin[cuts[main].rows], times)
                 cuts |= {other: _by_time(other, np.maximum.accumulate(times), gaps) for other in others}
@@ -148,20 +151,24 @@ class RegionLeaf:
     def encode(self, params: dict[str, Any]) -> dict[str, Any] | None:
         """Makes each chunk's file in memory."""
         chosen, self._encoded = self._chosen(params), None
-        files: dict[int, bytes] = {}
-        chunks = {}
-        for index, (low, high) in enumerate(pairwise(params["edges"])):
-            parts = [
-                _rows(stretch, cut, low, high)
-                for stretch, cut in chosen.items()
-                if cut.rows[high] > cut.rows[low]
-            ]
-            if not parts:
-                continue
-            rows = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-            rows["start"] -= params["zero"]
-            rows["since"] -= params["zero"]
-            files[index] = self._file(rows)
+        edges = params["edges"]
+        filled = {stretch: cut for stretch, cut in chosen.items() if cut.rows[edges[-1]] > cut.rows[edges[0]]}
+        if not filled:
+            return None
+        ranks = {stretch.tape.rank: self._host.ranks[stretch.tape.rank] for stretch in filled}
+        calls = {site.id: site.call for rank in ranks.values() for site in rank.sites}
+        known = {number: rank.memory.communicators() for number, rank in ranks.items()}
+        parts = [_rows(stretch, cut, edges[0], edges[-1]) for stretch, cut in filled.items()]
+        whole = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+        whole["start"] -= params["zero"]
+        whole["since"] -= params["zero"]
+        lengths = np.diff([cut.rows[edges] for cut in filled.values()])
+        chunk = np.repeat(np.tile(np.arange(len(edges) - 1), len(filled)), lengths.ravel())
+        files, chunks = {}, {}
+        for index in np.flatnonzero(lengths.any(axis=0)).tolist():
+            inside = np.flatnonzero(chunk == index)
+            rows = {name: column[inside] for name, column in whole.items()}
+            files[index] = parquet.encode(rows, calls, _communicators(rows, known))
             chunks[index] = {
                 "bytes": len(files[index]),
                 "files": 1,
@@ -170,13 +177,7 @@ class RegionLeaf:
                 "start": int(rows["since"].min()),
                 "end": int((rows["start"] + rows["duration"]).max()),
             }
-        if not files:
-            return None
-        first, last = params["edges"][0], params["edges"][-1]
-        ranks = sorted(
-            {stretch.tape.rank for stretch, cut in chosen.items() if cut.rows[last] > cut.rows[first]}
-        )
-        self._encoded = params["token"], files, ranks
+        self._encoded = params["token"], files, sorted(ranks)
         return {"chunks": chunks, "ranks": rank_sets.pack(rank_sets.bits(ranks))}
 
     def write(self, params: dict[str, Any]) -> dict[str, Any] | None:
@@ -216,21 +217,18 @@ class RegionLeaf:
             if wanted >> stretch.tape.rank & 1
         }
 
-    def _file(self, rows: dict[str, Array]) -> bytes:
-        used = np.unique(rows["comm"]).tolist()
-        calls: dict[int, str] = {}
-        communicators: layout.Json = {}
-        for number in np.unique(rows["rank"]).tolist():
-            rank = self._host.ranks[number]
-            calls |= {site.id: site.call for site in rank.sites}
-            known = rank.memory.communicators()
-            for comm in filter(known.__contains__, used):
-                members = communicators.setdefault(
-                    str(comm), {"size": known[comm][0], "ranks": [], "places": []}
-                )
-                members["ranks"].append(number)
-                members["places"].append(known[comm][1])
-        return parquet.encode(rows, calls, communicators)
+
+def _communicators(rows: dict[str, Array], known: dict[int, dict[int, tuple[int, int]]]) -> layout.Json:
+    """Those that the rows use, with their members among the rows' ranks. `known` are each rank's."""
+    used = np.unique(rows["comm"]).tolist()
+    communicators: layout.Json = {}
+    for rank in np.unique(rows["rank"]).tolist():
+        for comm in filter(known[rank].__contains__, used):
+            size, place = known[rank][comm]
+            members = communicators.setdefault(str(comm), {"size": size, "ranks": [], "places": []})
+            members["ranks"].append(rank)
+            members["places"].append(place)
+    return communicators
 
 
 def _delays(stretch: Stretch, start: int, end: int) -> dict[str, Any]:

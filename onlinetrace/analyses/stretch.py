@@ -5,10 +5,11 @@ from functools import cached_property
 import numpy as np
 
 from onlinetrace.analyses.host import Host
-from onlinetrace.analyses.tape import Tape
+from onlinetrace.analyses.tape import Tape, join
 from onlinetrace.analyses.window_leaf import WindowLeaf
 from onlinetrace.records import Flag, Op
 from onlinetrace.store.parquet import COUNTER_PREFIX
+from onlinetrace.structure import alignment
 from onlinetrace.structure.arrays import Array, Columns, mix
 
 _COPIED = ("op", "peer", "tag", "comm", "bytes", "ordinal", "link", "count")
@@ -24,6 +25,7 @@ class Stretch:
         self, host: Host, tape: Tape, start: int, end: int, most: int, first: int | None = None
     ) -> None:
         self.tape, self._host, self._rank = tape, host, host.ranks[tape.rank]
+        self.new_labels: Array | None = None  # may be given: classifying many threads at once is far cheaper
         wanted, until = tape.bounds(start, end)
         wanted = wanted if first is None else first
         number, events = tape.events.read(max(wanted - 1, 0), until)
@@ -77,7 +79,10 @@ class Stretch:
     @cached_property
     def labels(self) -> Array:
         """What is known of the long bursts, with `event` as a row of this stretch."""
-        labels = self._host.part(WindowLeaf).labels(self.tape, self.first)
+        new = self.new_labels
+        if new is None:
+            new = self._host.part(WindowLeaf).new_labels([self.tape])[self.tape]
+        labels = join([*self.tape.labels(self.first), new])
         labels = labels[slice(*np.searchsorted(labels["event"], [self.first, self.first + len(self)]))].copy()
         labels["event"] -= self.first
         return labels
@@ -89,15 +94,20 @@ class Stretch:
         return column
 
     @cached_property
+    def _clusters(self) -> Array:
+        return self.of_bursts(self.labels["cluster"], 0)
+
+    @cached_property
     def sequence(self) -> Columns:
-        """Enough to follow a known period: `row`, `edge` and `begin` of each call but the failed polls."""
+        """Enough to follow a known period: `row`, `edge`, `begin` and `occurrence` of each call but failed polls."""
         rows = np.flatnonzero(~self.extra & (self.events["op"] != Op.POLL))
         sites = self.sites[rows]
         after = np.concatenate([[0], np.flatnonzero(self.events["op"] != Op.POLL) + 1])
         # Failed polls belong to the call that follows them.
         row = after[np.searchsorted(after, rows, "right") - 1]
         edge = mix(np.concatenate([[self._rank.site_ids[self._site_before]], sites])[:-1], sites)
-        return {"row": row, "call": rows, "edge": edge, "begin": self.begin[row], "site": sites}
+        columns = {"row": row, "call": rows, "edge": edge, "begin": self.begin[row], "site": sites}
+        return columns | {"occurrence": self.events["occurrence"][rows]}
 
     @cached_property
     def calls(self) -> Columns:
@@ -111,16 +121,18 @@ class Stretch:
         return self.sequence | {
             "end": self.end[rows],
             "burst": computed[rows + 1] - computed[first],
-            "cluster": self.of_bursts(self.labels["cluster"], 0)[first],
-            "occurrence": self.events["occurrence"][rows],
+            "cluster": self._clusters[first],
             "open": np.cumsum(opened)[first],
         }
+
+    def follow(self, marks: alignment.Marks) -> tuple[Array, Array] | None:
+        """The marked iterations, as rows of `sequence`: see `alignment.follow`."""
+        return alignment.follow(self.sequence, marks, lambda: self.calls) if marks["edge"] else None
 
     def parts(self, rows: slice) -> tuple[Array, Array, Array, Array]:
         """Each event's function and time in it, and the cluster and length of the burst before it."""
         call = (self.end[rows] - self.start[rows] - self._between[rows]) * ~self.extra[rows]
-        cluster = self.of_bursts(self.labels["cluster"], 0)[rows]
-        return self._rank.functions[self.events["site"][rows]], call, cluster, self.burst[rows]
+        return self._rank.functions[self.events["site"][rows]], call, self._clusters[rows], self.burst[rows]
 
     def ends(self, rows: slice) -> Columns:
         """Enough to pair messages."""
@@ -142,7 +154,7 @@ class Stretch:
             "site": self.sites,
             "extra": self.extra,
             "between": self._between,
-            "cluster": self.of_bursts(labels["cluster"], 0),
+            "cluster": self._clusters,
             "off_cpu": self.of_bursts(np.where(off_cpu < 0, -1, off_cpu * 1000), -1),
             "slept": self.of_bursts(labels["slept"], 0),
             **{

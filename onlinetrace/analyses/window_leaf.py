@@ -1,6 +1,7 @@
 """A host's part in closing a window: read its totals, sample its bursts and classify them."""
 
 import os
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -80,15 +81,15 @@ class WindowLeaf:
             return None
         (tapes, bursts), self._unclassified = self._unclassified, None
         labels = self._label(bursts)
-        cuts = np.searchsorted(bursts["tape"], np.arange(1, len(tapes)))
-        for tape, part in zip(tapes, np.split(labels, cuts), strict=True):
+        for tape, part in _by_tape(tapes, bursts, labels):
             tape.remember(part.copy())
         clusters, histogram = snapshot.cluster_sums(bursts, labels["cluster"])
         return {"clusters": clusters, "histogram": histogram}
 
-    def labels(self, tape: Tape, since: int) -> Array:
-        """What is known of a thread's bursts from an event on, up to this moment."""
-        return join([*tape.labels(since), self._label(self._columns([tape], [tape.new_bursts()]))])
+    def new_labels(self, tapes: list[Tape]) -> dict[Tape, Array]:
+        """What is known of these threads' bursts since the last window."""
+        bursts = self._columns(tapes, [tape.new_bursts() for tape in tapes])
+        return dict(_by_tape(tapes, bursts, self._label(bursts)))
 
     def kinds(self, _: None) -> dict[int, list[int]]:
         """Ranks of one kind call from the same sites and spend their time in the same clusters."""
@@ -161,6 +162,11 @@ class WindowLeaf:
         )
         changed = rows["count"] | rows["bytes"] | rows["burst_ticks"] | rows["call_ticks"]
         return sum_by_key([edges[changed != 0]], snapshot.EDGE_LABELS)
+
+
+def _by_tape(tapes: list[Tape], bursts: Columns, labels: Array) -> Iterator[tuple[Tape, Array]]:
+    cuts = np.searchsorted(bursts["tape"], np.arange(1, len(tapes)))
+    return zip(tapes, np.split(labels, cuts), strict=True)
 
 
 def _merge_kinds(values: list[dict[int, list[int]]]) -> dict[int, list[int]]:

@@ -1,5 +1,7 @@
 """The report's words for what the recorder could not see."""
 
+from functools import cache
+
 from onlinetrace.records import Note
 
 _MESSAGES = {
@@ -24,6 +26,7 @@ _MESSAGES = {
 }
 
 
+@cache
 def describe(bits: int) -> dict[str, str]:
     """Warning codes and messages for the header's `notes`."""
     return {str(note.name).lower(): message for note, message in _MESSAGES.items() if bits & note}

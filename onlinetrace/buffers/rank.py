@@ -32,17 +32,19 @@ class RankMemory:
         self.counters: tuple[str, ...] = tuple(name.decode() for name in header["counters"] if name)
         self._peers = entries(self._memory, header["peers"], records.PEER)
         self._threads = [ThreadMemory(self._memory, header, 0)]
+        self._site_count, self._thread_count = header["site_count"], header["thread_count"]
         self._fd = fd
 
     def threads(self) -> list[ThreadMemory]:
         """The threads that have called MPI. The first initialised it, and the list only grows."""
-        for thread in range(len(self._threads), min(int(self._header["thread_count"]), records.MAX_THREADS)):
+        for thread in range(len(self._threads), min(int(self._thread_count), records.MAX_THREADS)):
             self._threads.append(ThreadMemory(self._memory, self._header, thread))
         return list(self._threads)
 
     def sites(self, since: int = 0) -> list[records.Site]:
         """The call sites from number `since` on. Read them after the records that refer to them."""
-        rows = self._header["sites"][since : int(self._header["site_count"])].tolist()
+        count = int(self._site_count)
+        rows = self._header["sites"][since:count].tolist() if count > since else []
         text = self._text
         return [
             records.Site(id_, text(call), text(module), offset, text(caller), caller_offset, bool(python))
@@ -79,7 +81,7 @@ class RankMemory:
         if self._fd >= 0:
             os.close(self._fd)
             self._fd = -1
-            del self._memory, self._header, self._peers, self._threads
+            del self._memory, self._header, self._peers, self._threads, self._site_count, self._thread_count
 
     def _text(self, offset: int) -> str:
         start = _TEXT_AT + offset

@@ -1,5 +1,6 @@
 """Finds, in one thread's calls, the iterations that a lead rank has marked. `calls` are as in `periods`."""
 
+from collections.abc import Callable
 from typing import TypedDict
 
 import numpy as np
@@ -44,14 +45,16 @@ def _segments(iterations: int, most_iterations: int) -> tuple[int, int]:
     return min(max(iterations, 0) // group, MOST_SEGMENTS), group
 
 
-def follow(calls: Columns, marks: Marks) -> tuple[Array, Array] | None:
+def follow(calls: Columns, marks: Marks, whole: Callable[[], Columns]) -> tuple[Array, Array] | None:
     """The row that begins each marked iteration here, -1 where none is held; or None without that period.
 
     There are two answers. By count is right however far the rank runs ahead of the lead, unless the two
     called the anchor's site unequally often before the loop. By time is right while they keep in step.
+
+    `calls` need only `edge`, `begin` and `occurrence`. `whole` gives every column, which is seldom needed.
     """
     times = marks["times"]
-    anchor = _anchor(calls, marks) if marks["edge"] else None
+    anchor = _anchor(calls, marks, whole) if marks["edge"] else None
     if anchor is None:
         return None
     rows, stride = anchor
@@ -76,13 +79,14 @@ def follow(calls: Columns, marks: Marks) -> tuple[Array, Array] | None:
             return None
         return np.where(held, rows[np.clip(index, 0, len(rows) - 1)], -1)
 
-    by_count, by_clock = place(counted), place(nearest)
+    by_count = place(counted)
+    by_clock = by_count if nearest == counted else place(nearest)
     if by_count is None:
         return None if by_clock is None else (by_clock, by_clock)
     return by_count, by_count if by_clock is None else by_clock
 
 
-def _anchor(calls: Columns, marks: Marks) -> tuple[Array, int] | None:
+def _anchor(calls: Columns, marks: Marks, whole: Callable[[], Columns]) -> tuple[Array, int] | None:
     """The rows of an edge that occurs a whole number of times in each iteration, and that number."""
     times = marks["times"]
     if not len(calls["begin"]):
@@ -106,4 +110,4 @@ def _anchor(calls: Columns, marks: Marks) -> tuple[Array, int] | None:
         return None
     stride = int(each[each > 0].min())
     options = [np.flatnonzero(calls["edge"] == edge) for edge in edges[each == stride][:32]]
-    return min(options, key=lambda rows: awkwardness(calls, rows[::stride])), stride
+    return min(options, key=lambda rows: awkwardness(whole(), rows[::stride])), stride
