@@ -39,7 +39,7 @@ class Wish:
     rhythm: Rhythm | None
     profile: Snapshot | None = None
     centre: int = 0
-    error_below: float = np.inf
+    misfit_below: float = np.inf
     thorough: bool = False  # look further back, at several times the cost
     first_ranks: list[int] = field(default_factory=list)  # kept before all others
 
@@ -114,14 +114,14 @@ class Cutter:
             profile = survey and self.step("profile", span=[survey.low, survey.high], **survey.params(ranks))
             if not survey or not profile:
                 break
-            segments = Segments(profile["parts"]["key"], profile["parts"]["time"].T, profile["time"])
+            segments = Segments.of(profile)
             cost, fixed = (
                 profile["records"] * self._record_bytes,
                 FOLDER_BYTES + profile["hosts"] * FILE_BYTES,
             )
             chosen = self._choose(wish, survey, segments, cost, 0.88 * (allowed - fixed))
             if chosen:
-                if wish.profile and (choice.error(segments[chosen], wish.profile) or 0) >= wish.error_below:
+                if wish.profile and (choice.misfit(segments[chosen], wish.profile) or 0) >= wish.misfit_below:
                     break
                 edges = _chunk_edges(chosen, cost[chosen].sum() / profile["hosts"])
                 draft = self._encode(survey, segments, edges, ranks)
@@ -154,7 +154,7 @@ class Cutter:
         profile = survey and self.step("profile", span=[0, _SLICES], **survey.params(None))
         if not survey or not profile:
             return None
-        segments = Segments(profile["parts"]["key"], profile["parts"]["time"].T, profile["time"])
+        segments = Segments.of(profile)
         spent = np.cumsum(profile["records"]) * self._record_bytes
         if 1.5 * spent[-1] + profile["hosts"] * FILE_BYTES < allowed:
             return self._encode(survey, segments, np.array([0, _SLICES]), None)

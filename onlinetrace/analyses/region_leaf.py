@@ -125,22 +125,29 @@ class RegionLeaf:
         return np.sum(sketches, axis=1) if self._held else 0
 
     def profile(self, params: dict[str, Any]) -> dict[str, Any] | None:
-        """For each segment between two marks: its records, its time, and the time of each cluster and function."""
+        """For each segment between two marks: its records, calls and time, and each cluster's and function's time."""
         low, high = params["span"]
         count = high - low
-        dtype = np.dtype([("key", "i8"), ("time", "f8", (count,))])
-        parts, records, time = [], np.zeros(count), np.zeros(count)
-        for stretch, cut in self._chosen(params).items():
-            rows = cut.rows[low : high + 1]
-            segment = np.repeat(np.arange(count), np.diff(rows))
-            records += np.diff(rows)
-            time += np.diff(np.append(stretch.since, stretch.end)[rows])
-            function, call, cluster, burst = stretch.parts(slice(rows[0], rows[-1]))
-            for keys, times in ((function, call), (cluster, burst)):
-                used = np.unique(keys)
-                sums = np.bincount(np.searchsorted(used, keys) * count + segment, times, len(used) * count)
-                parts.append(table(dtype, key=used, time=sums.reshape(-1, count))[used != 0])
-        return {"parts": sum_by_key(parts), "records": records, "time": time, "hosts": 1} if parts else None
+        spans = {stretch: cut.rows[low : high + 1] for stretch, cut in self._chosen(params).items()}
+        if not spans:
+            return None
+        lengths = np.diff(list(spans.values()))
+        segment = np.repeat(np.tile(np.arange(count), len(spans)), lengths.ravel())
+        each = (stretch.parts(slice(rows[0], rows[-1])) for stretch, rows in spans.items())
+        function, call, cluster, burst, is_work = map(np.concatenate, zip(*each, strict=True))
+        dtype, parts = np.dtype([("key", "i8"), ("time", "f8", (count,))]), []
+        for keys, times in ((function, call), (cluster, burst)):
+            used = np.unique(keys)
+            sums = np.bincount(np.searchsorted(used, keys) * count + segment, times, len(used) * count)
+            parts.append(table(dtype, key=used, time=sums.reshape(-1, count))[used != 0])
+        times = np.diff([np.append(stretch.since, stretch.end)[rows] for stretch, rows in spans.items()])
+        return {
+            "parts": sum_by_key(parts),
+            "records": lengths.sum(axis=0, dtype=float),
+            "calls": np.bincount(segment, is_work, count),
+            "time": times.sum(axis=0, dtype=float),
+            "hosts": 1,
+        }
 
     def late(self, params: dict[str, Any]) -> dict[str, Any] | None:
         """The pair of sites, and its rank, where bursts lost most time between two moments; likewise for calls."""
@@ -269,7 +276,7 @@ MERGES: dict[str, merging.Rule] = {
     "mark": merging.first,
     "align": merging.fields(lacking=sum, ranks=sum, following=sum, differing=sum),
     "crossing": sum,
-    "profile": merging.fields(parts=merging.tables(), records=sum, time=sum, hosts=sum),
+    "profile": merging.fields(parts=merging.tables(), records=sum, calls=sum, time=sum, hosts=sum),
     "late": merging.fields(burst=max, call=max),
     "encode": merging.fields(
         chunks=merging.by_key(

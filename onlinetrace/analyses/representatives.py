@@ -35,7 +35,8 @@ class Representatives:
     def is_due(self, behaviour: Behaviour | None, now: int, closing: bool) -> bool:
         """Tries get rarer as a stage grows old, so that their cost does not grow with the run."""
         old = self.of(behaviour)
-        error = self._shelf.error(old) if old else None
+        # A stage's mean pace is known only at its end.
+        error = (self._shelf.misfit if closing else self._shelf.error)(old) if old else None
         good = error is not None and error <= (BEST_ERROR if closing else GOOD_ERROR)
         if old and good and not (behaviour and self._is_early(old, now)):
             return False
@@ -53,11 +54,17 @@ class Representatives:
         error = self._shelf.error(old) if old else None
         room = self._room(new, replacing, error)
         wish = Wish(start, end, *room, rhythm, self._shelf.profile(new), first_ranks=[keeper.slowest])
-        if old and error is not None and not _is_outdated(old, new, effort.rhythm is not rhythm):
-            wish.error_below = _CLEARLY_BETTER * error
+        misfit = self._shelf.misfit(old) if old else None
+        if (
+            old
+            and error is not None
+            and misfit is not None
+            and not _is_outdated(old, new, effort.rhythm is not rhythm)
+        ):
+            wish.misfit_below = _CLEARLY_BETTER * misfit
             if error <= 2 * GOOD_ERROR and self._is_early(old, end):
                 wish.start = max(start, (keeper.roster.zero or 0) + int(_OUR_START))
-                wish.error_below = max(error, GOOD_ERROR)
+                wish.misfit_below = max(misfit, GOOD_ERROR)
         wish.thorough = bool(old and (error or 0) > GOOD_ERROR)
         effort.rhythm = rhythm
         first = stable and effort.first_kept is None

@@ -73,6 +73,10 @@ class Shelf:
         profile = self.profile(region)
         return choice.error(region.segments, profile) if profile and region.segments else None
 
+    def misfit(self, region: Region) -> float | None:
+        profile = self.profile(region)
+        return choice.misfit(region.segments, profile) if profile and region.segments else None
+
     def share(self, behaviour: Behaviour | None) -> float:
         """A behaviour's part of the time of those that have a region, or are about to."""
         known = {region.behaviour for region in self.of_kind("representative")} | {behaviour}

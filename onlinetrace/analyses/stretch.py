@@ -129,10 +129,15 @@ class Stretch:
         """The marked iterations, as rows of `sequence`: see `alignment.follow`."""
         return alignment.follow(self.sequence, marks, lambda: self.calls) if marks["edge"] else None
 
-    def parts(self, rows: slice) -> tuple[Array, Array, Array, Array]:
-        """Each event's function and time in it, and the cluster and length of the burst before it."""
-        call = (self.end[rows] - self.start[rows] - self._between[rows]) * ~self.extra[rows]
-        return self._rank.functions[self.events["site"][rows]], call, self._clusters[rows], self.burst[rows]
+    def parts(self, rows: slice) -> tuple[Array, Array, Array, Array, Array]:
+        """Each event's function and time in it, and the cluster and length of the burst before it.
+
+        Last is whether it is a call other than a poll, whose number would depend on how long the waits are.
+        """
+        site, is_call = self.events["site"][rows], ~self.extra[rows]
+        call = (self.end[rows] - self.start[rows] - self._between[rows]) * is_call
+        is_work = is_call & ~self._rank.polls[site]
+        return self._rank.functions[site], call, self._clusters[rows], self.burst[rows], is_work
 
     def ends(self, rows: slice) -> Columns:
         """Enough to pair messages."""

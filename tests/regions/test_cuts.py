@@ -170,6 +170,17 @@ def test_a_region_is_replaced_by_a_clearly_better_one(simulate):
     assert late["error"] < 0.005
 
 
+def test_of_stretches_with_the_same_shares_the_one_at_the_mean_pace_is_kept(simulate):
+    def body(rank, script):
+        for slowness in np.linspace(0.95, 1.05, 8000):
+            ring_exchange(rank, 2, script, int(2 * MS * slowness), length=int(100_000 * slowness))
+
+    job = simulate(spmd(2, body, jitter=0)).run()
+    (region,) = job.regions()
+    pace = (region["end"] - region["start"]) / region["iterations"]
+    assert pace == pytest.approx(job.end / SECOND / 8000, rel=0.005)
+
+
 def test_error_is_the_gap_between_the_region_and_the_whole_stage(simulate):
     def body(rank, script):
         for iteration in range(3000):

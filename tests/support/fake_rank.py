@@ -133,9 +133,14 @@ class FakeRank:
         return np.frombuffer(self._memory, dtype, capacity, int(entry["at"]))
 
     def _append(self, name, rows, thread):
-        slots, heads = self._slots[thread, name], self.header["threads"][name]["head"]
-        slots[(heads[thread] + np.arange(len(rows))[-len(slots) :]) % len(slots)] = rows[-len(slots) :]
-        heads[thread] += len(rows)
+        """The head rises after each record, as the recorder's does: one `put` stores its words in order."""
+        slots, head = self._slots[thread, name], self.header["threads"][name]["head"][thread:]
+        words, width = np.frombuffer(self._memory, np.int64), slots.itemsize // 8
+        slots_at, head_at = ((part.ctypes.data - words.ctypes.data) // 8 for part in (slots, head))
+        numbers = head[0] + np.arange(len(rows))[-len(slots) :, None]
+        places = slots_at + numbers % len(slots) * width + np.arange(width)
+        values = np.ascontiguousarray(rows[-len(slots) :]).view(np.int64).reshape(-1, width)
+        words.put(np.hstack([places, np.full_like(numbers, head_at)]), np.hstack([values, numbers + 1]))
 
     def _text(self, text):
         if text not in self._texts:
