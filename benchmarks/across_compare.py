@@ -8,21 +8,22 @@ from onlinetrace.runs.compare import compare
 from tests.support.jobs import WORKLOADS, build, need, run, traced
 
 REPEATS = {"paced": 6, "slowed": 3, "lammps": 8}
+STEPS = 1500
 SOLVE_US, SLOWDOWN, SOLVE_CODE = 5000, 0.2, "paced.c:509-511"
-LAMMPS = ("-log", "none", "-var", "cells", 10, "-var", "steps", 3000)
+LAMMPS = ("-log", "none", "-var", "cells", 10, "-var", "steps", 10_000)
 
 
 def changed_much(row):
-    """Only a cluster with a hundredth of a run, here some 60 ms, is named in the verdict."""
-    return row["different"] and row["b"]["time"] > 0.06
+    """Only a cluster with a hundredth of a run, here some 150 ms, is named in the verdict."""
+    return row["different"] and row["b"]["time"] > 0.15
 
 
 def main():
     campaign = Campaign(__doc__)
     (moved := campaign.scratch / "moved").mkdir()
     commands = {
-        "paced": [build(PROGRAMS / "paced.c", campaign.scratch), 400, SOLVE_US],
-        "slowed": [build(PROGRAMS / "paced.c", moved, "-DMOVED", "-O2"), 400, SOLVE_US * (1 + SLOWDOWN)],
+        "paced": [build(PROGRAMS / "paced.c", campaign.scratch), STEPS, SOLVE_US],
+        "slowed": [build(PROGRAMS / "paced.c", moved, "-DMOVED", "-O2"), STEPS, SOLVE_US * (1 + SLOWDOWN)],
         "lammps": [
             need("lmp"),
             "-in",

@@ -1,9 +1,10 @@
-"""How right the answers are, on real jobs. Name the parts to run, or none for all (about 6 minutes).
+"""How right the answers are, on real jobs. Name the parts to run, or none for all (about 20 minutes).
 
 python -m benchmarks.answers_accuracy [--keep FOLDER] [PART...]
 """
 
 import argparse
+import itertools
 import re
 import statistics
 import tempfile
@@ -13,7 +14,9 @@ from tests.support.hosts import Hosts
 from tests.support.jobs import RUN, WORKLOADS, build, mpirun, need, run, traced
 from tests.support.planted import SHAPES, SOURCE, faster_clusters, names_line, own_clock, predict, report_of
 
-ITERATIONS = 500
+# Our own start takes a second or two from ranks that fill the cores, so jobs are long beside that.
+ITERATIONS = 1500
+REPEATS = 3
 
 
 def base_run(scratch, name):
@@ -28,7 +31,11 @@ def efficiency(scratch):
         report = report_of(base_run(scratch, name))
         gap = max(abs(report["efficiency"][factor] - value) for factor, value in shape.efficiency().items())
         named = names_line(report["verdict"]["losses"][0]["place"], name)
-        print(f"{name}: largest error of a factor {gap:.4f}; planted line named first: {named}")
+        longer = report["elapsed"] / (ITERATIONS * shape.iteration / 1000) - 1
+        print(
+            f"{name}: {report['elapsed']:.1f} s, {longer:+.1%} against its construction; largest error of a "
+            f"factor {gap:.4f}; planted line named first: {named}"
+        )
 
 
 def what_if(scratch):
@@ -64,33 +71,39 @@ def signature(scratch):
 
 
 def phase_model(scratch):
-    run([WORKLOADS / "gromacs-water.sh", 3000], cwd=scratch)
+    run([WORKLOADS / "gromacs-water.sh", 7000], cwd=scratch)
     jobs = {
-        "lammps-steady": _lammps("steady", 10_000),
-        "lammps-phases": _lammps("phases", 2500),
+        "lammps-steady": _lammps("steady", 25_000),
+        "lammps-phases": _lammps("phases", 6000),
         "gromacs": [need("gmx_mpi"), "mdrun", "-s", "water.tpr", "-ntomp", 1, "-nobackup"],
     }
-    for name, job in jobs.items():
-        if not (scratch / name).exists():
-            run(traced(2, scratch / name, *job), cwd=scratch)
-        model = report_of(scratch / name)["phase_model"]
-        replays = ", ".join(f"{each['replay']['error']:+.2%}" for each in predict(scratch / name)["regions"])
+    for repeat, (name, job) in itertools.product(range(REPEATS), jobs.items()):
+        folder = scratch / f"{name}-{repeat}"
+        if not folder.exists():
+            run(traced(2, folder, *job), cwd=scratch)
+        report = report_of(folder)
+        model, kinds = report["phase_model"], {each["id"]: each["kind"] for each in report["regions"]}
         print(
             f"{name}: {model['measured']:.1f} s; phase model {model['error']:+.2%}, with "
-            f"{model['from_totals']:.1%} of it from the totals; unchanged replays {replays}"
+            f"{model['from_totals']:.1%} of it from the totals; errors of regions",
+            *(f"{each['error']:.2%}" for each in report["regions"] if each["kind"] == "representative"),
         )
+        # A change by a factor of 1, so that the engine really runs.
+        for each in predict(folder, f"--cluster={report['clusters'][0]['id']}=1")["regions"]:
+            print(
+                f"  {kinds[each['id']]}: replayed {each['predicted'] / each['measured'] - 1:+.3%}, and with "
+                f"typical costs {each['replay']['error']:+.2%}"
+            )
 
 
 def slow_link(scratch):
-    job = _lammps("steady", 6000)
-    run([*mpirun(2), RUN, "--output", scratch / "lammps-base", *job])
+    job, base, plain = _lammps("steady", 20_000), scratch / "lammps-base", []
+    run([*mpirun(2), RUN, "--output", base, *job])
     with Hosts(2, scratch, rate="1gbit") as hosts:
-        run(
-            [*hosts.mpirun(), RUN, "--output", scratch / "slow", "--signature", scratch / "lammps-base", *job]
-        )
-        _signed(scratch / "slow")
-        outputs = [run([*hosts.mpirun(), *job]).stdout for _ in range(3)]
-    plain = [float(re.search(r"Loop time of (\S+)", output)[1]) for output in outputs]
+        for repeat in range(REPEATS):
+            run([*hosts.mpirun(), RUN, "--output", scratch / f"slow-{repeat}", "--signature", base, *job])
+            _signed(scratch / f"slow-{repeat}")
+            plain.append(float(re.search(r"Loop time of (\S+)", run([*hosts.mpirun(), *job]).stdout)[1]))
     print(f"plain runs: {plain}, a spread of {(max(plain) - min(plain)) / statistics.median(plain):.1%}")
 
 
