@@ -12,10 +12,10 @@ from unittest import mock
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
+from onlinetrace.arrays import mix
 from onlinetrace.store.folder import RunFolder
 from onlinetrace.store.trace import read_region
 from onlinetrace.structure import sampling
-from onlinetrace.structure.arrays import mix
 from onlinetrace.structure.classify import REACH, Catalogue, classify
 from onlinetrace.structure.clustering import ALGORITHMS, find_clusters
 

@@ -15,7 +15,7 @@ from pathlib import Path
 
 import numpy as np
 
-from onlinetrace.analyses.answers import Answers
+from onlinetrace.analyses.answers.update import Answers
 from onlinetrace.job import Job
 from onlinetrace.store.folder import RunFolder
 from tests.support.jobs import CLI

@@ -84,6 +84,10 @@ def format_time(seconds: float) -> str:
     return _format(seconds, (("ns", 1e-9), ("µs", 1e-6), ("ms", 1e-3), ("s", 1)))
 
 
+def several(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" + ("" if count == 1 else "s")
+
+
 def _format(value: float, units: tuple[tuple[str, float], ...]) -> str:
     name, factor = next((unit for unit in units if abs(value) / unit[1] < 999.5), units[-1])
     return f"{float(f'{value / factor:.3g}'):g} {name}"

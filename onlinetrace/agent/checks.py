@@ -8,7 +8,7 @@ import socket
 import tempfile
 from pathlib import Path
 
-from onlinetrace.analyses.answers_base import open_base
+from onlinetrace.analyses.answers.base import open_base
 from onlinetrace.buffers.counters import COUNTERS, is_counter
 from onlinetrace.config import SMALLEST_RANK_MEMORY, Config
 from onlinetrace.errors import InputError

@@ -5,8 +5,8 @@ import numpy as np
 from onlinetrace.analyses.history import cluster_totals
 from onlinetrace.analyses.load_leaf import TRAFFIC_BINS, ranks_per_bin
 from onlinetrace.analyses.observer import Observer
+from onlinetrace.arrays import Array, look_up
 from onlinetrace.store.layout import Json
-from onlinetrace.structure.arrays import Array, look_up
 from onlinetrace.structure.stages import Stage
 
 CACHE_LINE = 64

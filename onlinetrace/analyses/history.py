@@ -9,8 +9,8 @@ import numpy as np
 from onlinetrace.analyses.load_leaf import LOAD_BINS, ranks_per_bin
 from onlinetrace.analyses.roster import Roster, Sites
 from onlinetrace.analyses.window_root import ClosedWindow
+from onlinetrace.arrays import Array, sum_by_key
 from onlinetrace.store.layout import Json
-from onlinetrace.structure.arrays import Array, sum_by_key
 
 MOST_WINDOWS = 128
 _MOST_LISTED = 64

@@ -7,14 +7,14 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from onlinetrace.analyses import context_meter
+from onlinetrace.analyses.context import meter as context_meter
 from onlinetrace.analyses.tape import Backlog, Tape
 from onlinetrace.analyses.tripwire import Tripwire
+from onlinetrace.arrays import Array
 from onlinetrace.buffers import clock as recorder_clock
 from onlinetrace.buffers.rank import RankMemory
 from onlinetrace.job import Job
 from onlinetrace.records import POLLS, Site
-from onlinetrace.structure.arrays import Array
 from onlinetrace.structure.snapshot import function_key
 
 Part = TypeVar("Part")

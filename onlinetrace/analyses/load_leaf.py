@@ -10,8 +10,8 @@ import numpy as np
 from onlinetrace.analyses import merging
 from onlinetrace.analyses.host import Host
 from onlinetrace.analyses.tape import Tape
+from onlinetrace.arrays import Array, Columns, sum_by_key, table
 from onlinetrace.insight.polls import is_spinning
-from onlinetrace.structure.arrays import Array, Columns, sum_by_key, table
 
 LOAD_BINS = 256
 TRAFFIC_BINS = 64

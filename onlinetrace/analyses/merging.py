@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from onlinetrace.analyses import rank_sets
-from onlinetrace.structure.arrays import sum_by_key
+from onlinetrace.arrays import sum_by_key
 
 Rule = Callable[[list[Any]], Any]
 

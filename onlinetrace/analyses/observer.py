@@ -5,21 +5,21 @@ from pathlib import Path
 
 import numpy as np
 
-from onlinetrace.analyses.cutter import Cutter
-from onlinetrace.analyses.full_trace import FullTrace
 from onlinetrace.analyses.history import History
-from onlinetrace.analyses.keeper import Keeper
-from onlinetrace.analyses.outliers import Outliers
-from onlinetrace.analyses.representatives import Representatives
+from onlinetrace.analyses.regions.cutter import Cutter
+from onlinetrace.analyses.regions.full_trace import FullTrace
+from onlinetrace.analyses.regions.keeper import Keeper
+from onlinetrace.analyses.regions.outliers import Outliers
+from onlinetrace.analyses.regions.representatives import Representatives
+from onlinetrace.analyses.regions.shelf import Shelf
 from onlinetrace.analyses.rhythm import Rhythm, Slow, find_rhythm
 from onlinetrace.analyses.roster import Ask, Roster, Sites
-from onlinetrace.analyses.shelf import Shelf
 from onlinetrace.analyses.window_root import ClosedWindow, Windows
+from onlinetrace.arrays import run_starts
 from onlinetrace.config import Config
 from onlinetrace.store.layout import Json
 from onlinetrace.store.ledger import Ledger
 from onlinetrace.structure import interval
-from onlinetrace.structure.arrays import run_starts
 from onlinetrace.structure.likeness import Requirements
 from onlinetrace.structure.snapshot import Snapshot
 from onlinetrace.structure.stages import Stage, Stages

@@ -3,8 +3,9 @@
 from collections.abc import Callable
 from typing import Any
 
-from onlinetrace.analyses import load_leaf, pace, region_leaf, status, watchers, window_leaf
+from onlinetrace.analyses import load_leaf, pace, status, watchers, window_leaf
 from onlinetrace.analyses.host import Host
+from onlinetrace.analyses.regions import leaf as region_leaf
 
 _MERGES: dict[str, Any] = (
     status.MERGES

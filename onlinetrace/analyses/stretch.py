@@ -7,10 +7,10 @@ import numpy as np
 from onlinetrace.analyses.host import Host
 from onlinetrace.analyses.tape import Tape, join
 from onlinetrace.analyses.window_leaf import WindowLeaf
+from onlinetrace.arrays import Array, Columns, mix
 from onlinetrace.records import Flag, Op
 from onlinetrace.store.parquet import COUNTER_PREFIX
 from onlinetrace.structure import alignment
-from onlinetrace.structure.arrays import Array, Columns, mix
 
 _COPIED = ("op", "peer", "tag", "comm", "bytes", "ordinal", "link", "count")
 

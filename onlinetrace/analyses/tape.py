@@ -5,9 +5,9 @@ from collections import deque
 import numpy as np
 
 from onlinetrace import records
+from onlinetrace.arrays import Array
 from onlinetrace.buffers.ring import Ring
 from onlinetrace.buffers.thread import ThreadMemory
-from onlinetrace.structure.arrays import Array
 
 _MOST_MARKS = 512
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from onlinetrace.analyses.tape import Tape
-from onlinetrace.structure.arrays import Array
+from onlinetrace.arrays import Array
 
 _MIX, _BYTES, _PACE = 0.06, np.log(1.12), np.log(1.8)
 

@@ -4,9 +4,9 @@ from functools import reduce
 from typing import Any
 
 from onlinetrace import notify
-from onlinetrace.analyses.context import Context
+from onlinetrace.analyses.context.watcher import Context
 from onlinetrace.analyses.custom import Custom
-from onlinetrace.analyses.hang import Hang
+from onlinetrace.analyses.hang.watcher import Hang
 from onlinetrace.analyses.host import Host
 from onlinetrace.analyses.placement import Placement
 from onlinetrace.analyses.watcher import Findings, View, Watcher

@@ -11,8 +11,8 @@ from onlinetrace.analyses.host import Host
 from onlinetrace.analyses.load_leaf import LoadLeaf
 from onlinetrace.analyses.tape import Tape, join
 from onlinetrace.analyses.tripwire import Tripwire
+from onlinetrace.arrays import Array, Columns, mix, sum_by_key, table
 from onlinetrace.structure import sampling, snapshot
-from onlinetrace.structure.arrays import Array, Columns, mix, sum_by_key, table
 from onlinetrace.structure.classify import classify
 
 MOST_HOSTS = 256

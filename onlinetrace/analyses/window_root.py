@@ -7,10 +7,10 @@ import numpy as np
 
 from onlinetrace.analyses.roster import Ask, Roster, Sites
 from onlinetrace.analyses.window_leaf import CALLS
+from onlinetrace.arrays import Array, look_up, sum_by_key, table
 from onlinetrace.config import Config
 from onlinetrace.store.layout import Json
 from onlinetrace.structure import sampling, snapshot
-from onlinetrace.structure.arrays import Array, look_up, sum_by_key, table
 from onlinetrace.structure.classify import Catalogue, classify
 from onlinetrace.structure.clustering import find_clusters
 from onlinetrace.structure.snapshot import Snapshot

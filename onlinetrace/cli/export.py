@@ -12,7 +12,7 @@ from onlinetrace.report import summary, terminal, words
 from onlinetrace.report.sections import Section, Table
 from onlinetrace.report.story import story
 from onlinetrace.store.folder import RunFolder
-from onlinetrace.units import parse_size
+from onlinetrace.units import parse_size, several
 
 if TYPE_CHECKING:
     from onlinetrace.export.exporter import Exporter
@@ -82,7 +82,7 @@ def _result(exporter: "Exporter", asked_to_compress: bool | None) -> Section:
         for region in exporter.left_out
     ]
     if lone := sum(part.lone_ends for part in exporter.written):
-        notes.append(f"Left out: {words.several(lone, 'message')} whose other end is not exported.")
+        notes.append(f"Left out: {several(lone, 'message')} whose other end is not exported.")
     return Section(
         f"Wrote {words.size(exporter.bytes)} to {exporter.output}",
         tables=[Table(["File", "Region", "When", "Ranks", "Iterations", "Calls", "Size"], "lllrrrr", rows)],

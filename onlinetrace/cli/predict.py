@@ -40,7 +40,7 @@ def command(
     as_json: bool,
 ) -> None:
     """Predict the run time after a change, by replaying the kept regions."""
-    from onlinetrace.analyses.answers_predict import predict
+    from onlinetrace.analyses.answers.predict import predict
     from onlinetrace.insight.changes import WhatIf
 
     change = WhatIf(

@@ -5,13 +5,13 @@ from functools import cached_property
 
 import numpy as np
 
+from onlinetrace.arrays import Array, Columns, run_starts
 from onlinetrace.notify import printable
 from onlinetrace.ranges import parse_ranks
 from onlinetrace.records import Op
 from onlinetrace.store.folder import RunFolder
 from onlinetrace.store.layout import Json
 from onlinetrace.store.trace import RegionTrace
-from onlinetrace.structure.arrays import Array, Columns, run_starts
 
 # A region without iterations can be cut at this many moments.
 _TIME_STEPS = 1000

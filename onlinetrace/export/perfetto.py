@@ -7,13 +7,13 @@ from pathlib import Path
 
 import numpy as np
 
+from onlinetrace.arrays import Array, run_starts
 from onlinetrace.export.excerpt import Excerpt
 from onlinetrace.export.pieces import BATCH, Pieces, flat, join, output, spread
 from onlinetrace.export.protobuf import fixed64, merged, message, number, text
 from onlinetrace.notify import printable
 from onlinetrace.records import Op
 from onlinetrace.store.parquet import COUNTER_PREFIX
-from onlinetrace.structure.arrays import Array, run_starts
 
 # Field numbers of perfetto_trace.proto, by message.
 Packet = IntEnum("Packet", {"TIME": 8, "SEQUENCE": 10, "EVENT": 11, "INTERNED": 12, "FLAGS": 13, "TRACK": 60})

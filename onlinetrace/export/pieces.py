@@ -10,8 +10,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from onlinetrace.arrays import Array
 from onlinetrace.store.parquet import arrow
-from onlinetrace.structure.arrays import Array
 
 # One string of bytes for each record. Null counts as empty.
 Pieces: TypeAlias = pa.Array

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from onlinetrace.arrays import Array
 from onlinetrace.export.pieces import Pieces, flat, from_bytes, join, offsets_of
-from onlinetrace.structure.arrays import Array
 
 _VARINT, _FIXED64, _BYTES = 0, 1, 2
 

@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 
 from onlinetrace import notify
 from onlinetrace.analyses import fields
-from onlinetrace.analyses.answers import Answers
+from onlinetrace.analyses.answers.update import Answers
 from onlinetrace.analyses.doubts import doubts
 from onlinetrace.analyses.load_leaf import own_memory
 from onlinetrace.analyses.observer import Observer

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from onlinetrace.insight.arrays import Array, Columns, groups
+from onlinetrace.arrays import Array, Columns, groups
 from onlinetrace.insight.polls import is_spinning
 from onlinetrace.records import Op
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from onlinetrace.insight.arrays import Array, groups, latest
+from onlinetrace.arrays import Array, groups, latest
 from onlinetrace.insight.graph import Graph
 from onlinetrace.insight.replay import Durations
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from onlinetrace.insight.arrays import Array, Columns, groups, largest
+from onlinetrace.arrays import Array, Columns, groups, largest
 from onlinetrace.insight.calls import Calls, named
 from onlinetrace.insight.dependencies import EVIDENCE, Dependencies, Kind, depend
 from onlinetrace.records import WORLD, Op

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import breadth_first_order
 
-from onlinetrace.insight.arrays import Array, largest
+from onlinetrace.arrays import Array, largest
 from onlinetrace.insight.graph import Graph
 from onlinetrace.insight.replay import Schedule
 

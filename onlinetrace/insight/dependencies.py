@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from onlinetrace.insight.arrays import Array
+from onlinetrace.arrays import Array
 
 # A call that was already this many nanoseconds old when another rank arrived, and ended only afterwards,
 # is taken to have waited for that rank even where MPI does not require it.

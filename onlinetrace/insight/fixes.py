@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from onlinetrace.arrays import groups
 from onlinetrace.insight import changes
-from onlinetrace.insight.arrays import groups
 from onlinetrace.insight.graph import Graph
 from onlinetrace.insight.replay import Durations
 from onlinetrace.insight.waiting import Cause, Charges, State, shares_core

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from onlinetrace.arrays import Array, Columns, largest
 from onlinetrace.insight import clocks
-from onlinetrace.insight.arrays import Array, Columns, largest
 from onlinetrace.insight.calls import from_rows
 from onlinetrace.insight.collectives import Collectives
 from onlinetrace.insight.dependencies import Kind, join, select

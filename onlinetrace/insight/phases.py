@@ -14,7 +14,7 @@ from scipy.sparse import csc_array, csr_array
 from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import spsolve
 
-from onlinetrace.insight.arrays import Array, Columns, groups, largest, latest
+from onlinetrace.arrays import Array, Columns, groups, largest, latest
 from onlinetrace.insight.polls import is_spinning
 from onlinetrace.records import POLLS
 

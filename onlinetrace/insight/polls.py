@@ -1,6 +1,6 @@
 """Tells spinning on a poll, which is waiting, from work that polls now and then."""
 
-from onlinetrace.insight.arrays import Array
+from onlinetrace.arrays import Array
 
 _LEAST_WORK = 1e-6
 

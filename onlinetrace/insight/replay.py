@@ -11,7 +11,7 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
 
-from onlinetrace.insight.arrays import Array
+from onlinetrace.arrays import Array
 from onlinetrace.insight.graph import Graph
 
 # A lane's lead on the others that changes by less than this share of the region is not worth a second pass.

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from onlinetrace.insight.arrays import Array
+from onlinetrace.arrays import Array
 from onlinetrace.insight.phases import Phases
 
 _ENOUGH = 3  # occurrences to time a phase by

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from onlinetrace.insight.arrays import Columns
+from onlinetrace.arrays import Columns
 
 
 def beginning(rows: Columns, most: int) -> Columns:

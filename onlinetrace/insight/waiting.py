@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from onlinetrace.insight.arrays import Array, groups, latest
+from onlinetrace.arrays import Array, groups, latest
 from onlinetrace.insight.dependencies import Kind
 from onlinetrace.insight.graph import Graph
 

@@ -1,8 +1,8 @@
 """Numbers for the page, as compressed typed arrays: `unpackColumns` in web/report.js reads them."""
 
+from onlinetrace.arrays import Columns
 from onlinetrace.report.document import packed
 from onlinetrace.store.layout import Json
-from onlinetrace.structure.arrays import Columns
 
 
 def pack_columns(columns: Columns) -> Json:

@@ -4,6 +4,7 @@ from onlinetrace.report import words
 from onlinetrace.report.document import plot_text
 from onlinetrace.report.sections import MPI_COLOUR, NOISE_COLOUR, Section
 from onlinetrace.store.layout import Json
+from onlinetrace.units import several
 
 _MOST_PHASES = 5
 _LEAST_SHARE = 0.05
@@ -18,7 +19,7 @@ def flow(report: Json) -> Section | None:
     named = max(1, sum(phase["share"] >= _LEAST_SHARE for phase in phases[:_MOST_PHASES]))
     parts = [(f"Phase {p['id']}", p["share"], p["room"]) for p in phases[:named]]
     if rest := phases[named:]:
-        name = words.several(len(rest), "more phase")
+        name = several(len(rest), "more phase")
         parts.append((name, sum(p["share"] for p in rest), sum(p["room"] for p in rest)))
     total, waiting = sum(share for _, share, _ in parts), sum(room for _, _, room in parts)
     labels = ["Run", f"Compute {words.percent(total - waiting)}", f"Waiting {words.percent(waiting)}"]

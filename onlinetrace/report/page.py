@@ -18,6 +18,7 @@ from onlinetrace.report.timeline import chunks_to_show, timeline
 from onlinetrace.store import layout
 from onlinetrace.store.folder import RunFolder
 from onlinetrace.store.layout import Json
+from onlinetrace.units import several
 
 _SCRIPTS = tuple(
     f"{name}.js"
@@ -59,7 +60,7 @@ class Page:
         sites = {site for _, shown in self._timelines.values() for site in shown}
         program = PurePath(next(iter(report["job"]["command"]), "")).name
         data = {
-            "title": f"onlinetrace: {program} on {words.several(report['ranks'], 'rank')}",
+            "title": f"onlinetrace: {program} on {several(report['ranks'], 'rank')}",
             "sections": _sections(folder),
             "colours": {"noise": NOISE_COLOUR, "minor": MINOR_COLOUR, "mpi": MPI_COLOUR},
             "clusterColours": cluster_colours(report["clusters"]),

@@ -10,6 +10,7 @@ from onlinetrace.report.sections import Section
 from onlinetrace.store import layout
 from onlinetrace.store.folder import RunFolder
 from onlinetrace.store.layout import Json
+from onlinetrace.units import several
 
 
 def story(folder: RunFolder) -> dict[str, Section]:
@@ -54,11 +55,7 @@ def _verdict(report: Json) -> Section:
     lines = [summary.verdict_sentence(report)]
     lines += [f"{place}. {words.short_names(loss['text'])}" for place, loss in enumerate(losses, start=1)]
     lines += filter(None, [summary.change_sentence(report), answers.prediction_sentence(report)])
-    notes = (
-        [f"This report has {words.several(len(report['warnings']), 'warning')}."]
-        if report["warnings"]
-        else []
-    )
+    notes = [f"This report has {several(len(report['warnings']), 'warning')}."] if report["warnings"] else []
     return Section(f"{_command_line(report)}: {summary.state_line(report)}", lines, notes=notes)
 
 

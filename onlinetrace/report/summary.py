@@ -6,6 +6,7 @@ from onlinetrace.ranges import format_ranks, parse_ranks
 from onlinetrace.report import words
 from onlinetrace.store import layout
 from onlinetrace.store.layout import Json
+from onlinetrace.units import several
 
 _MOST_WARNINGS = 3
 _RANKS_TO_MAIL = 8
@@ -16,8 +17,8 @@ def region_line(region: Json) -> str:
     """The line for a region that has just been kept."""
     facts = [words.span(region["start"], region["end"])]
     if region.get("iterations"):
-        facts.append(words.several(region["iterations"], "iteration"))
-    facts += [words.several(region["ranks"], "rank"), words.size(region["bytes"])]
+        facts.append(several(region["iterations"], "iteration"))
+    facts += [several(region["ranks"], "rank"), words.size(region["bytes"])]
     if region_error(region) is not None:
         facts.append(f"error {words.points(region['error'])}")
     return "; ".join(
@@ -53,14 +54,14 @@ def region_remarks(region: Json) -> list[str]:
 def closing_lines(report: Json, path: Path) -> list[str]:
     """The summary at the end of a job."""
     regions = report["regions"]
-    kept = f"{words.several(len(regions), 'region')} in {words.size(sum(r['bytes'] for r in regions))}"
+    kept = f"{several(len(regions), 'region')} in {words.size(sum(r['bytes'] for r in regions))}"
     lines = [f"{state_line(report)}; kept {kept if regions else 'no region'}", verdict_sentence(report)]
     if change := change_sentence(report):
         lines.append(change)
     warnings = report["warnings"]
     lines += [f"warning: {warning['message']}" for warning in warnings[:_MOST_WARNINGS]]
     if len(warnings) > _MOST_WARNINGS:
-        lines.append(f"the report has {words.several(len(warnings) - _MOST_WARNINGS, 'more warning')}")
+        lines.append(f"the report has {several(len(warnings) - _MOST_WARNINGS, 'more warning')}")
     lines.append(f"next: onlinetrace report {words.shell_path(path)}   (or open {path / layout.PAGE})")
     if regions:
         lines.append(f"to share: {export_command(report, path)}")
@@ -69,9 +70,9 @@ def closing_lines(report: Json, path: Path) -> list[str]:
 
 def state_line(report: Json) -> str:
     state = {"running": "running for", "finished": "finished in", "interrupted": "interrupted after"}
-    place = words.several(report["ranks"], "rank")
+    place = several(report["ranks"], "rank")
     if report.get("hosts"):
-        place += f" on {words.several(report['hosts'], 'host')}"
+        place += f" on {several(report['hosts'], 'host')}"
     if report.get("missing_ranks"):
         place += f" ({report['missing_ranks']:,} missing)"
     return f"{state[report['state']]} {words.seconds(report['elapsed'])}, {place}"

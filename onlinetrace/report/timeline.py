@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from onlinetrace.arrays import Array, Columns, run_starts
 from onlinetrace.ranges import format_ranks
 from onlinetrace.records import Op
 from onlinetrace.report.columns import pack_columns
@@ -12,7 +13,6 @@ from onlinetrace.store import layout
 from onlinetrace.store.folder import RunFolder
 from onlinetrace.store.layout import Json
 from onlinetrace.store.trace import read_files
-from onlinetrace.structure.arrays import Array, Columns, run_starts
 
 _MOST_RANKS = 64
 _MOST_CALLS = 30_000

@@ -5,7 +5,7 @@ import re
 import shlex
 
 from onlinetrace.store.layout import Json
-from onlinetrace.units import format_size, format_time
+from onlinetrace.units import format_size, format_time, several
 
 UNKNOWN = "-"
 _TINY_SHARE = 0.005
@@ -39,10 +39,6 @@ def span(start: float, end: float) -> str:
     """Two moments of the run, with enough digits to tell them apart. A rank may begin just before 0."""
     digits = next((n for n in range(1, 6) if end - start >= 2 * 10.0**-n), 6)
     return f"{max(start, 0):.{digits}f}-{end:.{digits}f} s"
-
-
-def several(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" + ("" if count == 1 else "s")
 
 
 def clipped(text: str, most: int) -> str:

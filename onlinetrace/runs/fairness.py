@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from onlinetrace.runs.run import Json, Run, counted
-from onlinetrace.units import format_size
+from onlinetrace.runs.run import Json, Run
+from onlinetrace.units import format_size, several
 
 # A difference in the share of CPU time lost that makes a comparison unfair.
 _CPU_GAP = 0.05
@@ -49,9 +49,9 @@ def _set_up(a: Run, b: Run) -> Iterator[str]:
         if not run.finished:
             yield f"{name} is {run.report['state']}, so its time is not that of a whole run."
     if a.ranks != b.ranks:
-        yield f"A ran on {counted(a.ranks, 'rank')} and B on {b.ranks}."
+        yield f"A ran on {several(a.ranks, 'rank')} and B on {b.ranks}."
     elif a.report["hosts"] != b.report["hosts"] and a.seen_ranks == b.seen_ranks:
-        yield f"A ran on {counted(a.report['hosts'], 'host')} and B on {b.report['hosts']}."
+        yield f"A ran on {several(a.report['hosts'], 'host')} and B on {b.report['hosts']}."
 
 
 def _both(worse: Run, better: Run, metric: str) -> tuple[float, float]:

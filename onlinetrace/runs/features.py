@@ -20,6 +20,7 @@ CAUSES = (
     "cpu_wait",
     "preemptions",
 )
+METRICS = (*CAUSES, *FOLLOW_THE_TIME)
 SUMMARIES = ("mean", "variance", "p75", "p95", "p99")
 
 

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 from typing import Any
 
+from onlinetrace.units import several
+
 Json = dict[str, Any]
 
 # Seconds in which the front-end loads its libraries. On a full node that slows the ranks.
@@ -44,7 +46,7 @@ class Run:
     def program(self) -> str:
         """Equal for repeats of one experiment, wherever the executable was kept."""
         first, *rest = self.report["job"]["command"]
-        return f"{shlex.join([PurePosixPath(first).name, *rest])} on {counted(self.ranks, 'rank')}"
+        return f"{shlex.join([PurePosixPath(first).name, *rest])} on {several(self.ranks, 'rank')}"
 
     def context(self, metric: str, summary: str = "mean") -> float | None:
         metrics = (self.report.get("context") or {}).get("metrics", {})
@@ -63,10 +65,6 @@ class Run:
             "hosts": self.report["hosts"],
             "elapsed": self.elapsed,
         }
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'' if count == 1 else 's'}"
 
 
 def warning(code: str, message: str) -> Json:

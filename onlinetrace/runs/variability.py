@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import stdtr
 
 from onlinetrace.errors import InputError
-from onlinetrace.runs.features import CAUSES, FEWEST_REPEATS, FOLLOW_THE_TIME, SUMMARIES
+from onlinetrace.runs.features import FEWEST_REPEATS, FOLLOW_THE_TIME, METRICS, SUMMARIES
 from onlinetrace.runs.model import learn
 from onlinetrace.runs.run import Json, Run, warning, whole_runs
 
@@ -33,7 +33,7 @@ def variability(runs: list[Run]) -> Json:
         spread = programs[run.program]
         deviations = (run.elapsed - spread["mean"]) / spread["deviation"] if spread["deviation"] else None
         estimate = model.estimates.get(run) or {"estimate": None, "interval": None}
-        context = {metric: run.context(metric) for metric in (*CAUSES, *FOLLOW_THE_TIME)}
+        context = {metric: run.context(metric) for metric in METRICS}
         rows.append(run.about() | {"standardised": deviations, **estimate, "context": context})
     return {
         "programs": [{"program": program, **spread} for program, spread in programs.items()],
@@ -65,7 +65,7 @@ def _spread(runs: list[Run]) -> Json:
 def _correlations(groups: list[list[Run]]) -> list[Json]:
     """Pearson's r of each metric with the time. Those that could be causes come first, strongest first."""
     rows = []
-    for metric in (*CAUSES, *FOLLOW_THE_TIME):
+    for metric in METRICS:
         r, chance = _pearson(groups, metric, "mean")
         summaries = {summary: _pearson(groups, metric, summary)[0] for summary in SUMMARIES}
         follows = metric in FOLLOW_THE_TIME

@@ -6,9 +6,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from onlinetrace.arrays import Array, Columns, run_starts
 from onlinetrace.records import Op
 from onlinetrace.store.layout import FORMAT, Json
-from onlinetrace.structure.arrays import Array, Columns, run_starts
 
 METADATA_KEY = b"onlinetrace"
 COUNTER_PREFIX = "counter_"

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from onlinetrace.arrays import Array
 from onlinetrace.ranges import parse_ranks
 from onlinetrace.records import Op
 from onlinetrace.store import parquet
 from onlinetrace.store.folder import RunFolder
 from onlinetrace.store.parquet import arrow, nullable
 from onlinetrace.store.trace import RegionTrace, read_files, read_region
-from onlinetrace.structure.arrays import Array
 
 Ranks = int | str | Iterable[int] | None
 _Columns = dict[str, pa.Array]

@@ -10,10 +10,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from onlinetrace.arrays import Array, Columns, run_starts
 from onlinetrace.errors import RunFolderError
 from onlinetrace.store import layout, parquet
 from onlinetrace.store.folder import RunFolder
-from onlinetrace.structure.arrays import Array, Columns, run_starts
 from onlinetrace.structure.messages import partners
 
 

@@ -5,7 +5,7 @@ from typing import TypedDict
 
 import numpy as np
 
-from onlinetrace.structure.arrays import Array, Columns
+from onlinetrace.arrays import Array, Columns
 from onlinetrace.structure.periods import Period, awkwardness, iteration_numbers, iteration_rows
 
 MOST_SEGMENTS = 256

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from onlinetrace.structure.arrays import Array, Columns, look_up
+from onlinetrace.arrays import Array, Columns, look_up
 from onlinetrace.structure.snapshot import Snapshot
 
 # A stretch half as long must be this much closer to win: a longer one shows more, and is less a lucky draw.

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from onlinetrace.structure.arrays import Array
+from onlinetrace.arrays import Array
 
 NOISE = 0
 REACH = float(np.log(2))  # further than this from every cluster is noise

@@ -10,8 +10,8 @@ import numpy as np
 from sklearn import config_context
 from sklearn.cluster import DBSCAN
 
+from onlinetrace.arrays import Array, mix, quantiles
 from onlinetrace.structure import sampling
-from onlinetrace.structure.arrays import Array, mix, quantiles
 from onlinetrace.structure.classify import absorb, box_dtype, classify
 
 REACH = 0.1  # bursts within 10% of each other are neighbours

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from onlinetrace.structure.arrays import Array, Columns, look_up, sum_by_key
+from onlinetrace.arrays import Array, Columns, look_up, sum_by_key
 from onlinetrace.structure.snapshot import EDGE_LABELS, Snapshot
 
 # Durations alone show a change only beyond what a machine's noise explains: this ratio, plus a multiple of

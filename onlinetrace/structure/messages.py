@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from onlinetrace.arrays import Array, Columns, mix, run_starts
 from onlinetrace.records import Op
-from onlinetrace.structure.arrays import Array, Columns, mix, run_starts
 
 _SKETCH_BITS = 32
 

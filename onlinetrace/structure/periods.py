@@ -13,7 +13,7 @@ from typing import NamedTuple, TypedDict
 
 import numpy as np
 
-from onlinetrace.structure.arrays import Array, Columns, mix, run_starts
+from onlinetrace.arrays import Array, Columns, mix, run_starts
 
 NOTABLE = 0.01  # an outer level adds at least this share of the calls or the time
 _MOST_SYMBOLS = 512

@@ -11,7 +11,7 @@ from typing import TypedDict
 
 import numpy as np
 
-from onlinetrace.structure.arrays import Array, Columns, look_up, mix, run_starts, sum_by_key, table
+from onlinetrace.arrays import Array, Columns, look_up, mix, run_starts, sum_by_key, table
 
 STRATUM_WIDTH = 0.125
 PER_STRATUM = 6

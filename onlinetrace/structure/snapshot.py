@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
+from onlinetrace.arrays import Array, Columns, look_up, run_starts, sum_by_key, table
 from onlinetrace.records import MAX_COUNTERS, POLLS
-from onlinetrace.structure.arrays import Array, Columns, look_up, run_starts, sum_by_key, table
 
 # `key` is a hash of the two sites. `function` is the `function_key` of the call at `site`.
 EDGE = np.dtype(

@@ -6,8 +6,8 @@ import json
 import pytest
 from click.testing import CliRunner
 
-from onlinetrace.analyses.answers import Answers
-from onlinetrace.analyses.answers_places import rank_list
+from onlinetrace.analyses.answers.places import rank_list
+from onlinetrace.analyses.answers.update import Answers
 from onlinetrace.cli.predict import command
 from onlinetrace.config import Config
 from onlinetrace.errors import InputError
@@ -138,6 +138,18 @@ def test_a_region_too_large_for_the_front_end_is_null_and_says_so(folder):
     assert found.fields["efficiency"]["transfer"] is None
     assert found.fields["verdict"]["losses"][0]["gain"] is None
     assert "onlinetrace predict" in found.warnings["not_replayed"]
+
+
+def test_a_large_job_gets_its_place_in_the_code_from_the_last_report(folder):
+    folder.manifest["chunks"]["1"][0]["events"] = 400_000
+    front_end = answers()
+    folder.report["state"] = "running"
+    assert front_end.update(folder, final=False).fields["verdict"]["losses"][0]["place"] is None
+    folder.report["state"] = "finished"
+    found = front_end.update(folder, final=True)
+    assert found.fields["verdict"] == answers().update(RunFolder(folder.path), final=True).fields["verdict"]
+    assert found.fields["verdict"]["losses"][0]["place"]
+    assert "not_replayed" not in found.warnings
 
 
 @pytest.mark.parametrize(

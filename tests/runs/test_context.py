@@ -6,11 +6,12 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from onlinetrace.analyses import context_netlink, context_spread
-from onlinetrace.analyses.context import Context
-from onlinetrace.analyses.context_counters import Counters
-from onlinetrace.analyses.context_disturbances import Disturbances
-from onlinetrace.analyses.context_meter import Meter
+from onlinetrace.analyses.context import netlink as context_netlink
+from onlinetrace.analyses.context import spread as context_spread
+from onlinetrace.analyses.context.counters import Counters
+from onlinetrace.analyses.context.disturbances import Disturbances
+from onlinetrace.analyses.context.meter import Meter
+from onlinetrace.analyses.context.watcher import Context
 from onlinetrace.analyses.watcher import View
 
 
@@ -155,6 +156,16 @@ def test_the_kernels_counters(machine, monkeypatch):
     assert {name: means[name] for name in expected} == approx(expected)
     stretches = [(s["cause"], s["start"], s["end"], s["host"]) for s in machine.field["disturbances"]]
     assert stretches == [("steal", 0, 5, "node7"), ("cpu_wait", 3, 5, "node7")]
+
+
+def test_a_wait_that_began_before_its_window_is_not_more_than_all_of_it(machine):
+    for step, waited in enumerate([0, 0, 0, 3 * 10**9]):
+        for pid in (100, 101):
+            machine.write(f"proc/{pid}/schedstat", f"5 {waited} 5")
+            machine.write(f"proc/{pid}/status", "nonvoluntary_ctxt_switches:\t1")
+        means = machine.window(1 if waited else 3) if step else machine.watch()
+    assert means["cpu_wait"] == approx(3 / 4)
+    assert [stretch["peak"] for stretch in machine.field["disturbances"]] == [1]
 
 
 def test_summaries_over_many_hosts_are_right_and_small():

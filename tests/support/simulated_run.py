@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from onlinetrace.arrays import run_starts
 from onlinetrace.store import layout, parquet
 from onlinetrace.store.folder import RunFolder
-from onlinetrace.structure.arrays import run_starts
 
 
 def write_run(path, chunks, names, sizes):

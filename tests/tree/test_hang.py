@@ -8,7 +8,7 @@ import numpy as np
 import psutil
 import pytest
 
-from onlinetrace.analyses.hang import Hang
+from onlinetrace.analyses.hang.watcher import Hang
 from onlinetrace.records import BURST, EDGE, EVENT, WORLD, Now, Op
 from tests.support.fake_rank import table
 from tests.tree.watching import SECOND, Watch

@@ -9,10 +9,10 @@ from typing import NamedTuple
 import _otf2
 import numpy as np
 
+from onlinetrace.arrays import Array, look_up, mix
 from onlinetrace.export.excerpt import Excerpt
 from onlinetrace.export.otf2.definitions import CALL_SITE, FAILED_POLLS, collective_operation
 from onlinetrace.records import Op
-from onlinetrace.structure.arrays import Array, look_up, mix
 
 # Where a record goes among those of its call.
 BEFORE, AT_START, AT_END, AFTER = range(4)

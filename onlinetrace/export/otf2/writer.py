@@ -11,11 +11,11 @@ import _otf2
 import numpy as np
 from _otf2.Config import conf
 
+from onlinetrace.arrays import Array
 from onlinetrace.export.excerpt import Excerpt
 from onlinetrace.export.otf2.definitions import Definitions, region_count
 from onlinetrace.export.otf2.events import AFTER, Events, Records
 from onlinetrace.export.pieces import BATCH
-from onlinetrace.structure.arrays import Array
 
 # A communicator's members must fit one chunk of definitions.
 _BYTES_PER_RANK = 10

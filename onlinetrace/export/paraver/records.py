@@ -5,13 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 
+from onlinetrace.arrays import Array, run_starts
 from onlinetrace.export.excerpt import Excerpt
 from onlinetrace.export.paraver import extrae
 from onlinetrace.export.paraver.labels import Labels, numbered
 from onlinetrace.export.pieces import BATCH, Pieces, decimal, flat, join, pick, spread
 from onlinetrace.records import Op
 from onlinetrace.store.parquet import COUNTER_PREFIX, arrow
-from onlinetrace.structure.arrays import Array, run_starts
 
 # A row writes its lines at three moments: these columns have their times.
 _MOMENTS = ("burst_start", "start", "end")

@@ -3,8 +3,9 @@
 from onlinetrace.report.across.common import MOST_ROWS, between, error_bars, figure, ids, shown, warnings
 from onlinetrace.report.document import plot_text
 from onlinetrace.report.sections import NOISE_COLOUR, Section, Table
-from onlinetrace.report.words import clipped, number, percent, seconds, several
+from onlinetrace.report.words import clipped, number, percent, seconds
 from onlinetrace.store.layout import Json
+from onlinetrace.units import several
 
 # Each factor is the product of those indented below it.
 _TREE = {

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from onlinetrace.insight.arrays import Columns
+from onlinetrace.arrays import Columns
 from onlinetrace.insight.changes import WhatIf
 from onlinetrace.insight.graph import Graph
 from onlinetrace.insight.phases import Steps, steps_of
@@ -54,17 +54,17 @@ def pieces(folder: RunFolder, region: Json, most_events: int) -> Iterator[tuple[
         yield slice(start, len(chunks)), events
 
 
-def replay_slice(folder: RunFolder, region: Json, around: float) -> Replayed | None:
-    """Some iterations near that time, or None if even one would take too long."""
+def replay_slice(folder: RunFolder, region: Json, around: float, patience: int = 1) -> Replayed | None:
+    """Some iterations near that time, or None if even one would take too long, times `patience`."""
     listed = folder.manifest["chunks"][str(region["id"])]
     at = next((index for index, chunk in enumerate(listed) if (chunk["end"] or 0) >= around * 1e9), 0)
     holding = (piece for piece in pieces(folder, region, _READ_EVENTS) if piece[0].stop > at)
     chunks, events = next(holding, (slice(0), 0))
-    if not 0 < events <= _MOST_READ:
+    if not 0 < events <= patience * _MOST_READ:
         return None
     found = read_region(folder, region["id"], chunks=chunks)
     rows, study = beginning(found.rows, _SLICE_EVENTS), Study()
-    if len(rows["op"]) > _MOST_REPLAYED:
+    if len(rows["op"]) > patience * _MOST_REPLAYED:
         return None
     study.add(_graph(rows, found))
     steps = steps_of(found.rows)

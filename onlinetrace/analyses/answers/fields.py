@@ -2,8 +2,8 @@
 
 from collections import defaultdict
 
-from onlinetrace.analyses.answers_places import Places, rank_list
-from onlinetrace.analyses.answers_regions import MOST_BLIND, Replayed, Standing
+from onlinetrace.analyses.answers.places import Places, rank_list
+from onlinetrace.analyses.answers.regions import MOST_BLIND, Replayed, Standing
 from onlinetrace.insight.efficiency import tree
 from onlinetrace.insight.study import Study
 from onlinetrace.insight.waiting import Cause, State, Wait, Waited

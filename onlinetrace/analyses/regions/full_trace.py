@@ -1,7 +1,7 @@
 """The policy of --full: every event, until the budget is spent."""
 
-from onlinetrace.analyses.keeper import Keeper
-from onlinetrace.analyses.shelf import Region
+from onlinetrace.analyses.regions.keeper import Keeper
+from onlinetrace.analyses.regions.shelf import Region
 from onlinetrace.store.layout import FOLDER_BYTES
 from onlinetrace.store.ledger import Ledger, price
 

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from onlinetrace.analyses.answers_base import open_base
-from onlinetrace.analyses.answers_phases import anchors_of, totals_of
-from onlinetrace.analyses.answers_places import Places
+from onlinetrace.analyses.answers.base import open_base
+from onlinetrace.analyses.answers.phases import anchors_of, totals_of
+from onlinetrace.analyses.answers.places import Places
 from onlinetrace.analyses.watcher import Findings
 from onlinetrace.errors import InputError
 from onlinetrace.insight import phases

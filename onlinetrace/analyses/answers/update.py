@@ -2,14 +2,13 @@
 
 from collections.abc import Hashable
 
-from onlinetrace.analyses import answers_fields as fields
-from onlinetrace.analyses import answers_regions as regions
-from onlinetrace.analyses.answers_phases import phase_fields
-from onlinetrace.analyses.answers_places import Places
-from onlinetrace.analyses.answers_regions import Replayed, Standing
-from onlinetrace.analyses.answers_samples import Sample, samples
-from onlinetrace.analyses.answers_signature import Signature
-from onlinetrace.analyses.answers_verdict import whole_run
+from onlinetrace.analyses.answers import fields, regions
+from onlinetrace.analyses.answers.phases import phase_fields
+from onlinetrace.analyses.answers.places import Places
+from onlinetrace.analyses.answers.regions import Replayed, Standing
+from onlinetrace.analyses.answers.samples import Sample, samples
+from onlinetrace.analyses.answers.signature import Signature
+from onlinetrace.analyses.answers.verdict import whole_run
 from onlinetrace.analyses.watcher import Findings
 from onlinetrace.errors import RunFolderError
 from onlinetrace.job import Job
@@ -18,6 +17,8 @@ from onlinetrace.store.folder import RunFolder
 from onlinetrace.store.layout import Json
 
 _PHASES_STALE = 1.1  # phases are counted again when the run has grown by this factor, and at its end
+# An iteration of a large job is too much to replay beside it. The last report spends a second or so on each of a few.
+_LAST_REGIONS, _LAST_PATIENCE = 2, 4
 
 
 class Answers:
@@ -39,6 +40,10 @@ class Answers:
             key: self._replayed[key] if key in self._replayed else _replay(folder, sample)
             for key, sample in wanted.items()
         }
+        if report["state"] == "finished":
+            left = [key for key, found in self._replayed.items() if not found and wanted[key].weight]
+            for key in sorted(left, key=lambda key: -wanted[key].weight)[:_LAST_REGIONS]:
+                self._replayed[key] = _replay(folder, wanted[key], _LAST_PATIENCE)
         self._paths = {
             key: self._paths.get(key) or fields.critical_path(wanted[key].region["id"], found.study, places)
             for key, found in self._replayed.items()
@@ -75,9 +80,9 @@ class Answers:
         return findings
 
 
-def _replay(folder: RunFolder, sample: Sample) -> Replayed | None:
+def _replay(folder: RunFolder, sample: Sample, patience: int = 1) -> Replayed | None:
     try:
-        return regions.replay_slice(folder, sample.region, sample.around)
+        return regions.replay_slice(folder, sample.region, sample.around, patience)
     except RunFolderError as error:  # a shared file system may show another host's files late
         log.warning("region %s was not replayed: %s", sample.region["id"], error)
         return None

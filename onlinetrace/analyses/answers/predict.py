@@ -2,11 +2,10 @@
 
 from collections.abc import Callable
 
-from onlinetrace.analyses import answers_fields as fields
-from onlinetrace.analyses import answers_regions as regions
-from onlinetrace.analyses.answers_places import Places
-from onlinetrace.analyses.answers_regions import Standing
-from onlinetrace.analyses.answers_verdict import whole_run
+from onlinetrace.analyses.answers import fields, regions
+from onlinetrace.analyses.answers.places import Places
+from onlinetrace.analyses.answers.regions import Standing
+from onlinetrace.analyses.answers.verdict import whole_run
 from onlinetrace.errors import InputError
 from onlinetrace.insight.changes import NO_CHANGE, WhatIf
 from onlinetrace.store.folder import RunFolder

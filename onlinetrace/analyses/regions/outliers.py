@@ -1,10 +1,10 @@
 """The policy for slow iterations: keep the worst in the reserve, and name who was late."""
 
-from onlinetrace.analyses.cutter import Wish
-from onlinetrace.analyses.keeper import Keeper
+from onlinetrace.analyses.regions.cutter import Wish
+from onlinetrace.analyses.regions.keeper import Keeper
+from onlinetrace.analyses.regions.shelf import SMALLEST_REGION, Region
 from onlinetrace.analyses.rhythm import Rhythm, Slow
 from onlinetrace.analyses.roster import Sites
-from onlinetrace.analyses.shelf import SMALLEST_REGION, Region
 from onlinetrace.store.layout import Json
 from onlinetrace.structure.stages import Stage
 

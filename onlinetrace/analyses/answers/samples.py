@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Hashable
 from typing import NamedTuple
 
-from onlinetrace.analyses.answers_regions import weights
+from onlinetrace.analyses.answers.regions import weights
 from onlinetrace.store.layout import Json
 
 

@@ -7,7 +7,7 @@ from functools import cache
 
 import numpy as np
 
-from onlinetrace.analyses.context_counters import Reading
+from onlinetrace.analyses.context.counters import Reading
 from onlinetrace.buffers.rank import RankMemory
 
 

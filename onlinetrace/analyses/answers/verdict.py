@@ -2,9 +2,9 @@
 
 from collections import defaultdict
 
-from onlinetrace.analyses import answers_fields as fields
-from onlinetrace.analyses.answers_places import Places, who
-from onlinetrace.analyses.answers_regions import Standing, transfer
+from onlinetrace.analyses.answers import fields
+from onlinetrace.analyses.answers.places import Places, who
+from onlinetrace.analyses.answers.regions import Standing, transfer
 from onlinetrace.insight.dependencies import Kind
 from onlinetrace.insight.fixes import SMALLEST, Gain, Loss
 from onlinetrace.insight.waiting import SHARED_CORE, State, Wait, Waited

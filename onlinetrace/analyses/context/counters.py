@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from onlinetrace.analyses import context_netlink as netlink
+from onlinetrace.analyses.context import netlink
 
 # By quantity, then by the device or process that counted it.
 Reading = dict[str, dict[str, float]]

@@ -8,8 +8,8 @@ from collections import defaultdict
 from typing import TYPE_CHECKING, Any
 
 from onlinetrace.analyses import rank_sets
-from onlinetrace.analyses.hang_groups import ENDINGS, Group, Place, Stuck, describe
-from onlinetrace.analyses.hang_signs import RankSigns
+from onlinetrace.analyses.hang.groups import ENDINGS, Group, Place, Stuck, describe
+from onlinetrace.analyses.hang.signs import RankSigns
 from onlinetrace.analyses.watcher import Findings, View, Watcher
 from onlinetrace.job import Job
 from onlinetrace.records import UNKNOWN_ORDINAL, WORLD

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from onlinetrace.analyses.cutter import Cutter, Wish
+from onlinetrace.analyses.regions.cutter import Cutter, Wish
+from onlinetrace.analyses.regions.shelf import SMALLEST_REGION, Region, Shelf
 from onlinetrace.analyses.rhythm import Rhythm
 from onlinetrace.analyses.roster import Roster
-from onlinetrace.analyses.shelf import SMALLEST_REGION, Region, Shelf
 from onlinetrace.store.layout import Json
 from onlinetrace.structure.stages import Stage
 

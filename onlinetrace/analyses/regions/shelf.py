@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from onlinetrace.analyses import rank_sets
-from onlinetrace.analyses.cutter import FILE_BYTES, Cutter, Draft
+from onlinetrace.analyses.regions.cutter import FILE_BYTES, Cutter, Draft
 from onlinetrace.analyses.roster import Roster
 from onlinetrace.ranges import format_ranks
 from onlinetrace.store.layout import FOLDER_BYTES, Json

@@ -3,11 +3,12 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from onlinetrace.analyses import context_spread as spread
-from onlinetrace.analyses.context_disturbances import Disturbances
-from onlinetrace.analyses.context_meter import METRICS, for_host
+from onlinetrace.analyses.context import spread
+from onlinetrace.analyses.context.disturbances import Disturbances
+from onlinetrace.analyses.context.meter import for_host
 from onlinetrace.analyses.watcher import Findings, View, Watcher
 from onlinetrace.job import Job
+from onlinetrace.runs.features import METRICS
 
 if TYPE_CHECKING:
     from onlinetrace.analyses.host import Host
@@ -32,7 +33,8 @@ class Context(Watcher):
             # Only `other_traffic` can be negative. Its sum keeps the sign, since hosts pass on collectives.
             "run": {name: spread.of(max(value, 0.0)) for name, value in meter.total().items()},
             "sums": {name: now[name] for name in network if name in now},
-            "worst": {name: [now[name], host.name] for name in ("steal", "cpu_wait") if name in now},
+            # The kernel counts a wait only when it is over, so a long one can be more than its window.
+            "worst": {name: [min(now[name], 1), host.name] for name in ("steal", "cpu_wait") if name in now},
         }
 
     @staticmethod

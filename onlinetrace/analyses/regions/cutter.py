@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 
 from onlinetrace.analyses import rank_sets
-from onlinetrace.analyses.region_leaf import BY_TIME_ALONE
+from onlinetrace.analyses.regions.leaf import BY_TIME_ALONE
 from onlinetrace.analyses.rhythm import Rhythm, kinds_of_rank
 from onlinetrace.analyses.roster import Ask, Roster
+from onlinetrace.arrays import Array
 from onlinetrace.store.layout import FOLDER_BYTES, Json
 from onlinetrace.store.ledger import price
 from onlinetrace.structure import alignment, choice
 from onlinetrace.structure.alignment import Marks
-from onlinetrace.structure.arrays import Array
 from onlinetrace.structure.choice import Segments
 from onlinetrace.structure.messages import crossings
 from onlinetrace.structure.snapshot import Snapshot

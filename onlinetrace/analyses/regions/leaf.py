@@ -11,9 +11,9 @@ from onlinetrace.analyses import merging, rank_sets
 from onlinetrace.analyses.host import Host
 from onlinetrace.analyses.stretch import Stretch
 from onlinetrace.analyses.window_leaf import WindowLeaf
+from onlinetrace.arrays import Array, sum_by_key, table
 from onlinetrace.store import layout, parquet
 from onlinetrace.structure import alignment
-from onlinetrace.structure.arrays import Array, sum_by_key, table
 from onlinetrace.structure.messages import crossing_sketch
 
 BY_TIME_ALONE = 2  # the ways to cut are by count, at the nearest boundary, and this

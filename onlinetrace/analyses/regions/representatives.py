@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from onlinetrace.analyses.cutter import Wish
-from onlinetrace.analyses.keeper import Keeper
+from onlinetrace.analyses.regions.cutter import Wish
+from onlinetrace.analyses.regions.keeper import Keeper
+from onlinetrace.analyses.regions.shelf import Region
 from onlinetrace.analyses.rhythm import Rhythm
-from onlinetrace.analyses.shelf import Region
 from onlinetrace.structure.stages import Behaviour, Stage
 
 GOOD_ERROR = 0.005  # a region this close is not worth improving while its stage goes on

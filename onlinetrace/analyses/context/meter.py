@@ -4,28 +4,14 @@ import time
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING
 
-from onlinetrace.analyses.context_counters import Counters, Reading, increase
-from onlinetrace.analyses.context_job import JobBytes
+from onlinetrace.analyses.context.counters import Counters, Reading, increase
+from onlinetrace.analyses.context.job import JobBytes
 from onlinetrace.buffers.rank import RankMemory
 from onlinetrace.runs.run import START_UP
 
 if TYPE_CHECKING:
     from onlinetrace.analyses.host import Host
 
-METRICS = (
-    "injection",
-    "traffic",
-    "traffic_ratio",
-    "other_traffic",
-    "stalls",
-    "stalls_per_byte",
-    "backlog",
-    "retransmits",
-    "steal",
-    "pressure",
-    "cpu_wait",
-    "preemptions",
-)
 # Seconds. Over less, a rate says more about how the counters step than about the host.
 _SHORTEST, _SHORTEST_SETTLED = 0.05, 0.5
 # Reading a process costs about 50 µs, so a full node is sampled.

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from onlinetrace.analyses.answers_places import Places
-from onlinetrace.analyses.answers_regions import Standing
+from onlinetrace.analyses.answers.places import Places
+from onlinetrace.analyses.answers.regions import Standing
+from onlinetrace.arrays import Array
 from onlinetrace.insight import phases
-from onlinetrace.insight.arrays import Array
 from onlinetrace.insight.phases import Anchor, Phases, Totals
 from onlinetrace.store.folder import RunFolder
 from onlinetrace.store.layout import Json

@@ -1,0 +1,1 @@
+"""What else the hosts were doing while the job ran."""

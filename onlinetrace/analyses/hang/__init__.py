@@ -1,0 +1,1 @@
+"""Notices a job that hangs, and says who waits for whom."""

@@ -1,0 +1,1 @@
+"""Cutting regions, choosing which to keep, and sharing the budget among them."""
