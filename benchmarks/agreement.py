@@ -17,7 +17,8 @@ from onlinetrace.store.folder import RunFolder
 from onlinetrace.store.trace import read_region
 from onlinetrace.structure import sampling
 from onlinetrace.structure.classify import REACH, Catalogue, classify
-from onlinetrace.structure.clustering import ALGORITHMS, find_clusters
+from onlinetrace.structure.clustering import find_clusters
+from onlinetrace.structure.density import ALGORITHMS
 
 WINDOW = 3e9
 

@@ -14,7 +14,7 @@ counters: [instructions, cycles, cache-misses]
 analyses: []              # your own, each FILE.py:Class or module:Class
 
 clustering:
-  algorithm: dbscan       # or hdbscan
+  algorithm: grid         # or dbscan, hdbscan
   metrics: []             # empty means instructions and IPC, or duration without counters
   min_burst: 20us         # shorter bursts are counted, but not clustered
 

@@ -85,7 +85,7 @@ class Section(BaseModel):
 
 
 class Clustering(Section):
-    algorithm: Annotated[Literal["dbscan", "hdbscan"], _lower] = "dbscan"
+    algorithm: Annotated[Literal["grid", "dbscan", "hdbscan"], _lower] = "grid"
     metrics: Names = ()  # empty: instructions and IPC where there are counters, else duration
     min_burst: Annotated[Time, _at_least(1e-6, format_time)] = 20e-6
 

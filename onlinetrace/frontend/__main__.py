@@ -4,7 +4,6 @@ import gc
 import os
 import sys
 
-from onlinetrace.frontend import imports
 from onlinetrace.job import Job
 
 
@@ -12,10 +11,10 @@ def main() -> None:
     job = Job.model_validate_json(sys.stdin.buffer.read())
     # Imports are a third quicker without collections, and what they made need never be scanned again.
     gc.disable()
-    with imports.lean():
-        from onlinetrace.analyses import steps
-        from onlinetrace.frontend import loop
-        from onlinetrace.tree.root import Root
+    from onlinetrace.analyses import steps
+    from onlinetrace.frontend import loop
+    from onlinetrace.tree.root import Root
+
     gc.freeze()
     gc.enable()
     root = Root(job, steps.merge)

@@ -4,50 +4,19 @@ Metrics are logarithms, so every distance is a ratio, and the same constants sui
 different pairs of sites are never in one cluster.
 """
 
-from collections.abc import Callable
-
 import numpy as np
-from sklearn import config_context
-from sklearn.cluster import DBSCAN
 
 from onlinetrace.arrays import Array, mix, quantiles
 from onlinetrace.structure import sampling
 from onlinetrace.structure.classify import absorb, box_dtype, classify
+from onlinetrace.structure.density import ALGORITHMS, APART, CELL, REACH
 
-REACH = 0.1  # bursts within 10% of each other are neighbours
 DENSITY = 0.02  # a core has this much of its pair of sites' bursts or time, or of its ranks' time, in reach
 SMALLEST_SHARE = 0.001  # of compute time
 SMALLEST_SINGLE_SHARE = 0.03  # for a burst that came only once or twice on each rank
 SMALLEST_RANK_SHARE = 0.02  # of the time of the ranks that have it
 # A busy neighbour on the same core or memory stretches the same work by up to about this much.
 MACHINE_NOISE = float(np.log(1.7))
-
-_CELL = REACH / 4
-_APART = 1000.0
-
-
-def _dbscan(cells: Array, density: Array) -> Array:
-    with config_context(assume_finite=True, skip_parameter_validation=True):
-        model = DBSCAN(eps=REACH * 1.01, min_samples=1, algorithm="kd_tree")
-        return np.asarray(model.fit_predict(cells, sample_weight=density / DENSITY))
-
-
-def _hdbscan(cells: Array, density: Array) -> Array:
-    from hdbscan import HDBSCAN
-
-    # It takes no weights, so each cell is repeated by its density.
-    least, random = 5, np.random.default_rng(0)
-    repeats = (np.minimum(density / DENSITY, 4) * least + random.random(len(cells))).astype(int)
-    source = np.repeat(np.arange(len(cells)), repeats)
-    labels = np.full(len(cells), -1)
-    if len(source) > least:
-        points = cells[source] + random.uniform(-_CELL / 2, _CELL / 2, (len(source), cells.shape[1]))
-        model = HDBSCAN(least, cluster_selection_epsilon=REACH, allow_single_cluster=True, core_dist_n_jobs=1)
-        np.maximum.at(labels, source, model.fit_predict(points))
-    return labels
-
-
-ALGORITHMS: dict[str, Callable[[Array, Array], Array]] = {"dbscan": _dbscan, "hdbscan": _hdbscan}
 
 
 def find_clusters(sample: sampling.Sample, rank_time: float, algorithm: str, timed: bool) -> Array:
@@ -75,10 +44,10 @@ def find_clusters(sample: sampling.Sample, rank_time: float, algorithm: str, tim
         0,
     )
 
-    grid = np.round(points["values"][:, :-1] / _CELL).astype(np.int64)
+    grid = np.round(points["values"][:, :-1] / CELL).astype(np.int64)
     _, first, cell = np.unique(mix(edge, *grid.T), return_index=True, return_inverse=True)
-    cells = np.column_stack([edge[first] * _APART, grid[first] * _CELL])
-    labels = ALGORITHMS[algorithm](cells, np.bincount(cell, density))[cell]
+    cells = np.column_stack([edge[first] * APART, grid[first] * CELL])
+    labels = ALGORITHMS[algorithm](cells, np.bincount(cell, density) / DENSITY)[cell]
 
     groups = np.where(labels >= 0, labels * (edge.max() + 1) + edge, -1)
     found = []

@@ -219,7 +219,7 @@ def test_full_stops_when_the_budget_is_spent(simulate):
     assert "budget_spent" in job.report()["warnings"]
 
 
-@pytest.mark.parametrize("algorithm", ["dbscan", "hdbscan"])
+@pytest.mark.parametrize("algorithm", ["grid", "dbscan", "hdbscan"])
 def test_a_kind_of_burst_that_one_rank_has_is_found(simulate, algorithm):
     scripts = [Script(rank) for rank in range(96)]
     for rank, script in enumerate(scripts):

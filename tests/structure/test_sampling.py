@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 
 from onlinetrace.structure import sampling
 from onlinetrace.structure.classify import Catalogue, classify
-from onlinetrace.structure.clustering import ALGORITHMS, find_clusters
+from onlinetrace.structure.clustering import find_clusters
+from onlinetrace.structure.density import ALGORITHMS
 
 COUNTERS = ("instructions", "cycles")
 
@@ -24,7 +25,7 @@ def bursts(wall, rank=0, edge=1, metrics=("duration",), counters=None):
     return columns | {"values": sampling.metric_values(columns, metrics, COUNTERS)}
 
 
-def label(columns, algorithm="dbscan", catalogue=None, timed=True):
+def label(columns, algorithm="grid", catalogue=None, timed=True):
     sample = sampling.draw(columns, [0], np.random.default_rng(0))
     catalogue = catalogue or Catalogue(columns["values"].shape[1])
     boxes = catalogue.update(find_clusters(sample, columns["wall"].sum(), algorithm, timed))
