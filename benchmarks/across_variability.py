@@ -14,14 +14,10 @@ from tests.support.hosts import Hosts
 from tests.support.jobs import RUN, build, run
 
 LINK, LINK_BYTES = "200mbit", 25e6
-STEPS = {"halo": 150, "pipeline": 250, "transpose": 75}
+# About 5 s on a quiet link. A much shorter run is mostly our start-up, and has no verdict on fairness.
+STEPS = {"halo": 360, "pipeline": 600, "transpose": 180}
 REPEATS, QUIET, MOST_LOAD, CONGESTED = 20, 5, 0.65, 0.4
 SHUFFLES = 10
-# Fairness needs runs that outlast their first window.
-LONG, LONG_STEPS = (
-    {"long-0": 0.0, "long-1": 0.5, "long-2": 0.0, "long-3": 0.0, "long-4": 0.4},
-    350,
-)
 
 
 def plan():
@@ -32,7 +28,7 @@ def plan():
     return dict(runs)
 
 
-def verdicts(name, loads):
+def verdicts(loads):
     """How often `fair` has each value, for two quiet runs and for a quiet and a congested one."""
     quiet = [one for one, load in loads.items() if not load]
     busy = [one for one, load in loads.items() if load >= CONGESTED]
@@ -40,7 +36,7 @@ def verdicts(name, loads):
         Counter(compare(a, b)["fair"] for a, b in pairs if a.program == b.program)
         for pairs in (itertools.combinations(quiet, 2), itertools.product(quiet, busy))
     )
-    print(f"fair, in {name} runs: two quiet {dict(alike)}; quiet and congested {dict(unlike)}")
+    print(f"fair: two quiet {dict(alike)}; quiet and congested {dict(unlike)}")
     return alike, unlike
 
 
@@ -55,24 +51,21 @@ def shuffled(runs, seed):
 
 
 def main():
-    campaign, short = Campaign(__doc__), plan()
-    loads = short | LONG
+    campaign, loads = Campaign(__doc__), plan()
     program = build(PROGRAMS / "traffic.c", campaign.scratch)
     with Hosts(2, campaign.scratch, rate=LINK) as hosts:
         for name, output in campaign.missing(loads):
             kind, rate = name.partition("-")[0], loads[name] * LINK_BYTES
-            words = ["halo", LONG_STEPS] if name in LONG else [kind, STEPS[kind]]
             with competing(hosts, [rate, rate * random.Random(name).uniform(0.5, 1)], name):
-                run([*hosts.mpirun(), RUN, "--output", output, program, *words], timeout=40)
+                run([*hosts.mpirun(), RUN, "--output", output, program, kind, STEPS[kind]], timeout=40)
 
-    result = ask("variability", *(campaign.folder / name for name in short))
+    result = ask("variability", *(campaign.folder / name for name in loads))
     for row in result["programs"]:
         print(f"{row['program']}: {row['runs']} runs, {row['min']:.2f} to {row['max']:.2f} s")
     print("r:", {row["metric"]: round(row["r"], 2) for row in result["correlations"] if row["r"]})
     print("model:", result["model"] or result["declined"])
-    runs = {read_run(campaign.folder / name): load for name, load in short.items()}
-    verdicts("short", runs)
-    alike, unlike = verdicts("long", {read_run(campaign.folder / name): load for name, load in LONG.items()})
+    runs = {read_run(campaign.folder / name): load for name, load in loads.items()}
+    alike, unlike = verdicts(runs)
     controls = [learn(shuffled(list(runs), seed), []).about for seed in range(SHUFFLES)]
     print("R² with shuffled times:", sorted(round(about["r2"], 2) for about in controls))
     conclude(
