@@ -11,6 +11,8 @@ REACH = float(np.log(2))  # further than this from every cluster is noise
 SAME_CLUSTER = float(np.log(2.5))  # a cluster that moves further than this between windows is a new one
 MOST_CLUSTERS = 1000
 _INCUMBENCY = 0.4
+_MEMORY = 0.8  # what a cluster's past still weighs after a window
+_LESS_RECENT = 0.05  # being where a cluster usually is counts for a little less than being where it last was
 
 
 def box_dtype(width: int) -> np.dtype[Any]:
@@ -56,17 +58,23 @@ class Catalogue:
     def __init__(self, width: int) -> None:
         self.boxes = np.zeros(0, box_dtype(width))
         self.full = False
+        self._time = np.zeros(0)  # each one's time, with less weight for earlier windows
+        self._usual = np.zeros((0, width))  # its mean centre over that time
 
     def update(self, found: Array) -> Array:
         """Names this window's clusters, and returns the boxes to classify its bursts with."""
         found = found[np.argsort(-found["time"])]
         known = self.boxes
-        apart = np.abs(found["centre"][:, None, :-1] - known["centre"][None, :, :-1]).max(axis=2)
+        # A short spell at another speed must not cost a cluster its id, when it is back where it was.
+        last, usual = (
+            np.abs(found["centre"][:, None, :-1] - centres[None, :, :-1]).max(axis=2)
+            for centres in (known["centre"], self._usual)
+        )
+        apart = np.minimum(last, usual + _LESS_RECENT)
         apart[found["edge"][:, None] != known["edge"][None, :]] = np.inf
-        # Where two could be meant, the one that was large when last seen is likelier.
+        # Where two could be meant, the one that has been large is likelier.
         _, edge = np.unique(known["edge"], return_inverse=True)
-        cost = apart - _INCUMBENCY * known["time"] / np.maximum(np.bincount(edge, known["time"])[edge], 1)
-        known["time"] /= 2
+        cost = apart - _INCUMBENCY * self._time / np.maximum(np.bincount(edge, self._time)[edge], 1)
         heirs: dict[int, int] = {}
         for new, old in sorted(np.argwhere(apart < SAME_CLUSTER).tolist(), key=lambda pair: cost[*pair]):
             if not found["id"][new] and old not in heirs:
@@ -84,9 +92,16 @@ class Catalogue:
         born = born[: MOST_CLUSTERS - len(known)]
         born["id"] = len(known) + 1 + np.arange(len(born))
         self.boxes = np.concatenate([known, born])
+        self._remember(np.append(known["time"] * present, born["time"]))
         # A cluster too rare to show in every window keeps its bursts, unless a present one has a claim.
         rivalled = (apart < REACH).any(axis=0)
         return np.concatenate([known[present | ~rivalled], born])
+
+    def _remember(self, time: Array) -> None:
+        centres, known = self.boxes["centre"], len(self._time)
+        self._time = _MEMORY * np.pad(self._time, (0, len(time) - known)) + time
+        usual = np.concatenate([self._usual, centres[known:]])
+        self._usual = usual + (centres - usual) * (time / np.maximum(self._time, 1))[:, None]
 
 
 def _one_after_the_other(first: Array, second: Array) -> bool:

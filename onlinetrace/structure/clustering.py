@@ -97,4 +97,7 @@ def _distinct(pair: Array, sequence: Array) -> bool:
     labels = classify(pair, sequence["edge"], sequence["values"], reach=REACH)
     labels = labels[labels > 0]
     fewest = np.bincount(labels, minlength=3)[1:].min()
-    return bool(fewest >= 8 and np.count_nonzero(np.diff(labels)) >= 0.75 * fewest)
+    # A few strays among the other kind's spell also take turns with it, but are too few for their cluster.
+    counts = pair["time"] / np.exp(pair["centre"][:, -1])
+    enough = max(8, 0.5 * len(labels) * counts.min() / counts.sum())
+    return bool(fewest >= enough and np.count_nonzero(np.diff(labels)) >= 0.75 * fewest)

@@ -76,6 +76,22 @@ def test_an_id_follows_its_cluster():
     assert (first == later).all()
 
 
+def test_a_cluster_has_its_id_again_after_a_spell_at_another_speed():
+    catalogue = Catalogue(2)
+    (usual,) = set(label(bursts(noisy([1e6] * 5000)), catalogue=catalogue))
+    label(bursts(noisy([2e6] * 200)), catalogue=catalogue)
+    assert len(set(label(bursts(noisy(np.resize([1.1e6, 2e6], 200))), catalogue=catalogue))) == 2
+    assert set(label(bursts(noisy([1.1e6] * 5000)), catalogue=catalogue)) == {usual}
+
+
+def test_strays_in_a_spell_do_not_make_two_speeds_take_turns():
+    lengths = np.repeat([1.3e6, 1e6], 2000)
+    lengths[2000::20] = 1.3e6
+    columns = bursts(noisy(lengths))
+    columns["age"] = np.random.default_rng(0).permutation(columns["age"])  # the spells overlap on other ranks
+    assert len(set(label(columns))) == 1
+
+
 def test_a_single_hiccup_is_noise():
     assert label(bursts(noisy([1e6] * 500 + [2e8])))[-1] == 0
 
