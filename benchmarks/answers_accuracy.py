@@ -1,4 +1,4 @@
-"""How right the answers are, on real jobs. Name the parts to run, or none for all (about 20 minutes).
+"""How right the answers are, on real jobs. Name the parts to run, or none for all (about 25 minutes).
 
 python -m benchmarks.answers_accuracy [--keep FOLDER] [PART...]
 """
@@ -97,7 +97,7 @@ def phase_model(scratch):
 
 
 def slow_link(scratch):
-    job, base, plain = _lammps("steady", 20_000), scratch / "lammps-base", []
+    job, base, plain = _lammps("steady", 40_000), scratch / "lammps-base", []
     run([*mpirun(2), RUN, "--output", base, *job])
     with Hosts(2, scratch, rate="1gbit") as hosts:
         for repeat in range(REPEATS):

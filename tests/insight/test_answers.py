@@ -123,6 +123,19 @@ def test_the_phase_model_shows_a_region_that_is_faster_than_the_run(folder):
     assert answers().update(folder, final=True).fields["phase_model"]["error"] == pytest.approx(-0.5)
 
 
+def test_the_last_report_times_phases_in_all_of_a_region(tmp_path):
+    def chunk(slowness):
+        return simulate(lambda _: [Call("MPI_Barrier", 1, slowness * MS)], 2, 10_000)
+
+    (fast, names, sizes), (slow, *_) = chunk(2), chunk(3)
+    later = {name: slow[name] + fast["end"].max() for name in ("burst_start", "start", "end")}
+    later |= {name: slow[name] + 10_000 for name in ("ordinal", "iteration")}
+    folder = write_run(tmp_path / "run", [fast, slow | later], names, sizes)
+    assert abs(answers().update(folder, final=True).fields["phase_model"]["error"]) < 0.001
+    folder.report["state"] = "running"
+    assert abs(answers().update(folder, final=False).fields["phase_model"]["error"]) > 0.1
+
+
 def test_a_long_region_is_replayed_in_part_and_once(tmp_path):
     folder, front_end = written(tmp_path / "run", iterations=5000), answers()
     first = front_end.update(folder, final=False).fields

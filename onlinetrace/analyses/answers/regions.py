@@ -1,7 +1,7 @@
 """Replays regions, and weights what they show to the whole run."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from onlinetrace.arrays import Columns
@@ -69,6 +69,13 @@ def replay_slice(folder: RunFolder, region: Json, around: float, patience: int =
     study.add(_graph(rows, found))
     steps = steps_of(found.rows)
     return Replayed(study, steps, set(steps.pairs)) if study.time > 0 else None
+
+
+def with_all_steps(folder: RunFolder, region: Json, replayed: Replayed) -> Replayed:
+    """With the phases of the whole region, if that is quick to read. Its pace is typical, and a slice's is not."""
+    if not _READ_EVENTS < region["events"] <= _MOST_READ:
+        return replayed
+    return replace(replayed, steps=steps_of(read_region(folder, region["id"]).rows))
 
 
 def replay_whole(folder: RunFolder, region: Json, change: WhatIf) -> Replayed | None:

@@ -1,5 +1,6 @@
 """Adds efficiency, phases, waiting, the critical path, the verdict and a prediction to the report."""
 
+import contextlib
 from collections.abc import Hashable
 
 from onlinetrace.analyses.answers import fields, regions
@@ -18,7 +19,8 @@ from onlinetrace.store.layout import Json
 
 _PHASES_STALE = 1.1  # phases are counted again when the run has grown by this factor, and at its end
 # An iteration of a large job is too much to replay beside it. The last report spends a second or so on each of a few.
-_LAST_REGIONS, _LAST_PATIENCE = 2, 4
+_LAST_REPLAYS, _LAST_PATIENCE = 2, 4
+_LAST_READINGS = 4  # regions whose phases it times in full
 
 
 class Answers:
@@ -41,9 +43,7 @@ class Answers:
             for key, sample in wanted.items()
         }
         if report["state"] == "finished":
-            left = [key for key, found in self._replayed.items() if not found and wanted[key].weight]
-            for key in sorted(left, key=lambda key: -wanted[key].weight)[:_LAST_REGIONS]:
-                self._replayed[key] = _replay(folder, wanted[key], _LAST_PATIENCE)
+            self._look_closer(folder, wanted)
         self._paths = {
             key: self._paths.get(key) or fields.critical_path(wanted[key].region["id"], found.study, places)
             for key, found in self._replayed.items()
@@ -78,6 +78,15 @@ class Answers:
                 "be replayed quickly while the job ran. `onlinetrace predict` replays every region in full."
             )
         return findings
+
+    def _look_closer(self, folder: RunFolder, wanted: dict[Hashable, Sample]) -> None:
+        heaviest = sorted((key for key in wanted if wanted[key].weight), key=lambda key: -wanted[key].weight)
+        for key in [key for key in heaviest if not self._replayed[key]][:_LAST_REPLAYS]:
+            self._replayed[key] = _replay(folder, wanted[key], _LAST_PATIENCE)
+        for key in heaviest[:_LAST_READINGS]:
+            if (found := self._replayed[key]) and wanted[key].region["kind"] == "representative":
+                with contextlib.suppress(RunFolderError):  # the slice will do
+                    self._replayed[key] = regions.with_all_steps(folder, wanted[key].region, found)
 
 
 def _replay(folder: RunFolder, sample: Sample, patience: int = 1) -> Replayed | None:
