@@ -72,9 +72,9 @@ class Catalogue:
         )
         apart = np.minimum(last, usual + _LESS_RECENT)
         apart[found["edge"][:, None] != known["edge"][None, :]] = np.inf
-        # Where two could be meant, the one that has been large is likelier.
-        _, edge = np.unique(known["edge"], return_inverse=True)
-        cost = apart - _INCUMBENCY * self._time / np.maximum(np.bincount(edge, self._time)[edge], 1)
+        # Where two could be meant, a large one is likelier to be the one that has been large.
+        shares = _shares(found["edge"], found["time"]), _shares(known["edge"], self._time)
+        cost = apart - _INCUMBENCY * np.minimum.outer(*shares)
         heirs: dict[int, int] = {}
         for new, old in sorted(np.argwhere(apart < SAME_CLUSTER).tolist(), key=lambda pair: cost[*pair]):
             if not found["id"][new] and old not in heirs:
@@ -102,6 +102,12 @@ class Catalogue:
         self._time = _MEMORY * np.pad(self._time, (0, len(time) - known)) + time
         usual = np.concatenate([self._usual, centres[known:]])
         self._usual = usual + (centres - usual) * (time / np.maximum(self._time, 1))[:, None]
+
+
+def _shares(edges: Array, time: Array) -> Array:
+    """Of the time between each one's pair of sites."""
+    _, edge = np.unique(edges, return_inverse=True)
+    return np.asarray(time / np.maximum(np.bincount(edge, time)[edge], 1))
 
 
 def _one_after_the_other(first: Array, second: Array) -> bool:

@@ -84,6 +84,13 @@ def test_a_cluster_has_its_id_again_after_a_spell_at_another_speed():
     assert set(label(bursts(noisy([1.1e6] * 5000)), catalogue=catalogue)) == {usual}
 
 
+def test_when_a_cluster_parts_the_larger_part_keeps_its_id():
+    catalogue = Catalogue(2)
+    (before,) = set(label(bursts(noisy([6e6] * 200)), catalogue=catalogue))
+    after = label(bursts(noisy(np.resize([8e6, *[4.3e6] * 7], 80))), catalogue=catalogue)
+    assert after[0] != after[1] == before
+
+
 def test_strays_in_a_spell_do_not_make_two_speeds_take_turns():
     lengths = np.repeat([1.3e6, 1e6], 2000)
     lengths[2000::20] = 1.3e6
