@@ -38,7 +38,7 @@ class _Fit:
     def __init__(self, x: Array, y: Array) -> None:
         steps = make_pipeline(SimpleImputer(keep_empty_features=True), StandardScaler())
         x = steps.fit_transform(x)
-        grid = {"selectkbest__k": [5, 15], "svr__C": [1, 10], "svr__gamma": [0.01, 0.1]}
+        grid = {"selectkbest__k": [2, 5, 15], "svr__C": [1, 10], "svr__gamma": [0.01, 0.1]}
         search = GridSearchCV(
             make_pipeline(SelectKBest(f_regression), SVR(epsilon=0.05)),
             grid,
