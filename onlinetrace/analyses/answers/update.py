@@ -42,7 +42,7 @@ class Answers:
             key: self._replayed[key] if key in self._replayed else _replay(folder, sample)
             for key, sample in wanted.items()
         }
-        if report["state"] == "finished":
+        if final and report["state"] == "finished":
             self._look_closer(folder, wanted)
         self._paths = {
             key: self._paths.get(key) or fields.critical_path(wanted[key].region["id"], found.study, places)
