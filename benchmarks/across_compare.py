@@ -7,7 +7,7 @@ from onlinetrace.cli._across import read_run
 from onlinetrace.runs.compare import compare
 from tests.support.jobs import WORKLOADS, build, need, run, traced
 
-REPEATS = {"paced": 6, "slowed": 3, "lammps": 8}
+REPEATS = {"paced": 6, "slowed": 3, "lammps": 20}
 STEPS = 1500
 SOLVE_US, SLOWDOWN, SOLVE_CODE = 5000, 0.2, "paced.c:509-511"
 LAMMPS = ("-log", "none", "-var", "cells", 10, "-var", "steps", 10_000)

@@ -154,6 +154,8 @@ class Host:
         self._pause = max(min(longest_pause, passed / max(4 * fastest, 1e-9)), _SHORTEST_PAUSE)
         self._ticked = now
         self.look_for_change()
+        if self.ranks and not self.starting:
+            self.part(context_meter.for_host).tick()
         return self._pause
 
     def look_for_change(self) -> None:

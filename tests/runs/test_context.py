@@ -168,6 +168,16 @@ def test_a_wait_that_began_before_its_window_is_not_more_than_all_of_it(machine)
     assert [stretch["peak"] for stretch in machine.field["disturbances"]] == [1]
 
 
+def test_the_part_of_a_window_after_start_up_counts(machine):
+    for second, waited in ((0, 0), (3, 2.0), (5, 2.2)):
+        for pid in (100, 101):
+            machine.write(f"proc/{pid}/schedstat", f"5 {int(waited * 1e9)} 5")
+            machine.write(f"proc/{pid}/status", "nonvoluntary_ctxt_switches:\t1")
+        machine.now = second
+        machine.meter.tick() if second else machine.watch()
+    assert machine.window(0)["cpu_wait"] == approx(0.1)
+
+
 def test_summaries_over_many_hosts_are_right_and_small():
     values = np.append(np.random.default_rng(0).lognormal(10, 1, 3000), np.zeros(1000))
     groups = [

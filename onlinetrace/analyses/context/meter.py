@@ -47,17 +47,22 @@ class Meter:
         self._ranks, self._counters, self._clock = ranks, counters, clock
         self.network = counters.network
         self._job, self._total = JobBytes(), Ratios()
-        self._last: Ratios | None = None
+        self._window = Ratios()
+        self._stopped = False
         self._began = self._time = clock()
         self._reading = self._read()
         self._settled = 0.0  # seconds measured after start-up
 
     def window(self) -> dict[str, float]:
         """The metrics since the last call."""
-        if self._last is None:
-            return self._measure().values()
-        last, self._last = self._last, Ratios()
-        return last.values()
+        self._measure()
+        window, self._window = self._window, Ratios()
+        return window.values()
+
+    def tick(self) -> None:
+        """Takes a reading as start-up ends, so that the rest of that window counts."""
+        if self._time - self._began < START_UP <= self._clock() - self._began:
+            self._measure()
 
     def total(self) -> dict[str, float]:
         """The metrics of all windows so far."""
@@ -66,12 +71,13 @@ class Meter:
 
     def stop(self) -> None:
         """The ranks have ended. The time until the front-end asks again is not part of the run."""
-        self._last = self._last or self._measure()
+        self._measure()
+        self._stopped = True
 
-    def _measure(self) -> Ratios:
+    def _measure(self) -> None:
         seconds = self._clock() - self._time
-        if seconds < _SHORTEST:
-            return Ratios()
+        if seconds < _SHORTEST or self._stopped:
+            return
         if self._time - self._began >= START_UP:
             self._settled += seconds
         else:  # what the ranks lose now is our cost, and not the machine's condition
@@ -82,7 +88,7 @@ class Meter:
         self._time, self._reading = self._time + seconds, reading
         for name, (amount, basis) in window.sums.items():
             self._total.add(name, amount, basis)
-        return window
+            self._window.add(name, amount, basis)
 
     def _read(self) -> Reading:
         ranks = self._ranks()
