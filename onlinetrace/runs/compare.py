@@ -38,12 +38,15 @@ def compare(a: Run, b: Run, history: list[Run] | None = None) -> Json:
     estimates: list[Json | None] = _estimates(a, b, history, warnings) if history else [None, None]
     fair, reason = fairness.judge(a, b, estimates)
     clusters, calls = _clusters(*sides), _calls(*sides)
+    different = _excludes(interval, 1)
+    if different is False:
+        _pardon_common_change(clusters)
     return {
         "a": a.about() | {"conditions": estimates[0]},
         "b": b.about() | {"conditions": estimates[1]},
         "speedup": speedup,
         "interval": interval,
-        "different": _excludes(interval, 1),
+        "different": different,
         "fair": fair,
         "reason": reason,
         "clusters": clusters,
@@ -106,6 +109,17 @@ def _clusters(a: _Side, b: _Side) -> list[Json]:
         code = (row["b"] or row["a"])["code"]
         rows.append({"code": code, **row, "interval": interval, "different": _excludes(interval, 0)})
     return _largest_first(rows)
+
+
+def _pardon_common_change(clusters: list[Json]) -> None:
+    """Where noise explains the whole run, a cluster that only went along with the others shows the machine."""
+    matched = [row for row in clusters if row["change"] is not None]
+    time = sum(row["a"]["time"] for row in matched)
+    gap = sum(row["a"]["time"] * row["change"] for row in matched)
+    for row in matched:
+        own = row["a"]["time"]
+        if row["different"] and time > own:
+            row["different"] = _excludes(row["interval"], (gap - own * row["change"]) / (time - own))
 
 
 def _settled_ratio(a: Run, ours: Stretch, b: Run, theirs: Stretch) -> float | None:

@@ -82,6 +82,15 @@ def test_a_slow_start_neither_hides_a_change_nor_alters_its_size():
     assert compare(make(speeds=[2, 1, 1, 1, 1]), make(speeds=[2.3, 1, 1, 1, 1]))["different"] is False
 
 
+def test_no_cluster_is_blamed_for_a_change_that_all_share_and_noise_explains():
+    def found(kernels):
+        result = compare(make(speeds=[3] + [1] * 9), make(kernels, speeds=[3] + [1] * 9))
+        return result["different"], [row["different"] for row in result["clusters"]]
+
+    assert found([k._replace(duration=k.duration * 1.04) for k in KERNELS]) == (False, [False] * 3)
+    assert found(slowed(KERNELS, 0, 1.1)) == (False, [True, False, False])
+
+
 def test_short_runs_get_no_interval_and_are_gated_on_their_times():
     result = compare(make(speeds=[1, 1]), make(speeds=[1.2, 1.2]))
     assert (result["interval"], result["different"], codes(result)) == (None, None, ["no_interval"])
