@@ -93,8 +93,9 @@ def _anchor(calls: Columns, marks: Marks, whole: Callable[[], Columns]) -> tuple
         return None
     # Only the marks that this thread's calls reach can be compared.
     first = min(int(np.searchsorted(times, calls["begin"][0])), len(times) - 2)
-    iterations = (len(times) - 1 - first) * marks["group"]
-    inside = calls["edge"][slice(*np.searchsorted(calls["begin"], times[[first, -1]]))]
+    last = max(int(np.searchsorted(times, calls["begin"][-1], "right")) - 1, first + 1)
+    iterations = (last - first) * marks["group"]
+    inside = calls["edge"][slice(*np.searchsorted(calls["begin"], times[[first, last]]))]
 
     def strides(counts: Array) -> Array:
         stride = np.maximum(np.round(counts / iterations), 1)
