@@ -3,6 +3,7 @@
 import mmap
 import os
 import zlib
+from functools import lru_cache
 
 import numpy as np
 
@@ -17,6 +18,13 @@ def table(dtype, **columns):
     for name, column in ({key: absent[key] for key in absent.keys() & dtype.names} | columns).items():
         rows[name] = column
     return rows
+
+
+@lru_cache(maxsize=8)
+def _places(slots_at, head_at, capacity, width):
+    """For each slot of a ring, the numbers of its words in the memory, and then that of the head."""
+    words = slots_at + np.arange(capacity * width).reshape(capacity, width)
+    return np.column_stack([words, np.full(capacity, head_at)])
 
 
 class FakeRank:
@@ -55,6 +63,7 @@ class FakeRank:
         self._texts = {"": 0}
         self._text_end = 1
         self._edge_rows = {}
+        self._places = {}
         self.add_site("MPI_Init", offset=1)
         self.add_communicator(records.WORLD, size, rank)
 
@@ -134,13 +143,16 @@ class FakeRank:
 
     def _append(self, name, rows, thread):
         """The head rises after each record, as the recorder's does: one `put` stores its words in order."""
-        slots, head = self._slots[thread, name], self.header["threads"][name]["head"][thread:]
-        words, width = np.frombuffer(self._memory, np.int64), slots.itemsize // 8
-        slots_at, head_at = ((part.ctypes.data - words.ctypes.data) // 8 for part in (slots, head))
-        numbers = head[0] + np.arange(len(rows))[-len(slots) :, None]
-        places = slots_at + numbers % len(slots) * width + np.arange(width)
-        values = np.ascontiguousarray(rows[-len(slots) :]).view(np.int64).reshape(-1, width)
-        words.put(np.hstack([places, np.full_like(numbers, head_at)]), np.hstack([values, numbers + 1]))
+        if (thread, name) not in self._places:
+            slots, head = self._slots[thread, name], self.header["threads"][name]["head"][thread:]
+            at = ((part.ctypes.data - self.header.ctypes.data) // 8 for part in (slots, head))
+            self._places[thread, name] = _places(*at, len(slots), slots.itemsize // 8)
+        places, words = self._places[thread, name], np.frombuffer(self._memory, np.int64)
+        end, rows = words[places[0, -1]] + len(rows), np.ascontiguousarray(rows[-len(places) :])
+        values = np.empty((len(rows), places.shape[1]), np.int64)
+        values[:, :-1] = rows.view(np.int64).reshape(-1, places.shape[1] - 1)
+        values[:, -1] = np.arange(end - len(rows), end) + 1
+        words.put(places[(values[:, -1] - 1) % len(places)], values)
 
     def _text(self, text):
         if text not in self._texts:
