@@ -167,8 +167,9 @@ def run(ranks, folder, options):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--ranks", type=int, nargs="+", default=[1024, 4096, 16384])
-    parser.add_argument("--interval", type=float, default=15, help="seconds in a window")
-    parser.add_argument("--iteration", type=float, default=0.4, help="seconds in an iteration of 6 calls")
+    # Shorter ones, with as many bursts in them, can leave 128 agents too little time on two cores.
+    parser.add_argument("--interval", type=float, default=30, help="seconds in a window")
+    parser.add_argument("--iteration", type=float, default=0.8, help="seconds in an iteration of 6 calls")
     parser.add_argument("--windows", type=int, default=3, help="how many are measured")
     parser.add_argument("--keep", type=Path, help="an empty folder in which to leave the run folders")
     options = parser.parse_args()

@@ -19,7 +19,7 @@ _RADIUS = REACH * 1.01  # so that rounding cannot decide about cells that are ex
 
 
 def _grid(cells: Array, density: Array) -> Array:
-    """DBSCAN's labels, without importing scikit-learn, which was a third of our start-up."""
+    """DBSCAN's labels, without scikit-learn, whose import would double the front-end's start-up."""
     one, other = _neighbours(cells)
     core = np.bincount(one, density[other]) >= 1
     linked = core[one] & core[other]
