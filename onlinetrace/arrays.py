@@ -71,8 +71,7 @@ def groups(*columns: Array) -> tuple[Array, Array]:
     for column in columns:  # sorting one 64-bit hash is several times quicker than sorting by columns
         key = key * 0x5851F42D4C957F2D + column
     order = np.argsort(key)
-    new = np.ones(len(order), bool)
-    new[1:] = np.diff(key[order]) != 0
+    new = run_starts(key[order])
     group = np.empty(len(order), np.int64)
     group[order] = np.cumsum(new) - 1
     return group, order[new]

@@ -9,6 +9,7 @@ import numpy as np
 
 from onlinetrace.analyses import merging, rank_sets
 from onlinetrace.analyses.host import Host
+from onlinetrace.analyses.regions.delays import worst_delays
 from onlinetrace.analyses.stretch import Stretch
 from onlinetrace.analyses.window_leaf import WindowLeaf
 from onlinetrace.arrays import Array, sum_by_key, table
@@ -132,7 +133,7 @@ class RegionLeaf:
         if not spans:
             return None
         lengths = np.diff(list(spans.values()))
-        segment = np.repeat(np.tile(np.arange(count), len(spans)), lengths.ravel())
+        segment = _owners(lengths)
         each = (stretch.parts(slice(rows[0], rows[-1])) for stretch, rows in spans.items())
         function, call, cluster, burst, is_work = map(np.concatenate, zip(*each, strict=True))
         dtype, parts = np.dtype([("key", "i8"), ("time", "f8", (count,))]), []
@@ -152,7 +153,7 @@ class RegionLeaf:
     def late(self, params: dict[str, Any]) -> dict[str, Any] | None:
         """The pair of sites, and its rank, where bursts lost most time between two moments; likewise for calls."""
         held = [stretch for stretches in self._held.values() for stretch in stretches if len(stretch)]
-        delays = [_delays(stretch, params["start"], params["end"]) for stretch in held]
+        delays = [worst_delays(stretch, params["start"], params["end"]) for stretch in held]
         return dict(MERGES["late"](delays)) if delays else None
 
     def encode(self, params: dict[str, Any]) -> dict[str, Any] | None:
@@ -170,7 +171,7 @@ class RegionLeaf:
         whole["start"] -= params["zero"]
         whole["since"] -= params["zero"]
         lengths = np.diff([cut.rows[edges] for cut in filled.values()])
-        chunk = np.repeat(np.tile(np.arange(len(edges) - 1), len(filled)), lengths.ravel())
+        chunk = _owners(lengths)
         files, chunks = {}, {}
         for index in np.flatnonzero(lengths.any(axis=0)).tolist():
             inside = np.flatnonzero(chunk == index)
@@ -238,20 +239,9 @@ def _communicators(rows: dict[str, Array], known: dict[int, dict[int, tuple[int,
     return communicators
 
 
-def _delays(stretch: Stretch, start: int, end: int) -> dict[str, Any]:
-    inside = (stretch.end > start) & (stretch.begin < end)
-    _, first, edge = np.unique(stretch.edges, return_index=True, return_inverse=True)
-    labels, found = stretch.labels, {}
-    preempted = stretch.of_bursts(1000.0 * np.maximum(labels["off_cpu"], 0) * ~labels["slept"], 0)
-    for name, length in (("burst", stretch.burst), ("call", stretch.end - stretch.start)):
-        counts = [np.bincount(edge, part & ~stretch.extra) for part in (inside, ~inside)]
-        times = [np.bincount(edge, length * (part & ~stretch.extra)) for part in (inside, ~inside)]
-        excess = times[0] - counts[0] * times[1] / np.maximum(counts[1], 1)
-        worst = int(excess.argmax())
-        sites = int(stretch.previous_sites[first[worst]]), int(stretch.sites[first[worst]])
-        off_cpu = preempted[inside & (edge == worst)].sum() > excess[worst] / 2
-        found[name] = [float(excess[worst]), stretch.tape.rank, *sites, bool(off_cpu)]
-    return found
+def _owners(lengths: Array) -> Array:
+    """Each row's segment, where stretches lie end to end and `lengths[i, j]` rows of i are in segment j."""
+    return np.repeat(np.tile(np.arange(lengths.shape[1]), len(lengths)), lengths.ravel())
 
 
 def _by_time(stretch: Stretch, times: Array, may_start_late: bool) -> _Cut:
