@@ -21,8 +21,8 @@ add_executable(onlinetrace-run ${run_sources})
 add_custom_command(
   OUTPUT layout.h calls.h wrappers.c
   COMMAND Python::Interpreter ${PROJECT_SOURCE_DIR}/launcher/recorder/generate.py ${PROJECT_BINARY_DIR}
-  DEPENDS launcher/recorder/generate.py launcher/recorder/calls.txt
-          onlinetrace/records.py onlinetrace/buffers/counters.py)
+  DEPENDS launcher/recorder/generate.py onlinetrace/model/calls.txt onlinetrace/model/calls.py
+          onlinetrace/model/records.py onlinetrace/sources/live/counters.py)
 
 # The recorder is loaded into other people's programs: it needs only the C library, and exports only its wrappers.
 file(GLOB recorder_sources CONFIGURE_DEPENDS launcher/recorder/*.c)
@@ -31,11 +31,25 @@ target_include_directories(onlinetrace PRIVATE ${PROJECT_BINARY_DIR})
 target_compile_definitions(onlinetrace PRIVATE _GNU_SOURCE)
 # Vectorised copies of freshly written fields stall the processor.
 target_compile_options(onlinetrace PRIVATE -iquote ${PROJECT_SOURCE_DIR}/launcher/recorder -fno-tree-vectorize)
+# These wrappers have the C library's names but not its types, which link-time optimisation would compare.
+set_source_files_properties(launcher/recorder/posix.c PROPERTIES COMPILE_OPTIONS -fno-lto)
+set_source_files_properties(launcher/recorder/exceptions.c launcher/recorder/gloo.c launcher/recorder/training.c
+  PROPERTIES COMPILE_OPTIONS "-fexceptions;-fno-lto")
+target_link_options(onlinetrace PRIVATE LINKER:--wrap=__gcc_personality_v0,--wrap=_Unwind_Resume)
 target_link_options(onlinetrace PRIVATE -pthread -static-libgcc LINKER:-z,now,-z,defs,-z,nodelete,--exclude-libs,ALL)
+target_link_libraries(onlinetrace PRIVATE ${CMAKE_DL_LIBS})
 set_target_properties(onlinetrace PROPERTIES
   C_VISIBILITY_PRESET hidden INTERPROCEDURAL_OPTIMIZATION ${link_time_optimisation})
 
 if(SKBUILD)
+  # -P keeps the script's neighbours, such as profile.py, from hiding standard modules.
+  add_custom_command(
+    OUTPUT plotly.packed plotly.LICENSE.txt
+    COMMAND Python::Interpreter -P ${PROJECT_SOURCE_DIR}/onlinetrace/report/pack_plotly.py ${PROJECT_BINARY_DIR}
+    DEPENDS onlinetrace/report/pack_plotly.py)
+  add_custom_target(plotly ALL DEPENDS plotly.packed)
+
+  install(FILES ${PROJECT_BINARY_DIR}/plotly.packed ${PROJECT_BINARY_DIR}/plotly.LICENSE.txt DESTINATION onlinetrace)
   install(TARGETS onlinetrace-run DESTINATION ${SKBUILD_SCRIPTS_DIR})
   install(TARGETS onlinetrace DESTINATION onlinetrace)
 endif()

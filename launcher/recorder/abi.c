@@ -9,14 +9,17 @@ struct queries mpi;
 
 static const struct abi families[] = {
     {.family = MPICH, .handle_mask = UINT32_MAX, .handle_size = 4, .status_size = 20, .source_at = 2, .tag_at = 3,
+     .error_at = 4, .error_in_status = 17,
      .any_source = -2, .any_tag = -1, .proc_null = -1, .root = -3, .thread_multiple = 3, .cart = 2, .graph = 1,
      .in_place = -1, .status_ignore = 1, .world = 0x44000000, .self = 0x44000001, .comm_null = 0x04000000,
      .request_null = 0x2c000000, .type_null = 0x0c000000, .byte = 0x4c00010d, .no_op = 0x5800000e},
     /* Open MPI's handles are the addresses of its variables. */
     {.family = OPEN_MPI, .handle_mask = -1, .handle_size = 8, .status_size = 24, .source_at = 0, .tag_at = 1,
+     .error_at = 2, .error_in_status = 18,
      .any_source = -1, .any_tag = -1, .proc_null = -2, .root = -4, .thread_multiple = 3, .cart = 1, .graph = 2,
      .in_place = 1, .status_ignore = 0},
     {.family = STANDARD_ABI, .handle_mask = -1, .handle_size = 8, .status_size = 32, .source_at = 0, .tag_at = 1,
+     .error_at = 2, .error_in_status = 19,
      .any_source = -1, .any_tag = -2, .proc_null = -3, .root = -4, .thread_multiple = 4096, .cart = 211, .graph = 212,
      .in_place = 1, .status_ignore = 0, .world = 0x101, .self = 0x102, .comm_null = 0x100,
      .request_null = 0x180, .type_null = 0x200, .byte = 0x247, .no_op = 0x3d},
@@ -24,7 +27,25 @@ static const struct abi families[] = {
 
 /* How the MPICH family's descriptions begin. Further on in the text proves nothing:
    translation layers with handles of their own quote the library that they wrap. */
-static const char *const mpich_names[] = {"MPICH", "Intel(R) MPI", "MVAPICH", "MPI VERSION    : CRAY MPICH"};
+static const char *const mpich_names[] = {
+    "MPICH", "Intel(R) MPI", "MVAPICH", "MPI VERSION    : CRAY MPICH", "=== ParaStation MPI", "HPE HMPT",
+};
+
+/* Stands for all the functions that take a handle. */
+#define TAKES_HANDLES "PMPI_Comm_rank"
+
+static bool is_another_mpi(const struct object *object, void *library) {
+    return object->base != ((const struct object *)library)->base && object_defines(object, TAKES_HANDLES);
+}
+
+/* From version 6, Open MPI's handles are in a library below it. A translation layer may use them too,
+   without taking them from the program; but then the MPI that it wraps is loaded as well. */
+static bool takes_open_mpi_handles(void) {
+    struct object library;
+    if (!object_at((word)next_symbol(TAKES_HANDLES), &library)) return false;
+    return object_defines(&library, "ompi_mpi_comm_world") ||
+           (object_imports(&library, "ompi_mpi_comm_world") && !each_object(is_another_mpi, &library));
+}
 
 static bool find_open_mpi_handles(void) {
     const struct { word *handle; const char *symbol; } handles[] = {
@@ -55,7 +76,7 @@ static bool choose_family(const char *version, const struct object *library) {
             return true;
         }
     abi = families[OPEN_MPI];
-    return object_defines(library, "ompi_mpi_comm_world") && find_open_mpi_handles();
+    return takes_open_mpi_handles() && find_open_mpi_handles();
 }
 
 bool recognise_mpi(char *description, size_t size) {

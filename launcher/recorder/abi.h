@@ -9,9 +9,9 @@ struct abi {
     enum family family;
     word handle_mask;
     int handle_size, status_size;
-    int source_at, tag_at; /* in a status, counted in ints */
+    int source_at, tag_at, error_at; /* in a status, counted in ints */
     int any_source, any_tag, proc_null, root;
-    int thread_multiple, cart, graph;
+    int thread_multiple, cart, graph, error_in_status;
     word in_place, status_ignore;
     word world, self, comm_null, request_null, type_null, byte, no_op;
 };
@@ -26,12 +26,14 @@ struct abi {
     X(Comm_group, word, word *)                                             \
     X(Comm_remote_group, word, word *)                                      \
     X(Group_translate_ranks, word, int, const int *, word, int *)           \
+    X(Group_size, word, int *)                                              \
     X(Group_free, word *)                                                   \
     X(Type_size_x, word, int64_t *)                                         \
     X(Get_elements_x, const void *, word, int64_t *)                        \
     X(Test_cancelled, const void *, int *)                                  \
     X(Topo_test, word, int *)                                               \
     X(Cartdim_get, word, int *)                                             \
+    X(Cart_shift, word, int, int, int *, int *)                             \
     X(Graph_neighbors_count, word, int, int *)                              \
     X(Dist_graph_neighbors_count, word, int *, int *, int *)
 
@@ -54,6 +56,7 @@ HOT word handle_at(word array, int index) {
 
 HOT int status_source(const int *status) { return status[abi.source_at]; }
 HOT int status_tag(const int *status) { return status[abi.tag_at]; }
+HOT int status_error(const int *status) { return status[abi.error_at]; }
 
 HOT int64_t status_bytes(const int *status) {
     int64_t bytes = 0;

@@ -2,36 +2,27 @@
 
 #include <poll.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
 #include <sys/un.h>
 #include <unistd.h>
 
 #include "clock.h"
+#include "descriptor.h"
 #include "settings.h"
 
-static int connection = -1;
-static ino_t identity;
-
-static ino_t inode(int descriptor) {
-    struct stat about;
-    return fstat(descriptor, &about) ? 0 : about.st_ino;
-}
-
-/* The application may have closed our descriptor, and opened something of its own under that number. */
-static bool connected(void) { return connection >= 0 && inode(connection) == identity; }
+static struct descriptor connection;
 
 bool connect_agent(void) {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     size_t length = strlen(settings.socket);
     memcpy(address.sun_path + 1, settings.socket, length);
-    connection = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
-    identity = inode(connection);
+    if (!keep_descriptor(&connection, socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0), false)) return false;
+    int link = number_of(&connection);
     struct timeval patience = {.tv_sec = 2};
     struct ucred peer;
     socklen_t size = sizeof peer;
-    if (!setsockopt(connection, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience) &&
-        !connect(connection, (struct sockaddr *)&address, offsetof(struct sockaddr_un, sun_path) + 1 + length) &&
-        !getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &size) && peer.uid == geteuid())
+    if (!setsockopt(link, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience) &&
+        !connect(link, (struct sockaddr *)&address, offsetof(struct sockaddr_un, sun_path) + 1 + length) &&
+        !getsockopt(link, SOL_SOCKET, SO_PEERCRED, &peer, &size) && peer.uid == geteuid())
         return true;
     disconnect_agent();
     return false;
@@ -49,18 +40,15 @@ bool tell_agent(const char *message, int descriptor) {
         packet.msg_control = &control;
         packet.msg_controllen = sizeof control;
     }
-    return connected() && sendmsg(connection, &packet, MSG_DONTWAIT | MSG_NOSIGNAL) > 0;
+    return sendmsg(number_of(&connection), &packet, MSG_DONTWAIT | MSG_NOSIGNAL) > 0;
 }
 
 void await_agent(int seconds) {
     KEEP_ERRNO;
     int64_t deadline = nanoseconds(CLOCK_MONOTONIC) / 1000000 + seconds * 1000, left;
-    while (connected() && (left = deadline - nanoseconds(CLOCK_MONOTONIC) / 1000000) > 0)
-        if (poll(&(struct pollfd){.fd = connection, .events = POLLIN}, 1, left) >= 0 || errno != EINTR) break;
+    struct pollfd agent = {.events = POLLIN};
+    while ((agent.fd = number_of(&connection)) >= 0 && (left = deadline - nanoseconds(CLOCK_MONOTONIC) / 1000000) > 0)
+        if (poll(&agent, 1, left) >= 0 || errno != EINTR) break;
 }
 
-void disconnect_agent(void) {
-    KEEP_ERRNO;
-    if (connected()) close(connection);
-    connection = -1;
-}
+void disconnect_agent(void) { close_descriptor(&connection); }

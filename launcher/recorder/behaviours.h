@@ -10,7 +10,7 @@ enum direction { IN, OUT };
 int on_init(struct call *);
 int on_finalize(struct call *);
 int on_abort(struct call *);
-int on_pcontrol(struct call *, int level);
+int on_pcontrol(struct call *, int level, word name);
 int on_session(struct call *);
 
 /* messages.c */
@@ -27,6 +27,8 @@ int on_start(struct call *, int count, word requests);
 int on_complete_all(struct call *, int count, word requests, const int *flag, word *status);
 int on_complete_any(struct call *, int count, word requests, const int *index, const int *flag, word *status);
 int on_complete_some(struct call *, int count, word requests, const int *outcount, const int *indices, word *status);
+int on_poll_request(struct call *, word handle, const int *found);
+int on_poll_requests(struct call *, int count, word requests, const int *found);
 int on_cancel(struct call *, word request);
 int on_free_request(struct call *, word request);
 
@@ -41,6 +43,17 @@ int on_free(struct call *, enum kind, word freed);
 /* others.c */
 int on_free_type(struct call *, word freed);
 int on_plain(struct call *);
-int on_poll(struct call *, const int *found);
 int on_access(struct call *, word window, int target, enum direction);
-int on_io(struct call *, enum direction);
+/* Not a behaviour: the event of a call that has moved data without a message, and its request if it has one. */
+void report(struct call *, int op, struct envelope about, int64_t bytes, enum direction);
+
+/* epochs.c */
+enum epoch_kind { EXPOSURE = 1, ACCESS };
+int on_open_epoch(struct call *, word window, enum epoch_kind, word group);
+int on_close_epoch(struct call *, word window, enum epoch_kind, const int *flag);
+
+/* mpi_files.c */
+int on_path(struct call *, word path, word opened);
+int on_file(struct call *, word file, int access);
+int on_read(struct call *, word file, word *status);
+int on_close(struct call *, word closed);

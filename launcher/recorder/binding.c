@@ -1,8 +1,8 @@
 #include "binding.h"
 
-#include "call.h"
 #include "objects.h"
 
+const char *const call_symbols[CALLS] = {CALL_SYMBOLS};
 void *real_functions[CALLS][2];
 
 static struct object recorder;
@@ -30,7 +30,7 @@ static void hide(const char *name) {
 static void bind_functions(void) {
     object_at((word)bind_mpi, &recorder);
     for (int call = 0; call < CALLS; call++) {
-        const char *profiled_name = functions[call].symbol, *name = profiled_name + 1;
+        const char *profiled_name = call_symbols[call], *name = profiled_name + 1;
         void *plain = next_symbol(name), *profiled = next_symbol(profiled_name);
         if (!plain) hide(name);
         if (!profiled) hide(profiled_name);

@@ -6,6 +6,9 @@
 /* What a wrapper returns with nothing behind it: MPI_ERR_OTHER or MPI_ERR_INTERN, by family. */
 enum { NO_SUCH_FUNCTION = 16 };
 
+/* Each call's PMPI_ name. */
+extern const char *const call_symbols[CALLS];
+
 /* For each call, the next MPI_ name, which may be another tool's, and the PMPI_ name.
    Until `bind_mpi` has found an MPI, they are null. */
 extern void *real_functions[CALLS][2];

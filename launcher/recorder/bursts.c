@@ -3,15 +3,16 @@
 
    A burst a hundred times as long as a reading pays for one more reading at its site. Shorter ones only give
    the site hope, which is acted on while the thread's allowance lasts. Each costs at most 1% of the time. */
-#include "call.h"
-#include "memory.h"
+#include "bursts.h"
+
+#include "cpu_time.h"
 
 enum { TIME_PER_READING = 100, MOST_PAID = 255, HOPE = 8, SAVED_READINGS = 64 };
 
 /* With this many polls between long gaps, a thread is waiting, and the gaps are interruptions. */
 enum { POLLS_OF_A_WAIT = 8 };
 
-int64_t reading_ticks;
+int64_t long_burst, reading_ticks;
 
 static void earn_credit(struct site_state *site, int64_t length) {
     int64_t paid = site->paid + length / (TIME_PER_READING * reading_ticks + 1);
@@ -26,11 +27,17 @@ __attribute__((noinline)) void record_burst(struct writer *writer, int64_t end, 
     struct burst *burst = &writer->bursts[ring->head & (ring->capacity - 1)];
     *burst = (struct burst){.start = writer->last_end, .end = end, .cpu = UNKNOWN_CPU, .event = writer->head,
                             .previous = writer->last_site, .site = site};
+    if (writer->io_from == writer->last_end) burst->io = writer->io_ticks;
     for (int i = 0; i < MAX_COUNTERS; i++) burst->counters[i] = UNKNOWN_COUNTER;
     if (writer->metered_from == writer->last_end) read_meter(&writer->meter, burst);
     if (!waiting && !burst->slept) stop_polling(writer);
     PUBLISH(ring->head, ring->head + 1);
     __atomic_thread_fence(__ATOMIC_RELEASE);
+    static int64_t others_due;
+    if (is_main_thread && unlikely(end > others_due)) {
+        others_due = end + header->ticks_per_second;
+        read_other_cpu();
+    }
     if (!writer->hidden) earn_credit(&writer->sites[writer->last_site], end - burst->start);
 }
 
@@ -54,10 +61,4 @@ __attribute__((noinline)) void consider_metering(struct writer *writer) {
     if (site->paid) site->paid--;
     else if (!draw_allowance(writer)) return;
     begin_metering(writer);
-}
-
-__attribute__((noinline)) void stop_polling(struct writer *writer) {
-    end_fold(writer);
-    writer->polling = false;
-    PUBLISH(writer->shared->now.since, 0);
 }

@@ -1,21 +1,9 @@
 #include "call.h"
 
-#include "comms.h"
-
-bool recording, paused;
-unsigned epoch = FIRST_EPOCH, quick_epoch = FIRST_EPOCH;
-int64_t long_burst;
-
-void set_state(bool now_recording, bool now_paused) {
-    recording = now_recording;
-    paused = now_paused;
-    PUBLISH(epoch, epoch + 1);
-    PUBLISH(quick_epoch, threaded || paused || !counter_is_steady ? FIRST_EPOCH : epoch);
-}
-
 /* A new thread, or one back from a pause, has no burst behind it. */
 static COLD bool choose_writer(bool *resumed) {
     unsigned now = OBSERVE(epoch);
+    if (!recording) return false;
     bool hidden = paused;
     struct writer *writer = this_thread.writers[hidden] ?: claim_writer(hidden);
     if (!writer) return false;
@@ -42,12 +30,13 @@ bool enter(struct call *call) {
     return true;
 }
 
-__attribute__((noinline)) int intercept(int number, int profiled, word *args, word pc, word sp, word fp) {
+__attribute__((noinline))
+int intercept(const struct function *function, void *const *real, word *args, word pc, word sp, word fp) {
     struct call call;
     call.args = args;
-    call.function = &functions[number];
+    call.function = function;
+    call.real = real;
     call.frame = (struct frame){pc, sp, fp};
-    if (unlikely(!real_functions[number][profiled]) && !bind_mpi()) return NO_SUCH_FUNCTION;
-    call.real = &real_functions[number][profiled];
+    if (unlikely(!*real) && !bind_mpi()) return NO_SUCH_FUNCTION;
     return call.function->own || enter(&call) ? call.function->record(&call) : forward(&call);
 }

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "binding.h"
+#include "bursts.h"
 #include "clock.h"
 #include "unwind.h"
 #include "writer.h"
@@ -19,7 +20,6 @@ enum form { BLOCKING, IMMEDIATE, PERSISTENT };
 extern const struct function {
     int (*record)(struct call *);
     int64_t (*payload)(const struct call *, const struct shape *);
-    const char *symbol;
     uint16_t classic; /* the number of its form without large counts, under whose name it is counted */
     uint8_t arity, form;
     bool poll, own;
@@ -47,38 +47,16 @@ struct envelope {
 };
 #define NO_ENVELOPE ((struct envelope){-1, -1, 0, UNKNOWN_ORDINAL})
 
-extern bool recording, paused;
-extern int64_t long_burst; /* in ticks */
-
-/* Changes whenever `recording` or `paused` does, so that a call need only compare it with its thread's. */
-extern unsigned epoch;
-extern unsigned quick_epoch; /* the same, while quick.h applies */
-void set_state(bool now_recording, bool now_paused);
-
 enum { FEW_ARGUMENTS = 7, MOST_ARGUMENTS = 13 };
 
 #define ARGUMENTS(arity, ...) (word[arity <= FEW_ARGUMENTS ? FEW_ARGUMENTS : MOST_ARGUMENTS]){__VA_ARGS__}
 #define CALLER (word)__builtin_return_address(0), (word)__builtin_dwarf_cfa(), *(word *)__builtin_frame_address(0)
 
 /* The general way in, for any function in any state. */
-int intercept(int number, int profiled, word *args, word pc, word sp, word fp);
+int intercept(const struct function *, void *const *real, word *args, word pc, word sp, word fp);
 
 /* False if the call is to be passed on unrecorded. Only an `own` behaviour calls this itself. */
 bool enter(struct call *);
-
-HOT void publish_event(struct writer *writer) {
-    PUBLISH(writer->shared->events.head, ++writer->head);
-    /* The next record must not be seen to change before this head is. */
-    __atomic_thread_fence(__ATOMIC_RELEASE);
-    if (unlikely(++writer->slot == writer->ring_end)) writer->slot = writer->events;
-    __builtin_prefetch(writer->slot + 8, 1);
-}
-
-HOT void end_fold(struct writer *writer) {
-    if (likely(!writer->folding)) return;
-    writer->folding = false;
-    publish_event(writer);
-}
 
 /* Closes the burst before the call. */
 HOT void enter_at(struct call *call, struct writer *writer, const struct route *route) {
@@ -193,6 +171,7 @@ HOT int leave(struct call *call, int result) {
         if (call->function->poll) stop_polling(writer);
     }
     call->edge->call_ticks += call->end - call->start;
+    writer->call_ticks += call->end - call->start;
     writer->last_end = call->end;
     this_thread.epoch = writer->epoch;
     writer->last_site = call->site;

@@ -1,5 +1,7 @@
-#include "comms.h"
+#include "channels.h"
+
 #include "memory.h"
+#include "state.h"
 
 enum { BUCKET_BITS = 12, NO_TAG = -1 };
 

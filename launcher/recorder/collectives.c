@@ -1,6 +1,7 @@
 /* Collective calls, among them those that make and free communicators and windows. */
 #include "behaviours.h"
 #include "memory.h"
+#include "payload.h"
 
 HOT struct request *prepare(struct call *call, struct request *spare, enum kind kind, word handle, int root) {
     enum form form = call->function->form;
@@ -84,6 +85,7 @@ static bool hold_if_possible(void) {
 /* Handles are reused, so even a call that is not recorded must take its handle off the list. */
 int on_free(struct call *call, enum kind kind, word freed) {
     bool recorded = enter(call);
+    if (recording && !threaded && freed) neighbours_slot(handle_at(freed, 0))->comm = 0;
     if (recording && freed && hold_if_possible()) {
         word handle = handle_at(freed, 0);
         if (handle != abi.world && handle != abi.self) unlist_comm(find_comm(kind, handle));

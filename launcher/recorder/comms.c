@@ -4,14 +4,14 @@
 
 enum { BUCKET_BITS = 8 };
 
-bool threaded, tables_busy;
+bool tables_busy;
 
 static POOL(struct comm, 4096) comms;
-static struct comm *buckets[1 << BUCKET_BITS], *world;
+static struct comm *buckets[1 << BUCKET_BITS];
 static struct comm foreign = {.references = 1, .channels_full = true, .receives_lost = true};
 
 struct comm *find_comm(enum kind kind, word handle) {
-    if (kind == COMM && likely(handle == abi.world && world)) return world;
+    if (kind == COMM && likely(handle == abi.world && world_comm)) return world_comm;
     struct comm *comm = buckets[slot_of(handle, BUCKET_BITS)];
     while (comm && (comm->handle != handle || comm->kind != kind)) comm = comm->next;
     return comm ?: &foreign;
@@ -37,31 +37,8 @@ void unlist_comm(struct comm *comm) {
     drop_comm(comm);
 }
 
-COLD struct shape shape_of(word comm) {
-    struct shape shape;
-    int inter;
-    mpi.Comm_rank(comm, &shape.rank);
-    mpi.Comm_size(comm, &shape.size);
-    mpi.Comm_test_inter(comm, &inter);
-    shape.peers = shape.size;
-    if ((shape.inter = inter)) mpi.Comm_remote_size(comm, &shape.peers);
-    return shape;
-}
-
-/* One rank at a time, and only when needed: some libraries take quadratic time over a whole group. */
-static int in_world(word group, int rank) {
-    int translated = -1;
-    mpi.Group_translate_ranks(group, 1, &rank, world->peer_group, &translated);
-    return translated < 0 ? -1 : translated;
-}
-
-__attribute__((noinline)) int translate(const struct comm *comm, int rank) {
-    if (rank < 0 || rank >= comm->shape.peers) return -1;
-    return comm == world ? rank : in_world(comm->peer_group, rank);
-}
-
-static uint32_t publish(uint64_t hash, int size, int rank) {
-    uint32_t id = !world->id ? WORLD : WORLD + 1 + hash % (UINT32_MAX - WORLD);
+uint32_t publish_comm(uint64_t hash, int size, int rank) {
+    uint32_t id = world_comm && !world_comm->id ? WORLD : WORLD + 1 + hash % (UINT32_MAX - WORLD);
     int count = header->communicator_count;
     if (count == MAX_COMMUNICATORS) {
         note(NOTE_COMMUNICATORS_FULL);
@@ -112,7 +89,7 @@ void add_child(const struct comm *parent, uint32_t birth, enum kind kind, word h
     struct comm *comm = parent->id ? add_comm(kind, handle, like) : NULL;
     if (!comm) return;
     uint64_t members = hash_members(comm, like, false);
-    comm->id = publish(mix(mix(parent->id, birth), members), member_count(comm), comm->place);
+    comm->id = publish_comm(mix(mix(parent->id, birth), members), member_count(comm), comm->place);
 }
 
 void add_joined(word handle, int tag) {
@@ -120,24 +97,26 @@ void add_joined(word handle, int tag) {
     if (!comm) return;
     uint64_t members = mix(hash_members(comm, handle, true), tag);
     /* How often these members have joined is counted on a channel that no message has: its tag is negative. */
-    struct channel *births = find_channel(world, header->rank, (int)(members | 1u << 31) & ~0xf);
-    if (births) comm->id = publish(mix(members, births->sent++), member_count(comm), comm->place);
+    struct channel *births = find_channel(world_comm, header->rank, (int)(members | 1u << 31) & ~0xf);
+    if (births) comm->id = publish_comm(mix(members, births->sent++), member_count(comm), comm->place);
     else unlist_comm(comm);
 }
 
 uint32_t derive_id(const struct comm *parent, uint32_t birth) {
-    return parent->id ? publish(mix(parent->id, birth), member_count(parent), parent->place) : 0;
+    return parent->id ? publish_comm(mix(parent->id, birth), member_count(parent), parent->place) : 0;
 }
 
 bool open_comms(void) {
-    world = add_comm(COMM, abi.world, abi.world);
-    world->id = publish(0, world->shape.size, world->shape.rank);
-    add_child(world, world->children++, COMM, abi.self, abi.self);
+    world_comm = add_comm(COMM, abi.world, abi.world);
+    world_comm->id = publish_comm(0, world_comm->shape.size, world_comm->shape.rank);
+    add_child(world_comm, world_comm->children++, COMM, abi.self, abi.self);
     return open_peer_totals();
 }
 
 /* Some libraries report the groups that are left at MPI_Finalize as leaks. */
 void close_comms(void) {
+    hold();
     for (struct comm *comm = comms.items; comm < comms.items + comms.used; comm++)
         if (comm->references) mpi.Group_free(&comm->peer_group);
+    release();
 }

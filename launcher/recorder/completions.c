@@ -14,6 +14,10 @@ typedef word batch_room[FEW * (1 + LARGEST_STATUS / sizeof(word))];
 
 HOT word address_of(word requests, int index) { return requests + (word)index * abi.handle_size; }
 
+HOT const int *status_at(const struct batch *batch, int index) {
+    return (const int *)(batch->statuses + (size_t)index * abi.status_size);
+}
+
 static struct request *request_at(const struct call *call, word requests, int index) {
     return find_request(call->start, handle_at(requests, index), address_of(requests, index));
 }
@@ -35,13 +39,20 @@ HOT struct envelope awaited(const struct call *call, const struct batch *batch) 
     return about;
 }
 
-/* After an error, the statuses cannot be relied on. Whatever MPI has freed is given up. */
-static COLD void abandon_freed(int64_t when, int count, word requests, const word *handles) {
+/* After an error, whatever MPI has freed without success is given up. Only the handles that
+   succeeded are left. `told` is for MPI_ERR_IN_STATUS: after any other error the statuses cannot be relied on.
+   There is a status for each of `outcount` `indices`, or without those, for each request. */
+static COLD void keep_successes(bool told, int64_t when, struct batch batch, const int *outcount, const int *indices) {
+    int count = told && indices ? *outcount : batch.count;
     hold();
-    for (int i = 0; i < count; i++) {
-        if (handle_at(requests, i) == handles[i]) continue;
-        struct request *request = find_request(when, handles[i], address_of(requests, i));
-        if (request) forget_operation(request);
+    for (int status = 0; status < count; status++) {
+        int i = told && indices ? indices[status] : status;
+        if (i < 0 || i >= batch.count || (told && !status_error(status_at(&batch, status)))) continue;
+        if (handle_at(batch.requests, i) != batch.handles[i]) {
+            struct request *request = find_request(when, batch.handles[i], address_of(batch.requests, i));
+            if (request) forget_operation(request);
+        }
+        batch.handles[i] = abi.request_null;
     }
     release();
 }
@@ -53,11 +64,10 @@ HOT int run_batch(struct call *call, struct batch *batch, word *room, int count,
     batch->handles = room;
     for (int i = 0; i < count; i++) room[i] = handle_at(requests, i);
     batch->statuses = count ? (const char *)want_status(status, room + count) : NULL;
-    int result = run(call, awaited(call, batch));
-    if (unlikely(result)) abandon_freed(call->start, count, requests, room);
-    return result;
+    return run(call, awaited(call, batch));
 }
 
+/* MPI says that a null or inactive request is complete. That is no progress, so its poll is folded. */
 HOT void complete(struct call *call, const struct batch *batch, int index, int status) {
     if (index < 0 || index >= batch->count || batch->handles[index] == abi.request_null) return;
     hold();
@@ -66,7 +76,7 @@ HOT void complete(struct call *call, const struct batch *batch, int index, int s
         emit(call, OP_DONE, NO_ENVELOPE, 0, -1);
     } else if (likely(request->is.active)) {
         if (!request->is.persistent) unfile_request(request);
-        finish_operation(call, request, (const int *)(batch->statuses + (size_t)status * abi.status_size));
+        finish_operation(call, request, status_at(batch, status));
     }
     release();
 }
@@ -75,8 +85,9 @@ int on_complete_all(struct call *call, int count, word requests, const int *flag
     struct batch batch;
     batch_room room;
     int result = run_batch(call, &batch, room, count, requests, status);
-    if (!result && (!flag || *flag))
-        for (int i = 0; i < batch.count; i++) complete(call, &batch, i, i);
+    if (unlikely(result)) keep_successes(result == abi.error_in_status, call->start, batch, NULL, NULL);
+    else if (flag && likely(!*flag)) return leave(call, 0);
+    for (int i = 0; i < batch.count; i++) complete(call, &batch, i, i);
     return leave(call, result);
 }
 
@@ -84,7 +95,8 @@ int on_complete_any(struct call *call, int count, word requests, const int *inde
     struct batch batch;
     batch_room room;
     int result = run_batch(call, &batch, room, count, requests, status);
-    if (!result && (!flag || *flag)) complete(call, &batch, *index, 0);
+    if (unlikely(result)) keep_successes(false, call->start, batch, NULL, NULL);
+    else if (!flag || *flag) complete(call, &batch, *index, 0);
     return leave(call, result);
 }
 
@@ -93,7 +105,34 @@ int on_complete_some(struct call *call, int count, word requests, const int *out
     struct batch batch;
     batch_room room;
     int result = run_batch(call, &batch, room, count, requests, status);
-    for (int i = 0; !result && batch.count && i < *outcount; i++) complete(call, &batch, indices[i], i);
+    if (unlikely(result)) keep_successes(result == abi.error_in_status, call->start, batch, outcount, indices);
+    if (batch.count && (likely(!result) || result == abi.error_in_status))
+        for (int i = 0; i < *outcount; i++) complete(call, &batch, indices[i], i);
+    return leave(call, result);
+}
+
+/* A request that we do not know is taken to be active. */
+static COLD bool is_active(int64_t when, word handle, word address) {
+    if (handle == abi.request_null) return false;
+    hold();
+    const struct request *request = find_request(when, handle, address);
+    bool active = !request || request->is.active;
+    release();
+    return active;
+}
+
+int on_poll_request(struct call *call, word handle, const int *found) {
+    int result = run(call, NO_ENVELOPE);
+    if (!result && unlikely(*found) && is_active(call->start, as_handle(handle), 0))
+        emit(call, OP_NONE, NO_ENVELOPE, 0, -1);
+    return leave(call, result);
+}
+
+int on_poll_requests(struct call *call, int count, word requests, const int *found) {
+    int result = run(call, NO_ENVELOPE);
+    for (int i = 0; !result && *found > 0 && i < count && !call->emitted; i++)
+        if (is_active(call->start, handle_at(requests, i), address_of(requests, i)))
+            emit(call, OP_NONE, NO_ENVELOPE, 0, -1);
     return leave(call, result);
 }
 

@@ -19,7 +19,7 @@ CONVERSIONS = {
     "count|recvcount": "(int64_t)({count}){word}",
     "widecount": "(int64_t){word}",
     "counts|recvcounts": "(struct counts){{{word}, sizeof({count})}}",
-    "comm|window|type|recvtype|op": "as_handle({word})",
+    "comm|window|type|recvtype|op|group": "as_handle({word})",
     "flag|index|outcount": "(int *){word}",
     "status": "&{word}",
 }
@@ -43,28 +43,37 @@ class Function(NamedTuple):
     payload: str
     quick: str
     marks: list[str]
+    role: str
+    poll: bool
+    persistent: bool
+    prefix: str = "MPI"
 
     @property
     def symbol(self) -> str:
-        return self.name + "_c" * self.large
+        """Its name in the generated code, where an alias needs one of its own."""
+        return self.name + "_c" * self.large + "_alias" * (self.prefix != "MPI")
+
+    @property
+    def exported(self) -> str:
+        return self.name if "alone" in self.marks else f"{self.prefix}_{self.name}{'_c' * self.large}"
 
 
-def functions() -> Iterator[Function]:
-    """The table, with every line's forms spelt out."""
-    for line in (HERE / "calls.txt").read_text().splitlines():
-        if not line or line.startswith("#"):
+def functions(alone: bool = False) -> Iterator[Function]:
+    """The table's MPI functions, with every line's forms spelt out; or its events that are none."""
+    for form in runpy.run_path(str(PACKAGE / "model" / "calls.py"))["forms"]():
+        if ("alone" in form.marks) != alone:
             continue
-        head, listed, behaviour, payload, quick = [*map(str.strip, line.split("|")), "", ""][:5]
-        (name, *marks), parameters = head.split(), listed.split()
-        forms = {name: parameters}
-        if "+i" in marks:
-            forms["I" + name.lower()] = [*parameters, "request"]
-        if "+init" in marks:
-            info = [] if behaviour.startswith("send") else ["_"]
-            forms[name + "_init"] = [*parameters, *info, "request"]
-        for form, its_parameters in forms.items():
-            for large in (False, True) if "+c" in marks else (False,):
-                yield Function(form, large, its_parameters, behaviour, payload, quick, marks)
+        fields = {name: value for name, value in form._asdict().items() if name != "info"}
+        fields |= {name: getattr(form.info, name) for name in ("role", "poll", "persistent")}
+        for large in (False, True) if "+c" in form.marks else (False,):
+            yield Function(large=large, **fields)
+
+
+def aliases() -> Iterator[Function]:
+    """Open MPI 4 has the persistent collectives as an extension. They are counted under the standard's names."""
+    for function in functions():
+        if function.persistent and function.role == "collective" and not function.large:
+            yield function._replace(prefix="MPIX")
 
 
 def with_arguments(code: str, function: Function) -> str:
@@ -98,24 +107,27 @@ def wrapper(function: Function) -> str:
     declared = ", ".join(f"word a{number}" for number in numbers) or "void"
     passed = ", ".join(f"a{number}" for number in numbers) or "0"
     arguments = f"ARGUMENTS({len(numbers)}, {passed})"
-    inlined, quick = POLL if "poll" in function.marks else "", ""
-    if function.quick and not function.name.endswith("_init"):
+    inlined, quick = POLL if function.poll else "", ""
+    if function.quick and not function.persistent:
         inlined, quick = QUICK, called("quick_", "call, &result", function.quick, function)
-    for profiled, prefix in enumerate(("MPI", "PMPI")):
+    for profiled, prefix in enumerate(() if "alone" in function.marks else ("", "P")):
         body = inlined.format(symbol=symbol, profiled=profiled, arguments=arguments, quick=quick)
-        body += f"return intercept(CALL_{symbol}, {profiled}, {arguments}, CALLER);"
-        lines.append(f"EXPORT __attribute__((flatten)) int {prefix}_{symbol}({declared}) {{ {body} }}")
+        real = f"&real_functions[CALL_{symbol}][{profiled}]"
+        body += f"return intercept(&functions[CALL_{symbol}], {real}, {arguments}, CALLER);"
+        lines.append(
+            f"EXPORT __attribute__((flatten)) int {prefix}{function.exported}({declared}) {{ {body} }}"
+        )
     return "\n".join(lines)
 
 
 def description(function: Function) -> str:
     symbol, form = function.symbol, "BLOCKING"
     if "request" in function.parameters:
-        form = "PERSISTENT" if function.name.endswith("_init") else "IMMEDIATE"
+        form = "PERSISTENT" if function.persistent else "IMMEDIATE"
     payload = f"payload_{symbol}" if function.payload else "NULL"
-    poll, own = (int(mark in function.marks) for mark in ("poll", "own"))
+    poll, own = int(function.poll), int("own" in function.marks)
     return (
-        f'    {{record_{symbol}, {payload}, "PMPI_{symbol}", CALL_{function.name}, '
+        f"    {{record_{symbol}, {payload}, CALL_{function.name}, "
         f"{len(function.parameters)}, {form}, {poll}, {own}}},"
     )
 
@@ -140,7 +152,7 @@ def structure(name: str, dtype: np.dtype[Any], names: dict[np.dtype[Any], str]) 
 def layout() -> Iterator[str]:
     yield "#pragma once\n#include <stdint.h>"
     names: dict[np.dtype[Any], str] = {}
-    for name, value in runpy.run_path(str(PACKAGE / "records.py")).items():
+    for name, value in runpy.run_path(str(PACKAGE / "model" / "records.py")).items():
         if isinstance(value, np.dtype):
             names[value] = name.lower()
             yield from structure(name.lower(), value, names)
@@ -149,17 +161,18 @@ def layout() -> Iterator[str]:
         elif isinstance(value, EnumType):
             members: dict[str, int] = dict(value.__members__)
             yield from (f"#define {name.upper()}_{key} {int(number)}" for key, number in members.items())
-    counters = runpy.run_path(str(PACKAGE / "buffers" / "counters.py"))["COUNTERS"]
+    counters = runpy.run_path(str(PACKAGE / "sources" / "live" / "counters.py"))["COUNTERS"]
     rows = (f'{{"{name}", {kind}, {config}}}' for name, (kind, config) in counters.items())
     yield "#define KNOWN_COUNTERS " + ", ".join(rows)
 
 
 def main(folder: Path) -> None:
-    table = list(functions())
+    table = [*functions(), *aliases(), *functions(alone=True)]
     numbers = (f"    CALL_{function.symbol}," for function in table)
+    symbols = "#define CALL_SYMBOLS " + ", ".join(f'"P{function.exported}"' for function in table)
     files = {
         "layout.h": list(layout()),
-        "calls.h": ["#pragma once", "enum {", *numbers, "    CALLS", "};"],
+        "calls.h": ["#pragma once", "enum {", *numbers, "    CALLS", "};", symbols],
         "wrappers.c": [
             '#include "behaviours.h"\n#include "quick.h"',
             *map(wrapper, table),

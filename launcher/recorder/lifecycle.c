@@ -1,18 +1,32 @@
-/* Recording begins after MPI_Init and ends at MPI_Finalize. Whatever fails here, the application runs on. */
+#include "lifecycle.h"
+
 #include <pthread.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "agent.h"
 #include "behaviours.h"
+#include "cpu_time.h"
+#include "marks.h"
 #include "memory.h"
+#include "objects.h"
+#include "payload.h"
+#include "posix.h"
 #include "prices.h"
+#include "sampler.h"
 #include "settings.h"
 #include "sites.h"
+#include "torch_symbols.h"
 
 enum { EXIT_SECONDS = 10, ABORT_SECONDS = 3 };
 
-static bool initialised, finalised, used_sessions;
+static bool initialised, finalised, used_sessions, has_tables;
+
+/* A session may be opened by any thread at any time, also while another is in MPI_Init. */
+static bool choosing_level;
+
+void (*flush_spans)(void);
 
 static void run_untraced(const char *reason, const char *detail) {
     char message[512];
@@ -22,8 +36,9 @@ static void run_untraced(const char *reason, const char *detail) {
 
 /* A forked child shares our memory with its parent, and must not keep the parent's connection alive. */
 static void stand_down(void) {
-    set_state(false, false);
-    finalised = used_sessions = false;
+    set_recording(false);
+    finalised = has_tables = choosing_level = false;
+    close_descriptor(&sampler);
     disconnect_agent();
 }
 
@@ -33,50 +48,81 @@ static bool is_spawned(void) {
     return parent != abi.comm_null;
 }
 
-static void begin_recording(struct call *call, int memory, const int64_t began[2]) {
+/* False if there is no room. */
+static bool follow_mpi(void) {
     int level;
     mpi.Query_thread(&level);
-    threaded = level >= abi.thread_multiple;
+    if (level >= abi.thread_multiple || used_sessions) set_threaded();
+    return has_tables = open_comms();
+}
+
+static void begin_recording(int function, struct frame caller, const struct descriptor *memory, const int64_t began[2]) {
     header->ticks_per_second = ticks_per_second(began);
     long_burst = settings.min_burst * header->ticks_per_second / 1e9;
     choose_counters();
     struct writer *writer = claim_writer(false);
-    if (!writer || !open_comms()) {
+    if (!writer || (!is_alone && !follow_mpi())) {
         run_untraced("the recorder could not make its tables", strerror(ENOMEM));
         return;
     }
     /* Site 0 is where every thread's first burst comes from. */
-    if (find_site(call->function->classic, call->frame, &(struct shortcut){0}) == NOT_THE_USERS)
-        placeless_site(call->function->classic);
-    note_devices();
+    if (!caller.pc || find_site(function, caller, &(struct shortcut){0}) == NOT_THE_USERS) placeless_site(function);
+    note_unseen();
+    follow_stdio();
+    prepare_sampler();
     time_prices(writer);
+    read_other_cpu();
     writer->last_end = header->init_ticks = ticks();
-    set_state(tell_agent("H", memory), false);
+    set_recording(tell_agent("H", number_of(memory)));
+    start_sampler();
     this_thread.writer = this_thread.writers[0] = writer;
+    is_main_thread = true;
     writer->epoch = epoch;
     begin_metering(writer);
+}
+
+static void keep_exit_status(int status, void *unused) {
+    (void)unused;
+    if (!header || header->pid != getpid()) return;
+    header->exit_status = status & 0xff;
+    PUBLISH(header->has_exited, true);
+}
+
+static bool meet_agent(void) {
+    if (!connect_agent()) return false;
+    on_exit(keep_exit_status, NULL);
+    withhold_settings();
+    pthread_atfork(NULL, NULL, stand_down);
+    return true;
+}
+
+static void begin(int function, struct frame caller, struct shape world, const char *library, const int64_t began[2]) {
+    struct descriptor memory;
+    if (!create_memory(&memory, world.rank, world.size)) {
+        run_untraced("the recorder could not make its shared memory", strerror(errno));
+        return;
+    }
+    strcpy(header->library, library);
+    lock(&choosing_level);
+    begin_recording(function, caller, &memory, began);
+    unlock(&choosing_level);
+    close_descriptor(&memory);
+}
+
+static void stop_recording(void) {
+    if (is_main_thread) read_other_cpu();
+    set_recording(false);
+    note_unseen();
+    finalised = tell_agent("F", -1);
 }
 
 static void start(struct call *call, const int64_t began[2]) {
     KEEP_ERRNO;
     char library[sizeof header->library];
     bool known = recognise_mpi(library, sizeof library);
-    if ((known && is_spawned()) || !connect_agent()) return;
-    withhold_settings();
-    pthread_atfork(NULL, NULL, stand_down);
-    if (!known) {
-        run_untraced("this MPI library is not one that the recorder knows", library);
-        return;
-    }
-    struct shape world = shape_of(abi.world);
-    int memory = create_memory(world.rank, world.size);
-    if (memory < 0) {
-        run_untraced("the recorder could not make its shared memory", strerror(errno));
-        return;
-    }
-    strcpy(header->library, library);
-    begin_recording(call, memory, began);
-    close(memory);
+    if ((known && is_spawned()) || !meet_agent()) return;
+    if (known) begin(call->function->classic, call->frame, shape_of(abi.world), library, began);
+    else run_untraced("this MPI library is not one that the recorder knows", library);
 }
 
 static bool wanted(int64_t began[2]) {
@@ -86,20 +132,55 @@ static bool wanted(int64_t began[2]) {
     return true;
 }
 
+bool is_wanted(void) {
+    KEEP_ERRNO;
+    return recording || (!header && read_settings());
+}
+
+void start_without_mpi(struct frame caller, int rank, int size) {
+    KEEP_ERRNO;
+    int64_t began[2];
+    if (initialised || !wanted(began)) return;
+    struct shape world = {.rank = rank, .size = size};
+    if (!size || settings.size > 1) world = (struct shape){.rank = settings.rank, .size = settings.size};
+    if (world.rank >= world.size || !meet_agent()) return;
+    is_alone = true;
+    offer_as_tool();
+    begin(CALL_process_start, caller, world, "", began);
+}
+
+static bool is_the_same_job(struct shape world) { return world.rank == header->rank && world.size == header->size; }
+
+/* A program that began without MPI may still load it. */
+static int init_late(struct call *call) {
+    bool recorded = enter(call);
+    int result = recorded ? on_plain(call) : forward(call);
+    KEEP_ERRNO;
+    if (result || !recording) return result;
+    is_alone = false;
+    if (!recognise_mpi(header->library, sizeof header->library) || !is_the_same_job(shape_of(abi.world)) || !follow_mpi())
+        stop_recording();
+    else if (recorded)
+        this_thread.epoch = this_thread.writer->epoch = epoch;
+    return result;
+}
+
 int on_init(struct call *call) {
     int64_t began[2];
+    if (is_alone && !initialised) return initialised = true, init_late(call);
     if (initialised || !wanted(began)) return forward(call);
     initialised = true;
+    offer_as_tool();
     int result = forward(call);
     if (!result) start(call, began);
     this_thread.epoch = NEVER_RECORDED;
     return result;
 }
 
-static void set_paused(bool wanted) {
+static void pause_recording(bool wanted) {
     if (!recording || inside_mpi() || paused == wanted) return;
     note(NOTE_PAUSED);
-    set_state(true, wanted);
+    set_paused(wanted);
 }
 
 /* The last event has no length: the agent takes the rank's totals as final from here on. */
@@ -109,7 +190,8 @@ static void record_last_event(struct call *call) {
         this_thread.epoch = NEVER_RECORDED;
         note(NOTE_UNFINISHED_CALL);
     }
-    set_paused(false);
+    pause_recording(false);
+    if (flush_spans) flush_spans();
     if (!enter(call)) return;
     call->end = call->start;
     leave(call, 0);
@@ -118,39 +200,78 @@ static void record_last_event(struct call *call) {
 int on_finalize(struct call *call) {
     if (recording) {
         record_last_event(call);
-        set_state(false, false);
-        note_devices();
-        close_comms();
-        finalised = tell_agent("F", -1);
+        stop_recording();
     }
+    if (has_tables) close_comms();
+    has_tables = false;
     return forward(call);
 }
 
 int on_abort(struct call *call) {
     if (recording) {
         record_last_event(call);
-        set_state(false, false);
+        set_recording(false);
         if (tell_agent("A", -1)) await_agent(ABORT_SECONDS);
     }
     return forward(call);
 }
 
 /* Both calls are recorded, so the bursts on either side of the pause are whole. */
-int on_pcontrol(struct call *call, int level) {
-    if (level == 1) set_paused(false);
+int on_pcontrol(struct call *call, int level, word name) {
+    mark_by_pcontrol(level, name);
+    if (level == 1) pause_recording(false);
     int result = enter(call) ? on_plain(call) : forward(call);
-    if (level == 0) set_paused(true);
+    if (level == 0) pause_recording(true);
     return result;
 }
 
-int on_session(struct call *call) {
+/* A session has a thread level of its own, which can be higher than was asked for. So its calls may overlap. */
+static void allow_for_session(void) {
+    lock(&choosing_level);
     used_sessions = true;
+    if (recording && !threaded) {
+        memset(known_types, 0, sizeof known_types);
+        if (is_alone || !set_threaded_if_alone()) {
+            note(NOTE_LATE_SESSION);
+            stop_recording();
+        }
+    }
+    unlock(&choosing_level);
+}
+
+int on_session(struct call *call) {
+    allow_for_session();
     return enter(call) ? on_plain(call) : forward(call);
+}
+
+static bool mpi_was_initialised(void) {
+    int (*ask)(int *) = next_symbol("PMPI_Initialized"), answer = false;
+    return ask && !ask(&answer) && answer;
+}
+
+static void explain_missed_start(void) {
+    if (used_sessions) {
+        if (connect_agent()) run_untraced("it never calls MPI_Init", "it uses only MPI sessions");
+    } else if (lacks_torch_symbols()) {
+        if (connect_agent()) run_untraced("its PyTorch is not one that the recorder knows", "it knows 2.13 and 2.14, on x86-64");
+    } else if (mpi_was_initialised() && connect_agent()) {
+        run_untraced("it started MPI past the recorder, as with dlsym on the library's handle, or RTLD_DEEPBIND",
+                     "to be traced, open the library with RTLD_GLOBAL alone, and find its functions with RTLD_DEFAULT");
+    }
+}
+
+/* NVTX looks for a tool once, at its first use, which may come before MPI_Init. */
+__attribute__((constructor)) static void at_start(void) {
+    KEEP_ERRNO;
+    if (next_symbol("MPI_Init") && read_settings()) offer_as_tool();
 }
 
 /* A batch system may kill the agent as soon as the last rank has gone, so ranks wait for its last report. */
 __attribute__((destructor)) static void at_exit(void) {
+    if (recording && is_alone && !header->exit_status) {
+        record_last_event(&(struct call){.function = &(struct function){.classic = CALL_process_exit}});
+        stop_recording();
+    }
     if (finalised) await_agent(EXIT_SECONDS);
-    if (used_sessions && !initialised && read_settings() && connect_agent())
-        run_untraced("it never calls MPI_Init", "it uses only MPI sessions");
+    if (!initialised && read_settings()) explain_missed_start();
 }

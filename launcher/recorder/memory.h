@@ -1,12 +1,17 @@
 /* The memory that this rank shares with its agent. records.py has the layout, and who may write what. */
 #pragma once
 
-#include "base.h"
+#include "descriptor.h"
+
+enum { MOST_EDGES = 8192 }; /* of the first thread */
+
+/* The ring of spans lies in the place of the further threads' tables, so a rank has one or the others. */
+enum { THREADS_BESIDE_SPANS = 20 };
 
 extern struct header *header;
 
-/* Returns the memfd, or -1 with errno set. */
-int create_memory(int rank, int size);
+/* Opens `file` as its memfd. False, with errno set, if that fails. */
+bool create_memory(struct descriptor *file, int rank, int size);
 
 HOT void *entries(const struct table *table) { return (char *)header + table->at; }
 

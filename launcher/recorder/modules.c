@@ -2,25 +2,27 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "memory.h"
 #include "objects.h"
-#include "python.h"
+#include "settings.h"
+#include "state.h"
 
-/* Kept free for the names of MPI functions, without which calls could not be counted. */
+/* Kept free for the names of functions, without which calls could not be counted. */
 enum { TEXT_RESERVE = 8192 };
 
 static const char *const binding_symbols[] = {
     "pmpi_init_", "pmpi_init_f08_", "pmpir_init_f08_", "_ZN3MPI4InitEv", NULL};
 static const char *const library_prefixes[] = {"mca_", "libmca_", "libopen-pal", NULL};
-static const char *const openmp_imports[] = {"GOMP_parallel", "__kmpc_fork_call", NULL};
+static const char *const runtime_symbols[] = {"__libc_start_main", "pthread_create", "Py_Initialize", NULL};
 static const char *const gpu_imports[] = {
     "cudaLaunchKernel", "cuLaunchKernel", "hipLaunchKernel", "__tgt_target_kernel", "GOMP_target_ext",
-    "GOACC_parallel_keyed", "clEnqueueNDRangeKernel", "zeCommandListAppendLaunchKernel", NULL};
+    "GOACC_parallel_keyed", "zeCommandListAppendLaunchKernel", NULL};
 
 static struct module {
     word base;
-    const char *name;
+    uint64_t name; /* its hash: after dlclose, another library may have the same addresses */
     enum role role;
     struct place place;
 } modules[256];
@@ -35,7 +37,7 @@ uint32_t intern(const char *text) {
     static size_t used = 1;
     for (size_t at = 0; at < used; at += strlen(header->text + at) + 1)
         if (!strcmp(header->text + at, text)) return at;
-    size_t bytes = strlen(text) + 1, reserve = strncmp(text, "MPI_", 4) ? TEXT_RESERVE : 0;
+    size_t bytes = strlen(text) + 1, reserve = strpbrk(text, "/.<") ? TEXT_RESERVE : 0;
     if (used + bytes + reserve > TEXT_BYTES) {
         note(NOTE_SITES_FULL);
         return 0;
@@ -47,7 +49,7 @@ uint32_t intern(const char *text) {
 
 struct place place_in(const char *path, int64_t offset) {
     uint32_t file = intern(path);
-    return file ? (struct place){file, offset, mix(mix_text(0, base_name(path)), offset)} : (struct place){0};
+    return file ? (struct place){file, false, offset, mix(mix_text(0, base_name(path)), offset)} : (struct place){0};
 }
 
 /* The kernel's name for the file is absolute, whichever folder the program has moved to since. */
@@ -73,8 +75,37 @@ static bool imports_any(const struct object *object, const char *const *names) {
     return *names;
 }
 
+static size_t folder_length(const char *path, size_t length) {
+    const char *slash = memrchr(path, '/', length);
+    return slash ? slash - path : 0;
+}
+
+/* The application is its program, and the libraries that were built or installed with it: those under its
+   folder or in one beside that, and for PREFIX/bin/program those anywhere under PREFIX/lib. Where the
+   program is Python, its place tells nothing. */
+static bool belongs_to_program(const char *path) {
+    char program[4096] = "";
+    ssize_t length = readlink("/proc/self/exe", program, sizeof program - 1);
+    size_t folder = folder_length(program, length > 0 ? length : 0), parent = folder_length(program, folder);
+    if (length <= 0 || !strncmp(program + folder, "/python", 7) || !strncmp(path, program, folder + 1)) return true;
+    if (strncmp(path, program, parent + 1)) return false;
+    const char *rest = path + parent + 1;
+    return strchr(rest, '/') == strrchr(rest, '/') || (!strncmp(program + parent, "/bin/", 5) && !strncmp(rest, "lib", 3));
+}
+
+/* A small library that uses much of MPI is a layer over it, whoever wrote it. */
+static bool is_layer(const struct object *object) {
+    enum { LARGEST_LAYER = 256 << 10, LEAST_FUNCTIONS = 16 };
+    int functions = imports_with_prefix(object, "MPI_") + imports_with_prefix(object, "PMPI_") + imports_with_prefix(object, "mpi_");
+    return functions >= LEAST_FUNCTIONS && code_bytes(object) <= LARGEST_LAYER;
+}
+
 static enum role role_of(const struct object *object) {
-    if (!*object->name) return USER;
+    if (!*object->name) return object_defines(object, "Py_Initialize") ? RUNTIME : USER;
+    if (object_holds(object, (word)role_of)) return RUNTIME;
+    if (object_defines(object, "GOMP_barrier") || object_defines(object, "clGetPlatformIDs")) return BINDING;
+    for (const char *const *symbol = runtime_symbols; *symbol; symbol++)
+        if (object_defines(object, *symbol)) return RUNTIME;
     for (const char *const *symbol = binding_symbols; *symbol; symbol++)
         if (object_defines(object, *symbol) && !strncmp(base_name(object->name), "libmpi", 6)) return BINDING;
     for (const char *const *prefix = library_prefixes; *prefix; prefix++)
@@ -84,24 +115,25 @@ static enum role role_of(const struct object *object) {
 }
 
 static struct module describe(const struct object *object, word pc) {
-    struct module module = {object->base, object->name, role_of(object), mapped_file(pc)};
-    if (module.role == MPI4PY) follow_python(object);
+    struct module module = {object->base, mix_text(0, object->name), role_of(object), mapped_file(pc)};
     if (module.role != USER) return module;
-    if (imports_any(object, openmp_imports) && strcmp(getenv("OMP_NUM_THREADS") ?: "", "1")) note(NOTE_OPENMP);
-    if (imports_any(object, gpu_imports)) note(NOTE_GPU);
+    module.place.own = !*object->name || (belongs_to_program(header->text + module.place.file) && !is_layer(object));
+    if (!settings.cuda && imports_any(object, gpu_imports)) note(NOTE_GPU);
     return module;
 }
 
 enum role locate(word pc, struct place *place) {
     struct object object;
     *place = (struct place){0};
-    if (!object_at(pc, &object)) return USER;
+    if (!pc || !object_at(pc, &object)) return USER;
     struct module *module = modules;
-    while (module < modules + module_count && (module->base != object.base || module->name != object.name)) module++;
+    uint64_t name = mix_text(0, object.name);
+    while (module < modules + module_count && (module->base != object.base || module->name != name)) module++;
     if (module == modules + LENGTH(modules)) return role_of(&object);
     if (module == modules + module_count) modules[module_count++] = describe(&object, pc);
     int64_t offset = pc - 1 - object.base;
-    if (module->place.file) *place = (struct place){module->place.file, offset, mix(module->place.hash, offset)};
+    if (module->place.file)
+        *place = (struct place){module->place.file, module->place.own, offset, mix(module->place.hash, offset)};
     return module->role;
 }
 
@@ -111,6 +143,11 @@ static bool is_cuda_driver(const struct object *object, void *unused) {
     return !strncmp(base_name(object->name), "libcuda.so", 10);
 }
 
-void note_devices(void) {
-    if (each_object(is_cuda_driver, NULL)) note(NOTE_GPU);
+void note_unseen(void) {
+    const void *first_tool = first_symbol("ompt_start_tool");
+    struct object tool;
+    bool has_other = has_yielded || !strcmp(getenv("OMP_TOOL") ?: "", "disabled") ||
+                     (first_tool && object_at((word)first_tool, &tool) && !object_holds(&tool, (word)note_unseen));
+    if (has_other && !header->team_size && next_symbol("__kmpc_fork_call")) note(NOTE_OPENMP);
+    if (!settings.cuda && each_object(is_cuda_driver, NULL)) note(NOTE_GPU);
 }

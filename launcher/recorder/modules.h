@@ -6,13 +6,15 @@
 enum role {
     USER,
     LIBRARY, /* MPI itself, whose calls to its own functions are not the user's */
-    BINDING, /* Fortran or C++: the user's line is further up the stack */
+    BINDING, /* Fortran, C++, OpenMP's runtime or OpenCL's loader: the user's line is further up the stack */
     MPI4PY,
+    RUNTIME, /* what calls `main`, a thread's first function or a Python extension */
 };
 
 /* A file, and a line or ELF address in it. `file` is an offset in the header's text, and 0 if unknown. */
 struct place {
     uint32_t file;
+    bool own; /* it is the application's, and not a library that the application uses */
     int64_t offset;
     uint64_t hash; /* the same wherever the file is installed */
 };
@@ -23,5 +25,5 @@ struct place place_in(const char *path, int64_t offset);
 /* The offset of this text in the header, or 0 if there is no room. */
 uint32_t intern(const char *text);
 
-/* Notes a GPU driver that has been loaded. */
-void note_devices(void);
+/* Notes a GPU driver that has been loaded, and an OpenMP runtime that has another tool. */
+void note_unseen(void);

@@ -42,7 +42,7 @@ bool each_object(bool (*visit)(const struct object *, void *), void *context) {
     return dl_iterate_phdr(visit_loaded, &(struct walk){visit, context});
 }
 
-static const ElfW(Phdr) *segment_at(const struct object *object, uint32_t type, word address) {
+const ElfW(Phdr) *segment_at(const struct object *object, uint32_t type, word address) {
     for (const ElfW(Phdr) *segment = object->segments; segment < object->segments + object->segment_count; segment++)
         if (segment->p_type == type && address - object->base - segment->p_vaddr < segment->p_memsz) return segment;
     return NULL;
@@ -87,12 +87,31 @@ ElfW(Sym) *object_defines(const struct object *object, const char *name) {
     return NULL;
 }
 
-bool object_imports(const struct object *object, const char *name) {
-    /* A GNU hash table keeps the undefined symbols before those that it hashes. */
-    uint32_t count = object->gnu_hash ? object->gnu_hash[1] : object->hash ? object->hash[1] : 0;
+/* A GNU hash table keeps the undefined symbols before those that it hashes. One that hashes none says 1. */
+static uint32_t end_of_imports(const struct object *object) {
+    uint32_t end = object->gnu_hash ? object->gnu_hash[1] : object->hash ? object->hash[1] : 0;
+    if (end != 1) return end;
+    for (int table = 0; table < 2; table++)
+        for (size_t i = 0; i < object->relocation_bytes[table] / sizeof(ElfW(Rela)); i++)
+            if (ELF64_R_SYM(object->relocations[table][i].r_info) >= end) end = ELF64_R_SYM(object->relocations[table][i].r_info) + 1;
+    return end;
+}
+
+static int count_imports(const struct object *object, const char *name, size_t length) {
+    uint32_t count = end_of_imports(object), found = 0;
     for (const ElfW(Sym) *symbol = object->symbols; symbol < object->symbols + count; symbol++)
-        if (symbol->st_shndx == SHN_UNDEF && !strcmp(object->strings + symbol->st_name, name)) return true;
-    return false;
+        found += symbol->st_shndx == SHN_UNDEF && !strncmp(object->strings + symbol->st_name, name, length);
+    return found;
+}
+
+bool object_imports(const struct object *object, const char *name) { return count_imports(object, name, strlen(name) + 1); }
+int imports_with_prefix(const struct object *object, const char *prefix) { return count_imports(object, prefix, strlen(prefix)); }
+
+size_t code_bytes(const struct object *object) {
+    size_t bytes = 0;
+    for (const ElfW(Phdr) *segment = object->segments; segment < object->segments + object->segment_count; segment++)
+        if (segment->p_type == PT_LOAD && segment->p_flags & PF_X) bytes += segment->p_memsz;
+    return bytes;
 }
 
 struct search {

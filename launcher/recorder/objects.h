@@ -21,10 +21,13 @@ struct object {
 /* Visits objects in load order until `visit` returns true, and says whether it did. */
 bool each_object(bool (*visit)(const struct object *, void *), void *context);
 bool object_at(word address, struct object *found);
+const ElfW(Phdr) *segment_at(const struct object *, uint32_t type, word address);
 bool object_holds(const struct object *, word address);
 
 ElfW(Sym) *object_defines(const struct object *, const char *name);
 bool object_imports(const struct object *, const char *name);
+int imports_with_prefix(const struct object *, const char *prefix);
+size_t code_bytes(const struct object *);
 
 /* The first definition in any object, or only in those loaded after the recorder. */
 void *first_symbol(const char *name);

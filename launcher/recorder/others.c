@@ -1,8 +1,6 @@
-/* One-sided calls, file I/O, and calls that are only timed or watched. */
+/* One-sided calls, and calls that are only timed or watched. */
 #include "behaviours.h"
 #include "payload.h"
-
-struct known_type known_types[1 << TYPE_BITS];
 
 int on_free_type(struct call *call, word freed) {
     if (recording && !threaded && freed) *type_slot(handle_at(freed, 0)) = (struct known_type){0};
@@ -11,13 +9,7 @@ int on_free_type(struct call *call, word freed) {
 
 int on_plain(struct call *call) { return leave(call, run(call, NO_ENVELOPE)); }
 
-int on_poll(struct call *call, const int *found) {
-    int result = run(call, NO_ENVELOPE);
-    if (!result && *found > 0) emit(call, OP_NONE, NO_ENVELOPE, 0, -1);
-    return leave(call, result);
-}
-
-static void report(struct call *call, int op, struct envelope about, int64_t bytes, enum direction direction) {
+void report(struct call *call, int op, struct envelope about, int64_t bytes, enum direction direction) {
     int64_t event = emit(call, op, about, bytes, -1);
     hold();
     if (direction == OUT) {
@@ -42,11 +34,5 @@ int on_access(struct call *call, word handle, int target, enum direction directi
     release();
     int result = run(call, about);
     if (!result) report(call, OP_RMA, about, target == abi.proc_null ? 0 : payload(call, NULL), direction);
-    return leave(call, result);
-}
-
-int on_io(struct call *call, enum direction direction) {
-    int result = run(call, NO_ENVELOPE);
-    if (!result) report(call, OP_IO, NO_ENVELOPE, payload(call, NULL), direction);
     return leave(call, result);
 }

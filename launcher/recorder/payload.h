@@ -51,19 +51,44 @@ static inline bool no_op(word op) { return op == abi.no_op; }
 static inline bool from_root(const struct shape *on, int root) { return root == (on->inter ? abi.root : on->rank); }
 static inline bool to_root(const struct shape *on, int root) { return !on->inter || root >= 0; }
 
-/* How many neighbours this rank sends to. */
-static inline int outdegree(word comm) {
-    int topology, rank, in, out = 0, weighted;
-    mpi.Topo_test(comm, &topology);
-    if (topology == abi.cart) {
-        mpi.Cartdim_get(comm, &out);
-        return 2 * out;
-    }
-    if (topology == abi.graph) {
-        mpi.Comm_rank(comm, &rank);
-        mpi.Graph_neighbors_count(comm, rank, &out);
-    } else if (topology > 0) {
-        mpi.Dist_graph_neighbors_count(comm, &in, &out, &weighted);
-    }
-    return out;
+/* A rank's outgoing neighbours. On a grid's open borders, some places hold MPI_PROC_NULL and get nothing. */
+struct neighbours {
+    word comm;
+    int places, receivers;
+    bool grid;
+    uint64_t open; /* of the first places; see `receives` */
+};
+
+enum { NEIGHBOUR_BITS = 3, REMEMBERED_PLACES = 64 };
+extern struct neighbours known_neighbours[1 << NEIGHBOUR_BITS];
+
+HOT struct neighbours *neighbours_slot(word comm) { return &known_neighbours[slot_of(comm, NEIGHBOUR_BITS)]; }
+
+struct neighbours ask_neighbours(word comm);
+bool is_open_border(word comm, int place);
+
+/* Kept like the sizes of types, until the communicator is freed. */
+HOT struct neighbours neighbours_of(word comm) {
+    const struct neighbours *known = neighbours_slot(comm);
+    return known->comm == comm ? *known : ask_neighbours(comm);
+}
+
+HOT int outdegree(word comm) { return neighbours_of(comm).receivers; }
+
+HOT bool receives(const struct neighbours *to, int place) {
+    return place < REMEMBERED_PLACES ? !(to->open >> place & 1) : !to->grid || !is_open_border(to->comm, place);
+}
+
+static inline int64_t sum_to_neighbours(struct counts counts, word comm) {
+    struct neighbours to = neighbours_of(comm);
+    int64_t total = 0;
+    for (int i = 0; i < to.places; i++) total += receives(&to, i) ? nth(counts, i) : 0;
+    return total;
+}
+
+static inline int64_t sizes_to_neighbours(struct counts counts, word types, word comm) {
+    struct neighbours to = neighbours_of(comm);
+    int64_t total = 0;
+    for (int i = 0; i < to.places; i++) total += receives(&to, i) ? size(nth(counts, i), handle_at(types, i)) : 0;
+    return total;
 }

@@ -9,8 +9,8 @@ static int do_nothing(void) { return 0; }
 
 /* A whole recorded receive, with no MPI behind it. Its tag is one that no message has. */
 static __attribute__((flatten)) void rehearse_call(struct writer *hidden) {
-    struct call call = {
-        .args = ARGUMENTS(0, 0), .function = &functions[CALL_Recv], .real = &(void *){do_nothing}, .start = ticks()};
+    static const struct function receive = {.classic = CALL_Recv, .arity = 7, .form = BLOCKING};
+    struct call call = {.args = ARGUMENTS(0, 0), .function = &receive, .real = &(void *){do_nothing}, .start = ticks()};
     enter_at(&call, hidden, &(struct route){.edge = &(struct edge){0}});
     on_receive(&call, abi.self, 0, INT32_MIN, NULL);
 }
@@ -35,7 +35,7 @@ static double price(void (*rehearse)(struct writer *), struct writer *writer, in
 
 void time_prices(struct writer *writer) {
     struct writer *hidden = this_thread.writers[1] = claim_writer(true);
-    if (hidden) header->call_seconds = price(rehearse_call, hidden, CALLS_A_ROUND);
+    if (hidden && !is_alone) header->call_seconds = price(rehearse_call, hidden, CALLS_A_ROUND);
     header->reading_seconds = price(rehearse_reading, writer, READINGS_A_ROUND);
     reading_ticks = header->reading_seconds * header->ticks_per_second;
 }

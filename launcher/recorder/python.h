@@ -2,9 +2,16 @@
    So the lines are noted just before, when mpi4py lets the GIL go. */
 #pragma once
 
-#include "objects.h"
+#include "nodes.h"
 
-/* The Python instruction that this thread's mpi4py call came from, and its caller; NULL if unknown. */
-extern PER_THREAD const struct node *python_stack[2];
+/* The outermost node of the Python stack that this thread's mpi4py call came from; NULL if unknown. */
+extern PER_THREAD const struct node *python_stack;
 
-void follow_python(const struct object *mpi4py);
+/* `pc` is in mpi4py. The caller holds the lock on sites. */
+void follow_python(word pc);
+
+/* For code that calls us without the GIL: the interpreter is looked at when it next runs. */
+void follow_python_later(void);
+
+/* The application's innermost line in this thread, as a stack; NULL if it is not known. It needs no GIL. */
+const struct node *python_caller(void);

@@ -40,8 +40,9 @@ HOT struct event *quick_run(struct call *call, int *result) {
     int64_t end = counter();
     struct event *event = call->writer->slot;
     int64_t length = end - event->start;
-    if (likely(length >= 0)) call->edge->call_ticks += length;
-    else end = event->start;
+    if (unlikely(length < 0)) end = event->start, length = 0;
+    call->edge->call_ticks += length;
+    call->writer->call_ticks += length;
     call->end = call->writer->last_end = event->end = end;
     return event;
 }

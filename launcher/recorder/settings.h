@@ -5,7 +5,9 @@
 
 extern struct settings {
     char socket[107], counters[160];
-    long events, bursts, min_burst;
+    long events, bursts, min_burst, sampling, pcontrol;
+    long cuda;
+    long rank, size; /* by the launcher; the size is 0 where it does not say */
 } settings;
 
 /* False if this process is not to be traced. */

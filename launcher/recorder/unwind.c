@@ -60,10 +60,9 @@ static int64_t leb128(struct reader *reader, bool is_signed) {
 static int64_t number(struct reader *reader) { return leb128(reader, false); }
 static int64_t signed_number(struct reader *reader) { return leb128(reader, true); }
 
-static void skip_pointer(struct reader *reader, uint8_t encoding) {
+static uint64_t encoded(struct reader *reader, uint8_t encoding) {
     static const int sizes[8] = {8, 0, 2, 4, 8};
-    if (sizes[encoding & 7]) reader->at += sizes[encoding & 7];
-    else number(reader);
+    return sizes[encoding & 7] ? fixed(reader, sizes[encoding & 7]) : (uint64_t)number(reader);
 }
 
 static void save(struct reader *reader, int64_t which, struct saved saved) {
@@ -157,13 +156,13 @@ static bool read_common(struct reader *reader, const uint8_t *entry, uint8_t *en
     for (const char *letter = augmentation + 1; *letter; letter++) {
         if (*letter == 'R') *encoding = *reader->at++;
         if (*letter == 'L') reader->at++;
-        if (*letter == 'P') skip_pointer(reader, *reader->at++);
+        if (*letter == 'P') encoded(reader, *reader->at++);
     }
     reader->at = instructions;
     return follow_to_end(reader, entry);
 }
 
-bool find_rule(word pc, struct rule *rule) {
+bool find_rule(word pc, struct rule *rule, size_t *bytes) {
     struct bases bases;
     const uint8_t *entry = _Unwind_Find_FDE((void *)(pc - 1), &bases);
     if (!entry) return false;
@@ -172,8 +171,8 @@ bool find_rule(word pc, struct rule *rule) {
     if (!read_common(&reader, entry + 4 - fixed(&reader, 4), &encoding)) return false;
     reader.initial = reader.row;
     reader.at = entry + 8;
-    skip_pointer(&reader, encoding);
-    skip_pointer(&reader, encoding);
+    encoded(&reader, encoding);
+    *bytes = encoded(&reader, encoding);
     int64_t augmentation = number(&reader);
     reader.at += augmentation;
     const struct row *row = &reader.row;

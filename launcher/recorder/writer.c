@@ -3,10 +3,6 @@
 #include <pthread.h>
 #include <sys/mman.h>
 
-#include "call.h"
-#include "memory.h"
-#include "sites.h"
-
 PER_THREAD struct this_thread this_thread;
 
 /* Writers are reused but never unmapped, since requests refer to the one that began them. */
@@ -22,13 +18,14 @@ struct hidden_writer {
 static struct writer *shown[MAX_THREADS];
 static struct hidden_writer *hidden_writers;
 static bool claiming;
+static int most_shown = MAX_THREADS;
 static pthread_key_t thread_end;
 
 static struct writer *free_shown_writer(void) {
     int count = header->thread_count;
     for (int i = 1; i < count; i++)
         if (!OBSERVE(shown[i]->taken)) return shown[i];
-    struct writer *writer = count < MAX_THREADS ? private_memory(sizeof *writer) : NULL;
+    struct writer *writer = count < most_shown ? private_memory(sizeof *writer) : NULL;
     if (!writer) {
         note(NOTE_THREADS_FULL);
         return NULL;
@@ -59,6 +56,12 @@ static struct writer *free_hidden_writer(void) {
     return &own->writer;
 }
 
+__attribute__((noinline)) void stop_polling(struct writer *writer) {
+    end_fold(writer);
+    writer->polling = false;
+    PUBLISH(writer->shared->now.since, 0);
+}
+
 static void release_writers(void *unused) {
     (void)unused;
     for (int i = 0; i < 2; i++) {
@@ -69,6 +72,7 @@ static void release_writers(void *unused) {
         PUBLISH(writer->taken, false);
     }
     this_thread = (struct this_thread){0};
+    is_main_thread = false;
 }
 
 COLD struct writer *claim_writer(bool hidden) {
@@ -85,8 +89,27 @@ COLD struct writer *claim_writer(bool hidden) {
     writer->mask = writer->shared->events.capacity - 1;
     writer->slot = &writer->events[writer->head & writer->mask];
     writer->ring_end = writer->events + writer->mask + 1;
-    writer->last_site = writer->route_key = 0;
+    writer->last_site = writer->route_key = writer->mark_count = 0;
     return writer;
+}
+
+bool make_room_for_spans(void) {
+    lock(&claiming);
+    bool is_free = header->thread_count <= THREADS_BESIDE_SPANS;
+    if (is_free) most_shown = THREADS_BESIDE_SPANS;
+    unlock(&claiming);
+    return is_free;
+}
+
+bool set_threaded_if_alone(void) {
+    lock(&claiming);
+    int others = -(this_thread.writers[0] != NULL) - (this_thread.writers[1] != NULL);
+    for (int i = 0; i < header->thread_count; i++) others += OBSERVE(shown[i]->taken);
+    for (struct hidden_writer *own = hidden_writers; own; own = own->next) others += OBSERVE(own->writer.taken);
+    bool alone = !others && !inside_mpi();
+    if (alone) set_threaded();
+    unlock(&claiming);
+    return alone;
 }
 
 static struct edge *edge_between(struct writer *writer, int previous, int site, int reserve) {

@@ -10,8 +10,8 @@
 #include <unistd.h>
 
 static const char *const OFF[] = {"", "0", "no", "false", "off"};
-static const char *const WITH_VALUE[] = {"--config", "--budget", "--output", "--interval", "--on-error",
-                                         "--signature"};
+static const char *const WITH_VALUE[] = {"--config", "--budget", "--overhead", "--output", "--interval",
+                                         "--on-error", "--signature", "--sampling", "--tag"};
 
 static bool is_one_of(const char *word, const char *const *words, size_t count) {
     for (size_t i = 0; i < count; i++)
@@ -39,23 +39,38 @@ static int become(char **command) {
     return error == ENOENT ? 127 : 126;
 }
 
+/* All ranks of a host get one answer, and one without MPI cannot ask which it is. */
+static char *with_rank(char *setting, const char *rank) {
+    static const char name[] = "ONLINETRACE_RECORDER=";
+    char *longer;
+    return strncmp(setting, name, strlen(name)) || asprintf(&longer, "%s;rank=%s", setting, rank) < 0 ? setting : longer;
+}
+
 int main(int argc, char **argv) {
     const char *disable = getenv("ONLINETRACE_DISABLE");
     if (disable && !is_one_of(disable, OFF, COUNT(OFF))) return become(skip_options(argv));
 
     struct place place = find_place();
+    const char *foretold_ranks = getenv("ONLINETRACE_FORETELL");
+    if (foretold_ranks) { /* `onlinetrace doctor` asks */
+        place.local_size = foretold_ranks;
+        const char *shortage = find_shortage(&place);
+        print(STDOUT_FILENO, shortage ? shortage : "none");
+        return 0;
+    }
     struct answer answer;
     int link;
-    const char *failure = knock(&place, argv, &answer, &link);
+    const char *failure = handshake(&place, argv, &answer, &link);
     if (failure) {
-        say("rank %s runs untraced: %s.", place.rank, failure);
+        if (*failure) say("rank %s runs untraced: %s.", place.rank, failure);
         return become(skip_options(argv));
     }
     bool is_help = answer.verdict == 'X' && answer.number == 0;
     int stream = is_help ? STDOUT_FILENO : STDERR_FILENO;
-    if (stream != link) dprintf(stream, "%s", answer.text);
+    if (stream != link) print(stream, answer.text);
     close(link); /* tells the agent that the text is out */
     if (answer.verdict == 'X') return answer.number;
-    for (char *setting = answer.settings; setting < answer.end; setting += strlen(setting) + 1) putenv(setting);
+    for (char *setting = answer.settings; setting < answer.end; setting += strlen(setting) + 1)
+        putenv(with_rank(setting, place.rank));
     return become(argv + (answer.number < argc ? answer.number : argc));
 }

@@ -9,15 +9,15 @@
 #include <sys/types.h>
 
 #define COUNT(array) (sizeof(array) / sizeof *(array))
-#define MESSAGE_BYTES 65536 /* as in onlinetrace/agent/door.py */
+#define MESSAGE_BYTES 65536 /* as in onlinetrace/agent/rank_socket.py */
 
 /* Where the launcher put this process. The texts are empty if it does not tell. */
 struct place {
     char key[17]; /* the same on every host of this job, and on no other job */
-    const char *rank, *size, *local_size;
+    const char *rank, *size, *local_rank, *local_size;
 };
 
-/* The agent's answer; see onlinetrace/agent/knock.py. */
+/* The agent's answer; see onlinetrace/agent/handshake.py. */
 struct answer {
     char verdict;
     int number;
@@ -28,11 +28,16 @@ struct answer {
 /* place.c */
 struct place find_place(void);
 
-/* knock.c: returns NULL, or why there is no answer. Leaves *link open if there is one. */
-const char *knock(const struct place *place, char **argv, struct answer *answer, int *link);
+/* handshake.c: returns NULL, or why there is no answer, which is empty if another rank says it.
+ * Leaves *link open if there is an answer. */
+const char *handshake(const struct place *place, char **argv, struct answer *answer, int *link);
 
-/* keeper.c: returns NULL, or why the agent cannot start. */
-const char *start_keeper(int listener);
+/* limits.c */
+const char *find_shortage(const struct place *place); /* NULL, or what the host's ranks cannot spare */
+void raise_limits(void);
+
+/* supervisor.c: returns NULL, or why the agent cannot start. */
+const char *start_supervisor(int listener);
 
 /* spawn.c: the descriptors that the agent starts with. */
 enum { LISTENER_FD = 3, HEARTBEAT_FD = 4 };
@@ -40,7 +45,9 @@ pid_t spawn_agent(const char *program, int messages, int heartbeat);
 
 /* system.c */
 double seconds_now(void);
+size_t read_text(const char *path, char *text, size_t size);
 size_t read_proc(pid_t pid, const char *name, char *text, size_t size);
 pid_t parent_of(pid_t pid); /* -1 if the process has ended, even if nobody has reaped it yet */
 void close_from(int first);
+void print(int stream, const char *text);
 void say(const char *format, ...) __attribute__((format(printf, 1, 2)));

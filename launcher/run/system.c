@@ -3,6 +3,7 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -16,15 +17,19 @@ double seconds_now(void) {
     return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
 }
 
-size_t read_proc(pid_t pid, const char *name, char *text, size_t size) {
-    char path[64];
-    snprintf(path, sizeof path, "/proc/%d/%s", (int)pid, name);
+size_t read_text(const char *path, char *text, size_t size) {
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     ssize_t length = fd < 0 ? 0 : read(fd, text, size - 1);
     if (fd >= 0) close(fd);
     if (length < 0) length = 0;
     text[length] = '\0';
     return (size_t)length;
+}
+
+size_t read_proc(pid_t pid, const char *name, char *text, size_t size) {
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/%s", (int)pid, name);
+    return read_text(path, text, size);
 }
 
 pid_t parent_of(pid_t pid) {
@@ -46,13 +51,22 @@ void close_from(int first) {
     closedir(open_files);
 }
 
+/* A pipe without a reader, or a file at its size limit, must not end the process that becomes the application. */
+void print(int stream, const char *text) {
+    sighandler_t on_pipe = signal(SIGPIPE, SIG_IGN), on_size = signal(SIGXFSZ, SIG_IGN);
+    dprintf(stream, "%s", text);
+    signal(SIGPIPE, on_pipe);
+    signal(SIGXFSZ, on_size);
+}
+
 void say(const char *format, ...) {
-    char text[1024];
+    char text[1024], line[sizeof text + 16];
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
     for (char *c = text; *c; c++)
         if ((unsigned char)*c < ' ') *c = '?';
-    dprintf(STDERR_FILENO, "onlinetrace: %s\n", text);
+    snprintf(line, sizeof line, "onlinetrace: %s\n", text);
+    print(STDERR_FILENO, line);
 }

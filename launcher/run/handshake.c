@@ -13,7 +13,8 @@
 #define PATIENCE 20 /* seconds: Python can be slow to start from a shared file system */
 #define MOST_HANG_UPS 3
 
-static const char *const SHARED_VARIABLES[] = {"PATH", "LD_PRELOAD", "LD_LIBRARY_PATH", "ASAN_OPTIONS"};
+static const char *const SHARED_VARIABLES[] = {"PATH", "LD_PRELOAD", "LD_LIBRARY_PATH", "ASAN_OPTIONS",
+                                               "OPENCL_LAYERS", "CUDA_INJECTION64_PATH", "NCCL_PROFILER_PLUGIN"};
 
 static char request[MESSAGE_BYTES], reply[MESSAGE_BYTES + 1];
 static size_t request_length;
@@ -54,21 +55,24 @@ static bool is_ours(int link) {
 }
 
 /* Only one process can bind a name, and an abstract name goes when its holder does. */
-static const char *start_agent_if_first(const struct sockaddr *address, socklen_t size, bool *started) {
+static const char *start_agent_if_first(const struct place *place, const struct sockaddr *address, socklen_t size,
+                                        bool *started) {
     int listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
     if (listener < 0) return strerror(errno);
     const char *failure = NULL;
-    if (bind(listener, address, size) == 0 && listen(listener, 4096) == 0) {
-        failure = start_keeper(listener);
+    if (bind(listener, address, size)) {
+        if (errno != EADDRINUSE) failure = strerror(errno);
+    } else if ((failure = find_shortage(place))) {
+        if (atoi(place->local_rank) > 0) failure = ""; /* each of the host's ranks comes here in turn */
+    } else {
+        failure = listen(listener, 4096) ? strerror(errno) : start_supervisor(listener);
         *started = true;
-    } else if (errno != EADDRINUSE) {
-        failure = strerror(errno);
     }
     close(listener);
     return failure;
 }
 
-const char *knock(const struct place *place, char **argv, struct answer *answer, int *link) {
+const char *handshake(const struct place *place, char **argv, struct answer *answer, int *link) {
     if (!write_request(place, argv)) return "the search paths in the environment are too long";
     struct sockaddr_un name = {.sun_family = AF_UNIX};
     int length = snprintf(name.sun_path + 1, sizeof name.sun_path - 1, "onlinetrace-%u-%s", geteuid(), place->key);
@@ -78,7 +82,7 @@ const char *knock(const struct place *place, char **argv, struct answer *answer,
     bool started = false;
     int hang_ups = 0;
     for (double deadline = seconds_now() + PATIENCE; seconds_now() < deadline; usleep(10000)) {
-        const char *failure = started ? NULL : start_agent_if_first(address, size, &started);
+        const char *failure = started ? NULL : start_agent_if_first(place, address, size, &started);
         if (failure) return failure;
         struct pollfd agent = {socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0), POLLIN, 0};
         if (agent.fd < 0) return strerror(errno);

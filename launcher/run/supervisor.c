@@ -1,4 +1,4 @@
-/* The keeper: the one process of ours on a host that holds a rank's standard error.
+/* The supervisor: the one process of ours on a host that holds a rank's standard error.
  *
  * Launchers wait for whoever holds that, so mpirun returns only when the run folder is complete. For the
  * same reason the holder must never get stuck, so it is this loop and not Python. It passes on what the
@@ -19,13 +19,14 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* In seconds, and all only once the rank has gone. docs/cluster.md states the bounds that follow. */
+/* In seconds, and all only once the rank has gone. docs/configuration.md states the bounds that follow. */
 #define AGENT_SILENCE 10 /* an agent without a heartbeat is killed */
 #define ORPHAN_LIFE 8    /* what outlives the agent is killed */
 #define LONGEST_HOLD 20  /* the launcher is let go, whatever we are doing */
 
 /* Schedulers send these to every process of a job. They are meant for the application. */
-static const int IGNORED[] = {SIGHUP, SIGINT, SIGQUIT, SIGPIPE, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGXCPU};
+static const int IGNORED[] = {SIGHUP, SIGINT, SIGQUIT, SIGPIPE, SIGTERM,
+                              SIGUSR1, SIGUSR2, SIGALRM, SIGXCPU, SIGXFSZ};
 
 static void detach(int listener) {
     setsid();
@@ -33,6 +34,7 @@ static void detach(int listener) {
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     for (size_t i = 0; i < COUNT(IGNORED); i++) signal(IGNORED[i], SIG_IGN);
     signal(SIGCHLD, SIG_DFL);
+    raise_limits();
 
     cpu_set_t everywhere[8]; /* the kernel narrows this to the job's cpuset */
     memset(everywhere, 0xff, sizeof everywhere);
@@ -111,7 +113,7 @@ static void keep(const char *program, pid_t rank) {
     while (pass_on(messages[0])) continue;
 }
 
-const char *start_keeper(int listener) {
+const char *start_supervisor(int listener) {
     static char program[PATH_MAX + 32], failure[sizeof program + 128];
     if (readlink("/proc/self/exe", program, PATH_MAX) <= 0) return "/proc is not mounted";
     strcpy(strrchr(program, '/'), "/onlinetrace-agent");

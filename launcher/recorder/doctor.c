@@ -1,0 +1,28 @@
+/* What `onlinetrace doctor` asks, in a process of its own, so that the recorder's own code gives the answers. */
+#include <stdio.h>
+
+#include "abi.h"
+#include "memory.h"
+#include "meter.h"
+#include "objects.h"
+#include "python.h"
+#include "sampler.h"
+#include "settings.h"
+
+/* Prints a line for each finding: whether the MPI that has been loaded is known and what it calls itself,
+   whether calls from Python get no lines, whether the kernel refuses samples, and each of the `counters` that counts. */
+EXPORT void onlinetrace_foretell(const char *counters) {
+    static struct header unshared;
+    header = &unshared;
+    bool known = recognise_mpi(header->library, sizeof header->library);
+    printf("\n%s %s\n", known ? "known" : "unknown", header->library);
+    word mpi4py = (word)first_symbol("PyInit_MPI");
+    if (mpi4py) follow_python(mpi4py);
+    if (header->notes & NOTE_NO_PYTHON_LINES) puts("no-python-lines");
+    if (!open_sampler(false)) puts("no-sampling");
+    snprintf(settings.counters, sizeof settings.counters, "%s", counters);
+    choose_counters();
+    for (size_t i = 0; i < LENGTH(header->counters) && *header->counters[i]; i++)
+        printf("counts %s\n", header->counters[i]);
+    fflush(stdout);
+}

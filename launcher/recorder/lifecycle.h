@@ -1,0 +1,14 @@
+/* Recording begins after MPI_Init and ends at MPI_Finalize. Whatever fails here, the application runs on. */
+#pragma once
+
+#include "unwind.h"
+
+/* Begins it earlier, in the process's first thread. The rank and size count unless `size` is 0 or a launcher has
+   given others. */
+void start_without_mpi(struct frame caller, int rank, int size);
+
+/* Whether this process is being recorded, or may yet be. */
+bool is_wanted(void);
+
+/* Called before recording ends, by a source that holds records back. */
+extern void (*flush_spans)(void);
