@@ -3,6 +3,13 @@
 # docs/configuration.md explains them.
 
 budget: 100MB             # the most that trace/ may take, over all hosts
+folder_budget:            # the most that the whole run folder may take; empty means that only trace/ is limited
+overhead: 0.5%            # the most of the run's time that our processes may take, or unlimited
+sampling: auto            # or off, or a rate such as 97Hz
+pcontrol_marks: false     # true reads MPI_Pcontrol(1, "name") and (-1, "name") as a mark
+cuda: false               # true follows CUDA's kernels and copies; it has not yet run on a GPU
+nccl: false               # true follows NCCL's collectives; nor has this
+tags:                     # labels for the job, each on a line such as `  project: climate`
 output:                   # the run folder; empty means onlinetrace-PROGRAM-DATE-TIME
 interval: auto            # how often to analyse, or a time such as 5s
 on_error: stop            # or continue: run untraced after a mistake in the set-up

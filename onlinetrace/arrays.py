@@ -1,5 +1,6 @@
 """Small array tools for sorting, grouping and summing."""
 
+import hashlib
 from collections.abc import Sequence
 from typing import Any
 
@@ -17,6 +18,12 @@ def mix(*columns: Array | int) -> Array:
         state = (state ^ np.asarray(column).astype(np.uint64)) * np.uint64(0x9E3779B97F4A7C15) + np.uint64(1)
         state ^= state >> np.uint64(29)
     return ((state * np.uint64(0xBF58476D1CE4E5B9)) >> np.uint64(1)).astype(np.int64)
+
+
+def text_key(text: str) -> int:
+    """A 63-bit hash that is the same in every process, and 0 for no text."""
+    digest = hashlib.blake2b(text.encode(errors="surrogateescape"), digest_size=8).digest()
+    return int.from_bytes(digest) >> 1 if text else 0
 
 
 def run_starts(*columns: Array) -> Array:
@@ -48,6 +55,13 @@ def sum_by_key(tables: Sequence[Array], labels: Sequence[str] = ()) -> Array:
         if name != "key" and name not in labels:
             sums[name] = np.add.reduceat(rows[name], starts)
     return sums
+
+
+def join(parts: list[Array]) -> Array:
+    """Records of one type, end to end. NumPy copies them much faster as bytes."""
+    if len(parts) == 1:
+        return parts[0]
+    return np.concatenate([part.view(np.uint8) for part in parts]).view(parts[0].dtype)
 
 
 def table(dtype: np.dtype[Any], **columns: Any) -> Array:
@@ -90,3 +104,11 @@ def largest(group: Array, values: Array, count: int) -> Array:
 def latest(marked: Array) -> Array:
     """For each row, the last marked row at or before it, or -1."""
     return np.maximum.accumulate(np.where(marked, np.arange(len(marked)), -1))
+
+
+def ratio(part: float | None, whole: float | None) -> float | None:
+    return part / whole if part is not None and whole else None
+
+
+def rows_at(columns: Columns, at: Array | slice) -> Columns:
+    return {name: column[at] for name, column in columns.items()}

@@ -20,6 +20,8 @@ DEEPEST = 8
 def load(file: Path | None, flags: Mapping[str, Any], cwd: Path) -> Config:
     """Flags override the file, which overrides the defaults. Paths come out absolute."""
     settings = read(cwd / file) if file else {}
+    if "tags" in flags and isinstance(settings.get("tags"), dict):
+        flags = {**flags, "tags": settings["tags"] | flags["tags"]}
     try:
         config = Config.model_validate({**settings, **flags})
     except ValidationError as error:
@@ -51,11 +53,17 @@ def read(path: Path) -> dict[str, Any]:
         hint = " Use spaces, not tabs." if "'\\t'" in str(error.problem) else ""
         hint += " Replace its no-break spaces with plain ones." * ("\u00a0".encode() in data)
         raise InputError(f"{path}{line}: {error.problem}.{hint}") from None
+    except (OverflowError, ValueError):
+        raise InputError(f"{path} has a \\ escape that is no character. Use single quotes.") from None
     except yaml.YAMLError:
         raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     if not isinstance(settings, dict | None):
         raise InputError(f"{path} must hold lines like `budget: 100MB`, with a space after the colon.")
     return settings or {}
+
+
+def plain_key(key: str) -> str:
+    return key.strip().lower().replace("-", "_")
 
 
 def dump(config: Config) -> str:
@@ -94,7 +102,7 @@ def _plain(node: yaml.Node | None) -> Any:
         return node.value.strip()
     settings: dict[str, Any] = {}
     for key_node, value_node in node.value:
-        key = str(_plain(key_node)).lower().replace("-", "_")
+        key = plain_key(str(_plain(key_node)))
         if key in settings:
             raise _mistake(f"{key} is set twice; keep one", key_node.start_mark)
         settings[key] = _plain(value_node)
@@ -103,9 +111,14 @@ def _plain(node: yaml.Node | None) -> Any:
 
 def _explain(detail: ErrorDetails, file: Path | None, flags: Mapping[str, Any]) -> str:
     key = ".".join(part for part in detail["loc"] if isinstance(part, str))
+    if detail["type"] != "extra_forbidden":  # pydantic adds the member of a union
+        key = next((known for known in keys() if key.startswith(f"{known}.") and known != "tags"), key)
     if detail["type"] == "extra_forbidden":
         return f"{file}: unknown key {key!r}. {_suggest(key)}"
-    where = f"--{key.replace('_', '-')}" if key in flags else f"{file}: {key}".removesuffix(": ")
+    flag = "tag" if key == "tags" else key.replace("_", "-")
+    where = f"--{flag}" if key in flags else f"{file}: {key}".removesuffix(": ")
+    if detail["type"] == "dict_type":
+        return f"{where}: is a section. Put lines under it, such as `project: climate`."
     if detail["type"] == "value_error":
         return f"{where}: {detail['ctx']['error']}"
     if detail["type"] == "model_type":

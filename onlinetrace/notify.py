@@ -1,7 +1,7 @@
 """Lines for the user, on the job's standard error, and a log for whoever must find out what went wrong.
 
 The agent and the front-end do not hold the job's standard error, because launchers wait for whoever does.
-They write to a pipe that never blocks, and the host's keeper (launcher/run/keeper.c) passes it on.
+They write to a pipe that never blocks, and the host's supervisor (launcher/run/supervisor.c) passes it on.
 """
 
 import contextlib
@@ -9,6 +9,8 @@ import logging
 import logging.handlers
 import os
 import select
+from collections.abc import Iterator
+from contextvars import ContextVar
 from pathlib import Path
 
 LOG_BYTES = 500_000
@@ -17,9 +19,26 @@ log = logging.getLogger("onlinetrace")
 log.addHandler(logging.NullHandler())
 
 
+_is_quiet = ContextVar("is_quiet", default=False)
+
+
+@contextlib.contextmanager
+def only_to_log(path: Path) -> Iterator[None]:
+    """For a command that does a front-end's work, and has its own things to say."""
+    handler, token = log_to(path), _is_quiet.set(True)
+    try:
+        yield
+    finally:
+        _is_quiet.reset(token)
+        logging.getLogger().removeHandler(handler)
+        handler.close()
+
+
 def say(text: str) -> None:
     """Print each line of `text` after `onlinetrace:`, and log it. Never blocks or raises."""
     log.info("%s", text)
+    if _is_quiet.get():
+        return
     for line in text.split("\n"):
         data = f"onlinetrace: {printable(line)}".rstrip().encode()
         with contextlib.suppress(OSError):
@@ -31,7 +50,7 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
-def log_to(path: Path) -> None:
+def log_to(path: Path) -> logging.Handler:
     """Send `log` and all that is said to `path`. With `path`.1, it stays under twice LOG_BYTES."""
     handler = logging.handlers.RotatingFileHandler(
         path, maxBytes=LOG_BYTES, backupCount=1, encoding="utf-8", errors="backslashreplace", delay=True
@@ -41,3 +60,4 @@ def log_to(path: Path) -> None:
     logging.captureWarnings(True)
     logging.getLogger().addHandler(handler)
     log.setLevel(logging.INFO)
+    return handler

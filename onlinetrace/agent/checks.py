@@ -2,22 +2,43 @@
 
 import ast
 import difflib
+import errno
 import importlib.util
 import os
 import socket
 import tempfile
 from pathlib import Path
 
-from onlinetrace.analyses.answers.base import open_base
-from onlinetrace.buffers.counters import COUNTERS, is_counter
+from onlinetrace.answers.base import open_base
 from onlinetrace.config import SMALLEST_RANK_MEMORY, Config
 from onlinetrace.errors import InputError
+from onlinetrace.sources.live.counters import COUNTERS, is_counter
+from onlinetrace.store.layout import FOLDER_BYTES
 from onlinetrace.units import format_size
 
-# What site.memory_per_host sets aside for the agent itself; see docs/figures/launch.md.
+# What site.memory_per_host sets aside for the agent itself; see docs/figures.md.
 AGENT_MEMORY = 200_000_000
 FRONT_END_MEMORY = 300_000_000
 LONGEST_FOLDER_NAME = 240  # leaves room for the suffix that a taken name gets
+# What the same options would not meet on a healthy machine.
+_MACHINE_FAULTS = {
+    *(errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EIO, errno.ESTALE),
+    *(errno.ENOMEM, errno.EMFILE, errno.ENFILE),
+}
+
+
+class ObstacleError(InputError):
+    """We cannot work here, and the user's options are not to blame."""
+
+
+def is_users_mistake(error: Exception) -> bool:
+    """Only that may stop a job."""
+    cause = error.__context__
+    return (
+        isinstance(error, InputError)
+        and not isinstance(error, ObstacleError)
+        and not (isinstance(cause, OSError) and cause.errno in _MACHINE_FAULTS)
+    )
 
 
 def check_settings(config: Config) -> None:
@@ -27,12 +48,8 @@ def check_settings(config: Config) -> None:
             raise InputError(f"counters: {counter!r} is not known. The nearest valid name is {nearest!r}.")
     for analysis in config.analyses:
         _check_analysis(analysis)
-    interfaces = [name for _, name in socket.if_nameindex()] if config.network.interface else []
-    if interfaces and config.network.interface not in interfaces:
-        raise InputError(
-            f"network.interface: {socket.gethostname()} has no {config.network.interface!r}. "
-            f"It has {', '.join(interfaces)}."
-        )
+    if config.network.interface:
+        _check_interface(config.network.interface)
 
 
 def check_folders(config: Config, cwd: Path) -> None:
@@ -40,17 +57,15 @@ def check_folders(config: Config, cwd: Path) -> None:
         open_base(config.signature)
     output = config.output or cwd / "onlinetrace"
     fix = "Name another place with --output."
-    if not output.name or max(len(os.fsencode(part)) for part in output.parts) > LONGEST_FOLDER_NAME:
+    if not 0 < len(os.fsencode(output.name)) <= LONGEST_FOLDER_NAME:
         raise InputError(f"{output} cannot be the name of a run folder. {fix}")
-    if not f"{output}{cwd}".isprintable():
-        raise InputError(
-            f"{str(output)!r} or the working folder has a character that is not text. Rename it."
-        )
     existing = next(folder for folder in output.parents if os.path.lexists(folder))
     try:
-        tempfile.TemporaryFile(dir=existing).close()
+        with tempfile.TemporaryFile(dir=existing) as file:
+            file.write(bytes(FOLDER_BYTES))  # a full disk still has room for an empty file
     except OSError as error:
-        raise InputError(f"Cannot create a run folder in {existing}: {error.strerror}. {fix}") from None
+        kind = InputError if config.output else ObstacleError
+        raise kind(f"Cannot create a run folder in {existing}: {error.strerror}. {fix}") from None
 
 
 def memory_per_rank(config: Config, ranks_per_host: int) -> int:
@@ -65,6 +80,16 @@ def memory_per_rank(config: Config, ranks_per_host: int) -> int:
             f"ranks and their agent. Give at least {least // 10**6} MB."
         )
     return min(share, site.memory_per_rank)
+
+
+def _check_interface(interface: str) -> None:
+    import psutil  # which knows the labels of addresses, such as ib0:0
+
+    known = dict.fromkeys([*(name for _, name in socket.if_nameindex()), *psutil.net_if_addrs()])
+    if interface not in known:
+        raise InputError(
+            f"network.interface: {socket.gethostname()} has no {interface!r}. It has {', '.join(known)}."
+        )
 
 
 def _check_analysis(analysis: str) -> None:

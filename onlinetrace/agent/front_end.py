@@ -1,42 +1,81 @@
-"""The front-end, as the child process of rank 0's agent."""
+"""The front-end, as a child process: of rank 0's agent, or of `onlinetrace frontend`.
+
+It is forked, so that what both need is imported once.
+"""
 
 import contextlib
+import os
 import signal
-import subprocess
-import sys
+import time
+import traceback
+from importlib import import_module
+from typing import NoReturn
 
-from onlinetrace.agent.process import status
+from onlinetrace import notify
+from onlinetrace.agent.process import rename, status
 from onlinetrace.job import Job
+
+NAME = "onlinetrace.frontend"
 
 
 class FrontEnd:
     def __init__(self, job: Job) -> None:
         self.job = job
         job.parent.mkdir(parents=True, exist_ok=True)
-        # It inherits this, and so survives the SIGTERM that a scheduler sends to every process of the job.
-        handler = signal.signal(signal.SIGTERM, signal.SIG_IGN)
-        try:
-            self._process = subprocess.Popen(
-                [sys.executable, "-m", "onlinetrace.frontend"], stdin=subprocess.PIPE
-            )
-        finally:
-            signal.signal(signal.SIGTERM, handler)
-        assert self._process.stdin
-        with contextlib.suppress(BrokenPipeError), self._process.stdin as pipe:
-            pipe.write(job.model_dump_json().encode())
+        self._exit_status: int | None = None
+        self.pid = os.fork()
+        if self.pid == 0:
+            _become_front_end(job)
 
     @property
     def exit_status(self) -> int | None:
-        return self._process.poll()
+        """Negative if a signal ended it."""
+        return self._reap(os.WNOHANG)
 
     @property
     def is_working(self) -> bool:
         """Whether it computes or waits for a disk, which tells a slow front-end from a stuck one."""
-        return status(self._process.pid) in ("R", "D")
+        return status(self.pid) in ("R", "D")
+
+    def wait(self) -> None:
+        self._reap(0)
 
     def kill(self) -> None:
-        self._process.kill()
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            self._process.wait(1)
+        """Without its rendezvous file, the other hosts know that it has gone."""
+        if self.exit_status is None:
+            os.kill(self.pid, signal.SIGKILL)
+        deadline = time.monotonic() + 1
+        while self.exit_status is None and time.monotonic() < deadline:
+            time.sleep(0.005)
         with contextlib.suppress(OSError):
             self.job.rendezvous.unlink()
+
+    def explain_end(self) -> str:
+        """Empty unless it has ended badly."""
+        if not (code := self.exit_status):
+            return ""
+        how = f"was ended by signal {-code}" if code < 0 else f"failed with status {code}"
+        return f"the front-end {how}. The run folder stays as it was last written."
+
+    def _reap(self, options: int) -> int | None:
+        if self._exit_status is None:
+            pid, code = os.waitpid(self.pid, options)
+            self._exit_status = os.waitstatus_to_exitcode(code) if pid else None
+        return self._exit_status
+
+
+def _become_front_end(job: Job) -> NoReturn:
+    code = 1
+    try:
+        # A scheduler sends this to every process of the job, and the report is yet to be written.
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        # Ranks wait until every copy of the agent's end of their link is closed.
+        os.closerange(3, 1 + max(map(int, os.listdir("/proc/self/fd"))))
+        rename(NAME)
+        import_module(f"{NAME}.main").run(job)
+        code = 0
+    except Exception as error:
+        notify.log.exception("the front-end failed")
+        notify.say(traceback.format_exc() if os.environ.get("ONLINETRACE_DEBUG") else f"{error!r:.300}")
+    finally:
+        os._exit(code)  # the ranks are waiting, and what would be tidied is the parent's

@@ -1,4 +1,4 @@
-"""The agent's work while MPI runs: it joins the door, the tree and the analysis of this host."""
+"""The agent's work while MPI runs: it joins the ranks' socket, the tree and the analysis of this host."""
 
 import math
 import signal
@@ -6,48 +6,64 @@ import socket
 import time
 
 from onlinetrace import notify
-from onlinetrace.agent.door import Message
-from onlinetrace.agent.front_end import FrontEnd
+from onlinetrace.agent.handover import hand_over
 from onlinetrace.agent.process import Heartbeat
+from onlinetrace.agent.rank_socket import Message
 from onlinetrace.agent.ranks import Ranks, open_memory
 from onlinetrace.agent.reception import Reception
 from onlinetrace.agent.trouble import say_once, survived
-from onlinetrace.analyses import steps
-from onlinetrace.analyses.host import Host
 from onlinetrace.job import Job
+from onlinetrace.online import status
+from onlinetrace.online.context import leaf as context
+from onlinetrace.online.features import Steps
+from onlinetrace.online.host import Host
+from onlinetrace.online.host_cost import HostCost
+from onlinetrace.sources.live import clock as recorder_clock
+from onlinetrace.sources.live.rank import RankMemory
 from onlinetrace.tree.leaf import Leaf
 
-# In seconds, while ranks wait for us. docs/cluster.md states the bounds that follow.
+# In seconds, while ranks wait for us. docs/configuration.md states the bounds that follow.
 SILENCE = 15  # of the front-end
 BUSY_SILENCE = 25  # of a front-end that we can see working
+WORK_COUNTS_FOR = 3  # once seen, since a working process sleeps now and then
 FAREWELL = 3  # for it to tidy up and exit, since Slurm kills it as soon as the ranks have gone
+LONGEST_SLEEP = 2.0
 
 
-def serve(reception: Reception, hello: Message, heartbeat: Heartbeat) -> None:
+def serve(reception: Reception, hello: Message, heartbeat: Heartbeat, cpu_before: float) -> None:
     memory = open_memory(reception, hello)
-    if memory is None or reception.job is None or not _is_the_launchers_job(reception.job, memory.size):
+    if memory is None or reception.job is None or not _is_the_launchers_job(reception.job, memory):
         return
     job = reception.job.model_copy(update={"size": memory.size})
-    if 0 in reception.launched and job != reception.job:  # the launcher did not tell the size
-        if reception.front_end:
-            reception.front_end.kill()
-        reception.front_end = FrontEnd(job)
+    if 0 in reception.launched:
+        if hand_over(elsewhere := job.model_copy(update={"one_host": False})):
+            job = elsewhere
+        elif not reception.start_front_end(job):
+            return
     leaf = Leaf(job, has_root=reception.front_end is not None)
     try:
-        agent = Agent(reception, leaf, Host(job, clock=leaf.clock), heartbeat)
+        host = Host(job, socket.gethostname(), leaf.clock, recorder_clock.read)
+        host.cost = HostCost(lambda: _helpers(reception, leaf), cpu_before)
+        host.part(context.ContextLeaf)  # its baseline cannot wait for the first step
+        agent = Agent(reception, leaf, host, heartbeat)
         agent.ranks.add(hello.link, memory)
         agent.run()
     finally:
         leaf.close()
 
 
-def _is_the_launchers_job(job: Job, mpi_size: int) -> bool:
-    if job.size == 1 < mpi_size:
-        notify.say(
-            f"MPI has {mpi_size} ranks, but onlinetrace-run was not started by a launcher that it knows, so "
-            "they run untraced. Put it after the launcher: mpirun -n 64 onlinetrace-run PROGRAM"
-        )
-    elif mpi_size == 1 < job.size:
+def _helpers(reception: Reception, leaf: Leaf) -> list[int]:
+    return [pid for pid in (reception.front_end.pid if reception.front_end else None, leaf.relay_pid) if pid]
+
+
+def _is_the_launchers_job(job: Job, memory: RankMemory) -> bool:
+    if job.size == 1 < memory.size:
+        if memory.rank == 0:  # each rank has an agent of its own
+            notify.say(
+                f"MPI has {memory.size} ranks, but onlinetrace-run was not started by a launcher that it "
+                "knows, so they run untraced. Put it after the launcher: mpirun -n 64 onlinetrace-run PROGRAM"
+            )
+    elif memory.size == 1 < job.size:
         notify.say(
             f"the launcher started {job.size} ranks, but each thinks that it is alone, so they run untraced. "
             "Use the launcher of the program's own MPI; for srun, give --mpi=pmix or --mpi=pmi2."
@@ -60,20 +76,23 @@ def _is_the_launchers_job(job: Job, mpi_size: int) -> bool:
 class Agent:
     def __init__(self, reception: Reception, leaf: Leaf, host: Host, heartbeat: Heartbeat) -> None:
         self.ranks = Ranks(reception, host)
-        self._door = reception.door
+        self._rank_socket = reception.rank_socket
+        self._reception = reception
         self._front_end = reception.front_end
+        self._has_rank_0 = 0 in reception.launched
         self._leaf = leaf
         self._host = host
         self._heartbeat = heartbeat
+        self._steps = Steps()
         self._finished = False
         self._was_asked = False
-        self._last_working = self._last_running = time.monotonic()
+        self._last_working, self._last_running = -math.inf, time.monotonic()
 
     def run(self) -> None:
         signal.signal(signal.SIGTERM, self._terminating)
         while not self._finished and not self._front_end_is_lost():
             self._heartbeat.beat()
-            pause = 1.0
+            pause = LONGEST_SLEEP
             with survived("reading its ranks"):
                 self.ranks.check_starting()
                 pause = min(self._host.tick(), pause)
@@ -89,23 +108,28 @@ class Agent:
             self._leaf.poll([], 0.01)
 
     def _serve_once(self, pause: float) -> None:
-        ready, requests = self._leaf.poll([self._door.fileno()], pause)
-        for message in self._door.read() if ready else ():
+        ready, requests = self._leaf.poll([self._rank_socket.fileno()], pause)
+        for message in self._rank_socket.read() if ready else ():
             with survived("following a rank"):
                 self.ranks.handle(message)
-        if self._door.refused or self._door.dropped:
+        if not self._has_rank_0 and 0 in self._reception.launched:  # MPI_Init need not wait for all ranks
+            self._has_rank_0 = True
+            self._front_end = self._reception.start_front_end(self._host.job)
+        if self._rank_socket.refused or self._rank_socket.dropped:
             say_once(f"the agent on {socket.gethostname()} turned away another user, or a malformed message.")
         for request in requests:
             self._was_asked = True
-            self._finished |= request.step == "finish"
-            value = None
-            if request.step in ("release", "finish"):
+            self._finished |= request.step == status.FINISH.name
+            if request.step in (status.RELEASE.name, status.FINISH.name):
                 self.ranks.release_aborting()
-            else:
-                with survived(f"the step {request.step!r}"):
-                    value = steps.leaf(self._host, request.step, request.params)
+            value, ranks = None, 0
+            with survived(f"the step {request.step!r}"):
+                value, ranks = (
+                    self._steps.answer(self._host, request.step, request.params),
+                    self._host.members,
+                )
             with survived(f"answering the step {request.step!r}"):
-                self._leaf.reply(request, value)
+                self._leaf.reply(request, value, ranks)
 
     def _terminating(self, *_: object) -> None:
         self._host.terminating = True
@@ -113,21 +137,22 @@ class Agent:
 
     def _front_end_is_lost(self) -> bool:
         """While ranks run, a silent front-end harms nobody, and it may come back."""
-        if self._front_end and (status := self._front_end.exit_status) is not None:
-            if status:
-                how = f"was ended by signal {-status}" if status < 0 else f"failed with status {status}"
-                notify.say(f"the front-end {how}. The run folder stays as it was last written.")
+        if self._front_end and self._front_end.exit_status is not None:
+            if why := self._front_end.explain_end():
+                notify.say(why)
             return True
         if self._leaf.silent_for() == math.inf and not self._front_end:
             return True
         now = time.monotonic()
+        # Silence from before the ranks' end counts, so that no job waits for a front-end that is long gone.
+        silence, patience = min(self._leaf.silent_for(), self._heartbeat.awake_for), SILENCE
+        if self._front_end and silence > SILENCE - WORK_COUNTS_FOR and self._front_end.is_working:
+            self._last_working = now
         if not self.ranks.are_waiting:
             self._last_running = now
             return False
-        if self._front_end and self._front_end.is_working:
-            self._last_working = now
-        silence = min(self._leaf.silent_for(), self._heartbeat.awake_for, now - self._last_running)
-        patience = BUSY_SILENCE if now - self._last_working < 3 else SILENCE
+        if now - self._last_working < WORK_COUNTS_FOR:
+            silence, patience = min(silence, now - self._last_running), BUSY_SILENCE
         # The front-end may itself be waiting for a slow host, for two timeouts.
         if silence < max(patience, 3 * self._host.job.config.network.timeout):
             return False

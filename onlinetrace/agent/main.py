@@ -1,14 +1,13 @@
-"""onlinetrace-agent. The keeper starts it with the host's socket open; users never do."""
+"""onlinetrace-agent. The supervisor starts it with the host's socket open; users never do."""
 
-import gc
 import os
-import resource
 import socket
 import sys
 
 from onlinetrace import notify
-from onlinetrace.agent.door import Door
+from onlinetrace.agent.imports import Imports
 from onlinetrace.agent.process import LISTENER_FD, Heartbeat
+from onlinetrace.agent.rank_socket import RankSocket
 from onlinetrace.agent.reception import Reception
 from onlinetrace.agent.trouble import survived
 
@@ -19,25 +18,25 @@ def main() -> None:
     except OSError:
         notify.say("onlinetrace-run starts the agent by itself. Use: mpirun onlinetrace-run PROGRAM")
         sys.exit(2)
-    most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))  # three for each rank
-    reception = Reception(Door(listener))
+    reception = Reception(RankSocket(listener))
     with survived("its main loop, and gives up"):
         _serve(reception)
     if reception.front_end:
         reception.front_end.kill()
-    reception.door.close()
+    reception.rank_socket.close()
     os._exit(0)  # the launcher is waiting, and tidying the interpreter takes time
 
 
 def _serve(reception: Reception) -> None:
     heartbeat = Heartbeat()
-    if hello := reception.wait_for_mpi(heartbeat):
+    imports = Imports(lambda: 0 in reception.launched)
+    if hello := reception.wait_for_mpi(heartbeat, imports.load_one):
+        imports.load_rest()
         from onlinetrace.agent import loop
 
-        gc.freeze()
-        loop.serve(reception, hello, heartbeat)
+        loop.serve(reception, hello, heartbeat, imports.cpu_before)
     elif reception.job and 0 in reception.launched and not reception.explained:
         notify.say(
-            f"{reception.job.command[0]} ended before any call of MPI_Init was seen. Nothing was kept."
+            f"{reception.job.command[0]} ended before any call of MPI_Init was seen, or any use of OpenMP, OpenCL or "
+            "PyTorch. Nothing was kept."
         )

@@ -23,6 +23,14 @@ class _Usage(click.Command):
 @click.command(NAME, cls=_Usage, add_help_option=False, epilog="ONLINETRACE_DISABLE=1 runs PROGRAM untraced.")
 @click.option("--config", metavar="FILE", help="Settings in YAML. The options below override it.")
 @click.option("--budget", metavar="SIZE", help="The most that the trace may take. [default: 100MB]")
+@click.option(
+    "--overhead",
+    metavar="PERCENT|unlimited",
+    help="The most of the run's time that our processes may take from a host's ranks. [default: 0.5%]",
+)
+@click.option(
+    "--sampling", metavar="auto|off|RATE", help="How often to sample functions, such as 97Hz. [default: auto]"
+)
 @click.option("--output", metavar="DIR", help="The run folder. [default: onlinetrace-PROGRAM-DATE-TIME]")
 @click.option("--interval", metavar="auto|TIME", help="How often to analyse, such as 5s. [default: auto]")
 @click.option(
@@ -32,6 +40,7 @@ class _Usage(click.Command):
 )
 @click.option("--full", is_flag=True, default=None, help="Keep every event until the budget is spent.")
 @click.option("--signature", metavar="DIR", help="Predict the run time from the phases of the run in DIR.")
+@click.option("--tag", metavar="KEY=VALUE", help="A label for the job in its report. May be repeated.")
 @click.option("--version", is_flag=True, default=None, help="Show the version and exit.")
 @click.option("--help", "-h", is_flag=True, default=None, help="Show this message and exit.")
 def _command() -> None:
@@ -97,6 +106,11 @@ class Options:
                 parsed = _command.make_context(NAME, list(option)).params
                 if "" in parsed.values():
                     raise click.UsageError(f"{option[0]} is empty. Is a shell variable not set?")
+                if tag := parsed.pop("tag"):
+                    key, equals, value = tag.partition("=")
+                    if not equals:
+                        raise click.UsageError(f"--tag {tag[:60]!r} has no value. Write KEY=VALUE.")
+                    parsed["tags"] = flags.get("tags", {}) | {config_file.plain_key(key): value.strip()}
             except click.UsageError as error:
                 if strict:
                     raise InputError(f"{error.format_message()} `{NAME} --help` lists the options.") from None

@@ -1,4 +1,4 @@
-"""Signs of life: other processes', and our own to the keeper (launcher/run/keeper.c)."""
+"""Signs of life: other processes', and our own to the supervisor (launcher/run/supervisor.c)."""
 
 import contextlib
 import os
@@ -6,6 +6,7 @@ import time
 from pathlib import Path
 
 LISTENER_FD, HEARTBEAT_FD = 3, 4  # as in launcher/run/run.h
+_ARGUMENTS = slice(45, 47)  # their addresses, among the fields of /proc/PID/stat that follow the name
 
 
 def status(pid: int) -> str:
@@ -21,12 +22,21 @@ def has_ended(pid: int) -> bool:
     return pid != 0 and status(pid) in "ZX"
 
 
+def rename(name: str) -> None:
+    """Replace the command line that `ps` shows, which a forked process has from its parent."""
+    fields = Path("/proc/self/stat").read_bytes().rpartition(b") ")[2].split()
+    start, end = map(int, fields[_ARGUMENTS])
+    with contextlib.suppress(OSError), open("/proc/self/mem", "r+b", buffering=0) as memory:
+        os.pwrite(memory.fileno(), name.encode()[: end - start - 1].ljust(end - start, b"\0"), start)
+        Path("/proc/self/comm").write_text(name)
+
+
 class Heartbeat:
     def __init__(self) -> None:
         self._last = self._woke = time.monotonic()
 
     def beat(self) -> None:
-        """Call this at least once a second."""
+        """Call this at least every two seconds."""
         now = time.monotonic()
         if now - self._last > 5:
             self._woke = now

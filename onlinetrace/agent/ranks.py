@@ -3,10 +3,12 @@
 import os
 from collections.abc import Iterable
 
-from onlinetrace.agent.door import ABORT, FINALIZE, HELLO, HUNG_UP, Link, Message
+from onlinetrace.agent.rank_socket import ABORT, FINALIZE, HELLO, HUNG_UP, SAMPLER, Link, Message
 from onlinetrace.agent.reception import Reception
-from onlinetrace.analyses.host import Host
-from onlinetrace.buffers.rank import RankMemory
+from onlinetrace.online.host import Host
+from onlinetrace.online.samples.leaf import SamplesLeaf
+from onlinetrace.sources.live.rank import RankMemory
+from onlinetrace.sources.live.tasks import ending_signal
 
 ENDINGS = {FINALIZE: "finalized", ABORT: "aborted", HUNG_UP: "died"}
 
@@ -39,15 +41,22 @@ class Ranks:
         elif message.kind == HELLO:
             if memory := open_memory(self._reception, message):
                 self.add(message.link, memory)
+        elif message.kind == SAMPLER and message.link in self._running:
+            self._host.part(SamplesLeaf).add(self._running[message.link], message.memory)
+        elif message.kind == SAMPLER:
+            os.close(message.memory)
         elif message.link in self._running:
             if message.kind == ABORT:
                 self._aborting.append(message.link)
-            self._ended(self._running.pop(message.link), ENDINGS[message.kind])
+            rank = self._running.pop(message.link)
+            self._ended(rank, ENDINGS[message.kind])
+            if message.kind == HUNG_UP:
+                self._host.ranks[rank].signal = ending_signal(self._host.ranks[rank].memory.pid)
 
     def add(self, link: Link, memory: RankMemory) -> None:
         if memory.rank in self._started or memory.size != self._host.job.size:
             self._reception.explain("a rank started a second MPI program, which runs untraced.")
-            self._reception.door.hang_up(link)
+            self._reception.rank_socket.hang_up(link)
             memory.close()
             return
         self.has_news |= not self._started
@@ -63,7 +72,7 @@ class Ranks:
 
     def release_aborting(self) -> None:
         while self._aborting:
-            self._reception.door.hang_up(self._aborting.pop())
+            self._reception.rank_socket.hang_up(self._aborting.pop())
 
     def _announce(self, ranks: Iterable[int] = ()) -> None:
         for rank in {*self._reception.launched, *ranks} - self._announced:
@@ -81,5 +90,5 @@ def open_memory(reception: Reception, hello: Message) -> RankMemory | None:
     except (ValueError, OSError) as error:
         os.close(hello.memory)
         reception.explain(f"a rank runs untraced: {error}.")
-        reception.door.hang_up(hello.link)
+        reception.rank_socket.hang_up(hello.link)
         return None

@@ -1,15 +1,16 @@
-"""Answers knocks, and knows which ranks were let in and have not started MPI yet.
+"""Answers handshakes, and knows which ranks were let in and have not started MPI yet.
 
 This is the application's start-up path, so nothing that it imports may import NumPy or ZeroMQ.
 """
 
 import select
 import time
+from collections.abc import Callable
 
-from onlinetrace.agent.door import HELLO, KNOCK, UNTRACED, Door, Message
 from onlinetrace.agent.front_end import FrontEnd
-from onlinetrace.agent.knock import TRY_AGAIN, Knock
+from onlinetrace.agent.handshake import TRY_AGAIN, Handshake
 from onlinetrace.agent.process import Heartbeat, has_ended
+from onlinetrace.agent.rank_socket import HANDSHAKE, HELLO, UNTRACED, Message, RankSocket
 from onlinetrace.agent.setup import Decision, decide
 from onlinetrace.agent.trouble import say_once
 from onlinetrace.job import Job
@@ -18,46 +19,67 @@ LATE_RANKS = 0.5  # seconds to stay for ranks that the launcher has announced, o
 
 
 class Reception:
-    def __init__(self, door: Door) -> None:
-        self.door = door
-        self.job: Job | None = None
+    def __init__(self, rank_socket: RankSocket) -> None:
+        self.rank_socket = rank_socket
         self.front_end: FrontEnd | None = None
         self.launched: set[int] = set()
         self.starting: dict[int, int] = {}  # each rank's pid
         self.explained = False  # why a rank runs untraced
-        self._knocked: set[int] = set()
+        self._jobs: dict[int, Job] = {}  # as each rank last asked for it
+        self._mpi_has_started = False
+        self._greeted: set[int] = set()
         self._expected: int | None = None
         self._decisions: dict[object, Decision] = {}
 
-    def wait_for_mpi(self, heartbeat: Heartbeat) -> Message | None:
-        """Serve until a recorder speaks, and return its message; or until all ranks have ended without."""
+    @property
+    def job(self) -> Job | None:
+        """The lowest rank's settings win."""
+        return self._jobs[min(self._jobs)] if self._jobs else None
+
+    def wait_for_mpi(self, heartbeat: Heartbeat, prepare: Callable[[], bool]) -> Message | None:
+        """Serve until a recorder speaks, and return its message; or until all ranks have ended without.
+
+        Once all have been let in, `prepare` is called between messages. It returns whether it had work.
+        """
         last_heard = time.monotonic()
         while True:
             heartbeat.beat()
-            for message in self.door.read(0.05 if time.monotonic() - last_heard < 5 else 0.5):
+            busy = bool(self.starting) and len(self._greeted) == self._expected and prepare()
+            pause = 0.05 if time.monotonic() - last_heard < 5 else 0.5
+            for message in self.rank_socket.read(0 if busy else pause):
                 last_heard = time.monotonic()
                 if not self.handle(message) and message.kind == HELLO:
+                    self._mpi_has_started = True
                     return message
             self.take_ended()
-            all_came = len(self._knocked) == self._expected or time.monotonic() - last_heard > LATE_RANKS
-            if all_came and not self.starting and not select.select([self.door], [], [], 0)[0]:
+            all_came = len(self._greeted) == self._expected or time.monotonic() - last_heard > LATE_RANKS
+            if all_came and not self.starting and not select.select([self.rank_socket], [], [], 0)[0]:
                 return None
 
     def handle(self, message: Message) -> bool:
         """Returns whether the message was for the reception."""
         if message.kind == UNTRACED:
             self.explain(message.body.decode(errors="replace"))
-        elif message.kind == KNOCK:
+        elif message.kind == HANDSHAKE:
             try:
-                knock = Knock.decode(message.body)
+                handshake = Handshake.decode(message.body)
             except ValueError:
-                self.door.dropped += 1
+                self.rank_socket.dropped += 1
             else:
-                self._answer(message, knock)
+                self._answer(message, handshake)
         else:
             return False
-        self.door.hang_up(message.link)
+        self.rank_socket.hang_up(message.link)
         return True
+
+    def start_front_end(self, job: Job) -> FrontEnd | None:
+        try:
+            self.front_end = FrontEnd(job)
+        except OSError as error:
+            self.explain(
+                f"the job runs untraced: cannot start its front-end in {job.parent}: {error.strerror}."
+            )
+        return self.front_end
 
     def explain(self, why_untraced: str) -> None:
         self.explained = True
@@ -70,18 +92,22 @@ class Reception:
             del self.starting[rank]
         return ended
 
-    def _answer(self, message: Message, knock: Knock) -> None:
-        if knock.rank in self._knocked:  # the job step's next program, which needs an agent of its own
-            message.link.send(TRY_AGAIN)
+    def _answer(self, message: Message, handshake: Handshake) -> None:
+        rank = handshake.rank
+        if rank in self.starting and not has_ended(self.starting[rank]):
+            message.link.send(decide(handshake, self.rank_socket.name, nested=True).first_answer)
             return
-        self._knocked.add(knock.rank)
-        self._expected = knock.local_size or knock.size
-        question = (knock.words, knock.cwd, *knock.environment.values())
+        if rank in self._greeted and self._mpi_has_started:
+            message.link.send(TRY_AGAIN)  # the job step's next program needs an agent of its own
+            return
+        self._greeted.add(rank)
+        self._expected = handshake.local_size or handshake.size
+        question = (handshake.words, handshake.cwd, *handshake.environment.values())
         if question in self._decisions:
             decision = self._decisions[question]
             sent = message.link.send(decision.answer)
         else:
-            decision = self._decisions[question] = decide(knock, self.door.name)
+            decision = self._decisions[question] = decide(handshake, self.rank_socket.name)
             sent = message.link.send(decision.first_answer)
             if decision.first_answer != decision.answer:
                 # The launcher kills all ranks when one exits with an error, so this one must print first.
@@ -90,9 +116,6 @@ class Reception:
                 printed.poll(1000)
         if not sent or decision.job is None:
             return
-        self.launched.add(knock.rank)
-        self.starting[knock.rank] = message.link.pid
-        if knock.rank == 0 or self.job is None:
-            self.job = decision.job
-        if knock.rank == 0 and knock.size:
-            self.front_end = FrontEnd(decision.job)
+        self.launched.add(rank)
+        self.starting[rank] = message.link.pid
+        self._jobs[rank] = decision.job

@@ -1,4 +1,4 @@
-"""The agent's errors. Each is said once, on the job's standard error, and the agent lives on."""
+"""The agent's errors. Each is said once, on the job's standard error, and logged. The agent lives on."""
 
 import contextlib
 import os
@@ -25,6 +25,7 @@ def survived(activity: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:
+        notify.log.exception("failed in %s", activity)
         frame = traceback.extract_tb(error.__traceback__)[-1]
         place = f"{Path(frame.filename).name}:{frame.lineno}"
         details = "ONLINETRACE_DEBUG=1 shows more."

@@ -1,15 +1,25 @@
-"""Opens a run folder and checks it. Nothing here imports NumPy, so that `report` answers at once."""
+"""Opens a run folder or its archive, and checks it. Nothing here imports NumPy, so that `report` answers at once."""
 
+import errno
+import gzip
+import io
 import json
 import os
+import zlib
+from collections.abc import Callable
 from datetime import UTC, datetime
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
+from typing import Any
 
 from onlinetrace.errors import InputError, RunFolderError
 from onlinetrace.store import layout
+from onlinetrace.store.archive import Archive, is_archive
 from onlinetrace.store.layout import Json
 
+_MOST_REOPENINGS = 3  # a file is replaced once a window, so even a second is rare
+_BLOCK = 100_000
 _NEEDED = {
     layout.REPORT: (
         "state",
@@ -35,26 +45,40 @@ class RunFolder:
     The front-end assigns `report`, `manifest`, `sites` and `detail` instead, to spare reading what it wrote.
     """
 
-    def __init__(self, path: str | os.PathLike[str]) -> None:
-        self.path = Path(path)
-        if self.path.name in (layout.REPORT, layout.PAGE):
+    def __init__(self, path: str | os.PathLike[str], parse: Callable[[bytes], Any] = json.loads) -> None:
+        self.path, self._parse = Path(path), parse
+        if self.path.name in (layout.REPORT, layout.compressed(layout.REPORT), layout.PAGE):
             self.path = self.path.parent
+        self.archive = Archive(self.path) if is_archive(self.path) else None
+
+    @property
+    def files(self) -> Path:
+        """The folder that holds trace/. For an archive that is not `path`, which is the user's name for it."""
+        return self.archive.unpacked if self.archive else self.path
 
     @cached_property
     def report(self) -> Json:
-        if not self.path.is_dir():
-            raise RunFolderError(f"{self.path} is not a folder. Give the one that onlinetrace-run named.")
-        if not (self.path / layout.REPORT).exists():
+        if not self.archive and not os.path.isdir(self.path):
+            raise RunFolderError(
+                f"{self.path} is not a folder or a shared archive. Give the one that onlinetrace-run named."
+            )
+        if not self.archive and not layout.has_report(self.path) and os.access(self.path, os.X_OK):
             raise RunFolderError(
                 f"{self.path} has no {layout.REPORT}: it is not a run folder, or its job has not reached "
                 "MPI_Init. Give the folder that onlinetrace-run named, or wait for the first window."
             )
         report = self._load(layout.REPORT)
+        try:
+            return self._up_to_date(report)
+        except (LookupError, TypeError, ValueError, AttributeError):
+            raise _damaged(self.path / layout.REPORT) from None
+
+    def _up_to_date(self, report: Json) -> Json:
         # The manifest is written first, so it is right even if the job was killed between the two.
         reported = {(region["id"], region["bytes"]): region for region in report["regions"]}
         kept = self.manifest["regions"]
         report["regions"] = [reported.get((region["id"], region["bytes"]), region) for region in kept]
-        if report["state"] == "running" and _is_stale(report):
+        if report["state"] == "running" and not report.get("shared") and _is_stale(report):
             report["state"] = "interrupted"
             message = (
                 f"Nothing was recorded after {report['elapsed']:.1f} s: the job or the front-end was killed."
@@ -81,10 +105,34 @@ class RunFolder:
             raise InputError(f"{self.path} has no region {region}. Its regions are: {kept}.")
         return regions[region]
 
+    def read(self, name: str) -> bytes:
+        """A file other than the trace's, which may be stored compressed."""
+        try:
+            return self._stored(name)
+        except FileNotFoundError:
+            packed = self._stored(layout.compressed(name))
+        try:
+            with gzip.GzipFile(fileobj=io.BytesIO(packed)) as file:
+                content = b"".join(
+                    islice(iter(lambda: file.read(_BLOCK), b""), layout.LARGEST_JSON // _BLOCK)
+                )
+                if not file.read(1):
+                    return content
+        except (gzip.BadGzipFile, EOFError, zlib.error):
+            pass
+        raise _damaged(self.path / layout.compressed(name))
+
+    def _stored(self, name: str) -> bytes:
+        if not self.archive:
+            return _read(self.path / name)
+        if name not in self.archive.small_files:
+            raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT))
+        return self.archive.small_files[name]
+
     def _load(self, name: str) -> Json:
         path = self.path / name
         try:
-            value = json.loads(path.read_bytes())
+            value = self._parse(self.read(name))
         except OSError as error:
             raise RunFolderError(
                 f"Cannot read {path}: {error.strerror}. Copy the whole run folder."
@@ -98,10 +146,23 @@ class RunFolder:
                 f"format {layout.FORMAT}. Upgrade onlinetrace."
             )
         if not isinstance(value, dict) or any(key not in value for key in _NEEDED[name]):
-            raise RunFolderError(
-                f"{path} is damaged: it is not what onlinetrace wrote. Copy the folder again."
-            )
+            raise _damaged(path)
         return value
+
+
+def _damaged(path: Path) -> RunFolderError:
+    return RunFolderError(f"{path} is damaged: it is not what onlinetrace wrote. Copy the folder again.")
+
+
+def _read(path: Path) -> bytes:
+    """On NFS, a file that another host replaces goes stale under its reader."""
+    for _ in range(_MOST_REOPENINGS):
+        try:
+            return path.read_bytes()
+        except OSError as error:
+            if error.errno != errno.ESTALE:
+                raise
+    return path.read_bytes()
 
 
 def _is_alive(pid: int) -> bool:

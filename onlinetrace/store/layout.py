@@ -15,25 +15,40 @@ DETAIL = "detail.json"
 CONFIG = "config.yaml"
 LOG = "log"
 TRACE = "trace"
+JSON_FILES = (REPORT, MANIFEST, SITES, DETAIL)
 # `onlinetrace capture` creates this file, and the front-end removes it once it has answered.
 CAPTURE_REQUEST = "capture-request"
 
 # What `du` counts for a folder on common file systems. The budget pays for it.
 FOLDER_BYTES = 4096
 
+LARGEST_JSON = 100_000_000  # that is unpacked from a compressed file
+
+COUNTER_PREFIX = "counter_"  # of a column
+
 Json = dict[str, Any]
+
+
+def compressed(name: str) -> str:
+    """What a JSON file is called under a `folder_budget`."""
+    return f"{name}.gz"
+
+
+def has_report(run: Path) -> bool:
+    return os.path.exists(run / REPORT) or os.path.exists(run / compressed(REPORT))
 
 
 def region_folder(run: Path, region: int) -> Path:
     return run / TRACE / f"region-{region}"
 
 
-def chunk_file(run: Path, region: int, chunk: int, host: int) -> Path:
-    return region_folder(run, region) / f"{chunk}-{host}.parquet"
+def chunk_file(run: Path, region: int, chunk: int, host: int, kind: str = "") -> Path:
+    """Streams other than calls are in a folder named after their kind."""
+    return region_folder(run, region) / kind / f"{chunk}-{host}.parquet"
 
 
-def chunk_files(run: Path, region: int, chunk: int) -> list[Path]:
-    return sorted(region_folder(run, region).glob(f"{chunk}-*.parquet"))
+def chunk_files(run: Path, region: int, chunk: int, kind: str = "") -> list[Path]:
+    return sorted((region_folder(run, region) / kind).glob(f"{chunk}-*.parquet"))
 
 
 def replace_file(path: Path, content: bytes) -> None:

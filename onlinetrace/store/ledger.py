@@ -18,7 +18,8 @@ ENTRY_BYTES = 64  # a folder grows by up to this for each file, and does not shr
 class _Account:
     charged: int = FOLDER_BYTES
     next_chunk: int = 0
-    chunks: list[Json] = field(default_factory=list)  # index, files, bytes, start, end, events, iterations
+    kinds: set[str] = field(default_factory=set)  # of the streams that have a folder
+    chunks: list[Json] = field(default_factory=list)  # as in the manifest
 
 
 class Ledger:
@@ -48,7 +49,11 @@ class Ledger:
             layout.region_folder(self.run, region).mkdir()
             self._accounts[region] = _Account()
         account = self._accounts[region]
-        account.charged += price(sizes)
+        kinds = _kinds(sizes)
+        account.charged += price(sizes) - FOLDER_BYTES * len(kinds & account.kinds)
+        for kind in kinds - account.kinds:
+            (layout.region_folder(self.run, region) / kind).mkdir()
+            account.kinds.add(kind)
         account.next_chunk += len(sizes)
         return region, account.next_chunk - len(sizes)
 
@@ -61,8 +66,9 @@ class Ledger:
 
     def delete(self, region: int, chunks: list[Json]) -> None:
         for chunk in chunks:
-            for path in layout.chunk_files(self.run, region, chunk["index"]):
-                path.unlink(missing_ok=True)
+            for kind in ("", *self._accounts[region].kinds):
+                for path in layout.chunk_files(self.run, region, chunk["index"], kind):
+                    path.unlink(missing_ok=True)
             self._accounts[region].charged -= chunk["bytes"]
 
     def remove(self, region: int) -> None:
@@ -81,4 +87,10 @@ class Ledger:
 
 
 def price(chunks: list[Json]) -> int:
-    return sum(chunk["bytes"] + ENTRY_BYTES * chunk["files"] for chunk in chunks)
+    """Without the region's own folder."""
+    files = sum(chunk["files"] + sum(chunk["streams"].values()) for chunk in chunks)
+    return sum(chunk["bytes"] for chunk in chunks) + ENTRY_BYTES * files + FOLDER_BYTES * len(_kinds(chunks))
+
+
+def _kinds(chunks: list[Json]) -> set[str]:
+    return {kind for chunk in chunks for kind in chunk["streams"]}

@@ -1,17 +1,17 @@
 """The Parquet schema of a chunk, and the encodings that keep it small."""
 
 import json
+from collections.abc import Mapping
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from onlinetrace.arrays import Array, Columns, run_starts
-from onlinetrace.records import Op
-from onlinetrace.store.layout import FORMAT, Json
+from onlinetrace.model.records import Op
+from onlinetrace.store.layout import COUNTER_PREFIX, FORMAT, Json
 
 METADATA_KEY = b"onlinetrace"
-COUNTER_PREFIX = "counter_"
 OP_NAMES = {int(op): op.name.lower() for op in Op}
 
 TYPES = {
@@ -57,14 +57,14 @@ def arrow(values: Array, missing: Array | None = None) -> pa.Array:
     return pa.Array.from_buffers(kind, len(values), [valid, pa.py_buffer(data)])
 
 
-def named(index: Array, names: list[str]) -> pa.Array:
+def named(index: Array, names: list[str], missing: Array | None = None) -> pa.Array:
     """Indices into a list of names, as a dictionary array."""
-    encoded = [name.encode() for name in names]
+    encoded = [name.encode(errors="replace") for name in names]
     offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
     text = pa.Array.from_buffers(
         pa.string(), len(names), [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))]
     )
-    return pa.DictionaryArray.from_arrays(arrow(index.astype(np.int32)), text)
+    return pa.DictionaryArray.from_arrays(arrow(index.astype(np.int32), missing), text)
 
 
 def op_names(ops: Array) -> pa.Array:
@@ -106,4 +106,27 @@ def encode(rows: Columns, calls: dict[int, str], communicators: Json) -> bytes:
         writer.write_table(table)
         about = json.dumps({"format": FORMAT, "communicators": communicators}, separators=(",", ":"))
         writer.add_key_value_metadata({METADATA_KEY: about})
+    return bytes(sink.getvalue())
+
+
+def encode_stream(rows: Columns, texts: Mapping[int, str]) -> bytes:
+    """One file of a stream other than calls. A column of `uint64` has keys of `texts`."""
+    columns, named_columns = {}, [name for name, column in rows.items() if column.dtype == np.uint64]
+    for name, column in rows.items():
+        if name in named_columns:
+            keys, index = np.unique(column, return_inverse=True)
+            columns[name] = named(index, [texts.get(key, "") for key in keys.tolist()])
+        else:
+            columns[name] = arrow(column)
+    sink = pa.BufferOutputStream()
+    pq.write_table(
+        pa.table(columns),
+        sink,
+        compression="zstd",
+        use_dictionary=named_columns,
+        column_encoding={name: "DELTA_BINARY_PACKED" for name in columns if rows[name].dtype.kind == "i"},
+        write_statistics=False,
+        write_page_checksum=True,
+        store_schema=False,
+    )
     return bytes(sink.getvalue())

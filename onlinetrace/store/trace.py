@@ -1,7 +1,8 @@
 """Reads a region's files into NumPy columns."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,11 +11,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from onlinetrace.arrays import Array, Columns, run_starts
+from onlinetrace.arrays import Array, Columns, latest, run_starts
 from onlinetrace.errors import RunFolderError
 from onlinetrace.store import layout, parquet
 from onlinetrace.store.folder import RunFolder
+from onlinetrace.store.layout import Json
 from onlinetrace.structure.messages import partners
+
+THREAD_BITS = 20
+DERIVED_FROM = ("start", "duration", "since", "extra", "site", "link", "iteration")
+_OPS = {name: op for op, name in parquet.OP_NAMES.items()}
+# The most rows that a Parquet row group of ours has.
+_ROW_GROUP = 1 << 20
 
 
 @dataclass
@@ -50,87 +58,122 @@ def read_region(
     chunks: slice = slice(None),
 ) -> RegionTrace:
     """`most_bytes` stops before the chunk that would pass it, but the first chunk is always read."""
-    folder.region(region)
-    return read_files(_files(folder, region, most_bytes, chunks), ranks)
+    return read_files(region_files(folder, region, most_bytes, chunks), ranks)
 
 
 def read_files(paths: Iterable[Path], ranks: Iterable[int] | None = None) -> RegionTrace:
     """Some files of one region, in order of their chunks."""
-    wanted = None if ranks is None else np.fromiter(ranks, np.int64)
-    calls: dict[str, int] = {}
-    communicators: dict[int, Communicator] = {}
-    parts = []
-    for path in paths:
-        part = _read_file(path, calls, communicators)
-        if wanted is not None:
-            keep = np.isin(part["rank"], wanted)
-            part = {name: column[keep] for name, column in part.items()}
-        parts.append(part)
+    reader = FileReader(ranks, _ROW_GROUP)
     nothing = {name: np.zeros(0, kind) for name, kind in (parquet.TYPES | {"call": int, "op": int}).items()}
-    rows = _join(parts or [nothing])
-    _derive(rows)
-    prefix = parquet.COUNTER_PREFIX
-    counters = [name.removeprefix(prefix) for name in rows if name.startswith(prefix)]
-    return RegionTrace(rows, list(calls), counters, communicators)
+    rows = _join(list(reader.parts(paths)) or [nothing])
+    numbered = rows["iteration"][rows["iteration"] >= 0]
+    first = latest(run_starts(rows["rank"], rows["thread"]))
+    rows |= derive(rows, np.arange(len(first)), first, int(numbered.min()) if len(numbered) else 0)
+    del rows["duration"], rows["since"], rows["link"]
+    rows["partner"] = partners(rows)
+    return RegionTrace(rows, list(reader.calls), counter_names(rows), reader.communicators)
 
 
-def _files(folder: RunFolder, region: int, most_bytes: int | None, chunks: slice) -> list[Path]:
+def region_files(folder: RunFolder, region: int, most_bytes: int | None, chunks: slice) -> list[Path]:
+    folder.region(region)
     files: list[Path] = []
     total = 0
     for chunk in folder.manifest["chunks"][str(region)][chunks]:
         total += chunk["bytes"]
         if files and most_bytes is not None and total > most_bytes:
             break
-        found = layout.chunk_files(folder.path, region, chunk["index"])
-        if len(found) < chunk["files"]:
-            raise RunFolderError(
-                f"{layout.region_folder(folder.path, region)} lacks files that the manifest lists. If the job "
-                "is running, it has just replaced the region: try again. Otherwise copy the whole run folder."
-            )
-        files += found
+        files += listed_files(folder, region, chunk)
     return files
 
 
-def _read_file(path: Path, calls: dict[str, int], communicators: dict[int, Communicator]) -> Columns:
-    ops = {name: op for op, name in parquet.OP_NAMES.items()}
+def listed_files(folder: RunFolder, region: int, chunk: Json, stream: str = "") -> list[Path]:
+    """Those of a chunk's calls, or of another stream."""
+    found = layout.chunk_files(folder.files, region, chunk["index"], stream)
+    if len(found) < (chunk.get("streams", {}).get(stream, 0) if stream else chunk["files"]):
+        raise RunFolderError(
+            f"{layout.region_folder(folder.path, region)} lacks files that the manifest lists. If the job "
+            "is running, it has just replaced the region: try again. Otherwise copy the whole run folder."
+        )
+    return found
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
     try:
-        with pq.ParquetFile(path, read_dictionary=["call", "op"], page_checksum_verification=True) as file:
-            about = json.loads(file.metadata.metadata[parquet.METADATA_KEY])
-            table = file.read(use_threads=False).unify_dictionaries()
-        columns = {name: table[name].combine_chunks() for name in table.column_names}
-        call, op = columns.pop("call"), columns.pop("op")
-        rows = {name: _filled(column, parquet.NULLS.get(name, -1)) for name, column in columns.items()}
-        call_index = [calls.setdefault(name, len(calls)) for name in call.dictionary.to_pylist()]
-        rows["call"] = np.array(call_index, np.int16)[_filled(call.indices, 0)]
-        rows["op"] = np.array([ops[name] for name in op.dictionary.to_pylist()], np.uint8)[
-            _filled(op.indices, 0)
-        ]
+        yield
+    except MemoryError:  # Arrow's is an ArrowException too
+        raise
     except (OSError, pa.ArrowException, KeyError, TypeError, ValueError) as error:
         raise RunFolderError(f"{path} is damaged ({error}). Copy the run folder again.") from None
-    for key, members in about["communicators"].items():
-        communicator = communicators.setdefault(int(key), Communicator(members["size"], {}))
-        communicator.places.update(zip(members["ranks"], members["places"], strict=True))
-    return rows
 
 
-def _filled(column: Any, null: int) -> Array:
+class FileReader:
+    """Reads some ranks' rows, at most `size` at a time, and gathers the calls and communicators it meets."""
+
+    def __init__(self, ranks: Iterable[int] | None, size: int) -> None:
+        self._ranks = None if ranks is None else np.fromiter(ranks, np.int64)
+        self._size = size
+        self.calls: dict[str, int] = {}
+        self.communicators: dict[int, Communicator] = {}
+
+    def parts(self, paths: Iterable[Path], names: list[str] | None = None) -> Iterator[Columns]:
+        for path in paths:
+            with reading(path):
+                yield from self._read(path, names)
+
+    def _read(self, path: Path, names: list[str] | None) -> Iterator[Columns]:
+        with (
+            path.open("rb") as source,  # Arrow opens only names that are UTF-8
+            pq.ParquetFile(source, read_dictionary=["call", "op"], page_checksum_verification=True) as file,
+        ):
+            about = json.loads(file.metadata.metadata[parquet.METADATA_KEY])
+            for key, members in about["communicators"].items():
+                communicator = self.communicators.setdefault(int(key), Communicator(members["size"], {}))
+                communicator.places.update(zip(members["ranks"], members["places"], strict=True))
+            for batch in file.iter_batches(self._size, columns=names, use_threads=False):
+                part = {name: self._column(name, batch[name]) for name in batch.schema.names}
+                keep = slice(None) if self._ranks is None else np.isin(part["rank"], self._ranks)
+                yield {name: column[keep] for name, column in part.items()}
+
+    def _column(self, name: str, column: Any) -> Array:
+        if name == "call":
+            index = [self.calls.setdefault(call, len(self.calls)) for call in column.dictionary.to_pylist()]
+            return np.asarray(np.array(index, np.int16)[filled(column.indices, 0)])
+        if name == "op":
+            ops = [_OPS[op] for op in column.dictionary.to_pylist()]
+            return np.asarray(np.array(ops, np.uint8)[filled(column.indices, 0)])
+        return filled(column, parquet.NULLS.get(name, -1))
+
+
+def filled(column: Any, null: int) -> Array:
     """The column with `null` for nulls, read from its buffers because `to_numpy` would import pandas."""
+    start, stop = column.offset, column.offset + len(column)
 
     def bits(buffer: Any) -> Array:
-        return np.unpackbits(np.frombuffer(buffer, np.uint8), count=len(column), bitorder="little").view(bool)
+        return np.unpackbits(np.frombuffer(buffer, np.uint8), count=stop, bitorder="little")[start:].view(
+            bool
+        )
 
     valid, data = column.buffers()
     if column.type == pa.bool_():
         return bits(data)
-    values = np.frombuffer(data, f"i{column.type.byte_width}", len(column))
+    values = np.frombuffer(data, f"i{column.type.byte_width}", stop)[start:]
     return np.where(bits(valid), values, null) if column.null_count else values
+
+
+def thread_keys(rows: Columns) -> Array:
+    return np.asarray((rows["rank"].astype(np.int64) << THREAD_BITS) + rows["thread"])
+
+
+def counter_names(columns: Iterable[str]) -> list[str]:
+    prefix = layout.COUNTER_PREFIX
+    return [name.removeprefix(prefix) for name in columns if name.startswith(prefix)]
 
 
 def _join(parts: list[Columns]) -> Columns:
     """Files come in order of time, so a stable sort by place puts every thread's rows in order."""
     sizes = [len(part["rank"]) for part in parts]
-    place = np.concatenate([(part["rank"].astype(np.int64) << 20) + part["thread"] for part in parts])
-    order = np.argsort(place, kind="stable")
+    order = np.argsort(np.concatenate([thread_keys(part) for part in parts]), kind="stable")
     rows = {}
     for name in dict.fromkeys(name for part in parts for name in part):
         pieces = [
@@ -140,17 +183,15 @@ def _join(parts: list[Columns]) -> Columns:
     return rows
 
 
-def _derive(rows: Columns) -> None:
-    index = np.arange(len(rows["rank"]))
-    first = run_starts(rows["rank"], rows["thread"])
-    rows["end"] = rows["start"] + rows.pop("duration")
-    before = np.minimum(np.where(first, rows.pop("since"), np.roll(rows["end"], 1)), rows["start"])
-    rows["burst_start"] = np.where(rows["extra"], rows["start"], before)
-    rows["previous_site"] = np.where(first, -1, np.roll(rows["site"], 1))
-    link = rows.pop("link")
-    inside = index - link >= np.maximum.accumulate(np.where(first, index, 0))
-    rows["request"] = np.where((link > 0) & inside, index - link, -1)
-    rows["partner"] = partners(rows)
-    numbered = rows["iteration"] >= 0
-    if numbered.any():
-        rows["iteration"][numbered] -= rows["iteration"][numbered].min()
+def derive(rows: Columns, index: Array, first: Array, first_iteration: int) -> Columns:
+    """More columns for rows that follow each other. `index` numbers them, and `first` their threads' first."""
+    end = rows["start"] + rows["duration"]
+    before = np.minimum(np.where(index == first, rows["since"], np.roll(end, 1)), rows["start"])
+    link, iteration = rows["link"], rows["iteration"]
+    return {
+        "end": end,
+        "burst_start": np.where(rows["extra"], rows["start"], before),
+        "previous_site": np.where(index == first, -1, np.roll(rows["site"], 1)),
+        "request": np.where((link > 0) & (index - link >= first), index - link, -1),
+        "iteration": np.where(iteration >= 0, iteration - first_iteration, iteration),
+    }

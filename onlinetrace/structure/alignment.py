@@ -9,6 +9,10 @@ from onlinetrace.arrays import Array, Columns
 from onlinetrace.structure.periods import Period, awkwardness, iteration_numbers, iteration_rows
 
 MOST_SEGMENTS = 256
+# How much a rank's lag behind the lead may vary, as a share of the marked time. A count is evidence by itself,
+# while a match by the clock has only this to show for it.
+_LAG_BY_COUNT, _LAG_BY_TIME = 0.25, 0.05
+_MISCOUNT = 0.03  # a rank that is out of step has this share of iterations more or fewer between two times
 
 
 class Marks(TypedDict):
@@ -75,7 +79,9 @@ def follow(calls: Columns, marks: Marks, whole: Callable[[], Columns]) -> tuple[
             return None
         lag = begins[index[::group][marked]] - times[marked]
         span = times[-1] - times[0]
-        if np.ptp(lag) > max(3 * span / (len(back) - 1), (0.25 if last == counted else 0.05) * span):
+        if np.ptp(lag) > max(
+            3 * span / (len(back) - 1), (_LAG_BY_COUNT if last == counted else _LAG_BY_TIME) * span
+        ):
             return None
         return np.where(held, rows[np.clip(index, 0, len(rows) - 1)], -1)
 
@@ -99,7 +105,7 @@ def _anchor(calls: Columns, marks: Marks, whole: Callable[[], Columns]) -> tuple
 
     def strides(counts: Array) -> Array:
         stride = np.maximum(np.round(counts / iterations), 1)
-        whole = np.abs(counts - stride * iterations) <= stride * max(1, 0.03 * iterations)
+        whole = np.abs(counts - stride * iterations) <= stride * max(1, _MISCOUNT * iterations)
         return np.where(whole & (counts > 0), stride, 0).astype(int)
 
     stride = int(strides(np.array(np.count_nonzero(inside == marks["edge"]))))

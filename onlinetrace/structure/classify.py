@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from onlinetrace.arrays import Array
+from onlinetrace.arrays import Array, table
 
 NOISE = 0
 REACH = float(np.log(2))  # further than this from every cluster is noise
-SAME_CLUSTER = float(np.log(2.5))  # a cluster that moves further than this between windows is a new one
+SAME_CLUSTER = float(np.log(2.5))  # a cluster that jumps further than this is new, unless it was there before
 MOST_CLUSTERS = 1000
 _INCUMBENCY = 0.4
 _MEMORY = 0.8  # what a cluster's past still weighs after a window
@@ -60,6 +60,14 @@ class Catalogue:
         self.full = False
         self._time = np.zeros(0)  # each one's time, with less weight for earlier windows
         self._usual = np.zeros((0, width))  # its mean centre over that time
+        self._lowest = self._highest = np.zeros((0, width))  # of all the centres that it has had
+
+    def start_over(self, width: int) -> None:
+        """For other metrics. The known clusters keep their ids, and are never met again."""
+        known = len(self.boxes)
+        self.boxes = table(box_dtype(width), id=np.arange(known) + 1, edge=-1)
+        self._time, self._usual = np.zeros(known), np.zeros((known, width))
+        self._lowest = self._highest = np.zeros((known, width))
 
     def update(self, found: Array) -> Array:
         """Names this window's clusters, and returns the boxes to classify its bursts with."""
@@ -71,18 +79,23 @@ class Catalogue:
             for centres in (known["centre"], self._usual)
         )
         apart = np.minimum(last, usual + _LESS_RECENT)
-        apart[found["edge"][:, None] != known["edge"][None, :]] = np.inf
+        elsewhere = found["edge"][:, None] != known["edge"][None, :]
+        apart[elsewhere] = np.inf
+        returns = self._has_been_near(found["centre"]) & ~elsewhere
         # Where two could be meant, a large one is likelier to be the one that has been large.
         shares = _shares(found["edge"], found["time"]), _shares(known["edge"], self._time)
         cost = apart - _INCUMBENCY * np.minimum.outer(*shares)
         heirs: dict[int, int] = {}
-        for new, old in sorted(np.argwhere(apart < SAME_CLUSTER).tolist(), key=lambda pair: cost[*pair]):
+        candidates = np.argwhere((apart < SAME_CLUSTER) | returns).tolist()
+        for new, old in sorted(candidates, key=lambda pair: cost[*pair]):
             if not found["id"][new] and old not in heirs:
                 found["id"][new], heirs[old] = known["id"][old], new
         for new in np.flatnonzero(found["id"] == 0).tolist():
             elders = (found["id"] > 0) | ((found["id"] == 0) & (np.arange(len(found)) < new))
             for other in np.flatnonzero(elders & (found["edge"] == found["edge"][new])).tolist():
-                if found["id"][new] == 0 and _one_after_the_other(found[new], found[other]):
+                near = np.abs(found["centre"][new] - found["centre"][other]).max() < SAME_CLUSTER
+                same = near or found["id"][other] in known["id"][returns[new]]
+                if found["id"][new] == 0 and same and _one_after_the_other(found[new], found[other]):
                     absorb(found, other, found[new])
                     found["id"][new] = -1
         known[list(heirs)] = found[list(heirs.values())]
@@ -97,11 +110,18 @@ class Catalogue:
         rivalled = (apart < REACH).any(axis=0)
         return np.concatenate([known[present | ~rivalled], born])
 
+    def _has_been_near(self, centres: Array) -> Array:
+        """For each centre and each known cluster. Work that changed by steps may come back in one."""
+        outside = np.maximum(self._lowest - centres[:, None], centres[:, None] - self._highest)
+        return np.asarray(outside[:, :, :-1].max(axis=2) < REACH)
+
     def _remember(self, time: Array) -> None:
         centres, known = self.boxes["centre"], len(self._time)
         self._time = _MEMORY * np.pad(self._time, (0, len(time) - known)) + time
         usual = np.concatenate([self._usual, centres[known:]])
         self._usual = usual + (centres - usual) * (time / np.maximum(self._time, 1))[:, None]
+        self._lowest = np.minimum(np.concatenate([self._lowest, centres[known:]]), centres)
+        self._highest = np.maximum(np.concatenate([self._highest, centres[known:]]), centres)
 
 
 def _shares(edges: Array, time: Array) -> Array:
@@ -111,7 +131,6 @@ def _shares(edges: Array, time: Array) -> Array:
 
 
 def _one_after_the_other(first: Array, second: Array) -> bool:
-    """Then they are one cluster that changed during the window, and not two."""
+    """Then two that could be the same are one cluster that changed during the window, and not two."""
     (age, deviation), (other_age, other_deviation) = first["when"], second["when"]
-    near = np.abs(first["centre"] - second["centre"]).max() < SAME_CLUSTER
-    return bool(near and abs(age - other_age) > 1.2 * (deviation + other_deviation))
+    return bool(abs(age - other_age) > 1.2 * (deviation + other_deviation))

@@ -6,8 +6,6 @@ A cell is a core if the densities within REACH of it add up to 1. Its first coor
 from collections.abc import Callable
 
 import numpy as np
-from scipy.sparse import csr_array
-from scipy.sparse.csgraph import connected_components
 
 from onlinetrace.arrays import Array
 
@@ -19,16 +17,25 @@ _RADIUS = REACH * 1.01  # so that rounding cannot decide about cells that are ex
 
 
 def _grid(cells: Array, density: Array) -> Array:
-    """DBSCAN's labels, without scikit-learn, whose import would double the front-end's start-up."""
+    """DBSCAN's labels, without scikit-learn or SciPy, whose import would double our start-up."""
     one, other = _neighbours(cells)
     core = np.bincount(one, density[other]) >= 1
     linked = core[one] & core[other]
-    links = csr_array((np.ones(linked.sum()), (one[linked], other[linked])), shape=(len(cells),) * 2)
     group = np.full(len(cells), len(cells))
-    group[core] = np.unique(connected_components(links, directed=False)[1][core], return_inverse=True)[1]
+    group[core] = np.unique(_components(len(cells), one[linked], other[linked])[core], return_inverse=True)[1]
     labels = group.copy()
     np.minimum.at(labels, one, group[other])
     return np.where(labels < len(cells), labels, -1)
+
+
+def _components(count: int, one: Array, other: Array) -> Array:
+    """For each cell, the lowest that a chain of links joins it to."""
+    lowest = np.arange(count)
+    while not np.array_equal(lowest[one], lowest[other]):
+        np.minimum.at(lowest, lowest[one], lowest[other])
+        while not np.array_equal(lowest, lowest[lowest]):
+            lowest = lowest[lowest]
+    return lowest
 
 
 def _neighbours(cells: Array) -> tuple[Array, Array]:

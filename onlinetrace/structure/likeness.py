@@ -13,7 +13,14 @@ from onlinetrace.structure.snapshot import EDGE_LABELS, Snapshot
 # how widely the cluster's own bursts vary on both sides.
 QUIET_NOISE = float(np.log(1.2))
 SPREADS = 1.6
-_NOTABLE_SHARE = 0.03
+_NOTABLE_SHARE = 0.03  # of compute time; a smaller cluster says little about the work
+_RESHAPED = 0.6  # of the noise: a machine slows all clusters together, so their ratios vary less than they do
+_MOST_CHANCE = 0.3  # however few the calls, chance excuses no larger a change in their mix
+_LEAST_RELAXED_TOLERANCE = 0.02  # doubling would never relax a tolerance of 0
+_RELAXED_COVERAGE = 0.85  # three steps still leave more than half of the default
+# A change in calls an iteration is not worth a phrase below this number, or this share of the largest.
+_FEWEST_CALLS, _MINOR_CHANGE = 0.05, 0.1
+_TIME_WEIGHT = 0.05  # times vary with the machine, so they decide only where calls and bytes cannot
 
 
 @dataclass(frozen=True)
@@ -25,7 +32,8 @@ class Requirements:
 
     def relax(self) -> "Requirements":
         in_a_row = max(min(self.in_a_row, 2), self.in_a_row - 1)
-        return Requirements(max(2 * self.tolerance, 0.02), 0.85 * self.coverage, in_a_row, self.relaxed + 1)
+        tolerance = max(2 * self.tolerance, _LEAST_RELAXED_TOLERANCE)
+        return Requirements(tolerance, _RELAXED_COVERAGE * self.coverage, in_a_row, self.relaxed + 1)
 
 
 @dataclass(frozen=True)
@@ -50,7 +58,7 @@ class Comparison:
         pairs = self._pairs[0]
         notable = (pairs["time"] >= _NOTABLE_SHARE * self.before.compute) & (pairs["count"] >= 4)
         ratio, noise = pairs["ratio"][notable], pairs["noise"][notable]
-        reshaped = np.abs(ratio[:, None] - ratio) > 0.6 * np.maximum(noise[:, None], noise)
+        reshaped = np.abs(ratio[:, None] - ratio) > _RESHAPED * np.maximum(noise[:, None], noise)
         speed = self.speed
         explained = self._covered(lambda pairs: np.abs(np.abs(pairs["ratio"]) - abs(speed)) <= pairs["noise"])
         return self.equivalent or (explained and not reshaped.any()) or self._within_noise
@@ -58,6 +66,14 @@ class Comparison:
     @property
     def same_stage(self) -> bool:
         return self.equivalent or (self.same_work and self._within_noise)
+
+    @property
+    def goes_on(self) -> float:
+        """The share of `after` in which the work of `before` went on beside some long bursts, or else 0."""
+        old, new = (pairs["time"][~(np.abs(pairs["ratio"]) <= pairs["noise"])].sum() for pairs in self._pairs)
+        if self._traffic_changed or old > (1 - self.needs.coverage) * self.before.compute:
+            return 0
+        return float(1 - min(new / max(self.after.compute, 1), 1))
 
     @cached_property
     def speed(self) -> float:
@@ -108,7 +124,9 @@ class Comparison:
     @cached_property
     def _calls_changed(self) -> bool:
         fewest = min(side["count"].sum() for side in self._sites)
-        return bool(self._mix_distance > self.needs.tolerance + min(0.3, 1 / np.sqrt(max(fewest, 1))))
+        return bool(
+            self._mix_distance > self.needs.tolerance + min(_MOST_CHANCE, 1 / np.sqrt(max(fewest, 1)))
+        )
 
     @property
     def _traffic_changed(self) -> bool:
@@ -150,7 +168,7 @@ class Comparison:
             f"{abs(more[i]):.{0 if abs(more[i]) >= 1.5 else 1}f}".removesuffix(".0")
             + f" {'more' if more[i] > 0 else 'fewer'} {function_name(functions[i])} an iteration"
             for i in np.argsort(-np.abs(more))[:3]
-            if abs(more[i]) >= max(0.05, 0.1 * np.abs(more).max())
+            if abs(more[i]) >= max(_FEWEST_CALLS, _MINOR_CHANGE * np.abs(more).max())
         ]
         return phrases or ["the same MPI functions are called from other places"]
 
@@ -184,19 +202,29 @@ class Comparison:
 
 def progress(old: Snapshot, new: Snapshot, mixed: Snapshot) -> float:
     """The share of `mixed` that was like `new`, if all of it was like one or the other."""
-    keys = np.union1d(old.sites["key"], new.sites["key"])
+    amounts, _ = _as_mixture(old, new, mixed)
+    lengths = amounts * [old.end - old.start, new.end - new.start]
+    return float(lengths[1] / lengths.sum()) if lengths.sum() else 0.5
+
+
+def is_mixture(old: Snapshot, new: Snapshot, mixed: Snapshot, tolerance: float) -> bool:
+    """Whether its calls and bytes are those of some of the one and some of the other."""
+    return _as_mixture(old, new, mixed)[1] <= tolerance
+
+
+def _as_mixture(old: Snapshot, new: Snapshot, mixed: Snapshot) -> tuple[Array, float]:
+    """How many times each of the two it holds, and the share of it that this leaves unexplained."""
+    keys = np.unique(np.concatenate([side.sites["key"] for side in (old, new, mixed)]))
     columns = []
     for side in (old, new, mixed):
         index = look_up(side.sites["key"], keys)
         columns.append([np.append(side.sites[name], 0)[index] for name in ("count", "bytes", "burst")])
     totals = np.array(columns, float)
     totals /= np.maximum(totals[:2].max(axis=(0, 2)), 1)[:, None]
-    # Times drift with the machine, so they decide only where calls and bytes cannot.
-    totals[:, 2] *= 0.05
+    totals[:, 2] *= _TIME_WEIGHT
     *known, seen = totals.reshape(3, -1)
     amounts = np.maximum(np.linalg.lstsq(np.transpose(known), seen)[0], 0)
-    lengths = amounts * [old.end - old.start, new.end - new.start]
-    return float(lengths[1] / lengths.sum()) if lengths.sum() else 0.5
+    return amounts, float(np.abs(amounts @ known - seen).sum() / max(seen.sum(), 1e-9))
 
 
 def _nearest(boxes: Columns, others: Columns) -> Columns:

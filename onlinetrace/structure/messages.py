@@ -3,8 +3,9 @@
 import numpy as np
 
 from onlinetrace.arrays import Array, Columns, mix, run_starts
-from onlinetrace.records import Op
+from onlinetrace.model.records import Op
 
+END_COLUMNS = ("op", "rank", "peer", "comm", "tag", "ordinal")
 _SKETCH_BITS = 32
 
 
@@ -34,6 +35,18 @@ def partners(rows: Columns) -> Array:
     partner = np.full(len(rows["op"]), -1)
     partner[one], partner[other] = other, one
     return partner
+
+
+def message_keys(rows: Columns) -> Array:
+    """A number that both ends of a message share with few other rows, or -1 where a row is no end.
+
+    It rises with the sender and the ordinal, so rows with close keys lie close together in a trace.
+    """
+    ends, _, (comm, sender, receiver, tag, ordinal) = _identities(rows)
+    keys = np.full(len(rows["op"]), -1)
+    channel = mix(comm, receiver, tag) >> 48
+    keys[ends] = (sender.astype(np.int64) & 0xFFFFFF) << 39 | (ordinal & 0xFFFFFF) << 15 | channel
+    return keys
 
 
 def crossing_sketch(rows: Columns) -> Array:

@@ -18,6 +18,23 @@ from onlinetrace.arrays import Array, Columns, mix, run_starts
 NOTABLE = 0.01  # an outer level adds at least this share of the calls or the time
 _MOST_SYMBOLS = 512
 _SIGNAL_BINS = 4096
+_ROUNDING = 1e-6  # iteration numbers are quotients, so equal ones may differ by this much
+
+# How far a steady level's gaps may be from the usual one, on average.
+_SLACK = 0.15  # rare calls lengthen some repetitions
+_STRIDED_SLACK = 0.01  # sums of several gaps are regular by chance more easily
+_SLACK_PER_GAP = 0.006  # earned by each gap after the second
+# An inner level is interrupted by the outer ones, so it is enough that most of many gaps are near the usual one.
+_MANY_GAPS, _MOSTLY_NEAR, _NEAR = 10, 0.7, 0.1
+_OWN_KIND = 0.8  # a cluster with more of its edge's bursts than this repeats as the edge does
+_OWN_FROM, _OWN_TO = 0.7, 1.5  # a call that comes back after so many of a level's lengths is that level's own
+_NEXT_LEVEL = 1.1  # levels nearer in length than this ratio are one loop, seen from two anchors
+_MANY_INNER = 4  # with this many inner periods in an outer one, a part of one does not matter
+_MOSTLY_WHOLE = 0.85  # with fewer, this share of outer periods must agree, or the two merely beat together
+
+_FLAT = 0.02  # a share of computing that varies less than this has no rhythm to find
+_LEAST_MATCH = 0.5  # below this autocorrelation, most of the signal does not repeat
+_NEARLY_BEST = 0.85  # multiples of the period match about as well, so the first such peak is taken
 
 
 class Period(TypedDict):
@@ -25,6 +42,7 @@ class Period(TypedDict):
     seconds: float
     nesting: list[int]  # the calls in each level, innermost first
     edge: int  # an iteration begins at every `stride`-th occurrence of this edge
+    site: int  # where that edge ends
     stride: int
 
 
@@ -58,7 +76,11 @@ def awkwardness(calls: Columns, rows: Array) -> tuple[float, bool, float]:
     # At the top of the loop, this site and the one before have both been through as many iterations.
     step = max(np.median(np.diff(calls["occurrence"][rows - 1].astype(float))), 1)
     ahead = iteration_numbers(calls, rows)[0] - (calls["occurrence"][rows[0] - 1] + 1.0) / step
-    return float(np.median(calls["open"][rows])), bool(abs(ahead) > 1e-6), -float(calls["burst"][rows].mean())
+    return (
+        float(np.median(calls["open"][rows])),
+        bool(abs(ahead) > _ROUNDING),
+        -float(calls["burst"][rows].mean()),
+    )
 
 
 def _groups(symbols: Array) -> tuple[list[Array], Array]:
@@ -80,14 +102,15 @@ def _level(rows: Array, length: int, slack: float) -> _Level | None:
     usual = int(np.sort(gaps)[len(gaps) // 2])
     off = np.abs(gaps - usual) / usual
     # Among many rare edges some are regular by chance, so the fewer the gaps, the closer they must agree.
-    steady = bool(off.mean() <= min(0.006 * (len(gaps) - 2), slack))
-    return _Level(usual, rows, steady) if steady or (len(gaps) >= 10 and np.mean(off <= 0.1) >= 0.7) else None
+    steady = bool(off.mean() <= min(_SLACK_PER_GAP * (len(gaps) - 2), slack))
+    mostly = len(gaps) >= _MANY_GAPS and np.mean(off <= _NEAR) >= _MOSTLY_NEAR
+    return _Level(usual, rows, steady) if steady or mostly else None
 
 
 def _levels(groups: list[Array], length: int) -> list[_Level]:
     # Where every edge occurs twice or more in a period, only every second, third or fourth one is regular.
     for stride in range(1, 5):
-        slack = 0.15 if stride == 1 else 0.01
+        slack = _SLACK if stride == 1 else _STRIDED_SLACK
         found = [
             _level(rows[::stride], length, slack) for rows in groups if len(rows) > 4 * stride or stride == 1
         ]
@@ -102,21 +125,23 @@ def _from_sequence(calls: Columns) -> Period | None:
     groups, frequency = _groups(calls["edge"])
     # Bursts of several kinds between the same two sites may take turns in a longer period than the calls.
     kinds, kind_frequency = _groups(mix(calls["edge"], calls["cluster"])[:length])
-    groups += [rows for rows in kinds if calls["cluster"][rows[0]] and len(rows) < 0.8 * frequency[rows[0]]]
+    groups += [
+        rows for rows in kinds if calls["cluster"][rows[0]] and len(rows) < _OWN_KIND * frequency[rows[0]]
+    ]
     levels = _levels(groups, length)
     time, spacing = calls["end"] - calls["begin"], length / np.maximum(kind_frequency, 1)
 
     def weight(level: _Level) -> float:
-        own = (spacing > 0.7 * level.calls) & (spacing < 1.5 * level.calls)
+        own = (spacing > _OWN_FROM * level.calls) & (spacing < _OWN_TO * level.calls)
         return float(max(own.mean(), time[own].sum() / max(time.sum(), 1)))
 
     nest: list[_Level] = []
     seen = 0
     for level in levels:
-        if level.calls <= 1.1 * seen and not (nest and level.steady and not nest[-1].steady):
+        if level.calls <= _NEXT_LEVEL * seen and not (nest and level.steady and not nest[-1].steady):
             continue
-        if level.calls <= 1.1 * seen:
-            nest[-1] = level if level.calls <= 1.1 * nest[-1].calls else nest[-1]
+        if level.calls <= _NEXT_LEVEL * seen:
+            nest[-1] = level if level.calls <= _NEXT_LEVEL * nest[-1].calls else nest[-1]
         elif not nest or (weight(level) >= NOTABLE and _holds_whole(level, nest[-1])):
             nest.append(level)
         elif weight(level) > weight(nest[-1]):
@@ -133,13 +158,22 @@ def _from_sequence(calls: Columns) -> Period | None:
     stride = np.median(np.diff(np.searchsorted(np.flatnonzero(calls["edge"] == edge), rows)))
     seconds = float(np.median(np.diff(calls["begin"][rows]))) * 1e-9
     nesting = [level.calls for level in nest]
-    return Period(source="calls", seconds=seconds, nesting=nesting, edge=edge, stride=max(round(stride), 1))
+    return Period(
+        source="calls",
+        seconds=seconds,
+        nesting=nesting,
+        edge=edge,
+        site=int(calls["site"][rows[0]]),
+        stride=max(round(stride), 1),
+    )
 
 
 def _holds_whole(outer: _Level, inner: _Level) -> bool:
     """Whether each outer period has the same number of inner ones, or so many that a part does not matter."""
     counts = np.diff(np.searchsorted(inner.rows, outer.rows))
-    return bool(counts.mean() >= 4 or (counts.mean() > 1.1 and np.mean(counts == np.median(counts)) >= 0.85))
+    if counts.mean() >= _MANY_INNER:
+        return True
+    return bool(counts.mean() > _NEXT_LEVEL and np.mean(counts == np.median(counts)) >= _MOSTLY_WHOLE)
 
 
 def _from_signal(calls: Columns) -> Period | None:
@@ -150,7 +184,7 @@ def _from_signal(calls: Columns) -> Period | None:
     times = np.column_stack([calls["begin"], calls["begin"] + calls["burst"]]).ravel()
     grid = np.linspace(times[0], times[-1], _SIGNAL_BINS + 1)
     signal = np.diff(np.interp(grid, times, np.column_stack([done - calls["burst"], done]).ravel()))
-    if signal.std() < 0.02 * (grid[1] - grid[0]):
+    if signal.std() < _FLAT * (grid[1] - grid[0]):
         return None
     spectrum = np.abs(np.fft.rfft(signal - signal.mean(), 2 * _SIGNAL_BINS)) ** 2
     match = np.fft.irfft(spectrum)[: _SIGNAL_BINS // 4] / (_SIGNAL_BINS - np.arange(_SIGNAL_BINS // 4))
@@ -158,9 +192,9 @@ def _from_signal(calls: Columns) -> Period | None:
     if not (match < 0).any():
         return None
     match[: np.argmax(match < 0)] = 0
-    if match.max() < 0.5:
+    if match.max() < _LEAST_MATCH:
         return None
-    rise = int(np.argmax(match >= 0.85 * match.max()))
+    rise = int(np.argmax(match >= _NEARLY_BEST * match.max()))
     lag = rise + int(np.argmax(match[rise : rise + rise // 2 + 1]))
     # The last multiple of the lag gives it more precisely than one bin.
     multiple = max((len(match) - lag // 2) // lag, 1)
@@ -173,5 +207,6 @@ def _from_signal(calls: Columns) -> Period | None:
         seconds=float(lag_estimate * (grid[1] - grid[0])) * 1e-9,
         nesting=[],
         edge=0,
+        site=0,
         stride=1,
     )

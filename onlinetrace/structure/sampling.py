@@ -50,24 +50,27 @@ def metric_values(bursts: Columns, metrics: Sequence[str], counters: Sequence[st
 
 
 def draw(bursts: Columns, chosen: Sequence[int], random: np.random.Generator) -> Sample:
-    """`bursts` has `edge`, `rank`, `wall`, `values` and `age` (when the window closed), by rank and time."""
+    """`bursts` has `edge`, `rank`, `wall`, `values`, `weight` and `age` (when the window closed), by rank and time."""
     usable = np.flatnonzero(~np.isnan(bursts["values"].sum(axis=1)))
     cells = np.floor(bursts["values"][usable, :-1] / STRATUM_WIDTH).astype(np.int64)
     keys = mix(bursts["edge"][usable], *cells.T)[: len(usable)]
     order = np.argsort(keys, kind="stable")
     keys, rows = keys[order], usable[order]
     stratum = np.cumsum(run_starts(keys)) - 1
+    weight = bursts["weight"][rows]
     strata = table(
         _STRATUM,
         key=keys[run_starts(keys)],
-        count=np.bincount(stratum),
-        time=np.bincount(stratum, bursts["wall"][rows]),
+        count=np.rint(np.bincount(stratum, weight)),
+        time=np.bincount(stratum, bursts["wall"][rows] * weight),
         ranks=np.bincount(stratum, run_starts(keys, bursts["rank"][rows])),
-        moments=np.column_stack([np.bincount(stratum, bursts["age"][rows] ** power) for power in (1.0, 2.0)]),
+        moments=np.column_stack(
+            [np.bincount(stratum, weight * bursts["age"][rows] ** power) for power in (1.0, 2.0)]
+        ),
     )
     priority = random.random(len(rows), np.float32)
     # Sorting every priority is wasted work: the lowest of a large stratum are all but surely under this.
-    likely = priority * strata["count"][stratum] < 5 * PER_STRATUM
+    likely = priority * np.bincount(stratum)[stratum] < 5 * PER_STRATUM
     points = _points(bursts, rows[likely])
     points["stratum"], points["priority"] = keys[likely], priority[likely]
     latest = [usable[bursts["rank"][usable] == rank][-PER_CHOSEN_RANK:] for rank in chosen]

@@ -7,7 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from onlinetrace.arrays import Array, Columns, look_up, run_starts, sum_by_key, table
-from onlinetrace.records import MAX_COUNTERS, POLLS
+from onlinetrace.model.calls import poll_names
+from onlinetrace.model.records import MAX_COUNTERS
 
 # `key` is a hash of the two sites. `function` is the `function_key` of the call at `site`.
 EDGE = np.dtype(
@@ -15,11 +16,11 @@ EDGE = np.dtype(
     + [("burst", "f8"), ("call", "f8")]
 )
 EDGE_LABELS = ("previous", "site", "function")
-# `key` is the id. `timed` and `counted` are the wall time of the bursts whose CPU time and counters were read.
+# `key` is the id. `timed` is the wall time of the bursts whose CPU time was read, and `counted` that for each counter.
 CLUSTER = np.dtype(
     [("key", "i8"), ("edge", "i8")]
-    + [(name, "f8") for name in ("count", "time", "timed", "off_cpu", "counted")]
-    + [("counters", "f8", (MAX_COUNTERS,))]
+    + [(name, "f8") for name in ("count", "time", "timed", "off_cpu")]
+    + [(name, "f8", (MAX_COUNTERS,)) for name in ("counters", "counted")]
 )
 # How many of a cluster's bursts fall in each bin of the first metric. `key` holds the id and the bin.
 HISTOGRAM = np.dtype([("key", "i8"), ("count", "f8")])
@@ -35,13 +36,13 @@ def function_key(name: str) -> int:
     return -1 - zlib.crc32(name.encode())
 
 
-_POLL_KEYS = np.sort([function_key(name) for name in POLLS])
+_POLL_KEYS = np.sort([function_key(name) for name in poll_names()])
 
 
 def cluster_sums(bursts: Columns, labels: Array) -> tuple[Array, Array]:
     """The CLUSTER and HISTOGRAM tables of classified bursts. Each stands for `weight` bursts."""
     weight, wall = bursts["weight"], bursts["wall"] * bursts["weight"]
-    timed, counted = bursts["cpu"] >= 0, bursts["counters"][:, 0] >= 0
+    timed, counted = bursts["cpu"] >= 0, bursts["counters"] >= 0
     count = np.bincount(labels, weight)
     sums = table(
         CLUSTER,
@@ -50,10 +51,10 @@ def cluster_sums(bursts: Columns, labels: Array) -> tuple[Array, Array]:
         time=np.bincount(labels, wall),
         timed=np.bincount(labels, wall * timed),
         off_cpu=np.bincount(labels, np.maximum(wall - bursts["cpu"] * weight, 0) * timed),
-        counted=np.bincount(labels, wall * counted),
     )
     sums["edge"][labels] = bursts["edge"]
-    for counter in range(MAX_COUNTERS if counted.any() else 0):
+    for counter in np.flatnonzero(counted.any(axis=0)):
+        sums["counted"][:, counter] = np.bincount(labels, wall * counted[:, counter])
         sums["counters"][:, counter] = np.bincount(
             labels, np.maximum(bursts["counters"][:, counter], 0) * weight
         )

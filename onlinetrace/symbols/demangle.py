@@ -11,7 +11,8 @@ _ANONYMOUS = "(anonymous namespace)::"
 
 
 def demangle(symbol: str) -> str:
-    symbol = symbol.partition(".")[0] or symbol  # the compiler's copies end in .isra.0, .cold and the like
+    # The compiler's copies end in .isra.0, .cold and the like, and a version begins with @.
+    symbol = re.split("[.@]", symbol)[0] or symbol
     if match := _FORTRAN.fullmatch(symbol):
         return "::".join(filter(None, match.groups()))
     try:

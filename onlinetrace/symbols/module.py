@@ -1,6 +1,6 @@
-"""One program or library: its functions, and its source lines if it has debug information.
+"""One program or library: its functions, its machine code, and its source lines if it has debug information.
 
-pyelftools reads the headers. It is too slow for the rest (docs/figures/launch.md), so NumPy reads the
+pyelftools reads the headers. It is too slow for the rest (docs/figures.md), so NumPy reads the
 symbol table and symbolic reads DWARF.
 """
 
@@ -8,12 +8,14 @@ import contextlib
 import os
 import zlib
 from collections.abc import Iterator
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 from elftools.elf.elffile import ELFFile
 
+from onlinetrace.arrays import Array
 from onlinetrace.notify import log
 from onlinetrace.symbols.demangle import demangle
 
@@ -25,6 +27,8 @@ _SYMBOL = np.dtype(
     [("name", "u4"), ("info", "u1"), ("other", "u1"), ("section", "u2"), ("start", "u8"), ("size", "u8")]
 )
 _FUNCTION = 2
+# The header of .eh_frame_hdr, as every linker writes it: version 1, and a table of 32-bit offsets.
+_UNWIND_TABLE, _UNWIND_TABLE_AT = b"\x01\x1b\x03\x3b", 12
 
 
 class Frame(NamedTuple):
@@ -34,31 +38,92 @@ class Frame(NamedTuple):
 
 
 class Module:
-    """A file that is missing or damaged has no names, and raises nothing."""
+    """A file that is missing or damaged has no names, and raises nothing. Addresses are ELF's.
 
-    def __init__(self, path: str, debug_folder: Path = DEBUG_FOLDER) -> None:
+    `debug_file` is one that is known to be of the same build.
+    """
+
+    def __init__(self, path: str, debug_folder: Path = DEBUG_FOLDER, debug_file: Path | None = None) -> None:
+        self.path = path
         self.debug_bytes = 0
+        self.base = 0  # its lowest address
+        self.build_id: str | None = None
+        self.machine = ""
+        self.text = range(0)  # the addresses of its own code, without the stubs that lead to other modules
+        self._text_at: int | None = None  # in the file
         self._symbols = np.empty(0, _SYMBOL)
         self._strings = b""
-        self._dwarf: Any = None
-        self._base = 0
-        try:
-            with contextlib.ExitStack() as files:
-                self._read(Path(path), debug_folder, files)
-        except Exception as error:  # parsers of a damaged file can raise anything
-            log.info("cannot read names from %s: %r", path, error)
+        self._starts = np.empty(0, np.int64)  # of all functions that can be unwound, named or not
+        self._debug_path = Path(path)
+        self._frames: dict[int, list[Frame]] = {}
+        with _logged(path), contextlib.ExitStack() as files:
+            self._read(Path(path), debug_folder, debug_file, files)
 
     @property
     def has_lines(self) -> bool:
         return self._dwarf is not None
 
     @property
-    def has_functions(self) -> bool:
-        return len(self._symbols) > 0
+    def has_read_lines(self) -> bool:
+        """Whether `frames` will be quick."""
+        return "_dwarf" in vars(self) or not self.debug_bytes
+
+    @property
+    def symbol_count(self) -> int:
+        return len(self._symbols)
 
     def frames(self, address: int) -> list[Frame]:
-        """The code at an ELF address: the innermost inlined function first. Never empty."""
-        found = self._dwarf.lookup(address - self._base) if self._dwarf and address >= self._base else []
+        """The code at an address: the innermost inlined function first. Never empty."""
+        if address not in self._frames:
+            self._frames[address] = self._look_up(address)
+        return self._frames[address]
+
+    def bounds(self, addresses: Array) -> tuple[Array, Array]:
+        """Where the function at each address starts and ends. Both are 0 if that is not known."""
+        fences = np.concatenate([[0], self._starts, [0]])
+        index = np.searchsorted(self._starts, addresses, "right")
+        inside = (index > 0) & (addresses < fences[index + 1])
+        start, end = fences[index] * inside, fences[index + 1] * inside
+        if self.symbol_count:
+            symbols = self._symbols[np.searchsorted(self._symbol_starts, addresses, "right") - 1]
+            first = symbols["start"].astype(np.int64)
+            last = first + symbols["size"].astype(np.int64)
+            named = (first <= addresses) & (addresses < last)
+            start, end = np.where(named, first, start), np.where(named, last, end)
+        return start, end
+
+    def function(self, address: int) -> str | None:
+        symbols = self._symbols
+        index = int(np.searchsorted(self._symbol_starts, address, side="right")) - 1
+        if index < 0 or address >= int(symbols["start"][index]) + int(symbols["size"][index]):
+            return None
+        start = int(symbols["name"][index])
+        return demangle(self._strings[start : self._strings.find(0, start)].decode(errors="replace"))
+
+    def code(self, addresses: range) -> bytes:
+        """Empty if the file does not hold it."""
+        if self._text_at is not None and addresses.start in self.text:
+            with contextlib.suppress(OSError), open(self.path, "rb") as file:
+                return os.pread(
+                    file.fileno(), len(addresses), self._text_at + addresses.start - self.text.start
+                )
+        return b""
+
+    @cached_property
+    def _symbol_starts(self) -> Array:
+        return self._symbols["start"].astype(np.int64)
+
+    @cached_property
+    def _dwarf(self) -> Any:
+        if 0 < self.debug_bytes <= MOST_DEBUG_INFO:
+            from symbolic.debuginfo import Archive
+
+            with _logged(self._debug_path):
+                return next(Archive.open(os.fsencode(self._debug_path)).iter_objects()).make_symcache()
+        return None
+
+    def _look_up(self, address: int) -> list[Frame]:
+        found = self._dwarf.lookup(address - self.base) if self._dwarf and address >= self.base else []
         # Without a line, symbolic names the nearest symbol before the address, which may be another function.
         frames = [
             Frame(
@@ -69,32 +134,36 @@ class Module:
             for place in found
             if place.full_path
         ] or [Frame()]
-        return [*frames[:-1], frames[-1]._replace(function=self._function(address) or frames[-1].function)]
+        return [*frames[:-1], frames[-1]._replace(function=self.function(address) or frames[-1].function)]
 
-    def _function(self, address: int) -> str | None:
-        symbols = self._symbols
-        index = int(np.searchsorted(symbols["start"], np.uint64(address), side="right")) - 1
-        if index < 0 or address >= int(symbols["start"][index]) + int(symbols["size"][index]):
-            return None
-        start = int(symbols["name"][index])
-        return demangle(self._strings[start : self._strings.find(0, start)].decode(errors="replace"))
-
-    def _read(self, path: Path, debug_folder: Path, files: contextlib.ExitStack) -> None:
+    def _read(
+        self, path: Path, debug_folder: Path, debug_file: Path | None, files: contextlib.ExitStack
+    ) -> None:
         elf = ELFFile(files.enter_context(path.open("rb")))
-        self._base = next(elf.iter_segments("PT_LOAD"))["p_vaddr"]
+        self.base = next(elf.iter_segments("PT_LOAD"))["p_vaddr"]
+        self.build_id, self.machine = build_id(elf), elf["e_machine"]
         self._read_symbols(elf)
+        self._read_code(elf)
         if not _debug_bytes(elf):
-            for separate in _debug_files(path.resolve(), elf, debug_folder):
+            for separate in [debug_file] if debug_file else _debug_files(path.resolve(), elf, debug_folder):
                 other = ELFFile(files.enter_context(separate.open("rb")))
                 if _belongs_to(other, elf):
-                    path, elf = separate, other
+                    self._debug_path, elf = separate, other
                     self._read_symbols(elf)
                     break
         self.debug_bytes = _debug_bytes(elf)
-        if 0 < self.debug_bytes <= MOST_DEBUG_INFO:
-            from symbolic.debuginfo import Archive
 
-            self._dwarf = next(Archive.open(os.fsencode(path)).iter_objects()).make_symcache()
+    def _read_code(self, elf: Any) -> None:
+        text, unwinding = (elf.get_section_by_name(name) for name in (".text", ".eh_frame_hdr"))
+        if text and text["sh_type"] != "SHT_NOBITS":
+            self.text, self._text_at = (
+                range(text["sh_addr"], text["sh_addr"] + text["sh_size"]),
+                text["sh_offset"],
+            )
+            if unwinding and (data := unwinding.data()).startswith(_UNWIND_TABLE):
+                starts = np.frombuffer(data, np.int32, offset=_UNWIND_TABLE_AT)[::2].astype(np.int64)
+                starts += unwinding["sh_addr"]
+                self._starts = np.append(starts[starts < self.text.stop], self.text.stop)
 
     def _read_symbols(self, elf: Any) -> None:
         table = elf.get_section_by_name(".symtab") or elf.get_section_by_name(".dynsym")
@@ -107,12 +176,20 @@ class Module:
             self._strings = table.stringtable.data()
 
 
+@contextlib.contextmanager
+def _logged(path: Path | str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # parsers of a damaged file can raise anything
+        log.info("cannot read names from %s: %r", path, error)
+
+
 def _debug_bytes(elf: Any) -> int:
     section = elf.get_section_by_name(".debug_info")
     return int(section.data_size) if section else 0
 
 
-def _build_id(elf: Any) -> str | None:
+def build_id(elf: Any) -> str | None:
     section = elf.get_section_by_name(".note.gnu.build-id")
     return next((str(note["n_desc"]) for note in section.iter_notes()), None) if section else None
 
@@ -120,7 +197,7 @@ def _build_id(elf: Any) -> str | None:
 def _debug_files(path: Path, elf: Any, debug_folder: Path) -> Iterator[Path]:
     """The places where gdb looks."""
     places = []
-    if build := _build_id(elf):
+    if build := build_id(elf):
         places.append(debug_folder / ".build-id" / build[:2] / f"{build[2:]}.debug")
     if link := elf.get_dwarf_link():
         folders = (path.parent, path.parent / ".debug", debug_folder / path.parent.relative_to("/"))
@@ -130,7 +207,7 @@ def _debug_files(path: Path, elf: Any, debug_folder: Path) -> Iterator[Path]:
 
 def _belongs_to(debug: Any, elf: Any) -> bool:
     """A debug file from an earlier build would give wrong lines."""
-    if build := _build_id(elf):
-        return _build_id(debug) == build
+    if build := build_id(elf):
+        return build_id(debug) == build
     debug.stream.seek(0)
     return bool(zlib.crc32(debug.stream.read()) == elf.get_dwarf_link().checksum)

@@ -1,61 +1,134 @@
 """Names for call sites: file and line, else the function, else module and offset."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from os.path import basename
-from typing import Any
+from typing import Any, NamedTuple
 
-from onlinetrace.records import Site
+import numpy as np
+
+from onlinetrace.model.calls import call_info
+from onlinetrace.model.records import LARGEST_WRAPPER, Site, StackFrame
+from onlinetrace.symbols.machine_code import Flow
 from onlinetrace.symbols.module import Frame, Module
+from onlinetrace.symbols.python_code import PythonFile
 
-# What calls `main` or a thread's first function is not a helper's caller.
-_RUNTIME = re.compile(r"lib(c|pthread|gomp|omp|iomp5)[-.]")
+# What calls `main` or a thread's first function is no part of a stack.
+_RUNTIME = re.compile(r"lib(c|pthread|gomp|omp|iomp5|onlinetrace)[-.]")
 _FORTRAN_FILE = re.compile(r".*\.f(or|tn|[0-9]{2})?", re.IGNORECASE)
+_LARGEST_WITH_INLINES = 32 * LARGEST_WRAPPER  # bytes of a function that is searched for inlined wrappers
+_FIELDS = ("code", "file", "line", "function", "module", "offset")
+
+
+class _Level(NamedTuple):
+    """One function in a stack. `outer` are the frames that it is inlined into."""
+
+    place: StackFrame
+    frame: Frame
+    outer: list[Frame]
+    python: bool
 
 
 class Namer:
-    """Reads each module once, when a site in it is first seen."""
+    """Reads each module once, when it is first needed."""
 
     def __init__(self) -> None:
-        self._modules: dict[str, Module] = {}
+        self.modules: dict[str, Module] = {}  # by the path that the ranks had
+        self._python_files: dict[str, PythonFile] = {}
+        self._flows: dict[tuple[str, int], Flow] = {}
+        self._passing: dict[tuple[StackFrame, int], bool] = {}
 
     def name(self, sites: Iterable[Site]) -> dict[int, dict[str, Any]]:
         return {site.id: self._describe(site) for site in sites}
 
+    def module(self, path: str) -> Module:
+        if path not in self.modules:
+            self.modules[path] = Module(path)
+        return self.modules[path]
+
     def _describe(self, site: Site) -> dict[str, Any]:
-        own, *inlined_into = self._frames(site.module, site.offset, site.python)
-        caller = None
-        if inlined_into:
-            caller = _caller_code(inlined_into[0], site.module, site.offset)
-        elif own.function not in ("main", "MAIN__") and not _RUNTIME.match(basename(site.caller_module)):
-            frame = self._frames(site.caller_module, site.caller_offset, site.python)[0]
-            caller = _caller_code(frame, site.caller_module, site.caller_offset)
-        return {
-            "code": _code(own, site.module, site.offset),
-            "file": own.file,
-            "line": own.line,
-            "function": own.function,
-            "module": basename(site.module) or None,
-            "offset": site.offset if site.module and not site.python else None,
-            "caller": caller,
-        }
+        """A site is named by the application's innermost frame that is no wrapper, or else by any such frame."""
+        levels = list(self._levels(site))
+        stack = list(map(_entry, levels))
+        own = [index for index, level in enumerate(levels) if level.place.own] or list(range(len(levels)))
+        index = next(
+            (index for index in own[:-1] if not self._passes_on(levels[index])), own[-1] if own else 0
+        )
+        chosen, caller = [*stack, {}, {}][index : index + 2]
+        return {name: chosen.get(name) for name in _FIELDS} | {"caller": caller.get("code"), "stack": stack}
 
-    def _frames(self, module: str, offset: int, python: bool) -> list[Frame]:
-        if not module:
-            return [Frame()]
-        if python:
-            return [Frame(None, module, offset)]
-        if module not in self._modules:
-            self._modules[module] = Module(module)
-        return self._modules[module].frames(offset)
+    def _levels(self, site: Site) -> Iterator[_Level]:
+        for depth, place in enumerate(site.stack):
+            if site.python:
+                function = self._python_file(place.module).function(place.offset)
+                yield _Level(place, Frame(function, place.module, place.offset), [], True)
+                continue
+            if depth and _RUNTIME.match(basename(place.module)):
+                return
+            frames = self.module(place.module).frames(place.offset)
+            for index, frame in enumerate(frames):
+                if (
+                    (depth or index)
+                    and frame.function == "main"
+                    and _FORTRAN_FILE.fullmatch(frame.file or "")
+                ):
+                    return  # the compiler wrote it
+                yield _Level(place, frame, frames[index + 1 :], False)
+                if frame.function in ("main", "MAIN__"):
+                    return
+
+    def _passes_on(self, level: _Level) -> bool:
+        key = level.place, len(level.outer)
+        if key not in self._passing:
+            path, offset, _ = level.place
+            if level.python:
+                self._passing[key] = self._python_file(path).passes_on(offset)
+            else:
+                is_another_tool = bool(call_info(level.frame.function or "").family)
+                self._passing[key] = is_another_tool or self._is_wrapper(self.module(path), offset, level)
+        return self._passing[key]
+
+    def _is_wrapper(self, module: Module, address: int, level: _Level) -> bool:
+        start, end = (int(bound[0]) for bound in module.bounds(np.array([address])))
+        if not 0 < end - start <= (_LARGEST_WITH_INLINES if level.outer else LARGEST_WRAPPER):
+            return False
+        if (module.path, start) not in self._flows:
+            self._flows[module.path, start] = Flow(module, range(start, end))
+
+        def is_its_own(at: int) -> bool:
+            own, *outer = module.frames(at)[-len(level.outer) - 1 :]
+            return outer == level.outer and own.function == level.frame.function
+
+        return self._flows[module.path, start].only_calls(
+            address, is_its_own if level.outer else lambda _: True
+        )
+
+    def _python_file(self, path: str) -> PythonFile:
+        if path not in self._python_files:
+            self._python_files[path] = PythonFile(path)
+        return self._python_files[path]
 
 
-def _code(frame: Frame, module: str, offset: int) -> str | None:
-    if frame.file and frame.line:
-        return f"{basename(frame.file)}:{frame.line}"
-    return frame.function or (f"{basename(module)}+{offset:#x}" if module else None)
+def unnamed(module: str, address: int) -> str:
+    return f"{basename(module)}+{address:#x}"
 
 
-def _caller_code(frame: Frame, module: str, offset: int) -> str | None:
-    written_by_compiler = frame.function == "main" and _FORTRAN_FILE.fullmatch(frame.file or "")
-    return None if written_by_compiler else _code(frame, module, offset)
+def code_of(frame: Frame, module: str, address: int) -> str:
+    return (
+        f"{basename(frame.file)}:{frame.line}"
+        if frame.file and frame.line
+        else frame.function or unnamed(module, address)
+    )
+
+
+def _entry(level: _Level) -> dict[str, Any]:
+    (module, offset, own), frame = level.place, level.frame
+    return {
+        "code": code_of(frame, module, offset),
+        "file": frame.file,
+        "line": frame.line,
+        "function": frame.function,
+        "module": basename(module),
+        "offset": None if level.python else offset,
+        "own": own,
+    }

@@ -7,7 +7,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
+from onlinetrace.model import rank_sets
 from onlinetrace.tree import clock as clocks
+from onlinetrace.tree.errors import bounded
 from onlinetrace.tree.layout import Child, Layout
 from onlinetrace.tree.listener import Listener, is_local
 from onlinetrace.tree.protocol import (
@@ -50,6 +52,7 @@ class Hub:
         self.listener = Listener()
         self.nudged = False
         self.relay_cpu = 0  # ns used by the relays below
+        self._errors: list[str] = []  # from below, late replies included, and not yet passed on
         self._layout = Layout(fan_out)
         self._merge = merge
         self._clock = clock
@@ -127,6 +130,8 @@ class Hub:
         self.listener.dropped += reply.dropped
         self.listener.refused += reply.refused
         self.relay_cpu += reply.relay_cpu
+        if reply.errors:
+            self._errors = bounded(self._errors + reply.errors)
         if child:
             child.attached, child.relays = reply.attached, reply.relays
             child.depth, child.clock_error = reply.depth, reply.clock_error
@@ -156,8 +161,11 @@ class Hub:
         values = [reply.value for reply in question.replies if reply.value is not None]
         try:
             value = self._merge(question.step, values) if values else None
+            ranks = rank_sets.union(*(reply.ranks for reply in question.replies))
         except Exception:
             log.exception("the replies to %r could not be merged", question.step)
             self.listener.dropped += len(values)
-            value, hosts, complete = None, 0, False
-        return Reply(number, value, hosts, complete, **self.shape())
+            value, hosts, complete, ranks = None, 0, False, rank_sets.NOBODY
+        errors, self._errors = self._errors, []
+        cpu = max((reply.cpu for reply in question.replies), default=0)
+        return Reply(number, value, hosts, complete, ranks, errors, cpu, **self.shape())

@@ -1,6 +1,6 @@
 """Decides which children a node keeps, and where it sends the others.
 
-A node takes every host that knocks, so that none goes unheard while the tree forms. Beside its own
+A node takes every host that connects, so that none goes unheard while the tree forms. Beside its own
 host's agent it keeps `fan_out` *residents*. The others are *guests*, each sent on to a resident's relay.
 """
 

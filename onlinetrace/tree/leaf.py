@@ -11,8 +11,10 @@ from typing import Any, NamedTuple
 
 from onlinetrace import notify
 from onlinetrace.job import Job
+from onlinetrace.model import rank_sets
 from onlinetrace.tree import relay, rendezvous, sockets
 from onlinetrace.tree.clock import Clock
+from onlinetrace.tree.errors import Outbox
 from onlinetrace.tree.protocol import Ask, Bye, Join, Message, Move, Nudge, Promote, Reply, Welcome
 from onlinetrace.tree.uplink import Link, Uplink
 
@@ -37,6 +39,7 @@ class Leaf:
         self._remote = not (has_root or job.one_host)
         self._host = f"{socket.gethostname()}-{secrets.token_hex(4)}"
         self._clock = Clock()
+        self._outbox = Outbox("agent")
         self._uplink = Uplink(Join(self._host, []), self._clock)
         self._ticket: rendezvous.Ticket | None = None
         self._relay: subprocess.Popen[bytes] | None = None
@@ -44,6 +47,7 @@ class Leaf:
         self._heard_at = self._next_look = time.monotonic()
         self._look_gap = _FIRST_LOOK
         self._answered = 0
+        self._cpu = time.process_time_ns()
         self._has_news = self._over = self._warned = False
         self._seek()
 
@@ -65,8 +69,13 @@ class Leaf:
             if ready_fds or requests or now >= end or self._over != over:
                 return ready_fds, requests
 
-    def reply(self, request: Request, value: Any) -> None:
-        self._uplink.reply(request.link, Reply(request.number, value, hosts=1, complete=True))
+    def reply(self, request: Request, value: Any, ranks: int = 0) -> None:
+        """`ranks` is the set that the value speaks for: none, if the step failed."""
+        before, self._cpu = self._cpu, time.process_time_ns()
+        reply = Reply(
+            request.number, value, 1, True, rank_sets.pack(ranks), self._outbox.take(), self._cpu - before
+        )
+        self._uplink.reply(request.link, reply)
 
     def nudge(self) -> None:
         """Wake the front-end: now, and again with each new parent, since the old one may have lost it."""
@@ -82,16 +91,21 @@ class Leaf:
         """Seconds since the front-end was last heard of; infinite once it is known to have ended."""
         return math.inf if self._over else time.monotonic() - self._heard_at
 
+    @property
+    def relay_pid(self) -> int | None:
+        return self._relay.pid if self._relay else None
+
     def close(self) -> None:
         """A relay on this host goes on for the other hosts, until its own parent closes."""
         self._uplink.close()
+        self._outbox.close()
 
     @property
     def _seeking(self) -> bool:
         return not (self._uplink.parent or self._over)
 
     def _seek(self) -> None:
-        """Knock at the front-end, on this host and wherever the file says, which may be stale."""
+        """Connect to the front-end, on this host and wherever the file says, which may be stale."""
         self._next_look = time.monotonic() + self._look_gap
         self._look_gap = min(1.3 * self._look_gap, _SLOWEST_LOOK)
         if self._remote and self._answered and rendezvous.is_withdrawn(self._job.rendezvous):

@@ -46,23 +46,14 @@ class Listener:
 
     def listen_remotely(self, ticket: Ticket) -> list[str]:
         """Open a TCP port, and return the endpoints that may lead to it."""
-        addresses = sockets.addresses(ticket.interface)
-        if not addresses:
-            raise OSError(f"the network interface {ticket.interface or 'of this host'} has no address")
-        # Every host knocks at the front-end before it is sent on.
+        # Every host connects to the front-end before it is sent on.
         _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
         with contextlib.suppress(ValueError):
             resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
         self._client_key = z85.decode(ticket.public_key)
         router = self._open(_REMOTE, heartbeats=True)
         router.backlog = 4096
-        router.ipv6 = addresses[0].startswith("[")
-        sockets.secure(router, ticket, server=True)
-        if ticket.interface:
-            addresses = addresses[:1]
-        router.bind(f"tcp://{addresses[0] if ticket.interface else '*'}:0")
-        port = router.getsockopt_string(zmq.LAST_ENDPOINT).rpartition(":")[2]
-        return [f"tcp://{address}:{port}" for address in addresses]
+        return sockets.serve_remotely(router, ticket)
 
     def sources(self) -> list[Socket]:
         return [self._gate, *(source for port in self._ports.values() for source in port)]
@@ -103,7 +94,7 @@ class Listener:
         router = sockets.new_socket(self._context, zmq.ROUTER, heartbeats)
         router.router_mandatory = True
         router.zap_domain = domain
-        self._ports[domain] = _Port(router, router.get_monitor_socket(_WATCHED))
+        self._ports[domain] = _Port(router, sockets.monitor(router, _WATCHED))
         return router
 
     def _read(self, domain: bytes, router: Socket) -> Iterator[tuple[bytes, Message]]:

@@ -1,4 +1,4 @@
-"""Every message of the tree, and its encoding. docs/tree.md describes the exchanges.
+"""Every message of the tree, and its encoding. docs/architecture.md describes the exchanges.
 
 A message is one ZeroMQ frame: the msgpack array ``[VERSION, kind, field, ...]``.
 """
@@ -11,7 +11,9 @@ import msgpack
 import numpy as np
 from numpy.lib.format import descr_to_dtype, dtype_to_descr
 
-VERSION = 1
+from onlinetrace.model import rank_sets
+
+VERSION = 2
 MAX_BYTES = 32 * 2**20
 _ARRAY = 1  # msgpack extension type
 _FILE_NAMES = "surrogateescape"  # they need not be UTF-8
@@ -74,13 +76,17 @@ class Ask(NamedTuple):
 class Reply(NamedTuple):
     """Up: the merged answer of `hosts` hosts, and the state of the sender's subtree.
 
-    `dropped`, `refused` and `relay_cpu` (ns) count since the sender's last reply.
+    `ranks` is the packed set of the ranks that `value` speaks for. `errors`, `cpu` (ns, of the busiest
+    agent), `dropped`, `refused` and `relay_cpu` (ns) are those since the sender's last reply.
     """
 
     number: int
     value: Any
     hosts: int
     complete: bool
+    ranks: bytes = rank_sets.NOBODY
+    errors: list[str] = []  # noqa: RUF012
+    cpu: int = 0
     attached: int = 1
     relays: int = 0
     depth: int = 0

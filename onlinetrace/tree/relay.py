@@ -1,6 +1,6 @@
 """A relay: a process that passes questions down, and merges the replies on their way up.
 
-It ends when it loses its parent. The hosts below it then knock at the front-end again, so the tree
+It ends when it loses its parent. The hosts below it then connect to the front-end again, so the tree
 grows back balanced and can never hold a cycle.
 """
 
@@ -15,6 +15,7 @@ import time
 from onlinetrace import notify
 from onlinetrace.tree import sockets
 from onlinetrace.tree.clock import Clock
+from onlinetrace.tree.errors import Outbox, bounded
 from onlinetrace.tree.hub import Hub, Merge
 from onlinetrace.tree.protocol import Ask, Beat, Bye, Join, Nudge, Welcome
 from onlinetrace.tree.rendezvous import Ticket
@@ -55,6 +56,7 @@ def main(merge: Merge) -> None:
 def _serve(hub: Hub, uplink: Uplink, local_endpoint: str, agent: int) -> None:
     nudge_sent = False  # one is enough until the front-end speaks again
     cpu = 0  # as last reported
+    outbox = Outbox("relay")
     # If the job ends while we start, nobody will ever answer, and the launcher would wait for us.
     while uplink.parent or (uplink.candidates and os.getppid() == agent):
         timeout = min(hub.due(), uplink.due()) - time.monotonic() if uplink.parent else 0.1
@@ -77,7 +79,10 @@ def _serve(hub: Hub, uplink: Uplink, local_endpoint: str, agent: int) -> None:
         for reply in hub.serve(ready):
             cpu_before, cpu = cpu, time.process_time_ns()
             reply = reply._replace(
-                dropped=listener.dropped, refused=listener.refused, relay_cpu=hub.relay_cpu + cpu - cpu_before
+                errors=bounded(outbox.take() + reply.errors),
+                dropped=listener.dropped,
+                refused=listener.refused,
+                relay_cpu=hub.relay_cpu + cpu - cpu_before,
             )
             listener.dropped = listener.refused = hub.relay_cpu = 0
             uplink.reply(uplink.parent, reply)

@@ -7,6 +7,7 @@ import zmq
 
 from onlinetrace import notify
 from onlinetrace.job import Job
+from onlinetrace.model import rank_sets
 from onlinetrace.tree import rendezvous, sockets
 from onlinetrace.tree.clock import Clock
 from onlinetrace.tree.hub import Hub, Merge
@@ -19,6 +20,9 @@ class Gathered(NamedTuple):
     value: Any  # all replies merged; None if there were none
     hosts: int  # how many replied
     complete: bool  # every host that has joined, and is not known to be dead, replied
+    ranks: int  # the set of ranks that the value speaks for
+    errors: list[str]  # what hosts and relays have logged since the last question
+    cpu: float = 0.0  # the seconds that the busiest agent has used since its last reply
 
 
 class Root:
@@ -45,21 +49,24 @@ class Root:
 
     def ask(self, step: str, params: Any, timeout: float) -> Gathered:
         """Run a step on every host. A host that misses the timeout may still run it later."""
-        self._serve(0)  # take in the hosts that have knocked meanwhile
+        self._serve(0)  # take in the hosts that have connected meanwhile
         self._asked += 1
         self._spoke_at = time.monotonic()
         self._hub.ask(Ask(self._asked, step, params, float(timeout), level=0))
         while True:
             for reply in self._serve(timeout):
                 if reply.number == self._asked:
-                    return Gathered(reply.value, reply.hosts, reply.complete)
+                    ranks = rank_sets.unpack(reply.ranks)
+                    return Gathered(
+                        reply.value, reply.hosts, reply.complete, ranks, reply.errors, reply.cpu / 1e9
+                    )
 
     def wait(self, timeout: float) -> bool:
         """Serve the tree for `timeout` seconds. True, at once, if a host has nudged since the last call."""
         now = time.monotonic()
         end = now + timeout
         while not self._hub.nudged:
-            if now >= self._spoke_at + BEAT:
+            if end > self._spoke_at + BEAT:  # early, to save waking up for it
                 self._spoke_at = now
                 self._hub.broadcast(Beat())
             self._serve(min(end, self._spoke_at + BEAT) - now)

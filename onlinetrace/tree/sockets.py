@@ -1,5 +1,6 @@
 """ZeroMQ sockets with its unsafe defaults replaced, and the addresses that they listen at."""
 
+import contextlib
 import hashlib
 import ipaddress
 import math
@@ -58,19 +59,45 @@ def is_own_user(peer_address: str) -> bool:
 
 
 def addresses(interface: str | None) -> list[str]:
-    """Where other hosts may reach this one, as written in an endpoint. IPv6 is used if there is no IPv4."""
+    """Where other hosts may reach this one, as written in an endpoint. IPv4 comes first.
+
+    An address with a label, such as ib0:0, goes by that name and by its device's.
+    """
     import psutil  # jobs on one host never need it
 
-    states = psutil.net_if_stats()
+    down = {device for device, state in psutil.net_if_stats().items() if not state.isup}
     found = [
         ipaddress.ip_address(entry.address)
         for name, entries in psutil.net_if_addrs().items()
-        if name == interface or (interface is None and name in states and states[name].isup)
+        for device in [name.partition(":")[0]]
+        if (interface in (name, device) if interface else device not in down)
         for entry in entries
         if entry.family in (socket.AF_INET, socket.AF_INET6) and "%" not in entry.address
     ]
     found = [address for address in found if not address.is_loopback] or found
-    return [str(a) for a in found if a.version == 4] or [f"[{a}]" for a in found]
+    return [str(a) for a in found if a.version == 4] + [f"[{a}]" for a in found if a.version == 6]
+
+
+def serve_remotely(link: Socket, ticket: Ticket) -> list[str]:
+    """Open a TCP port on the ticket's interface, or on all, and return the endpoints that may lead to it."""
+
+    def bind(address: str, ipv6: bool) -> str:
+        link.ipv6 = ipv6
+        link.bind(f"tcp://{address}:0")
+        return link.getsockopt_string(zmq.LAST_ENDPOINT).rpartition(":")[2]
+
+    secure(link, ticket, server=True)
+    found, endpoints = addresses(ticket.interface), []
+    if ticket.interface:
+        for address in found:
+            with contextlib.suppress(zmq.ZMQError):  # an IPv6 address is listed before it can be used
+                endpoints.append(f"tcp://{address}:{bind(address, '[' in address)}")
+    elif found:
+        port = bind("*", "[" in found[-1])  # which takes IPv4 too
+        endpoints = [f"tcp://{address}:{port}" for address in found]
+    if not endpoints:
+        raise OSError(f"the network interface {ticket.interface or 'of this host'} has no address")
+    return endpoints
 
 
 def poll(sources: Iterable[Socket | int], timeout: float) -> set[Socket | int]:
@@ -88,14 +115,24 @@ def waiting(source: Socket) -> Iterator[list[zmq.Frame]]:
         yield frames
 
 
-def events(monitor: Socket) -> Iterator[tuple[int, int]]:
+def monitor(link: Socket, kinds: int) -> Socket:
+    """A reader of the link's events. Its queue has no limit, since a full one blocks ZeroMQ's thread."""
+    endpoint = f"inproc://monitor-{link.underlying}"
+    link.monitor(endpoint, kinds)
+    reader: Socket = link.context.socket(zmq.PAIR)
+    reader.rcvhwm = 0
+    reader.connect(endpoint)
+    return reader
+
+
+def events(reader: Socket) -> Iterator[tuple[int, int]]:
     """What a socket's monitor has seen: the kind of event, and for a lost link its descriptor."""
-    for frames in waiting(monitor):
+    for frames in waiting(reader):
         yield struct.unpack("=HI", frames[0].bytes)
 
 
-def close(link: Socket, monitor: Socket, flush: bool) -> None:
+def close(link: Socket, reader: Socket, flush: bool) -> None:
     # ZeroMQ's thread would block for ever on an event that has no reader.
     link.disable_monitor()
-    monitor.close(0)
+    reader.close(0)
     link.close(FLUSH_MS if flush else 0)

@@ -7,6 +7,7 @@ import time
 
 import zmq
 
+from onlinetrace.model import rank_sets
 from onlinetrace.tree import clock as clocks
 from onlinetrace.tree import sockets
 from onlinetrace.tree.layout import PATIENCE
@@ -128,7 +129,8 @@ class Uplink:
             link.send(reply)
         except ProtocolError as problem:
             log.error("a reply was dropped: %s", problem)
-            link.send(reply._replace(value=None, hosts=0, complete=False, dropped=reply.dropped + 1))
+            nothing = reply._replace(value=None, hosts=0, complete=False, ranks=rank_sets.NOBODY)
+            link.send(nothing._replace(dropped=reply.dropped + 1))
 
     def close(self) -> None:
         self._drop_candidates()

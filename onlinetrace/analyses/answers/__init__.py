@@ -1,1 +1,0 @@
-"""Turns what `insight` finds in the kept regions into the report's answers, and into predictions."""

@@ -1,0 +1,85 @@
+"""Turns another tool's trace into a run folder, by showing it to the analysis as if it were running."""
+
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+from onlinetrace import config_file, notify
+from onlinetrace.config import Config
+from onlinetrace.errors import InputError
+from onlinetrace.job import Job
+from onlinetrace.online.controller import Controller
+from onlinetrace.online.local import FileTree
+from onlinetrace.online.regions.root import Regions
+from onlinetrace.online.stages.root import StageFinder
+from onlinetrace.online.stages.tracker import IterationTracker
+from onlinetrace.report.page import Page
+from onlinetrace.sources.imports.formats import open_trace
+from onlinetrace.store import layout
+from onlinetrace.store.create import create
+from onlinetrace.store.folder import RunFolder
+from onlinetrace.structure import interval
+
+_AGENT_MEMORY = 400_000_000
+
+
+class _Hindsight(NamedTuple):
+    """What a reading has learnt for the next."""
+
+    full: bool
+    loop: IterationTracker | None = None
+
+
+def import_trace(files: list[Path], output: Path, config: Config, done: Callable[[float], None]) -> None:
+    """A trace is read again if it turns out not to fit the budget, or to have a loop that was found too late."""
+    try:
+        if output.exists() and any(output.iterdir()):
+            raise InputError(f"{output} is not empty, and nothing is overwritten. Give another --output.")
+        output.parent.mkdir(parents=True, exist_ok=True)
+        known: _Hindsight | None = _Hindsight(full=True)
+        while known:
+            with tempfile.TemporaryDirectory(prefix=".onlinetrace-", dir=output.parent) as scratch:
+                path, used = create(Path(scratch) / "run"), config.model_copy(update={"full": known.full})
+                with notify.only_to_log(path / layout.LOG):
+                    known = _analyse(files, path, config, known, done)
+                if not known:
+                    layout.replace_file(path / layout.CONFIG, config_file.dump(used).encode())
+                    path.rename(output)
+        Page(output / layout.PAGE).write(RunFolder(output))  # it names its folder
+    except OSError as error:
+        raise InputError(f"Cannot write {output}: {error.strerror}. Give another --output.") from None
+
+
+def _analyse(
+    files: list[Path], path: Path, config: Config, known: _Hindsight, done: Callable[[float], None]
+) -> _Hindsight | None:
+    """None if the run folder is good."""
+    must_fit = known.full and not config.full
+    trace = open_trace(files, config, done)
+    size = len(trace.recording.ranks)
+    memory = _AGENT_MEMORY + size * config.site.memory_per_rank
+    site = config.site.model_copy(update={"memory_per_host": config.site.memory_per_host or memory})
+    config = config.model_copy(update={"site": site, "overhead": None, "full": known.full})
+    if known.loop and not config.interval:
+        config = config.model_copy(
+            update={"interval": interval.automatic(0, 0, known.loop.period["seconds"])}
+        )
+    job = Job(key="import", size=size, one_host=True, command=[trace.name], cwd=path.parent, config=config)
+    tree = FileTree(job, trace.recording, size)
+    controller = Controller(job, tree, tree.clock)
+    controller.wait_for_ranks()
+    controller.start(path, recorded_sites=trace.sites)
+    controller.publisher.source = {"format": trace.format, "files": [file.name for file in files]}
+    regions, finder = controller.run.feature(Regions), controller.run.feature(StageFinder)
+    finder.foreseen = known.loop
+    while controller.turn():
+        if must_fit and regions.has_overflowed:
+            return known._replace(full=False)
+    controller.finish()
+    if not (path / layout.REPORT).exists():
+        raise OSError(0, "the report could not be written")
+    learnt = _Hindsight(
+        known.full and not (must_fit and regions.has_overflowed), known.loop or finder.in_hindsight()
+    )
+    return None if learnt.full == known.full and learnt.loop is known.loop else learnt

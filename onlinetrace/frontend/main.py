@@ -1,0 +1,21 @@
+"""The life of the process that agent/front_end.py forks."""
+
+import gc
+
+from onlinetrace.job import Job
+
+
+def run(job: Job) -> None:
+    # Imports are a third quicker without collections, and what they made need never be scanned again.
+    gc.disable()
+    from onlinetrace.online.controller import serve
+    from onlinetrace.online.features import Steps
+    from onlinetrace.tree.root import Root
+
+    gc.freeze()
+    gc.enable()
+    root = Root(job, Steps().merge)
+    try:
+        serve(job, root)
+    finally:
+        root.close()

@@ -1,0 +1,1 @@
+"""The types and tables that every layer shares."""

@@ -1,0 +1,44 @@
+"""Exact sets of ranks that stay small on the tree: the bits of an integer, compressed."""
+
+import zlib
+from collections.abc import Iterable
+from functools import reduce
+from operator import or_
+
+import numpy as np
+
+from onlinetrace.ranges import format_ranks
+
+_MOST_SPANS = 16
+NOBODY = zlib.compress(b"")
+
+
+def bits(ranks: Iterable[int]) -> int:
+    return sum(1 << rank for rank in set(ranks))
+
+
+def pack(members: int) -> bytes:
+    return zlib.compress(_bytes(members))
+
+
+def unpack(packed: bytes) -> int:
+    return int.from_bytes(zlib.decompress(packed), "little")
+
+
+def union(*packed: bytes) -> bytes:
+    return pack(reduce(or_, map(unpack, packed), 0))
+
+
+def text(members: int, most: int | None = _MOST_SPANS) -> str:
+    """As in `0-3,7`. A scattered set is cut short, and ends in `...`."""
+    flags = np.unpackbits(np.frombuffer(_bytes(members), np.uint8), bitorder="little")
+    spans = format_ranks(np.flatnonzero(flags).tolist()).split(",")
+    return ",".join(spans[:most] + ["..."] * (len(spans) > (most or len(spans))))
+
+
+def phrase(members: int) -> str:
+    return f"{'rank' if members.bit_count() == 1 else 'ranks'} {text(members)}"
+
+
+def _bytes(members: int) -> bytes:
+    return members.to_bytes((members.bit_length() + 7) // 8, "little")

@@ -1,0 +1,1 @@
+"""What runs while the job does: the hosts' leaves, their merges, and the controller."""

@@ -1,0 +1,225 @@
+"""The front-end's life: wait for the ranks, close windows until they end, and let them go."""
+
+import time
+from collections.abc import Callable, Sequence
+from datetime import datetime
+from importlib import import_module
+from pathlib import Path
+
+from onlinetrace import config_file, notify
+from onlinetrace.job import Job
+from onlinetrace.model.report import Json, State
+from onlinetrace.online import status
+from onlinetrace.online.error_boundary import ErrorBoundary
+from onlinetrace.online.feature import LAST_TRIES, RunState
+from onlinetrace.online.features import FEATURES
+from onlinetrace.online.overhead import Need, Overhead
+from onlinetrace.online.publisher import Publisher
+from onlinetrace.online.rank_table import RankTable
+from onlinetrace.online.sites import Sites
+from onlinetrace.online.transport import Transport, Tree
+from onlinetrace.report import summary
+from onlinetrace.store import layout
+from onlinetrace.store.create import create, wanted_path
+from onlinetrace.structure import interval
+from onlinetrace.tree import clock as clocks
+
+# In seconds.
+_LONGEST_WAIT = 2.0  # between features' turns; a wake-up with cold caches costs half a millisecond
+_LEAST_WINDOW = 0.05  # when a host asks for one early
+_LEAST_SAVING, _MOST_SAVING = 4.0, 30.0
+_LATE_HOSTS = 3.0  # how long a job that has ended waits for hosts that never joined
+_NOBODY_LEFT = 600.0
+_STILL_LAST_MOMENTS = 2.0  # a job that goes on for longer after its first trouble has new last moments
+
+_CLOCK_SLACK = 100_000  # nanoseconds by which a host may revise a time that it gave
+
+
+def serve(job: Job, tree: Tree) -> None:
+    """Serves a job that is running."""
+    controller = Controller(job, tree, clocks.now)
+    controller.wait_for_ranks()
+    try:
+        wanted = wanted_path(job, datetime.now())
+        path = create(wanted)
+        notify.log_to(path / layout.LOG)
+        if path != wanted:
+            notify.say(f"{wanted} is taken, so this run is written to {path}")
+        controller.start(path)
+        controller.finish()
+    except OSError as error:
+        notify.say(f"cannot write in {job.parent}: {error.strerror}. The job goes on untraced.")
+    finally:
+        controller.tree.ask(status.FINISH, None)
+
+
+class Controller:
+    """Call `wait_for_ranks`, `start`, `turn` as often as wanted, and `finish`. `clock` gives nanoseconds."""
+
+    def __init__(
+        self, job: Job, tree: Tree, clock: Callable[[], int], cpu: Callable[[], float] = time.process_time
+    ) -> None:
+        self.tree = Transport(tree, job.config.network.timeout)
+        self._job, self._clock = job, clock
+        self._ranks = RankTable(self.tree, job.size)
+        self._overhead = Overhead(job.config.overhead, self.tree, self._ranks, clock, cpu)
+        self._boundary = ErrorBoundary()
+        self._trouble_at: int | None = None
+        self._published: int | None = None
+        self._report_by = 0  # as the last report has promised
+        self._is_ordered = bool(job.config.interval or job.config.full)  # windows are, whatever they cost
+
+    def wait_for_ranks(self) -> None:
+        while not self._ranks.answering:
+            if self.tree.wait(1.0) or not self._ranks.complete:
+                self._refresh()
+
+    def start(
+        self, path: Path, features: Sequence[str] = FEATURES, recorded_sites: dict[str, Json] | None = None
+    ) -> None:
+        """`path` is a new run folder. Give `recorded_sites`, the entries of sites.json, for a recording."""
+        job, ranks = self._job, self._ranks
+        sites, first = (
+            Sites(self.tree, self._overhead, recorded_sites),
+            job.config.interval or interval.SHORTEST,
+        )
+        run = self.run = RunState(
+            job, path, self.tree, ranks, sites, self._overhead, self._clock, self._publish, first
+        )
+        for package in features:
+            kind = import_module(f"{package}.root").FEATURE
+            if recorded_sites is None or not kind.live_only:
+                run.features.append(kind(run))
+        self.publisher = Publisher(run, self._boundary)
+        self._born = self._answered = self._clock()
+        with self._boundary("writing the configuration"):
+            used = job.config.model_copy(update={"output": path})
+            layout.replace_file(path / layout.CONFIG, config_file.dump(used).encode())
+        self._refresh()
+
+    def turn(self) -> bool:
+        """Waits for a window's end, for news or for a while, and does what is due. False once the job is over."""
+        ranks = self._ranks
+        ending = ranks.answering and not ranks.sets["running"]
+        wait = _LEAST_WINDOW if ending else min(self._seconds_to_window(), _LONGEST_WAIT)
+        if self.tree.wait(wait) or not self._seconds_to_window():
+            self._refresh()
+        if self._is_over():
+            return False
+        if ranks.in_trouble and self._trouble_at is None:
+            self._save_last_moments()
+        elif not self._seconds_to_window():
+            self._close_window(self._clock())
+            if self._is_report_due():
+                self._publish()
+        for feature in self.run.features:
+            with self._boundary(f"watching {feature.name} between windows"):
+                feature.between_windows()
+        self.tree.log_errors()
+        return True
+
+    def finish(self) -> None:
+        ranks = self._ranks
+        while self.turn():
+            pass
+        finished = bool(ranks.answering) and ranks.sets["finalized"] & ranks.answering == ranks.answering
+        if not finished and (
+            self._trouble_at is None or self._clock() - self._trouble_at > _STILL_LAST_MOMENTS * 1e9
+        ):
+            self._save_last_moments()
+        self._log_costs()
+        self.run.last = self._overhead.ended = True
+        self._close_window(ranks.end + _CLOCK_SLACK if finished and ranks.end else self._clock())
+        self._publish("finished" if finished else "interrupted", hurry=not finished)
+        with self._boundary("summing up"):
+            notify.say("\n".join(summary.closing_lines(self.publisher.folder.report, self.run.path)))
+
+    def _refresh(self) -> None:
+        with self._overhead.meter("status"):
+            self._ranks.refresh(self._clock())
+        self._overhead.note_reading()
+
+    def _seconds_to_window(self) -> float:
+        run, now, alarmed = self.run, self._clock(), self._ranks.alarmed
+        passed = (now - (run.now or self._ranks.zero or 0)) / 1e9
+        wished = (_LEAST_WINDOW if alarmed else run.interval) - passed
+        paid = self._seconds_until_paid("change" if alarmed else run.need)
+        if run.need == "routine" and not alarmed:
+            paid = max(min(paid, self._longest_saving() - passed), self._seconds_until_paid("unsettled"))
+        paid = min(paid, (self._report_by - now) / 1e9)
+        if wished <= 0 < paid:
+            self._overhead.skipped.add("short_windows")
+        return max(round(max(wished, paid), 6), 0)
+
+    def _longest_saving(self) -> float:
+        """How long a window may be while it saves up for new stages. Early reports are the ones most awaited."""
+        return min(max(2 * self._ranks.seconds(self.run.now), _LEAST_SAVING), _MOST_SAVING)
+
+    def _seconds_until_paid(self, need: Need) -> float:
+        return 0 if self._is_ordered else self._overhead.seconds_until("window", need)
+
+    def _is_report_due(self) -> bool:
+        now = self._clock()
+        if self.run.news or self._published is None or now >= self._report_by:
+            return True
+        since = (now - self._published) / 1e9
+        # After a change, the report that matters comes with the new stage.
+        overdue = self.run.need != "change" and since >= min(
+            self._ranks.seconds(self._published), interval.LONGEST
+        )
+        wanted = since >= (self._job.config.report_every or 0)
+        return wanted and (overdue or self._is_ordered or self._overhead.spares("report"))
+
+    def _is_over(self) -> bool:
+        ranks, now = self._ranks, self._clock()
+        for _ in range(LAST_TRIES):  # a silent host may have ranks that are still running
+            if ranks.complete or ranks.sets["running"] or not ranks.answering or ranks.in_trouble:
+                break
+            self._refresh()
+        if not ranks.answering:
+            return now - self._answered > _NOBODY_LEFT * 1e9
+        self._answered = now
+        if ranks.sets["running"]:
+            return False
+        may_come = ranks.starting or (ranks.never_seen and not self._job.one_host)
+        return ranks.in_trouble or not may_come or now - self._born > _LATE_HOSTS * 1e9
+
+    def _close_window(self, until: int) -> None:
+        self._ranks.alarmed, self.run.now = False, until
+        with self._overhead.meter("window", self._is_ordered):
+            for feature in self.run.features:
+                with self._boundary(f"analysing a window for {feature.name}"):
+                    feature.on_window()
+
+    def _publish(self, state: State = "running", hurry: bool = False) -> None:
+        config, self._published = self._job.config, self._clock()
+        self.tree.log_errors()
+        broken = self._ranks.sets["died"] or self._ranks.sets["aborted"]
+        paid, saved = (1.5 * self._seconds_until_paid(need) for need in ("unsettled", "routine"))
+        window = max(config.interval or interval.LONGEST, paid, min(saved, self._longest_saving()))
+        longest_gap = window + (config.report_every or (0 if config.interval else interval.LONGEST))
+        self._report_by = self._published + int(longest_gap * 1e9)
+        with self._boundary("making the report"), self._overhead.meter("report", self._is_ordered):
+            self.publisher.publish("interrupted" if broken else state, longest_gap, hurry)
+        # Said only now, so that whoever reads the line finds what it speaks of in the report.
+        while self.run.news:
+            notify.say(self.run.news.pop(0))
+
+    def _log_costs(self) -> None:
+        for where, costs in ("by work", self._overhead.totals), ("on the hosts by step", self.tree.by_step):
+            listed = ", ".join(f"{name} {seconds * 1e3:.0f}" for name, seconds in costs.items())
+            notify.log.info("milliseconds of CPU time while the ranks ran, %s: %s", where, listed)
+
+    def _save_last_moments(self) -> None:
+        """Under Slurm we have about a tenth of a second, so the region comes before the window."""
+        self._trouble_at = self._clock()
+        if not self.run.now:
+            self._close_window(self._clock())
+        for feature in self.run.features:
+            with self._boundary(f"keeping the last moments for {feature.name}"):
+                feature.on_trouble()
+        with self._boundary("writing the sites"):
+            self.publisher.write_sites()
+        self._close_window(self._clock())
+        self._publish(hurry=True)
+        self.tree.ask(status.RELEASE, None)

@@ -1,0 +1,53 @@
+"""No delta is lost, and none is counted twice: each request says whose last reply was counted."""
+
+from typing import Any
+
+from onlinetrace.model import rank_sets
+from onlinetrace.online.host import Host
+from onlinetrace.online.step import P, R, Step
+
+# Request numbers, each with the packed set of the ranks whose reply to it was the last to be counted.
+Receipts = list[tuple[int, bytes]]
+
+
+class Counted:
+    """The front-end's side. Ranks that answer alike share an entry, so there is seldom more than one."""
+
+    def __init__(self) -> None:
+        self._ranks: dict[int, int] = {}
+
+    def add(self, number: int, ranks: int) -> None:
+        others = {earlier: known & ~ranks for earlier, known in self._ranks.items()}
+        self._ranks = {key: known for key, known in (others | {number: ranks}).items() if known}
+
+    def receipts(self) -> Receipts:
+        return [(number, rank_sets.pack(ranks)) for number, ranks in self._ranks.items()]
+
+
+def was_counted(receipts: Receipts, number: int, host: Host) -> bool:
+    return any(key == number and rank_sets.unpack(ranks) & host.members for key, ranks in receipts)
+
+
+class Unacknowledged:
+    """A host's side."""
+
+    def __init__(self, host: Host) -> None:
+        self._host = host
+        self._owed: dict[str, Any] = {}
+        self._sent: dict[str, tuple[int, list[Any]]] = {}
+
+    def answer(self, step: Step[P, R], params: P, number: int, receipts: Receipts) -> list[R | None]:
+        """The step's value, and the earlier ones that were not counted."""
+        sent_as, sent = self._sent.pop(step.name, (0, []))
+        if not was_counted(receipts, sent_as, self._host):
+            for value in sent:
+                self.postpone(step, value)
+        values = [step.leaf(self._host, params), self._owed.pop(step.name, None)]
+        self._sent[step.name] = number, values
+        return values
+
+    def postpone(self, step: Step[P, R], value: R | None) -> None:
+        """Has the value sent as a late one."""
+        if value is not None and step.delta:
+            owed = [self._owed[step.name]] if step.name in self._owed else []
+            self._owed[step.name] = step.merge([*owed, step.delta(value)])

@@ -1,0 +1,1 @@
+"""Devices: their kernels and copies, and the collectives outside MPI."""

@@ -1,0 +1,1 @@
+"""A bad ending: which rank ended first, how and where."""

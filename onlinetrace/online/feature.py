@@ -1,0 +1,115 @@
+"""A feature's part in the front-end, and what all features share."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar, TypeVar
+
+from onlinetrace.job import Job
+from onlinetrace.model import rank_sets
+from onlinetrace.model.report import Json, Report
+from onlinetrace.online.overhead import Need, Overhead
+from onlinetrace.online.rank_table import RankTable
+from onlinetrace.online.sites import Sites
+from onlinetrace.online.step import Step
+from onlinetrace.online.transport import Transport
+
+F = TypeVar("F", bound="Feature")
+
+# How often a host that still owes something is asked at the job's end, when there is no next window.
+LAST_TRIES = 4
+
+
+@dataclass
+class RunState:
+    """Times are nanoseconds on the front-end's clock."""
+
+    job: Job
+    path: Path  # the run folder
+    tree: Transport
+    ranks: RankTable
+    sites: Sites
+    overhead: Overhead
+    clock: Callable[[], int]
+    publish: Callable[[], None]  # writes the report now
+    interval: float  # seconds from the end of the last window to the end of the next
+    now: int = 0  # the end of the window that is being closed
+    last: bool = False  # no window will follow
+    need: Need = "unsettled"  # of the next window
+    news: list[str] = field(default_factory=list)  # lines for the user, said once the report has them
+    features: list["Feature"] = field(default_factory=list)
+
+    def feature(self, kind: type[F]) -> F:
+        """One that runs earlier."""
+        return next(feature for feature in self.features if isinstance(feature, kind))
+
+    def until_settled(self, attempt: Callable[[], int], tries: int = LAST_TRIES) -> None:
+        """`attempt` returns the ranks that still owe something. Only the last window asks them again."""
+        for _ in range(tries if self.last else 1):
+            if not attempt() & self.ranks.answering:
+                break
+
+
+class Feature(ABC):
+    """A package's `root` module names its subclass as `FEATURE`."""
+
+    live_only: ClassVar[bool] = False  # it needs running ranks, and is left out for a file
+
+    def __init__(self, run: RunState) -> None:
+        self.run = run
+        self.name = type(self).__module__.split(".")[-2]
+
+    @abstractmethod
+    def report(self, into: Report) -> None:
+        """Adds its own fields and warnings."""
+
+    def on_window(self) -> None:  # noqa: B027
+        """Asks the hosts for what happened until `run.now`."""
+
+    def before_report(self) -> None:  # noqa: B027
+        """Asks the hosts for what only a report needs. Not every window has one."""
+
+    def between_windows(self) -> None:  # noqa: B027
+        """Called every few seconds."""
+
+    def on_trouble(self) -> None:  # noqa: B027
+        """The job is ending badly, and we may be killed within a tenth of a second."""
+
+
+class RunningSums(Feature):
+    """One whose hosts give their sums of the whole run so far, so that a lost reply loses nothing for good."""
+
+    live_only = True
+    step: Step[Any, Json]
+    subject: str  # of a sentence, in the plural
+
+    def __init__(self, run: RunState) -> None:
+        super().__init__(run)
+        self._sums: Json | None = None
+        self._included = self._lacking = 0  # ranks
+
+    @abstractmethod
+    def add_fields(self, into: Report, sums: Json | None) -> None: ...
+
+    def request(self) -> Any:
+        return None
+
+    def before_report(self) -> None:
+        self.run.until_settled(self._gather)
+
+    def report(self, into: Report) -> None:
+        self.add_fields(into, self._sums)
+        if lacking := self._lacking & self.run.ranks.answering:
+            into.warn(
+                {"incomplete_totals": f"{self.subject} lack the latest work of {rank_sets.phrase(lacking)}."}
+            )
+
+    def _gather(self) -> int:
+        result = self.run.tree.ask(self.step, self.request())
+        self._lacking = self.run.ranks.everyone & ~result.answered
+        if result.value and not self._included & self._lacking & self.run.ranks.answering:
+            self._sums, self._included = result.value, result.answered
+        elif result.value:
+            self._lacking = self.run.ranks.everyone
+        return self._lacking

@@ -1,0 +1,1 @@
+"""Groups: the programs of a job, and the roles within one."""

@@ -1,0 +1,1 @@
+"""I/O: the time and bytes of each file."""

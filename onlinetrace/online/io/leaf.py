@@ -1,0 +1,74 @@
+"""A host's running sums for its files, and for each series of files whose names differ only in numbers."""
+
+import re
+from typing import Any
+
+import numpy as np
+
+from onlinetrace.arrays import Array, join, mix, sum_by_key, table, text_key
+from onlinetrace.online.host import Host
+from onlinetrace.online.step import Step
+
+FIGURES = ("time", "bytes_read", "bytes_written")
+_FIGURES = [("time", "f8"), ("bytes_read", "i8"), ("bytes_written", "i8")]
+_FILE = np.dtype([("key", "i8"), *_FIGURES])
+# `path` is one of its files. `times` is how often the rank that wrote to it most often did.
+_SERIES = np.dtype([("key", "i8"), *_FIGURES, ("path", "i8"), ("times", "i8"), ("several", "i8")])
+_MOST_SENT = 256
+
+
+class IoLeaf:
+    def __init__(self, host: Host) -> None:
+        self._host = host
+        self._series: dict[int, int] = {}  # by a path's key
+
+    def sums(self) -> dict[str, Any] | None:
+        host = self._host
+        tables = [rank.memory.io for rank in host.ranks.values()]
+        if not tables:
+            return None
+        host.now()
+        parts = [each.totals() for each in tables]
+        rows, keys = join(parts), np.concatenate([each.keys for each in tables]).astype(np.int64)
+        used = rows["ticks"] > 0
+        rows, keys, rank = rows[used], keys[used], np.repeat(list(host.ranks), list(map(len, parts)))[used]
+        figures = {"time": rows["ticks"] * host.tick_length / 1e9} | {
+            name: rows[name] for name in FIGURES[1:]
+        }
+        texts = {key: text for each in tables for key, text in each.texts.items()}
+        files, series = table(_FILE, key=keys, **figures), self._by_series(keys, rank, rows, figures, texts)
+        totals = {name: figures[name].sum().item() for name in FIGURES}
+        return merge([totals | {"files": files, "series": series, "texts": texts}])
+
+    def _by_series(
+        self, keys: Array, rank: Array, rows: Array, figures: dict[str, Array], texts: dict[int, str]
+    ) -> Array:
+        """A file that is opened again and again is written that often. Another is in each burst that writes."""
+        distinct, index = np.unique(keys, return_inverse=True)
+        for key in set(distinct.tolist()) - self._series.keys():
+            self._series[key] = text_key(re.sub(r"[0-9*]+", "*", texts[key]))
+        series = np.array([self._series[key] for key in distinct.tolist()], np.int64)[index]
+        own = np.unique(mix(series, rank)[: len(rank)], return_inverse=True)[1]
+        opens, bursts = (np.bincount(own, rows[name])[own] for name in ("opens", "count"))
+        return table(_SERIES, key=series, path=keys, times=np.where(opens > 1, opens, bursts), **figures)
+
+
+def merge(values: list[dict[str, Any]]) -> dict[str, Any]:
+    files = _largest(sum_by_key([value["files"] for value in values]))
+    rows = np.concatenate([value["series"] for value in values])
+    rows = rows[np.lexsort((rows["path"], -rows["times"], rows["key"]))]
+    rows["several"] |= rows["path"] != rows["path"][np.searchsorted(rows["key"], rows["key"])]
+    series = _largest(sum_by_key([rows], ("path", "times")))
+    wanted = {*files["key"].tolist(), *series["path"].tolist()}
+    return {name: sum(value[name] for value in values) for name in FIGURES} | {
+        "files": files,
+        "series": series,
+        "texts": {key: value["texts"][key] for value in values for key in wanted & value["texts"].keys()},
+    }
+
+
+def _largest(rows: Array) -> Array:
+    return np.asarray(rows[np.argsort(-rows["time"])[:_MOST_SENT]])
+
+
+SUM: Step[None, dict[str, Any]] = Step("io.sum", lambda host, _: host.part(IoLeaf).sums(), merge)

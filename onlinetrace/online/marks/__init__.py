@@ -1,0 +1,1 @@
+"""Marks: the ranges that the application names."""

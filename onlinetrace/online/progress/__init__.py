@@ -1,0 +1,1 @@
+"""Progress: when the job had made how many calls, and what it does every so many iterations."""

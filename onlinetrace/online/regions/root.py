@@ -1,0 +1,211 @@
+"""Decides after each window which regions to keep."""
+
+from onlinetrace.model.report import Json, Report
+from onlinetrace.online.feature import LAST_TRIES, Feature, RunState
+from onlinetrace.online.load.root import Load
+from onlinetrace.online.regions import warnings
+from onlinetrace.online.regions.collector import RegionCollector
+from onlinetrace.online.regions.cutter import Cutter
+from onlinetrace.online.regions.full_trace import FullTrace
+from onlinetrace.online.regions.outliers import Outliers
+from onlinetrace.online.regions.representatives import Representatives, Search
+from onlinetrace.online.regions.store import RegionStore
+from onlinetrace.online.stages.root import StageFinder
+from onlinetrace.online.stages.tracker import IterationTracker, Slow
+from onlinetrace.online.windows.root import Windows
+from onlinetrace.report import summary
+from onlinetrace.store import layout
+from onlinetrace.store.ledger import Ledger
+from onlinetrace.structure import interval
+from onlinetrace.structure.snapshot import Snapshot
+from onlinetrace.structure.stages import Stage
+from onlinetrace.units import format_size
+
+_POOR_ERROR = 0.01
+_SAVING_WINDOWS = 4
+_UNDISTURBED = 3e9  # what a stage needs for a region, after the short windows that found it and held it up
+
+
+class Regions(Feature):
+    def __init__(self, run: RunState) -> None:
+        super().__init__(run)
+        self._windows, self._finder = run.feature(Windows), run.feature(StageFinder)
+        self._full = run.job.config.full
+        self.ledger = Ledger(run.path, run.job.config.budget)
+        cutter = Cutter(run.tree, run.ranks)
+        self._store = RegionStore(self.ledger, cutter, run.ranks, lambda: self._windows.total)
+        self._collector = RegionCollector(self._store, cutter, run.ranks, self._announce)
+        self.representatives = Representatives(self._collector)
+        self._outliers = Outliers(self._collector, run.sites)
+        self._full_trace = FullTrace(self._collector, self.ledger)
+        self._saved_windows: dict[Stage, int] = {}
+        self._found_at: dict[Stage, int] = {}
+        self._capture_failed = False
+
+    @property
+    def has_overflowed(self) -> bool:
+        """A full trace is no longer whole."""
+        return self._full_trace.ended is not None or self._full_trace.gaps > 0
+
+    def on_window(self) -> None:
+        run, orders = self.run, self._windows.orders
+        self._collector.slowest = run.feature(Load).slowest
+        if self._full:
+            # One lost reply in any of its several steps spoils a try.
+            run.until_settled(lambda: self._full_trace.extend(run.now), 2 * LAST_TRIES)
+            orders["save_events"] = self._full_trace.ended is None
+            return
+        if self._windows.closed:
+            self._keep()
+        tracker = self._finder.trackers.get(self._finder.latest) if self._finder.latest else None
+        keeps_outliers = tracker and self._store.reserve
+        worthwhile = max(self._outliers.weakest, self._outlier_price())
+        orders["alarming_burst"] = max(tracker.alarming, worthwhile) if tracker and keeps_outliers else None
+        orders["save_events"] = self._should_save_events()
+
+    def between_windows(self) -> None:
+        request = self.run.path / layout.CAPTURE_REQUEST
+        if request.exists():
+            try:
+                self._capture_failed = not self._keep_moment("requested")
+                self.run.publish()
+            finally:
+                request.unlink(missing_ok=True)
+
+    def on_trouble(self) -> None:
+        self._keep_moment("final")
+
+    def report(self, into: Report) -> None:
+        run, store, budget = self.run, self._store, format_size(self.ledger.budget)
+        entries = store.entries()
+        into.add(
+            budget=self.ledger.budget, trace_bytes=sum(entry["bytes"] for entry in entries), regions=entries
+        )
+        found = warnings.of_entries(entries, run.ranks.size, budget, run.last)
+        if "low_coverage" in found and "short_windows" in run.overhead.skipped:
+            found["low_coverage"] += (
+                " The overhead limit allowed few windows: raise --overhead to follow more."
+            )
+        lacking = [
+            str(each.id)
+            for each in self._finder.stages.behaviours
+            if not self.representatives.of(each) and (run.last or self.representatives.has_tried(each))
+        ]
+        if run.last and not store.regions:
+            found["no_region"] = "No region could be kept: there were no events, or no room for them."
+        elif lacking and not self._full:
+            advice = "" if store.write_error else f" Raise --budget from {budget}."
+            found["no_region"] = f"Behaviour {', '.join(lacking)} has no region.{advice}"
+        if store.write_error:
+            found["write_failed"] = f"A region could not be written ({store.write_error})."
+        if self._outliers.lost:
+            found["outliers_lost"] = (
+                f"Slow iterations were overwritten before they could be kept ({self._outliers.lost})."
+            )
+        if self._capture_failed:
+            why = "--full keeps every event already" if self._full else "no events, or no room"
+            found["capture_failed"] = f"A requested region was not kept: {why}."
+        into.warn(found | warnings.of_full_trace(self._full_trace, run.ranks.answering, budget))
+        store.publish()
+
+    def _keep(self) -> None:
+        run, finder = self.run, self._finder
+        stage, ended = finder.latest, finder.ended
+        if ended:
+            since = min(ended.end, finder.stages.unsettled_since)
+            self._outliers.forget(run.ranks.seconds(since), run.ranks.seconds(run.now))
+            self._represent(ended, closing=True)
+        tracker = finder.trackers.get(stage)
+        if stage and tracker and finder.slow and not run.ranks.in_trouble:
+            self._keep_outlier(finder.slow, stage, tracker)
+        if stage and (finder.stages.current or run.last):
+            self._represent(stage, closing=run.last)
+        elif not stage and self.representatives.is_due(None, run.now, run.last):
+            self._represent_unsettled(tracker)
+
+    def _represent_unsettled(self, tracker: IterationTracker | None) -> None:
+        run = self.run
+        if run.overhead.spares("region"):
+            search = Search(run.ranks.zero or 0, run.now, tracker, run.overhead.affords("thorough_region"))
+            with run.overhead.meter("region"):
+                self.representatives.improve(None, search, run.now)
+
+    def _keep_outlier(self, slow: Slow, stage: Stage, tracker: IterationTracker) -> None:
+        overhead = self.run.overhead
+        if not self._outliers.wants(slow):
+            return
+        if slow.excess >= self._outlier_price():
+            with overhead.meter("outlier"):
+                self._outliers.keep(slow, stage, tracker)
+        else:
+            overhead.skipped.add("outliers")
+
+    def _outlier_price(self) -> float:
+        """A long one is worth more than it costs to keep. The others must not crowd out the stages."""
+        overhead = self.run.overhead
+        return 0 if overhead.spares("outlier") else 1e9 * (overhead.cost("outlier") + overhead.cost("window"))
+
+    def _keep_moment(self, kind: str) -> bool:
+        if self._full:
+            self._full_trace.extend(self.run.clock())
+            return False
+        return self._collector.moment(
+            kind, self.run.clock(), self._finder.stages.current, self._finder.tracker
+        )
+
+    def _represent(self, stage: Stage, closing: bool) -> None:
+        now, overhead = self.run.now, self.run.overhead
+        self._found_at = {known: self._found_at.get(known, now) for known in self._finder.stages.stages[-2:]}
+        found_at = self._found_at.get(stage, now)
+        undisturbed = stage.end - found_at >= _UNDISTURBED
+        if not self.representatives.is_due(stage.behaviour, now, closing):
+            return
+        if overhead.disturbs and not (undisturbed or closing):
+            self._await_calm(stage, found_at)
+            return
+        poor = self._is_poor(stage)
+        allowed = overhead.affords("region", last_chance=closing) if poor else overhead.spares("region")
+        if not (allowed or self.representatives.lacks(stage)):
+            if poor:
+                overhead.skipped.add("better_regions")
+            return
+        thorough = overhead.affords("thorough_region")
+        with overhead.meter("thorough_region" if poor and thorough else "region"):
+            if poor and thorough:
+                self._finder.search_again(stage)
+            search = Search(stage.start, stage.end, self._finder.trackers[stage], thorough)
+            if overhead.disturbs and undisturbed:
+                search = search._replace(start=found_at, profile=_calm(stage, closing))
+            self.representatives.improve(stage, search, now)
+
+    def _await_calm(self, stage: Stage, found_at: int) -> None:
+        """Under the limit, one window until then is cheapest, and it must come before the events are gone."""
+        run = self.run
+        guarded = self._windows.orders["lead"] is not None
+        if run.overhead.allowance and self.representatives.lacks(stage) and run.need == "routine":
+            calm_in = (found_at + _UNDISTURBED - run.now) / 1e9 + interval.SHORTEST
+            run.interval, run.need = max(run.interval, calm_in * guarded), "change"
+
+    def _is_poor(self, stage: Stage) -> bool:
+        region = self.representatives.of(stage.behaviour)
+        return region is not None and (not region.period or (self._store.error(region) or 0) > _POOR_ERROR)
+
+    def _should_save_events(self) -> bool:
+        """Where the rings hold too little for a good region, the agents save more for a few windows."""
+        stage = self._finder.stages.current
+        if not stage or not self._is_poor(stage) or not self.run.overhead.affords("region"):
+            return False
+        self._saved_windows[stage] = self._saved_windows.get(stage, 0) + 1
+        return self._saved_windows[stage] <= _SAVING_WINDOWS
+
+    def _announce(self, region: Json) -> None:
+        self.run.news.append(summary.region_line(region))
+
+
+def _calm(stage: Stage, closing: bool) -> Snapshot | None:
+    """The latest snapshot of a stage that goes on, if it is long. The rest will be like it, not like the first."""
+    latest = stage.undo[0] if stage.undo and not closing else None
+    return latest if latest and 2 * (latest.end - latest.start) >= stage.end - stage.start else None
+
+
+FEATURE = Regions

@@ -1,0 +1,1 @@
+"""Samples: the functions in which the ranks compute."""

@@ -1,0 +1,173 @@
+"""The report's `functions`, and the table of samples from which the answers name the code."""
+
+import math
+import re
+
+import numpy as np
+
+from onlinetrace.arrays import Array, mix, sum_by_key, table
+from onlinetrace.model.report import Json, Report
+from onlinetrace.online.feature import Feature, RunState
+from onlinetrace.online.samples.functions import NONE, Functions
+from onlinetrace.online.samples.leaf import SUM, SUMS, TIMES, merge_sums
+
+_LABELS = ("previous", "site", "cluster", "function", "native")
+_NAMED = np.dtype([(name, "i8") for name in ("key", *_LABELS, "samples")] + [(name, "f8") for name in TIMES])
+_MOST_FUNCTIONS, _MOST_IN_CLUSTER = 50, 3
+_MOST_IN_DETAIL, _MOST_PLACES = 300, 1500
+_WORTH_LINES = 0.01  # of the compute time, for which a library's debug information is read
+_LEAST_NATIVE = 0.1  # of a Python function's time
+_INTERPRETER = re.compile(r".*/(lib)?python[0-9.]*(\.so[0-9.]*)?")
+_Z = 1.96
+
+
+class Samples(Feature):
+    live_only = True
+
+    def __init__(self, run: RunState) -> None:
+        super().__init__(run)
+        self._functions = Functions(run.sites.namer)
+        self._unnamed, self._named = np.zeros(0, SUMS), np.zeros(0, _NAMED)
+        self._texts: dict[int, str] = {}
+        self._described: dict[int, Json] = {}
+        self._refused: str | None = None
+
+    def before_report(self) -> None:
+        run = self.run
+        if run.job.config.sampling == "off":
+            return
+        run.until_settled(self._gather)
+        run.overhead.skipped.discard("functions")
+        if len(self._unnamed) and run.overhead.affords("functions"):
+            with run.overhead.meter("functions"):
+                self._name()
+        elif len(self._unnamed):
+            run.overhead.skipped.add("functions")
+
+    def report(self, into: Report) -> None:
+        rows = self._named
+        into.add(functions=self._entries(rows, _MOST_FUNCTIONS))
+        rows = rows[np.argsort(rows["cluster"], kind="stable")]
+        ids = [cluster["id"] for cluster in into.fields["clusters"]]
+        spans = zip(*(np.searchsorted(rows["cluster"], ids, side) for side in ("left", "right")), strict=True)
+        into.add_to_each(
+            "clusters", "functions", (self._entries(rows[a:b], _MOST_IN_CLUSTER) for a, b in spans)
+        )
+        modules = self.run.sites.namer.modules.items()
+        into.add_detail(
+            samples=self._detail(),
+            modules=[{"path": path, "build_id": module.build_id} for path, module in modules],
+        )
+        if self._refused:
+            message = (
+                f"Some ranks were not sampled, as their samples could not be mapped ({self._refused}). "
+                "Raise kernel.perf_event_mlock_kb or `ulimit -l`."
+            )
+            into.warn({"no_sampling": message})
+
+    def _gather(self) -> int:
+        result = self.run.tree.ask(SUM, None)
+        for part in filter(None, (result.value, result.late)):
+            self._unnamed = merge_sums([self._unnamed, part["sums"]])
+            self._texts |= part["texts"]
+            self._refused = self._refused or part["refused"]
+        return self.run.ranks.everyone & ~result.answered
+
+    def _name(self) -> None:
+        rows, self._unnamed = self._unnamed, np.zeros(0, SUMS)
+        native, python = self._functions.native(rows, self._texts), self._functions.python(rows, self._texts)
+        labels = {name: rows[name] for name in ("previous", "site", "cluster")}
+        labels |= {
+            "function": np.where(python == NONE, native, python),
+            "native": np.where(python == NONE, NONE, native),
+        }
+        sums = {name: rows[name] for name in ("samples", *TIMES)}
+        new = table(_NAMED, key=mix(*labels.values()), **labels, **sums)
+        self._named = sum_by_key([self._named, new], _LABELS)
+        times = np.bincount(self._named["function"], self._named["time"])
+        self._described = {
+            number: self._functions.describe(
+                number, self.run.last and times[number] >= _WORTH_LINES * times.sum()
+            )
+            for number in _largest(times, _MOST_FUNCTIONS)
+        }
+
+    def _describe(self, number: int) -> Json:
+        if number not in self._described:
+            self._described[number] = self._functions.describe(number, False)
+        return self._described[number]
+
+    def _entries(self, rows: Array, most: int) -> list[Json]:
+        times, counts = (np.bincount(rows["function"], rows[name]) for name in ("time", "samples"))
+        total, entries = float(times.sum()), []
+        for number in _largest(times, most):
+            share = float(times[number]) / total
+            entry = self._describe(number) | {
+                "share": share,
+                "error": _error(share, total**2 / rows["squares"].sum()),
+                "samples": int(counts[number]),
+            }
+            is_python = self._functions.listed[number].line is not None
+            entries.append(
+                entry | {"native": self._native(rows[rows["function"] == number]) if is_python else None}
+            )
+        return entries
+
+    def _native(self, rows: Array) -> str | None:
+        """The largest callee of a Python function, unless nearly all its time is the interpreter's."""
+        times, listed = np.bincount(rows["native"], rows["time"]), self._functions.listed
+        callees = [n for n in _largest(times, len(times)) if not _INTERPRETER.fullmatch(listed[n].path)]
+        return listed[callees[0]].name if times[callees].sum() >= _LEAST_NATIVE * times.sum() else None
+
+    def _detail(self) -> Json | None:
+        if not len(self._named):
+            return None
+        rows = self._named.copy()
+        numbers = _largest(np.bincount(rows["function"], rows["time"]), _MOST_IN_DETAIL)
+        serial = np.bincount(rows["function"], rows["serial"]) / 1e9
+        index = np.full(len(self._functions.listed), NONE)
+        index[numbers] = np.arange(len(numbers))
+        rows["function"] = index[rows["function"]]
+        rows["function"][np.argsort(-rows["time"])[_MOST_PLACES:]] = NONE
+        rows["key"] = mix(*(rows[name] for name in _LABELS[:-1]))
+        rows = sum_by_key([rows], _LABELS)
+        rows = rows[np.argsort(-rows["time"])[: 2 * _MOST_PLACES]]
+        functions = [(number, self._functions.listed[number]) for number in numbers]
+        return {
+            "time": float(self._named["time"].sum()) / 1e9,
+            "functions": [
+                self._describe(number)
+                | {
+                    "serial": float(serial[number]),
+                    "extents": sorted(function.extents),
+                    "busiest": next(iter(function.times.most_common(1)), [None])[0],
+                }
+                for number, function in functions
+            ],
+            "places": [
+                [
+                    str(previous),
+                    str(site),
+                    cluster,
+                    None if function == NONE else function,
+                    samples,
+                    round(time) / 1e9,
+                ]
+                for _, previous, site, cluster, function, _, samples, time, *_ in rows.tolist()
+            ],
+        }
+
+
+def _largest(times: Array, most: int) -> list[int]:
+    order = np.argsort(-times, kind="stable")[:most]
+    return list(order[times[order] > 0].tolist())
+
+
+def _error(share: float, samples: float) -> float:
+    """Half of Agresti and Coull's 95% interval, which is not 0 where every sample agrees."""
+    count = samples + _Z**2
+    centre = (share * samples + _Z**2 / 2) / count
+    return _Z * math.sqrt(centre * (1 - centre) / count)
+
+
+FEATURE = Samples

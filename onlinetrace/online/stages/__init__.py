@@ -1,0 +1,1 @@
+"""Stages and their iterations: how the work repeats, and when it changes."""

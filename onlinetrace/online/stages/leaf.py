@@ -1,0 +1,93 @@
+"""The steps that only a lead rank answers: how its work repeats, and how long its iterations take."""
+
+from bisect import bisect_right
+from typing import Any
+
+import numpy as np
+
+from onlinetrace.arrays import Array, mix
+from onlinetrace.model.records import Flag, Op
+from onlinetrace.online import merging
+from onlinetrace.online.event_slice import EventSlice
+from onlinetrace.online.host import Host, Rank
+from onlinetrace.online.step import Step
+from onlinetrace.online.stream_reader import StreamReader
+from onlinetrace.sources.live.tasks import is_stopped
+from onlinetrace.structure.periods import Period, find_period
+
+_POLLS_BEFORE = 64  # events; the call before the first iteration is looked for among them
+# Under the overhead limit, following iterations may use this part of the allowance, at so much CPU time an event.
+_FOR_PACE, _EVENT_COST, _LEAST_EVENTS = 0.07, 3e-7, 10_000
+_LEAST_ITERATIONS = 12
+_SAMPLES = 8  # of an iteration's length in each window, so that a trend shows within a long one
+
+
+def period(host: Host, params: dict[str, Any]) -> dict[int, Any]:
+    host.now()
+    span = params["start"], params["end"], params["most"]
+    return {
+        rank: find_period(EventSlice(host, host.ranks[rank].busiest, *span).calls)
+        for rank in params["leads"]
+        if rank in host.ranks
+    }
+
+
+def _event_range(host: Host, reader: StreamReader, start: int, end: int) -> range:
+    """From the first event that ends after `start`, to one after `end`."""
+
+    def ended(event: int) -> int:
+        first, rows = reader.events.read(event, event + 1)
+        return int(host.to_job(rows["end"][0])) if first == event and len(rows) else start
+
+    events = range(*reader.bounds(start, end))
+    return events[bisect_right(events, start, key=ended) :]
+
+
+def _iteration_starts(host: Host, rank: Rank, events: Array, period: Period, span: tuple[int, int]) -> Array:
+    """As `EventSlice.sequence` would give them. This runs in every window, so it touches few columns."""
+    rank.learn_sites()
+    flags = np.ascontiguousarray(events["flags"])
+    resumed = int(np.flatnonzero(flags & Flag.RESUMED).max(initial=0))
+    rows = np.flatnonzero(events["op"][resumed:] != Op.POLL) + resumed
+    found = np.flatnonzero((rank.site_ids == period["site"])[events["site"]][rows[1:]])
+    before, calls = events.take(rows[found]), events.take(rows[found + 1])
+    ends = host.to_job(calls["end"])
+    anchors = mix(rank.site_ids[before["site"]], period["site"])[: len(calls)] == period["edge"]
+    anchors &= (calls["flags"] & Flag.EXTRA == 0) & (ends > span[0]) & (ends <= span[1])
+    return host.to_job(before["end"][anchors][:: period["stride"]])
+
+
+def pace(host: Host, params: dict[str, Any]) -> dict[str, Any] | None:
+    """The iterations that ended after `after`. They are looked for from `start` on."""
+    if params["lead"] not in host.ranks:
+        return None
+    host.now()
+    rank, period, span = host.ranks[params["lead"]], params["period"], (params["start"], params["end"])
+    wanted = _event_range(host, rank.busiest, *span)
+    affordable = _FOR_PACE * host.allowance * max(span[1] - span[0], 1) / 1e9 / _EVENT_COST
+    most = max(affordable, _LEAST_EVENTS, _LEAST_ITERATIONS * period["nesting"][-1])
+    since = int(max(wanted.start, wanted.stop - most))
+    events = rank.busiest.events.read(max(since - _POLLS_BEFORE, 0), wanted.stop)[1]
+    times = _iteration_starts(host, rank, events, period, span)
+    times = times[max(int(np.searchsorted(times, params["after"], "right")) - 1, 0) :]
+    if len(times) < 2:
+        process = host.ranks[params["lead"]].source.process
+        return {"count": 0, "stopped": bool(process and is_stopped(process.pid))}
+    lengths = np.diff(times)
+    ordered, slowest = np.sort(lengths), int(lengths.argmax())
+    cuts = np.linspace(0, len(lengths), min(_SAMPLES, len(lengths)) + 1).astype(int)
+    return {
+        "times": (times[cuts[:-1]] + times[cuts[1:]]) / 2,
+        "lengths": np.array([np.sort(part)[(len(part) - 1) // 2] for part in np.split(lengths, cuts[1:-1])]),
+        "count": len(lengths),
+        "partial": since > wanted.start,
+        "mean": float(lengths.mean()),
+        "median": int(ordered[(len(ordered) - 1) // 2]),
+        "high": int(ordered[(len(ordered) - 1) * 9 // 10]),
+        "slowest": times[slowest : slowest + 2].tolist(),
+        "last": int(times[-1]),
+    }
+
+
+PERIOD = Step("stages.period", period, merging.by_key(merging.first))
+PACE: Step[dict[str, Any], dict[str, Any]] = Step("stages.pace", pace, merging.first)

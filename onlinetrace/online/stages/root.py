@@ -1,0 +1,244 @@
+"""Finds the stages in the windows, follows their iterations, and sets how long the next window is."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from onlinetrace.model.report import Report
+from onlinetrace.online.feature import Feature, RunState
+from onlinetrace.online.stages import fields
+from onlinetrace.online.stages.suspensions import Suspensions
+from onlinetrace.online.stages.tracker import Followed, IterationTracker, Slow, find_iterations
+from onlinetrace.online.windows.history import ClosedWindow
+from onlinetrace.online.windows.leaf import GUARD
+from onlinetrace.online.windows.root import Windows
+from onlinetrace.structure import interval
+from onlinetrace.structure.drift import Trend
+from onlinetrace.structure.likeness import Requirements
+from onlinetrace.structure.pauses import Pause, is_pause
+from onlinetrace.structure.snapshot import Snapshot
+from onlinetrace.structure.stages import Stage, Stages
+
+_CHECK_EVERY = 0.45e9
+_MOST_FALSE_ALARMS = 4
+_FORGIVEN = 0.25  # false alarms, for each window that runs its length
+_EARLY = 0.8  # a window shorter than this part of the interval was cut short by a host
+# A period found before a stage began is kept if the stage is not yet this many of it long, unless one nearly
+# as long is found in the stage.
+_PERIODS_TO_SHOW, _NEARLY = 4, 0.7
+_CLEARLY_LONGER = 1.5
+_MOST_LOOPS = 64
+
+
+class StageFinder(Feature):
+    """Later features read `stages`, `trackers`, and of the latest window `ended` and `slow`."""
+
+    def __init__(self, run: RunState) -> None:
+        super().__init__(run)
+        self._windows = run.feature(Windows)
+        self.stages = Stages(Requirements(**run.job.config.stability.model_dump()), self._windows.timed)
+        self.stages.unsettled_since = self._windows.end
+        # Under None is that of the stretch that has not settled.
+        self.trackers: dict[Stage | None, IterationTracker | None] = {}
+        self.foreseen: IterationTracker | None = None  # of a recording that has been through once
+        self.ended: Stage | None = None
+        self.slow: Slow | None = None
+        self._trends: dict[tuple[int, int], Trend] = {}  # by loop, the latest last
+        self._suspensions = Suspensions(run.clock())
+        self._pooled: Snapshot | None = None
+        self._pooled_whole = True
+        self._next_search = 0
+        self._searched: dict[Stage, int] = {}  # how long each stage was when last searched for its period
+        self._false_alarms = 0.0
+        self._cut_short = False
+
+    @property
+    def latest(self) -> Stage | None:
+        return self.stages.stages[-1] if self.stages.stages else None
+
+    @property
+    def tracker(self) -> IterationTracker | None:
+        return self.trackers.get(self.stages.current) or self.trackers.get(self.latest)
+
+    def in_hindsight(self) -> IterationTracker | None:
+        """The loop of a run that has ended without a stage. With few iterations, it shows too late to found one."""
+        zero, end = self.run.ranks.zero or 0, self.run.now
+        return (
+            None
+            if self.stages.stages
+            else find_iterations(self.run.tree, (zero + end) // 3, end, thorough=True)
+        )
+
+    def between_windows(self) -> None:
+        self._suspensions.note_awake(self.run.clock())
+
+    def on_window(self) -> None:
+        self._suspensions.note_awake(self.run.clock())
+        window, now, before = self._windows.closed, self.run.now, self.latest
+        self.ended = self.slow = None
+        if not window:  # no host was heard, and one may have had news
+            self._cut_short = True
+            self._plan()
+            return
+        self._follow(window)
+        self._push(window)
+        self._cut_short = now - window.snapshot.start < _EARLY * self.run.interval * 1e9
+        false_alarm = self._cut_short and self.stages.current
+        self._false_alarms = max(self._false_alarms + (1 if false_alarm else -_FORGIVEN), 0)
+        if self.latest and self.latest is not before:
+            self.ended = before
+            self._begin(self.latest, before)
+            self._follow(window)
+        elif self.stages.is_slow_to_settle and now >= self._next_search:
+            # A period longer than the window is the commonest reason for not settling.
+            since = self.stages.unsettled_since
+            self.trackers[None] = self._find(since, now, thorough=False)
+            self._next_search = now + (now - since) // 3
+        self._plan()
+
+    def report(self, into: Report) -> None:
+        stages = self.stages
+        needs = stages.current.needs if stages.current else stages.needs
+        into.add(
+            stages=[
+                fields.stage_entry(each, stages, self.trackers.get(each), self.run) for each in stages.stages
+            ],
+            stability={
+                name: getattr(needs, name) for name in ("tolerance", "coverage", "in_a_row", "relaxed")
+            },
+        )
+        into.add_detail(behaviours=list(map(fields.behaviour_entry, stages.behaviours)))
+        into.warn(fields.warnings(stages, list(self._trends.values()), self.run))
+
+    def search_again(self, stage: Stage) -> None:
+        """The first windows may have been too short to show the outer period. Searches get rarer."""
+        if 3 * self._searched.get(stage, 0) >= stage.end - stage.start:
+            return
+        self._searched[stage] = stage.end - stage.start
+        found, known = (
+            self._find(stage.start, stage.end, thorough=True),
+            self.trackers[stage],
+        )
+        if found and (not known or found.typical > _CLEARLY_LONGER * known.typical):
+            found.followed_to = stage.end
+            self.trackers[stage] = found
+            self._plan()
+
+    def _find(self, start: int, end: int, thorough: bool) -> IterationTracker | None:
+        """A loop's trend goes on through its stages, since drift may itself end a stage."""
+        with self.run.overhead.meter("search"):
+            tracker, trends = find_iterations(self.run.tree, start, end, thorough), self._trends
+        tracker = replace(self.foreseen, followed_to=start) if self.foreseen else tracker
+        if tracker:
+            tracker.trend = trends[tracker.loop] = trends.pop(tracker.loop, tracker.trend)
+        if len(trends) > _MOST_LOOPS:
+            del trends[min(trends, key=lambda loop: bool(trends[loop].drifts))]
+        return tracker
+
+    def _push(self, window: ClosedWindow) -> None:
+        """Windows that are short, or that hold a part of an iteration, are judged together."""
+        stages = self.stages
+        stages.timed = self._windows.timed
+        self._pooled_whole = window.whole and (self._pooled_whole or not self._pooled)
+        pooled = self._pooled = self._pooled + window.snapshot if self._pooled else window.snapshot
+        tracker = self.trackers.get(stages.current)
+        period = tracker.typical / 1e9 if tracker else None
+        if interval.is_enough((pooled.end - pooled.start) / 1e9, period, self.run.job.config.interval):
+            stages.push(pooled, telling=self._pooled_whole and (period is not None or not pooled.is_coarse))
+            self._pooled = None
+        if self.run.last:
+            stages.finish(self._pooled)
+            self._pooled = None
+
+    def _begin(self, stage: Stage, before: Stage | None) -> None:
+        start, now, earlier = stage.reference.start, self.run.now, self.trackers.get(None)
+        found = self._find(start, now, thorough=False)
+        longer = (
+            earlier
+            and _PERIODS_TO_SHOW * earlier.typical > now - start
+            and not (found and found.typical >= _NEARLY * earlier.typical)
+        )
+        tracker = earlier if longer else found
+        since = start if before and not self.stages.drifting else stage.start
+        self.trackers = {known: self.trackers.get(known) for known in self.stages.stages}
+        self.trackers[stage] = tracker and replace(tracker, followed_to=since, iterations=0, time=0)
+        self._searched = {}
+
+    def _follow(self, window: ClosedWindow) -> None:
+        """Finds what the stages must know before they judge the window: pauses, and drift."""
+        run, stage, self.slow = self.run, self.latest, None
+        tracker = self.trackers.get(stage) if stage else None
+        followed = tracker.follow(run.tree, run.now) if tracker else Followed()
+        unsettled = None if self.stages.current else self.trackers.get(None)
+        if unsettled and not (tracker and tracker.loop == unsettled.loop):
+            unsettled.follow(run.tree, run.now)
+        self.stages.drifting = bool((leading := unsettled or tracker) and leading.trend.drifts)
+        if followed.partial:
+            run.overhead.skipped.add("iterations")
+        if followed.stopped:
+            self._suspensions.note_stopped_rank(run.now)
+        longest = None
+        if window.longest:
+            length, end, edge = window.longest
+            self._note_pause(
+                end - length, end, max(self._usual_burst(edge, length), tracker.typical if tracker else 0)
+            )
+            if stage and np.any(stage.reference.edges["key"] == edge):
+                longest = end - length, end
+        if not tracker:
+            return
+        self._windows.history.set_iteration_time(followed.seconds)
+        if (slowest := followed.slowest) and self._note_pause(slowest.start, slowest.end, slowest.typical):
+            tracker.leave_out(slowest)
+        if slowest and self._is_ours(slowest.start, slowest.end, tracker):
+            slowest = None
+        if longest and self._is_ours(*longest, tracker):
+            longest = None
+        slow = tracker.outlier(slowest, longest, run.last)
+        if slow and not any(pause.suspended for pause in self.stages.pauses.within(slow.start, slow.end)):
+            self.slow = slow
+
+    def _is_ours(self, start: int, end: int, tracker: IterationTracker) -> bool:
+        """Whether it would be no outlier without our own work."""
+        return end - start - self.run.overhead.delay(start, end) <= tracker.alarming
+
+    def _usual_burst(self, edge: int, length: int) -> float:
+        """The mean of the others between its two sites. A burst that is the only one there is as usual."""
+        assert self._windows.total
+        edges = self._windows.total.edges
+        same = edges[edges["key"] == edge]
+        others = int(same["count"].sum()) - 1
+        return max(float(same["burst"].sum()) - length, 0) / others if others > 0 else length
+
+    def _note_pause(self, start: int, end: int, usual: float) -> bool:
+        """True if it was a suspension."""
+        suspended = self._suspensions.explain(start, end, usual)
+        if suspended or is_pause(end - start, usual):
+            self.stages.pause(Pause(start + int(usual / 2), end - int(usual / 2), suspended))
+        return suspended
+
+    def _plan(self) -> None:
+        stages, fixed, orders = self.stages, self.run.job.config.interval, self._windows.orders
+        tracker = self.trackers.get(stages.current) if stages.current else None
+        guarded = tracker and not fixed and self._false_alarms < _MOST_FALSE_ALARMS
+        lead_before, orders["lead"] = orders["lead"], tracker.lead if tracker and guarded else None
+        orders["check_every"] = max(_CHECK_EVERY, 3 * tracker.typical if tracker else 0)
+        if lead_before is None and guarded and not self.run.last:  # the next window may already be long
+            self.run.tree.ask(GUARD, orders)
+        if self._cut_short:
+            # A change may be too late in its window to show there, so the next one is a quick check.
+            pace = 0.0
+        elif guarded and not (stages.drifting or stages.wavering):  # a guard does not notice a gradual change
+            pace = interval.GUARDED
+        else:
+            pace = interval.SETTLED if stages.current else interval.UNSETTLED
+        age = self._windows.end - (stages.current.leg.start if stages.current else stages.unsettled_since)
+        period = self.tracker.typical / 1e9 if self.tracker else None
+        if self._cut_short or (not stages.current and stages.has_just_changed):
+            self.run.need = "change"
+        else:
+            self.run.need = "routine" if stages.current else "unsettled"
+        self.run.interval = fixed or interval.automatic(age / 1e9, pace, period)
+
+
+FEATURE = StageFinder

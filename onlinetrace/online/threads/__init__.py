@@ -1,0 +1,1 @@
+"""Threads: OpenMP's parallel regions, and the CPU time of all other threads."""

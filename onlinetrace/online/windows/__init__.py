@@ -1,0 +1,1 @@
+"""Windows: the exact totals, the clusters of bursts, and the stages."""

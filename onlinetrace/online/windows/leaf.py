@@ -1,0 +1,202 @@
+"""A host's part in closing a window: read its totals, sample its bursts and classify them."""
+
+import math
+from typing import Any, TypedDict
+
+import numpy as np
+
+from onlinetrace.arrays import Array, Columns, mix
+from onlinetrace.model import rank_sets
+from onlinetrace.online import merging
+from onlinetrace.online.deltas import Unacknowledged
+from onlinetrace.online.host import Host
+from onlinetrace.online.step import Step
+from onlinetrace.online.stream_reader import StreamReader
+from onlinetrace.online.windows.bursts import Bursts, rows_of_each
+from onlinetrace.online.windows.change_detector import ChangeDetector
+from onlinetrace.online.windows.edges import edges_of, functions_of, open_edges_of
+from onlinetrace.online.windows.long_bursts import LongBursts
+from onlinetrace.online.windows.open_calls import open_call
+from onlinetrace.online.windows.rank_times import RankTimes
+from onlinetrace.structure import sampling, snapshot
+
+MOST_HOSTS = 256
+_MOST_KINDS = 64
+
+
+class Orders(TypedDict):
+    """What the hosts are to watch for until the next window. Times are nanoseconds."""
+
+    save_events: bool
+    alarming_burst: float | None
+    lead: int | None  # the rank whose change of behaviour cuts the window short
+    check_every: float
+
+
+class SampleRequest(Orders):
+    window: int
+    allowance: float | None  # see `Overhead.allowance`
+    metrics: list[str]
+    counters: list[str]  # the order of the columns, whichever of them a rank has
+    chosen: list[int]
+
+
+class ClassifyRequest(TypedDict):
+    window: int
+    boxes: Array
+    metrics: list[str]
+    sampled: bytes  # the ranks whose totals are in this window's snapshot
+
+
+class WindowLeaf:
+    def __init__(self, host: Host) -> None:
+        self._host = host
+        self._random = np.random.default_rng(list(host.ranks))
+        self._bursts = host.part(Bursts)
+        self._window = self._closed_at = 0
+        self._latest: dict[StreamReader, tuple[Array, Array]] = {}  # its bursts' clusters and times
+        self._unclassified: tuple[list[StreamReader], Columns] | None = None
+        self._detector: ChangeDetector | None = None
+        host.on_tick.append(self._look_for_change)
+
+    def sample(self, request: SampleRequest) -> dict[str, Any] | None:
+        host = self._host
+        now, readers = host.now(), host.readers()
+        if not readers:
+            return None
+        host.part(Unacknowledged).postpone(CLASSIFY, self._classify())  # if that step never came
+        self._bursts.measure_by(request["metrics"], request["counters"])
+        self._window = request["window"]
+        self._closed_at, host.alarming_burst = now, request["alarming_burst"]
+        host.allowance = request["allowance"] or math.inf
+        if not (host.saving_events or request["save_events"]):
+            for reader in readers:
+                reader.forget(reader.events.ring.head)
+        host.saving_events = request["save_events"]
+        totals = [reader.take_totals(now) for reader in readers]
+        unfinished = {reader: found for reader in readers if (found := open_call(host, reader))}
+        chosen = [rank for rank in request["chosen"] if rank in host.ranks]
+        taken = host.take_bursts(readers, dict.fromkeys(chosen, sampling.PER_CHOSEN_RANK))
+        self.guard(request)
+        bursts = self._bursts.columns(readers, [each.rows for each in taken])
+        # Bursts that were overwritten are taken to be like their thread's others, and the report says so.
+        bursts["weight"] = np.concatenate(
+            [each.weights * (1 + each.lost / max(each.seen, 1)) for each in taken]
+        )
+        bursts["age"] = now - bursts["end"]
+        self._unclassified = readers, bursts
+        edges = edges_of(host, readers, totals)
+        open_edges = open_edges_of(host, unfinished)
+        load = host.part(RankTimes).note(self._window, readers, totals, bursts, unfinished)
+        host.part(LongBursts).note(readers, bursts)
+        busy = load["busy"].sum()
+        longest = int(bursts["wall"].argmax()) if len(bursts["wall"]) else None
+        metered = bursts["cpu"] >= 0
+        return {
+            "edges": edges,
+            "open": open_edges,
+            "functions": functions_of(host, np.concatenate([edges, open_edges])),
+            "lost": sum(each.lost for each in taken),
+            "passed_over": sum(max(each.seen - len(each.rows), 0) for each in taken),
+            "sample": sampling.draw(bursts, chosen, self._random),
+            "metered": np.bincount(np.isnan(bursts["values"][metered, 0]), minlength=2),
+            "load": load,
+            "host_load": [[float(load["useful"].sum() / busy), host.name]] if busy else [],
+            "longest": None
+            if longest is None
+            else [int(bursts[name][longest]) for name in ("wall", "end", "edge")],
+        }
+
+    def guard(self, orders: Orders) -> None:
+        host = self._host
+        lead = None if orders["lead"] is None else host.ranks.get(orders["lead"])
+        self._detector = ChangeDetector(lead.busiest, orders["check_every"], host.now()) if lead else None
+
+    def classify(self, request: ClassifyRequest) -> dict[str, Any] | None:
+        self._bursts.learn(self._closed_at, request["boxes"], request["metrics"])
+        sums = self._classify()
+        if request["window"] == self._window and rank_sets.unpack(request["sampled"]) & self._host.members:
+            return sums
+        self._host.part(Unacknowledged).postpone(CLASSIFY, sums)
+        return None
+
+    def kinds(self) -> dict[int, list[int]]:
+        """Ranks of one kind call from the same sites and spend their time in the same clusters."""
+        found = []
+        for number, rank in self._host.ranks.items():
+            reader = rank.busiest
+            counts = np.bincount(reader.recent["site"], reader.recent["count"])
+            rank.learn_sites()
+            sites = rank.site_ids[np.flatnonzero(counts > 0.02 * counts.sum())]
+            clusters = np.bincount(*self._latest[reader]) if reader in self._latest else np.zeros(1)
+            traits = np.concatenate([sites, np.flatnonzero(clusters > 0.3 * clusters.sum())])
+            found.append({int(np.bitwise_xor.reduce(mix(traits))): [1, number]})
+        return _merge_kinds(found) if found else {}
+
+    def _look_for_change(self) -> None:
+        if self._detector and self._detector.has_changed(self._host.now()):
+            self._host.alarmed, self._detector = True, None
+
+    def _classify(self) -> dict[str, Any] | None:
+        if not self._unclassified:
+            return None
+        (readers, bursts), self._unclassified = self._unclassified, None
+        found = self._bursts.clusters(bursts)
+        time = bursts["wall"] * bursts["weight"]
+        for reader, rows in zip(readers, rows_of_each(readers, bursts), strict=True):
+            if rows.stop > rows.start:
+                self._latest[reader] = found[rows], time[rows]
+        clusters, histogram = snapshot.cluster_sums(bursts, found)
+        return {"clusters": clusters, "histogram": histogram}
+
+
+def _merge_kinds(values: list[dict[int, list[int]]]) -> dict[int, list[int]]:
+    """Each kind's number of ranks and its lowest rank. The lowest keys stay, whatever the order of merging."""
+    merged = merging.by_key(lambda kinds: [sum(kind[0] for kind in kinds), min(kind[1] for kind in kinds)])(
+        values
+    )
+    return dict(sorted(merged.items())[:_MOST_KINDS])
+
+
+def _extreme_hosts(values: list[list[Any]]) -> list[Any]:
+    hosts = sorted(host for value in values for host in value)
+    return hosts if len(hosts) <= MOST_HOSTS else hosts[: MOST_HOSTS // 2] + hosts[-MOST_HOSTS // 2 :]
+
+
+def _totals(sampled: dict[str, Any]) -> dict[str, Any]:
+    return dict.fromkeys(sampled) | {
+        name: sampled[name] for name in ("edges", "functions", "lost", "passed_over")
+    }
+
+
+SAMPLE: Step[SampleRequest, dict[str, Any]] = Step(
+    "windows.sample",
+    lambda host, request: host.part(WindowLeaf).sample(request),
+    merging.fields(
+        edges=merging.tables(*snapshot.EDGE_LABELS),
+        open=merging.tables(
+            *snapshot.EDGE_LABELS
+        ),  # the calls that have not ended, and the bursts before them
+        functions=merging.by_key(merging.first),
+        lost=sum,
+        passed_over=sum,
+        sample=sampling.merge,
+        metered=sum,  # bursts with the first metric, and without
+        load=merging.tables(),
+        host_load=_extreme_hosts,
+        longest=max,
+    ),
+    delta=_totals,
+)
+CLASSIFY: Step[ClassifyRequest, dict[str, Any]] = Step(
+    "windows.classify",
+    lambda host, request: host.part(WindowLeaf).classify(request),
+    merging.fields(clusters=merging.tables("edge"), histogram=merging.tables()),
+    delta=lambda sums: sums,
+)
+GUARD: Step[Orders, None] = Step(
+    "windows.guard", lambda host, orders: host.part(WindowLeaf).guard(orders), merging.first
+)
+KINDS: Step[None, dict[int, list[int]]] = Step(
+    "windows.kinds", lambda host, _: host.part(WindowLeaf).kinds(), _merge_kinds
+)

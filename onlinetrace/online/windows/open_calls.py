@@ -1,0 +1,31 @@
+"""The burst and the call that a thread is still in, which its totals lack until the call ends."""
+
+from typing import NamedTuple
+
+from onlinetrace.online.host import Host
+from onlinetrace.online.stream_reader import StreamReader
+
+
+class Open(NamedTuple):
+    """Sites are the rank's own numbers, and times are ticks. `site` is None while the burst goes on."""
+
+    previous: int
+    site: int | None
+    burst: int
+    call: int
+
+
+def open_call(host: Host, reader: StreamReader) -> Open | None:
+    """Take the thread's totals first: a call that ends in between is then in neither, and never in both."""
+    rank = host.ranks[reader.rank]
+    if not rank.source.process or rank.state == "finalized" or "paused" in rank.source.notes():
+        return None
+    now, last = rank.ended_at or host.ticks, reader.events.last()[1]
+    previous, since = last[["site", "end"]][0].item() if len(last) else (0, rank.source.init_ticks)
+    call = rank.source.process.call_of(reader.thread)
+    rank.learn_sites()
+    if call is None:
+        return Open(previous, None, max(now - since, 0), 0)
+    if rank.polls[call.site] or call.since < since:  # failed polls are counted as they fail
+        return None
+    return Open(previous, call.site, call.since - since, max(now - call.since, 0))

@@ -1,0 +1,1 @@
+"""Where a rank's records come from."""

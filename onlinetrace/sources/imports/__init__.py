@@ -1,0 +1,1 @@
+"""Other tools' traces, as recordings."""

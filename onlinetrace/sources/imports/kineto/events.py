@@ -1,0 +1,131 @@
+"""The events of one file that we use, as columns."""
+
+from bisect import bisect_left
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.json
+
+from onlinetrace.arrays import Array, Columns, text_key
+from onlinetrace.errors import InputError
+from onlinetrace.sources.imports.kineto.elements import Elements
+from onlinetrace.sources.imports.trace import Progress
+
+# Ours, by their categories. Older releases wrote the short ones.
+CATEGORIES = {
+    "kernel": "kernel",
+    **dict.fromkeys(("gpu_memcpy", "gpu_memset", "memcpy", "memset"), "copy"),
+    **dict.fromkeys(("cuda_runtime", "cuda_driver", "runtime"), "runtime"),
+    "cuda_sync": "sync",
+    "user_annotation": "mark",
+}
+_WANTED = rf'(?i)"cat"\s*:\s*"({"|".join(CATEGORIES)})"'
+_NUMBERS = {
+    **{name: name for name in ("correlation", "device", "bytes")},
+    "awaited": "wait_on_stream",
+    "record": "wait_on_cuda_event_record_corr_id",
+    "elements": "In msg nelems",
+    "members": "Group size",
+}
+_TEXTS = {"collective": "Collective name", "type": "dtype", "group": "Process Group Name"}
+_MICROSECONDS = pa.decimal128(38, 18)
+_ARGUMENTS = [
+    *((name, pa.int64()) for name in _NUMBERS.values()),
+    *((name, pa.string()) for name in _TEXTS.values()),
+]
+_SCHEMA = pa.schema(
+    [
+        *((name, pa.string()) for name in ("ph", "cat", "name")),
+        *((name, _MICROSECONDS) for name in ("ts", "dur")),
+        ("args", pa.struct(_ARGUMENTS)),
+    ]
+)
+_FAULTS = (pa.ArrowException, UnicodeDecodeError)
+
+
+class Events(NamedTuple):
+    """A number that is lacking is -1. A text is its `text_key`, and times are nanoseconds."""
+
+    columns: Columns  # start, end, cat, name, thread, stream, and the keys of _NUMBERS and _TEXTS
+    texts: dict[int, str]
+    fields: dict[str, Any]  # the file's others
+
+
+def read_events(path: Path, done: Progress) -> Events:
+    elements, parts = Elements(path), []
+    texts: dict[int, str] = {}
+    for pieces, offsets in elements.read(done):
+        wanted = pc.match_substring_regex(pieces, _WANTED)
+        pieces, offsets = pieces.filter(wanted), offsets[np.asarray(wanted)]
+        try:
+            parts += [_columns(pieces, texts)] if len(pieces) else []
+        except _FAULTS:
+            elements.refuse(int(offsets[_first_fault(pieces)]), "has an event that is damaged")
+    if not any(len(part["start"]) for part in parts):
+        raise InputError(
+            f"{path} has no kernels, steps or ranges. Profile with ProfilerActivity.CUDA, or call step()."
+        )
+    return Events(
+        {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}, texts, elements.others
+    )
+
+
+def _first_fault(pieces: pa.Array) -> int:
+    def fails(count: int) -> bool:
+        try:
+            _columns(pieces[: count + 1], {})
+        except _FAULTS:
+            return True
+        return False
+
+    return bisect_left(range(len(pieces) - 1), True, key=fails)
+
+
+def _columns(pieces: pa.Array, texts: dict[int, str]) -> Columns:
+    text = pc.binary_join(pa.ListArray.from_arrays([0, len(pieces)], pieces), b"\n")[0].as_buffer()
+    table = pyarrow.json.read_json(
+        pa.BufferReader(text),
+        pyarrow.json.ReadOptions(use_threads=False, block_size=len(text) + 1),
+        pyarrow.json.ParseOptions(_SCHEMA, newlines_in_values=True, unexpected_field_behavior="ignore"),
+    )
+    # A thread or a stream may be a number or a text.
+    strings = pieces.cast(pa.string())
+    thread = pc.extract_regex(strings, r'"tid"\s*:\s*(?P<tid>[^,}\s]*)').field("tid")
+    stream = pc.extract_regex(strings, r'"stream"\s*:\s*(?P<stream>[0-9]{1,9})\b')
+    stream = pc.struct_field(stream, "stream").cast(pa.int64()).fill_null(-1)
+    table = (
+        table.append_column("stream", stream)
+        .append_column("tid", thread)
+        .filter(pc.field("ph") == "X")
+        .flatten()
+    )
+    start = _nanoseconds(table["ts"])
+    return {
+        "start": start,
+        "end": start + np.maximum(_nanoseconds(table["dur"]), 0),
+        "cat": _keys(pc.utf8_lower(table["cat"]), texts),
+        "name": _keys(table["name"], texts),
+        "stream": np.asarray(table["stream"]),
+        "thread": _keys(table["tid"], texts),
+        **{ours: np.asarray(table[f"args.{theirs}"].fill_null(-1)) for ours, theirs in _NUMBERS.items()},
+        **{ours: _keys(table[f"args.{theirs}"], texts) for ours, theirs in _TEXTS.items()},
+    }
+
+
+def _nanoseconds(microseconds: pa.ChunkedArray) -> Array:
+    """A float would lose them."""
+    if microseconds.null_count:
+        raise pa.ArrowInvalid("an event has no time")
+    exact = pc.round(microseconds, 3).cast(pa.decimal128(19, 3))
+    return np.asarray(pc.multiply(exact, pa.scalar(1000, pa.decimal128(4))).cast(pa.int64()))
+
+
+def _keys(column: pa.ChunkedArray, texts: dict[int, str]) -> Array:
+    encoded = column.fill_null("").combine_chunks().dictionary_encode()
+    own = encoded.dictionary.to_pylist()
+    keys = list(map(text_key, own))
+    texts.update(zip(keys, own, strict=True))
+    return np.asarray(np.array(keys, np.int64)[np.asarray(encoded.indices)])

@@ -1,0 +1,1 @@
+"""OTF2 archives, through the format's own library."""

@@ -1,0 +1,162 @@
+"""The lines of a .prv file as tables, a block at a time."""
+
+import itertools
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple, NoReturn
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from onlinetrace.arrays import Array, Columns
+from onlinetrace.errors import InputError
+from onlinetrace.sources.imports.files import blocks
+from onlinetrace.sources.imports.paraver.header import Header
+from onlinetrace.sources.imports.trace import LONGEST, Progress
+
+LONGEST_LINE = 1 << 24
+_MOST_DIGITS = 18
+_STATE, _EVENT, _MESSAGE = b"123"
+
+
+class Block(NamedTuple):
+    """Times are nanoseconds. A `lane` is a thread's number in the whole job."""
+
+    states: Columns  # lane, start, end, state
+    events: Columns  # lane, time, type, value
+    messages: Columns  # lane, time, receiver (a lane), posted, arrived, bytes, tag
+    communicators: list[tuple[int, int, list[int]]]  # each one's program, id and ranks
+
+
+def whole_lines(path: Path, done: Progress) -> Iterator[tuple[int, bytes]]:
+    """The number of the first, and some lines that each end in a line feed."""
+    number, rest = 1, b""
+    for block in blocks(path, done):
+        text, feed, rest = (rest + block).rpartition(b"\n")
+        if len(rest) > LONGEST_LINE:
+            raise InputError(
+                f"{path}, line {number:,}: it is over {LONGEST_LINE >> 20} MB long. Is the file damaged?"
+            )
+        if feed:
+            yield number, text + feed
+            number += text.count(b"\n") + 1
+    if rest.strip():
+        yield number, rest + b"\n"
+
+
+class Parser:
+    """Only events of the `wanted` types are read. Those have eight digits, and are looked up as one word of bytes."""
+
+    def __init__(self, path: Path, header: Header, wanted: list[int]) -> None:
+        self._path, self._header, types = path, header, np.unique(wanted)
+        words = np.frombuffer(b"".join(b"%08d" % each for each in types), "<u8")
+        size = next(
+            size
+            for size in itertools.count(len(words))
+            if len(np.unique(words % np.uint64(size))) == len(words)
+        )
+        self._slot_words, self._slot_types = np.ones(size, np.uint64), np.zeros(size, np.int64)
+        self._slot_words[words % np.uint64(size)], self._slot_types[words % np.uint64(size)] = words, types
+        self._tasks = np.array([len(program) for program in header.programs])
+        self._threads = np.concatenate(header.programs)
+        self._first_rank, self._first_lane = (np.cumsum(each) - each for each in (self._tasks, self._threads))
+
+    def parse(self, number: int, text: bytes) -> Block:
+        for blank in b"\r", b" ", b"\t":
+            text = text.replace(blank, b"") if blank in text else text
+        data = np.frombuffer(text, np.uint8)
+        ends = np.flatnonzero((data == ord(":")) | (data == ord("\n")))
+        lasts = np.flatnonzero(data[ends] == ord("\n"))
+        offsets = np.append(0, ends - np.arange(len(ends))).astype(np.int32)
+        packed = text.translate(None, b":\n") + bytes(8)
+        buffers = [None, pa.py_buffer(offsets), pa.py_buffer(packed)]
+        self._words, self._lengths = pa.Array.from_buffers(pa.binary(), len(ends), buffers), np.diff(offsets)
+        self._number, self._firsts = number, np.append(0, lasts[:-1] + 1)
+        firsts, fields = self._firsts, lasts + 1 - self._firsts
+        kind = data[np.append(0, ends[lasts[:-1]] + 1)]
+        is_record = (self._lengths[firsts] == 1) & (
+            (kind == _STATE) & (fields == 8)
+            | (kind == _EVENT) & (fields >= 8) & (fields % 2 == 0)
+            | (kind == _MESSAGE) & (fields == 15)
+            | (kind == ord("c")) & (fields >= 4)
+        )
+        self._check(firsts, is_record | np.isin(kind, list(b"#i\n")), "is no whole record")
+        states, messages = firsts[kind == _STATE], firsts[kind == _MESSAGE]
+        start, end = self._time(states + 5), self._time(states + 6)
+        self._check(states, start <= end, "ends before it begins")
+        lines = zip(firsts[kind == ord("c")].tolist(), fields[kind == ord("c")].tolist(), strict=True)
+        return Block(
+            {"lane": self._lane(states + 2), "start": start, "end": end, "state": self._numbers(states + 7)},
+            self._events(firsts[kind == _EVENT], (fields[kind == _EVENT] - 6) // 2, packed, offsets),
+            {
+                "lane": self._lane(messages + 2),
+                "time": self._time(messages + 5),
+                "receiver": self._lane(messages + 8),
+                "posted": self._time(messages + 11),
+                "arrived": self._time(messages + 12),
+                "bytes": self._numbers(messages + 13).clip(0, 1 << 48),
+                "tag": self._numbers(messages + 14).astype(np.int32),
+            },
+            [self._communicator(first, count) for first, count in lines],
+        )
+
+    def _events(self, firsts: Array, pairs: Array, packed: bytes, offsets: Array) -> Columns:
+        line = np.repeat(np.arange(len(firsts)), pairs)
+        at = 2 * np.arange(len(line)) + (firsts + 6 - 2 * (np.cumsum(pairs) - pairs))[line]
+        word = np.ndarray(len(packed) - 7, "<u8", packed, strides=(1,))[offsets[at]]
+        slot = word % np.uint64(len(self._slot_words))
+        kept = np.flatnonzero(self._slot_words[slot] == word)
+        # A counter that could not be read has any 64 bits.
+        kept = kept[(self._lengths[at[kept]] == 8) & (self._lengths[at[kept] + 1] <= _MOST_DIGITS)]
+        lane, time = self._lane(firsts + 2)[line[kept]], self._time(firsts + 5)[line[kept]]
+        return {
+            "lane": lane,
+            "time": time,
+            "type": self._slot_types[slot[kept]],
+            "value": self._numbers(at[kept] + 1),
+        }
+
+    def _communicator(self, first: int, fields: int) -> tuple[int, int, list[int]]:
+        at = np.arange(first + 1, first + fields)
+        numbers = self._numbers(at)
+        program, tasks = int(numbers[0]) - 1, numbers[3:] - 1
+        is_sound = 0 <= program < len(self._tasks) and ((tasks >= 0) & (tasks < self._tasks[program])).all()
+        self._check(at[:1], np.array([is_sound]), "names a task that the header lacks")
+        return program, int(numbers[1]), (self._first_rank[program] + tasks).tolist()
+
+    def _numbers(self, at: Array) -> Array:
+        words = self._words.take(pa.array(at))
+        try:
+            return np.asarray(words.view(pa.string()).cast(pa.int64()))
+        except (pa.ArrowInvalid, UnicodeDecodeError):
+            is_number = pc.match_substring_regex(words, rf"^-?[0-9]{{1,{_MOST_DIGITS}}}$")
+            self._refuse(at[np.argmin(np.asarray(is_number))], "has a field that is no number")
+
+    def _time(self, at: Array) -> Array:
+        times = self._numbers(at)
+        inside = (times >= 0) & (times < LONGEST // self._header.unit)
+        self._check(at, inside, "has a time outside any trace")
+        return np.asarray(times * self._header.unit)
+
+    def _lane(self, at: Array) -> Array:
+        program, task, thread = (self._numbers(at + field) - 1 for field in range(3))
+        self._check(
+            at, (program >= 0) & (program < len(self._tasks)), "names a program that the header lacks"
+        )
+        self._check(at, (task >= 0) & (task < self._tasks[program]), "names a task that the header lacks")
+        rank = self._first_rank[program] + task
+        self._check(
+            at, (thread >= 0) & (thread < self._threads[rank]), "names a thread that the header lacks"
+        )
+        return np.asarray(self._first_lane[rank] + thread)
+
+    def _check(self, at: Array, sound: Array, fault: str) -> None:
+        if not sound.all():
+            self._refuse(at[np.argmin(sound)], fault)
+
+    def _refuse(self, word: int, fault: str) -> NoReturn:
+        line = self._number + int(np.searchsorted(self._firsts, word, "right")) - 1
+        raise InputError(
+            f"{self._path}, line {line:,}: it {fault}. The file is cut or damaged; copy or merge it again."
+        )

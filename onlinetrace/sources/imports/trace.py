@@ -1,0 +1,91 @@
+"""What every reader gives, and the limits that they share."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from onlinetrace.arrays import text_key
+from onlinetrace.config import Config
+from onlinetrace.errors import InputError
+from onlinetrace.model.records import MAX_SITES, Site
+from onlinetrace.sources.recording import Batch, RecordedRank, Recording
+
+Progress = Callable[[float], None]
+MOST_THREADS = 1 << 14
+LONGEST = 1 << 48  # nanoseconds, or 78 hours
+_CALL_NAMES = 600  # sites that are kept for calls without a place
+_RING_RECORDS, _LEAST_RING, _LARGEST_RING = 1 << 21, 1 << 13, 1 << 16
+
+
+class Trace(NamedTuple):
+    format: str
+    name: str
+    recording: Recording
+    sites: dict[str, dict[str, Any]]  # the entries of sites.json, which grow as it is read
+
+
+class Place(NamedTuple):
+    function: str | None = None
+    file: str | None = None
+    line: int | None = None
+
+    @property
+    def code(self) -> str | None:
+        return f"{self.file.rpartition('/')[2]}:{self.line}" if self.file and self.line else self.function
+
+
+class Job:
+    """The ranks of a trace and their sites. A site's id follows from its names, so that two traces can be compared."""
+
+    def __init__(self, name: str, threads: Sequence[int], config: Config) -> None:
+        if not 0 < len(threads) <= sum(threads) <= MOST_THREADS:
+            raise InputError(f"{name} has {sum(threads):,} threads. Give a trace of 1 to {MOST_THREADS:,}.")
+        self.sites: list[Site] = []
+        self.notes: dict[str, str] = {}
+        capacity = min(max(_RING_RECORDS // len(threads), _LEAST_RING), _LARGEST_RING)
+        self.ranks = [RecordedRank(number, self.sites, capacity) for number in range(len(threads))]
+        self.ranks[0].known_notes = self.notes
+        self._name, self._config = name, config
+        self._entries: dict[str, dict[str, Any]] = {}
+        self._numbers: dict[tuple[str, tuple[Place, ...]], int] = {}
+        self.site("process_start")
+        self.exit_site = self.site("process_exit")
+
+    def site(self, call: str, *stack: Place) -> int:
+        """Its number. The stack is innermost first."""
+        if (call, stack) not in self._numbers:
+            if stack and len(self.sites) >= MAX_SITES - _CALL_NAMES:
+                self.notes["sites_full"] = (
+                    "The trace has too many call sites, so later ones are known only by their call."
+                )
+                return self.site(call)
+            if len(self.sites) == MAX_SITES:
+                raise InputError(
+                    f"{self._name} has over {_CALL_NAMES} kinds of call, which no MPI has. Is it damaged?"
+                )
+            self._numbers[call, stack] = len(self.sites)
+            self.sites.append(Site(text_key(repr((call, *map(tuple, stack)))), call))
+            own, caller, *_ = (*stack, Place(), Place())
+            self._entries[str(self.sites[-1].id)] = {
+                "call": call,
+                "code": own.code or call,
+                **own._asdict(),
+                "module": None,
+                "offset": None,
+                "caller": caller.code,
+            }
+        return self._numbers[call, stack]
+
+    def counters(self, offered: Sequence[str]) -> list[str]:
+        """Those of the settings that the trace has."""
+        chosen = [name for name in self._config.counters if name in offered]
+        for rank in self.ranks:
+            rank.counters = tuple(chosen)
+        return chosen
+
+    def add_communicator(self, key: int, members: Sequence[int]) -> None:
+        for place, rank in enumerate(members):
+            self.ranks[rank].known_communicators[key] = len(members), place
+
+    def trace(self, format: str, batches: Iterator[Batch]) -> Trace:
+        recording = Recording(self.ranks, batches, self._config.clustering.min_burst)
+        return Trace(format, self._name, recording, self._entries)

@@ -1,0 +1,150 @@
+"""A rank's shared memory, as the agent sees it."""
+
+import mmap
+import os
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from onlinetrace.arrays import table
+from onlinetrace.model import records
+from onlinetrace.model.source import Stream
+from onlinetrace.model.spans import PARALLEL_REGION, Teams
+from onlinetrace.sources.live import processor
+from onlinetrace.sources.live.labels import Labels
+from onlinetrace.sources.live.notes import describe
+from onlinetrace.sources.live.spans import LaneSpans
+from onlinetrace.sources.live.tasks import program_of, thread_times
+from onlinetrace.sources.live.thread import ThreadMemory, entries
+
+
+class RankMemory:
+    """A `Source`: a read-only view of one rank's memfd, which stays readable after the rank has gone.
+
+    It takes `fd` over and closes it, unless it raises ValueError: the memory is not this version's.
+    """
+
+    def __init__(self, fd: int) -> None:
+        self._memory = mmap.mmap(fd, 0, prot=mmap.PROT_READ)
+        self._header: NDArray[Any] = np.frombuffer(self._memory, records.HEADER, 1).reshape(())
+        header = self._header
+        if header["magic"] != records.MAGIC:
+            raise ValueError("the rank's memory was not written by this version of the recorder")
+        self.rank, self.size, self.pid = int(header["rank"]), int(header["size"]), int(header["pid"])
+        if not 0 <= self.rank < self.size:
+            raise ValueError(f"the rank's memory says that it is rank {self.rank} of {self.size}")
+        self.init_ticks = int(header["init_ticks"])
+        self.library = " ".join(header["library"].item().decode(errors="replace").split())
+        self.counters: tuple[str, ...] = tuple(name.decode() for name in header["counters"] if name)
+        self.program = program_of(self.pid)
+        self.memory_counter = processor.memory_counter()
+        self._peers = entries(self._memory, header["peers"], records.PEER)
+        self._threads = [ThreadMemory(self._memory, header, 0)]
+        self.io, self.marks, self.python, self.teams = (
+            Labels(self._memory, header, kind) for kind in records.Labelled if kind != records.Labelled.SPANS
+        )
+        self.spans = LaneSpans(self._memory, header)
+        self._site_count, self._thread_count = header["site_count"], header["thread_count"]
+        self._texts: dict[int, str] = {}
+        self._fd = fd
+
+    def threads(self) -> list[ThreadMemory]:
+        """The threads that have called MPI. The first initialised it, and the list only grows."""
+        for thread in range(len(self._threads), min(int(self._thread_count), records.MAX_THREADS)):
+            self._threads.append(ThreadMemory(self._memory, self._header, thread))
+        return list(self._threads)
+
+    @property
+    def process(self) -> "RankMemory":
+        return self
+
+    def streams(self) -> list[Stream]:
+        rings = [stream for thread in self.threads() for stream in (thread.events, thread.bursts)]
+        return [*rings[:2], self.io, self.marks, self.teams, self.spans, *rings[2:]]
+
+    def sites(self, since: int = 0) -> list[records.Site]:
+        """The call sites from number `since` on. Read them after the records that refer to them."""
+        count = int(self._site_count)
+        rows = self._header["sites"][since:count].tolist() if count > since else []
+        return [
+            records.Site(id_, self._text(call), self._stack(first, depth), bool(python), inner_id)
+            for id_, inner_id, call, first, depth, python in rows
+        ]
+
+    def communicators(self) -> dict[int, tuple[int, int]]:
+        """Size and this rank's place, by communicator id. An intercommunicator has both groups."""
+        rows = self._header["communicators"][: int(self._header["communicator_count"])].tolist()
+        return {id_: (size, rank) for id_, size, rank in rows}
+
+    def peer_bytes(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        """World ranks, and the bytes sent or put to each so far."""
+        peers = self._peers[: int(self._header["peers"]["head"])]
+        return peers["rank"].copy(), peers["bytes"].copy()
+
+    def notes(self) -> dict[str, str]:
+        """Warnings for the report, by code."""
+        return describe(int(self._header["notes"]))
+
+    @property
+    def exit_status(self) -> int | None:
+        """Once it has called `exit`, or returned from `main`."""
+        return int(self._header["exit_status"]) if self._header["has_exited"] else None
+
+    def recorder_seconds(self) -> float:
+        """An estimate of the time that recording has cost: counts, at the prices timed at start-up."""
+        threads = self.threads()
+        calls = sum(int(thread.edges()["count"].sum()) for thread in threads)
+        readings = int(self._header["threads"]["readings"][: len(threads)].sum())
+        return calls * float(self._header["call_seconds"]) + readings * float(self._header["reading_seconds"])
+
+    def parallel_regions(self) -> Teams | None:
+        if not (size := int(self._header["team_size"])):
+            return None
+        labels = self.teams.totals()
+        totals = self._header["parallels"][: len(labels)]
+        sums = {name: totals[name] for name in records.PARALLEL.names or ()}
+        regions = table(
+            PARALLEL_REGION, key=self.teams.keys, count=labels["count"], time=labels["ticks"], **sums
+        )
+        return Teams(size, regions, dict(self.teams.texts))
+
+    @property
+    def other_cpu(self) -> float:
+        """The CPU seconds of the threads that are neither the main one nor OpenMP's."""
+        return int(self._header["other_cpu"]) / 1e9
+
+    def other_threads(self) -> list[tuple[str, float]]:
+        """The name and CPU seconds of each of those that is still there."""
+        known = {self.pid, *self._header["team_threads"].tolist()}
+        return [each for thread, each in thread_times(self.pid).items() if thread not in known]
+
+    def call_of(self, thread: int) -> records.Now | None:
+        return self._threads[thread].now()
+
+    def resident_bytes(self) -> int:
+        """How much of the shared memory has been touched."""
+        return os.fstat(self._fd).st_blocks * 512
+
+    def close(self) -> None:
+        """Let go of the memory. It is unmapped once no ThreadMemory or Ring of it is left either."""
+        if self._fd >= 0:
+            os.close(self._fd)
+            self._fd = -1
+            del self._memory, self._header, self._peers, self._threads, self._site_count, self._thread_count
+            del self.io, self.marks, self.python, self.teams, self.spans
+
+    def _stack(self, first: int, depth: int) -> tuple[records.StackFrame, ...]:
+        rows = self._header["frames"][first : first + depth].tolist()
+        return tuple(
+            records.StackFrame(self._text(module), offset, bool(own)) for offset, module, own in rows
+        )
+
+    def _text(self, offset: int) -> str:
+        if offset not in self._texts:
+            start = _TEXT_AT + offset
+            self._texts[offset] = os.fsdecode(self._memory[start : self._memory.find(b"\0", start)])
+        return self._texts[offset]
+
+
+_TEXT_AT = records.HEADER.itemsize - records.TEXT_BYTES

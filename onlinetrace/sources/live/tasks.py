@@ -1,0 +1,49 @@
+"""What the kernel says that a process or thread is doing."""
+
+import contextlib
+import os
+import signal
+from pathlib import Path
+
+
+def task_state(task: Path) -> str:
+    """The letter in its `stat` file, or X if it is gone."""
+    try:
+        return chr((task / "stat").read_bytes().rpartition(b") ")[2][0])
+    except (OSError, IndexError):
+        return "X"
+
+
+def ending_signal(pid: int) -> str | None:
+    """Of a process that is ending. The kernel says so only until its parent has waited for it."""
+    try:
+        status = int(Path(f"/proc/{pid}/stat").read_bytes().rpartition(b") ")[2].split()[49])
+        return signal.Signals(os.WTERMSIG(status)).name if os.WIFSIGNALED(status) else None
+    except (OSError, IndexError, ValueError):
+        return None
+
+
+def is_stopped(pid: int) -> bool:
+    """By a signal or a debugger."""
+    return task_state(Path(f"/proc/{pid}/task/{pid}")) in ("T", "t")
+
+
+def program_of(pid: int) -> str:
+    """The name of its program or, under Python, of its script or module. Empty if it is gone."""
+    try:
+        first, *words = os.fsdecode(Path(f"/proc/{pid}/cmdline").read_bytes()).split("\0")
+    except OSError:
+        return ""
+    scripts = (word for word in words if word and not word.startswith("-"))
+    is_script = Path(first).name.startswith("python") and "-c" not in words
+    return Path(next(scripts, first) if is_script else first).name
+
+
+def thread_times(pid: int) -> dict[int, tuple[str, float]]:
+    """The name and the CPU seconds of each thread that a process has now."""
+    found = {}
+    with contextlib.suppress(OSError):
+        for task in Path(f"/proc/{pid}/task").iterdir():
+            name, _, rest = os.fsdecode((task / "stat").read_bytes()).partition(" (")[2].rpartition(") ")
+            found[int(task.name)] = name, sum(map(int, rest.split()[11:13])) / os.sysconf("SC_CLK_TCK")
+    return found

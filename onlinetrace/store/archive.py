@@ -1,0 +1,192 @@
+"""A run folder as one .tar.gz. Archives come from other people, so nothing in one is trusted."""
+
+import gzip
+import io
+import os
+import re
+import shutil
+import tarfile
+import tempfile
+import weakref
+import zlib
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from pathlib import Path, PurePosixPath
+from typing import IO
+
+from onlinetrace.errors import RunFolderError
+from onlinetrace.store import layout
+from onlinetrace.units import format_size
+
+SUFFIXES = (".tar.gz", ".tgz")
+MOST_UNPACKED = 1_000_000_000
+MOST_MEMBERS = 100_000
+
+_TOP = "run"  # the folder that `tar` unpacks ours into
+_LONGEST_HEADER = 1 << 20  # and the most that is read at once
+_SMALL_FILES = {*layout.JSON_FILES, *map(layout.compressed, layout.JSON_FILES), layout.CONFIG}
+_TRACE_FILE = re.compile(r"trace/region-[0-9]{1,9}/([a-z_]{1,32}/)?[0-9]{1,9}-[0-9]{1,9}\.parquet")
+_GZIP_MAGIC = b"\x1f\x8b"
+
+
+def is_archive(path: Path) -> bool:
+    """By its content, since mail and browsers rename files."""
+    try:
+        if not path.is_file():
+            return False
+        with path.open("rb") as file:
+            return path.name.lower().endswith(SUFFIXES) or file.read(2) == _GZIP_MAGIC
+    except OSError:
+        return path.name.lower().endswith(SUFFIXES)
+
+
+def may_hold_a_run(path: Path) -> bool:
+    """For a search, which must pass other archives quickly. Ours begin with the report."""
+    if not path.name.lower().endswith(SUFFIXES) or not os.path.isfile(path):
+        return False
+    try:
+        with gzip.open(path) as stream:
+            return stream.read(100).rstrip(b"\0") == f"{_TOP}/{layout.REPORT}".encode()
+    except (OSError, EOFError, zlib.error):
+        return True
+
+
+def pack(files: Mapping[str, bytes]) -> bytes:
+    """The headers have no owner and no time, so the same files give the same bytes."""
+    packed = io.BytesIO()
+    with (
+        gzip.GzipFile(filename="", mode="wb", fileobj=packed, mtime=0) as stream,
+        tarfile.open(fileobj=stream, mode="w", format=tarfile.USTAR_FORMAT) as tar,
+    ):
+        for name, content in files.items():
+            member = tarfile.TarInfo(f"{_TOP}/{name}")
+            member.size = len(content)
+            tar.addfile(member, io.BytesIO(content))
+    return packed.getvalue()
+
+
+class Archive:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    @cached_property
+    def small_files(self) -> dict[str, bytes]:
+        """The JSON files and the settings, by name. Reading them checks the whole archive."""
+        found = {name: b"".join(_blocks(content)) for name, content in self._files() if name in _SMALL_FILES}
+        if not found.keys() & {layout.REPORT, layout.compressed(layout.REPORT)}:
+            raise RunFolderError(
+                f"{self.path} has no {layout.REPORT}. Give an archive from `onlinetrace share`."
+            )
+        return found
+
+    @cached_property
+    def unpacked(self) -> Path:
+        """A temporary folder with the trace, which lasts as long as this object."""
+        _ = self.small_files  # nothing is written before all is checked
+        try:
+            folder = Path(tempfile.mkdtemp(prefix="onlinetrace-"))
+            weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
+            for name, content in self._files():
+                if name not in _SMALL_FILES:
+                    (folder / name).parent.mkdir(parents=True, exist_ok=True)
+                    with (folder / name).open("wb") as file:
+                        file.writelines(_blocks(content))
+        except OSError as error:
+            raise RunFolderError(
+                f"Cannot unpack {self.path}: {error.strerror}. Set TMPDIR to a folder with room."
+            ) from None
+        return folder
+
+    def _files(self) -> Iterator[tuple[str, IO[bytes]]]:
+        """Those that belong to a run, by their names in its folder."""
+        try:
+            with self.path.open("rb") as file, _Unpacking(self.path, file) as stream:
+                with tarfile.open(fileobj=stream, mode="r:") as tar:
+                    yield from self._members(tar)
+                while stream.read(_LONGEST_HEADER):  # the checksum is at the end
+                    pass
+        except (tarfile.TarError, ValueError, RecursionError, OverflowError):
+            raise _damaged(self.path) from None
+        except OSError as error:
+            raise RunFolderError(f"Cannot read {self.path}: {error.strerror}.") from None
+
+    def _members(self, tar: tarfile.TarFile) -> Iterator[tuple[str, IO[bytes]]]:
+        tops, seen = set(), set()
+        for count, member in enumerate(tar, start=1):
+            self._check(member, count)
+            top, name = _split(member.name)
+            if name and (content := tar.extractfile(member)):
+                tops.add(top)
+                if len(tops) > 1 or name in seen:
+                    raise RunFolderError(
+                        f"{self.path} holds several runs. Unpack it with tar, and give one of its folders."
+                    )
+                if name in _SMALL_FILES and member.size > layout.LARGEST_JSON:
+                    raise _refusal(self.path, f"its {name} is over {format_size(layout.LARGEST_JSON)}")
+                seen.add(name)
+                yield name, content
+
+    def _check(self, member: tarfile.TarInfo, count: int) -> None:
+        path = PurePosixPath(member.name)
+        if path.is_absolute() or ".." in path.parts:
+            raise _refusal(self.path, f"the path {member.name[:100]!r} leads outside it")
+        if not (member.isreg() or member.isdir()) or member.issparse() or member.size < 0:
+            raise _refusal(self.path, f"{member.name[:100]!r} is a link or a special file")
+        if count > MOST_MEMBERS:
+            raise _refusal(self.path, f"it has more than {MOST_MEMBERS:,} files")
+        if member.offset_data + member.size > MOST_UNPACKED:
+            raise _too_large(self.path)
+
+
+class _Unpacking(gzip.GzipFile):
+    """Bounds what `tarfile` reads for headers, whose sizes it believes."""
+
+    def __init__(self, path: Path, file: IO[bytes]) -> None:
+        super().__init__(fileobj=file, mode="rb")
+        self._path = path
+
+    def read(self, size: int | None = -1) -> bytes:
+        if size is None or not 0 <= size <= _LONGEST_HEADER:
+            raise _refusal(self._path, f"a header is over {format_size(_LONGEST_HEADER)}")
+        if self.tell() > MOST_UNPACKED:
+            raise _too_large(self._path)
+        try:
+            return super().read(size)
+        except (gzip.BadGzipFile, EOFError, zlib.error):
+            raise _damaged(self._path) from None
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        try:
+            return super().seek(offset, whence)
+        except (gzip.BadGzipFile, EOFError, zlib.error):
+            raise _damaged(self._path) from None
+
+
+def _blocks(content: IO[bytes]) -> Iterator[bytes]:
+    """A file that ends early is cut short here, and the walk over the members then refuses the archive."""
+    try:
+        while block := content.read(_LONGEST_HEADER // 2):
+            yield block
+    except tarfile.ReadError:
+        return
+
+
+def _split(name: str) -> tuple[tuple[str, ...], str]:
+    """The run's folder and the file's name within it, which is empty for a file that is no part of a run."""
+    parts = PurePosixPath(name).parts
+    for depth in (1, 3, 4):
+        if (own := "/".join(parts[-depth:])) in _SMALL_FILES or _TRACE_FILE.fullmatch(own):
+            return parts[:-depth], own
+    return (), ""
+
+
+def _damaged(path: Path) -> RunFolderError:
+    return RunFolderError(f"{path} is damaged, cut short, or not a .tar.gz. Copy it again.")
+
+
+def _too_large(path: Path) -> RunFolderError:
+    return _refusal(path, f"it unpacks to more than {format_size(MOST_UNPACKED)}")
+
+
+def _refusal(path: Path, why: str) -> RunFolderError:
+    return RunFolderError(f"{path} is refused: {why}. Ask for one made by `onlinetrace share`.")

@@ -1,0 +1,122 @@
+"""Reads a region's samples, marks, file accesses and spans."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from pathlib import Path, PurePath
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow.parquet as pq
+
+from onlinetrace.arrays import Array, Columns
+from onlinetrace.model.source import IO, MARKS, SAMPLES, SPANS
+from onlinetrace.model.spans import SPAN, UNKNOWN
+from onlinetrace.store.folder import RunFolder
+from onlinetrace.store.trace import filled, listed_files, reading
+
+# The columns of each kind beyond `rank` and `lane`: those with numbers, and those with text.
+COLUMNS = {
+    SAMPLES: (("start", "end", "offset"), ("function", "module", "file", "native")),
+    MARKS: (("start", "end"), ("name",)),
+    SPANS: (("start", "end", "device", "bytes"), ("kind", "name")),
+    IO: (("start", "end", "bytes"), ("path", "operation")),
+}
+_STORED_TEXTS = {
+    SAMPLES: ["module", "python"],
+    MARKS: ["name"],
+    SPANS: ["kind", "name"],
+    IO: ["path", "operation"],
+}
+
+
+class Records(NamedTuple):
+    """A column of text has indices of `texts`, where 0 stands for none."""
+
+    rows: Columns
+    texts: list[str]
+
+
+def joined(parts: list[Records]) -> Columns:
+    """The columns that all have: a file with only threads' spans lacks those of devices."""
+    names = [name for name in parts[0].rows if all(name in part.rows for part in parts)]
+    return {name: np.concatenate([part.rows[name] for part in parts]) for name in names}
+
+
+class StreamFiles:
+    def __init__(self, folder: RunFolder, kind: str) -> None:
+        self._folder, self._kind = folder, kind
+        self._texts = {"": 0}
+        regions = (folder.report.get("openmp") or {}).get("regions", ())
+        self._codes = {(region["module"], str(region["offset"])): region["code"] for region in regions}
+        self._extents = defaultdict[str, list[tuple[int, int, int, int]]](list)  # by module
+        for function in (folder.detail.get("samples") or {}).get("functions", ()) if kind == SAMPLES else ():
+            names = self._index(function["name"]), self._index(function["file"] or "")
+            self._extents[function["module"]] += [(start, end, *names) for start, end in function["extents"]]
+
+    def nothing(self) -> Records:
+        numbers, texts = COLUMNS[self._kind]
+        rows = {name: np.zeros(0, np.int32) for name in ("rank", "lane", *texts)}
+        return Records(rows | {name: np.zeros(0, np.int64) for name in numbers}, list(self._texts))
+
+    def parts(self, region: int, ranks: list[int] | None) -> Iterator[Records]:
+        self._folder.region(region)
+        chunks = self._folder.manifest["chunks"][str(region)]
+        paths = (listed_files(self._folder, region, chunk, self._kind) for chunk in chunks)
+        return self.read((path for each in paths for path in each), ranks)
+
+    def read(self, paths: Iterable[Path], ranks: list[int] | None) -> Iterator[Records]:
+        """File by file. A text keeps its index from one to the next."""
+        for path in paths:
+            with reading(path), path.open("rb") as source:
+                file = pq.ParquetFile(
+                    source, read_dictionary=_STORED_TEXTS[self._kind], page_checksum_verification=True
+                )
+                batches = list(file.iter_batches(use_threads=False))
+                parts = [
+                    {name: self._column(batch[name]) for name in batch.schema.names} for batch in batches
+                ]
+            for rows in parts:
+                if self._kind == SPANS:  # a thread's have neither
+                    rows = {
+                        name: np.full(len(rows["rank"]), UNKNOWN, SPAN[name]) for name in ("device", "bytes")
+                    } | rows
+                keep = slice(None) if ranks is None else np.isin(rows["rank"], ranks)
+                rows = {name: column[keep] for name, column in rows.items()}
+                yield Records(self._named(rows) if self._kind == SAMPLES else rows, list(self._texts))
+
+    def _index(self, text: str) -> int:
+        return self._texts.setdefault(text, len(self._texts))
+
+    def _readable(self, text: str) -> str:
+        """A span is stored with the module and address of its parallel region."""
+        if self._kind != SPANS or not re.fullmatch(r"[0-9]+\0[^\0]*\0[0-9]+", text):
+            return text
+        _, path, offset = text.split("\0")
+        return str(
+            self._codes.get((PurePath(path).name, offset)) or f"{PurePath(path).name}+{int(offset):#x}"
+        )
+
+    def _column(self, column: Any) -> Array:
+        if not hasattr(column, "dictionary"):
+            return filled(column, 0)
+        indices = np.array(
+            [self._index(self._readable(text)) for text in column.dictionary.to_pylist()], np.int32
+        )
+        return np.asarray(indices[filled(column.indices, 0)])
+
+    def _named(self, rows: Columns) -> Columns:
+        """A sample has a function if detail.json lists one at its address."""
+        texts, stored = list(self._texts), {name: rows.pop(name) for name in ("module", "python")}
+        rows |= {name: np.zeros(len(rows["rank"]), np.int32) for name in COLUMNS[SAMPLES][1]}
+        for path in np.unique(stored["module"]).tolist():
+            own, module = np.flatnonzero(stored["module"] == path), PurePath(texts[path]).name
+            extents = np.array([(0, 0, 0, 0), *sorted(self._extents[module])])
+            found = extents[np.searchsorted(extents[:, 0], rows["offset"][own], "right") - 1]
+            rows["function"][own], rows["file"][own] = found[:, 2:].T * (rows["offset"][own] < found[:, 1])
+            rows["module"][own] = self._index(module)
+        for key in filter(None, np.unique(stored["python"]).tolist()):
+            own, (name, _, rest) = np.flatnonzero(stored["python"] == key), texts[key].partition("\0")
+            rows["native"][own] = rows["function"][own]
+            rows["function"][own], rows["file"][own] = self._index(name), self._index(rest.partition("\0")[0])
+        return rows

@@ -1,0 +1,55 @@
+"""The functions of a Python file, and whether one does more than pass a call on."""
+
+import ast
+from collections.abc import Iterator
+from pathlib import Path
+
+from onlinetrace.notify import log
+
+_LARGEST = 2_000_000  # bytes of source that are parsed
+_LOOPS = (ast.For, ast.AsyncFor, ast.While, ast.comprehension)
+Function = ast.FunctionDef | ast.AsyncFunctionDef
+
+
+class PythonFile:
+    """One that is missing, or that this Python cannot parse, has no functions."""
+
+    def __init__(self, path: str) -> None:
+        self._functions: list[Function] = []
+        self._was_parsed = False
+        try:
+            if Path(path).stat().st_size <= _LARGEST:
+                nodes = ast.walk(ast.parse(Path(path).read_bytes()))
+                self._functions = [node for node in nodes if isinstance(node, Function)]
+                self._was_parsed = True
+        except (OSError, SyntaxError, ValueError, RecursionError) as error:
+            log.info("cannot read names from %s: %r", path, error)
+
+    def function(self, line: int) -> str | None:
+        return found.name if (found := self._at(line)) else "<module>" if self._was_parsed else None
+
+    def passes_on(self, line: int) -> bool:
+        """Whether the function has no loop, and its only call is at this line, but for its checks of errors."""
+        if not (found := self._at(line)):
+            return False
+        work = [node for statement in found.body for node in _walk(statement)]
+        return not any(
+            isinstance(node, _LOOPS) or (isinstance(node, ast.Call) and not _holds(node, line))
+            for node in work
+        )
+
+    def _at(self, line: int) -> Function | None:
+        """`ast.walk` gives an inner function after its outer one."""
+        return next((each for each in reversed(self._functions) if _holds(each, line)), None)
+
+
+def _holds(node: ast.stmt | ast.expr, line: int) -> bool:
+    return node.lineno <= line <= (node.end_lineno or node.lineno)
+
+
+def _walk(node: ast.AST) -> Iterator[ast.AST]:
+    is_check = isinstance(node, ast.If) and isinstance(node.body[-1], ast.Raise) and not node.orelse
+    if not is_check and not isinstance(node, ast.Raise | ast.Assert | ast.ExceptHandler):
+        yield node
+        for child in ast.iter_child_nodes(node):
+            yield from _walk(child)
