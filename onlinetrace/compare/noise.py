@@ -1,0 +1,106 @@
+"""How much a time would differ if the run were repeated, and the interval that this gives a ratio.
+
+A cluster's noise is judged from its own windows. Neighbouring ones are not independent: a machine's speed
+drifts over seconds and minutes. So they are pooled into a few blocks, and the whole run is taken to be as
+uncertain as one block. The first seconds are left out: the program sets itself up, and so do we.
+"""
+
+import math
+from collections import defaultdict
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import stdtrit
+
+from onlinetrace.compare.run import START_UP, Json, Run
+
+CONFIDENCE = 0.95
+# What changes between runs but not within one, such as the layout of memory. No window can show it.
+UNSEEN = 0.01
+_BLOCKS, FEWEST_BLOCKS = 5, 3
+
+
+@dataclass(frozen=True)
+class Noise:
+    deviation: float  # of the logarithm of the time
+    freedom: float  # the degrees of freedom of that estimate
+
+
+def of_clusters(run: Run, ids: list[int]) -> Noise | None:
+    """From the mean duration of these clusters' bursts in each window."""
+    rows = [(kind, *_sums([window], ids)) for kind, window in _steady_windows(run)]
+    # A short run must keep some of its start-up to have enough windows.
+    early = sum(window["start"] < START_UP for _, window in _steady_windows(run))
+    return next(filter(None, (_scatter(rows[first:]) for first in range(early, -1, -1))), None)
+
+
+def settled_duration(run: Run, ids: list[int]) -> float | None:
+    """These clusters' mean burst after start-up, or after as much of it as leaves a quarter of them."""
+    windows = run.detail["windows"]
+    for early in range(sum(window["start"] < START_UP for window in windows), -1, -1):
+        time, count = _sums(windows[early:], ids)
+        if count and 4 * count >= _sums(windows, ids)[1]:
+            return time / count
+    return None
+
+
+def _sums(windows: list[Json], ids: list[int]) -> tuple[float, float]:
+    clusters = [cluster for window in windows for cluster in window["clusters"] if cluster["id"] in ids]
+    return sum(cluster["time"] for cluster in clusters), sum(cluster["count"] for cluster in clusters)
+
+
+def of_repeats(times: list[float]) -> Noise | None:
+    return Noise(float(np.log(times).std(ddof=1)), len(times) - 1) if len(times) >= FEWEST_BLOCKS else None
+
+
+def interval(ratio: float, *noises: Noise | None, runs: int = 1) -> list[float] | None:
+    """Welch's interval for a ratio with these independent noises, each side being the mean of so many runs.
+
+    A noise that is not known is taken to be like the others.
+    """
+    known = [noise for noise in noises if noise]
+    if not known:
+        return None
+    part = len(noises) / len(known)
+    variance = part * sum(noise.deviation**2 for noise in known)
+    doubt = part**2 * sum(noise.deviation**4 / noise.freedom for noise in known)
+    seen = float(stdtrit(variance**2 / doubt, (1 + CONFIDENCE) / 2)) * math.sqrt(variance) if doubt else 0
+    half = math.hypot(seen, 1.96 * math.sqrt(2 / runs) * UNSEEN)
+    return [ratio * math.exp(-half), ratio * math.exp(half)]
+
+
+def _steady_windows(run: Run) -> list[tuple[int, Json]]:
+    """Windows with the kind of work in them. A stage that changed only in speed is noise, not a new kind."""
+    stages: list[tuple[float, int | None]] = []
+    for stage in run.report["stages"]:
+        kind = stages[-1][1] if stages and stage.get("speed_only") else stage["behaviour"]
+        stages.append((stage["start"], kind if stage.get("role", "main") == "main" else None))
+    windows = []
+    for window in run.detail["windows"]:
+        middle = (window["start"] + window["end"]) / 2
+        kinds = [kind for start, kind in stages if start <= middle] or [kind for _, kind in stages[:1]] or [0]
+        if kinds[-1] is not None:
+            windows.append((kinds[-1], window))
+    return windows
+
+
+def _scatter(rows: list[tuple[int, float, float]]) -> Noise | None:
+    """Each row is a window's kind of work, its time and its amount of work."""
+    rows = [row for row in rows if row[1] > 0 and row[2] > 0]
+    sums: dict[int, list[float]] = defaultdict(lambda: [0.0, 0.0])
+    for kind, time, work in rows:
+        sums[kind][0] += time
+        sums[kind][1] += work
+    if len(rows) - len(sums) < FEWEST_BLOCKS - 1:
+        return None
+    times = np.array([time for _, time, _ in rows])
+    expected = np.array([work * sums[kind][0] / sums[kind][1] for kind, _, work in rows])
+    block = ((times.cumsum() - times / 2) / times.sum() * _BLOCKS).astype(int)
+    if len(times) <= _BLOCKS:  # windows grow, and a long one would leave too few blocks
+        block = np.arange(len(times))
+    took, due = np.bincount(block, times), np.bincount(block, expected)
+    took, due = took[took > 0], due[took > 0]
+    if len(took) < FEWEST_BLOCKS:
+        return None
+    variance = np.average(np.log(took / due) ** 2, weights=took) * len(took) / (len(took) - 1)
+    return Noise(math.sqrt(variance), len(took) - 1)

@@ -1,0 +1,95 @@
+"""The dependencies that collectives make. A hub stands for the moment when all members have arrived."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from onlinetrace.arrays import Array, Columns, groups, largest
+from onlinetrace.model.records import Op
+from onlinetrace.replay.calls import Calls, calls_that
+from onlinetrace.replay.dependencies import EVIDENCE, Dependencies, Kind, depend
+
+
+class Collectives:
+    """One entry for each rank's part in each collective."""
+
+    def __init__(self, rows: Columns, names: Sequence[str], sizes: Mapping[int, int], calls: Calls) -> None:
+        op, request, of_row = rows["op"], rows["request"], calls.of_row
+        starts = (op == Op.COLLECTIVE) | (op == Op.COLLECTIVE_START)
+        at = np.flatnonzero(starts & (rows["ordinal"] >= 0))
+        parts = {name: rows[name][at] for name in ("call", "comm", "ordinal", "bytes", "peer", "rank")}
+        self.calls = calls
+        self.enter = of_row[at]
+        leave = np.where(op == Op.COLLECTIVE, of_row, -1)
+        done = np.flatnonzero((op == Op.COLLECTIVE_DONE) & (request >= 0))
+        leave[request[done]] = of_row[done]
+        self.leave = leave[at]  # -1 where it is not completed in the region
+
+        self.hub, firsts = groups(parts["comm"], parts["ordinal"])
+        self.count = len(firsts)
+        present = np.bincount(self.hub, minlength=self.count)
+        comms, comm = np.unique(parts["comm"], return_inverse=True)
+        size = np.array([sizes.get(int(key), 1) for key in comms], np.int64)[comm]
+        self.whole = present[self.hub] >= size
+        uncounted = (starts & (rows["ordinal"] < 0)) | ((op == Op.COLLECTIVE_DONE) & (request < 0))
+        self.unpaired = np.concatenate([of_row[uncounted], self.leave[~self.whole & (self.leave >= 0)]])
+
+        self.is_root = parts["peer"] == parts["rank"]
+        # MPI_Start does not name its operation. But only a rooted one has a peer, and data flows from who sends.
+        started, rooted = calls_that(parts, names, lambda call: call.role == "start"), parts["peer"] >= 0
+        handed_in = (np.bincount(self.hub, parts["bytes"] * ~self.is_root, self.count) > 0)[self.hub]
+        self.from_root = calls_that(parts, names, lambda call: call.pattern == "from_root")
+        self.from_root |= started & rooted & ~handed_in
+        self.to_root = calls_that(parts, names, lambda call: call.pattern == "to_root")
+        self.to_root |= started & rooted & handed_in
+        barrier = calls_that(parts, names, lambda call: call.pattern == "barrier")
+        self.all_to_all = barrier | calls_that(parts, names, lambda call: call.pattern == "all_to_all")
+        # MPI may let a rank through early where it has nothing to receive.
+        varying = calls_that(parts, names, lambda call: call.varying)
+        self.certain = barrier | (self.all_to_all & ~varying & (parts["bytes"] > 0))
+        self.all_to_all |= started & ~rooted  # or a scan, whose ranks may then be seen to leave early
+        self.size = size
+
+        self.steps = np.ceil(np.log2(np.maximum(size, 2))).astype(np.int8)
+        buffer = parts["bytes"][largest(self.hub, parts["bytes"], self.count)][self.hub]
+        to_everyone = ~calls_that(parts, names, lambda call: call.pattern == "neighbours")
+        gathers = to_everyone & calls_that(parts, names, lambda call: call.gathers)
+        splits = to_everyone & calls_that(parts, names, lambda call: call.splits)
+        self.bytes = buffer * np.select([gathers, splits], [size - 1, (size - 1) / size], self.steps)
+
+    def last_to_arrive(self, entry: Array) -> Array:
+        """Each hub's latest call."""
+        return np.asarray(self.enter[largest(self.hub, entry[self.enter], self.count)])
+
+    def dependencies(self) -> list[Dependencies]:
+        entry = self.calls.entry
+        left, completed = self.calls.exit[self.leave], self.leave >= 0
+        needs_all = self.all_to_all | (self.to_root & self.is_root)
+        by_hub = completed & needs_all & (entry[self.last_to_arrive(entry)][self.hub] < left)
+
+        roots = np.full(self.count, -1)
+        roots[self.hub[self.is_root]] = self.enter[self.is_root]
+        root = roots[self.hub]
+        by_root = completed & self.from_root & ~self.is_root & (root >= 0)
+
+        # Trees, scans and neighbourhoods make a rank wait for others that the trace does not name.
+        other = self._last_before(left)
+        by_other = completed & ~by_hub & (entry[other] - entry[self.leave] > EVIDENCE)
+        return [
+            depend(
+                source[chosen], self.leave[chosen], Kind.COLLECTIVE, self.bytes[chosen], self.steps[chosen]
+            )
+            for source, chosen in ((len(entry) + self.hub, by_hub), (root, by_root), (other, by_other))
+        ]
+
+    def _last_before(self, times: Array) -> Array:
+        """For each part, the last call to enter its collective before the time; failing that, its own."""
+        entered = self.calls.entry[self.enter]
+        moments = np.sort(entered)
+        base = self.hub * (len(moments) + 1)
+        keys = base + np.searchsorted(moments, entered)
+        order = np.argsort(keys)
+        found = order[np.searchsorted(keys[order], base + np.searchsorted(moments, times)) - 1]
+        return np.where(
+            (self.hub[found] == self.hub) & (entered[found] < times), self.enter[found], self.enter
+        )

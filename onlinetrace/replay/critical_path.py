@@ -1,0 +1,81 @@
+"""The chain of bursts and transfers that sets a replay's length."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+import numpy as np
+import scipy
+
+from onlinetrace.arrays import Array, largest
+from onlinetrace.replay.engine import Schedule
+from onlinetrace.replay.graph import Graph
+
+
+@dataclass
+class PathTimes:
+    """Nanoseconds on the path. Bursts are keyed by the sites around them; cluster 0 is no cluster."""
+
+    clusters: Counter[int] = field(default_factory=Counter)
+    bursts: Counter[tuple[int, int]] = field(default_factory=Counter)
+    calls: Counter[int] = field(default_factory=Counter)
+    ranks: Counter[int] = field(default_factory=Counter)
+
+    def add(self, other: "PathTimes") -> None:
+        for name, times in vars(self).items():
+            times.update(getattr(other, name))
+
+
+def walk(graph: Graph, schedule: Schedule) -> tuple[Array, Array]:
+    """Backwards from the end: the calls that end on the path, and the call whose start set each end."""
+    calls, found, count = graph.calls, graph.dependencies, len(graph.calls)
+    source = graph.arrivals(schedule.entry)[found.source]
+    arrival = schedule.entry[source] + schedule.durations.flight
+    best = largest(found.target, arrival, count)
+    own = schedule.entry + schedule.durations.cost
+    via = np.where(np.append(arrival, -np.inf)[best] > own, np.append(source, 0)[best], np.arange(count))
+
+    before = np.arange(-1, count - 1, dtype=np.int32)
+    before[calls.first] = count
+    offsets = np.minimum(np.arange(count + 2, dtype=np.int32), count)
+    chain = scipy.sparse.csr_array((np.ones(count), before[via], offsets), shape=(count + 1, count + 1))
+    ends = calls.last[calls.main]
+    path = scipy.sparse.csgraph.breadth_first_order(
+        chain, ends[schedule.exit[ends].argmax()], return_predecessors=False
+    )[:-1]
+    return path, via[path]
+
+
+def path_times(graph: Graph, schedule: Schedule) -> PathTimes:
+    calls = graph.calls
+    path, via = walk(graph, schedule)
+    burst, transfer = schedule.durations.burst[via], schedule.exit[path] - schedule.entry[via]
+    pair, examples = calls.pairs
+    by_pair = sums(pair[via], burst)
+    keys = [(int(calls.previous[call]), int(calls.site[call])) for call in examples[list(by_pair)]]
+    return PathTimes(
+        clusters=sums(calls.cluster[via], burst),
+        bursts=Counter(dict(zip(keys, by_pair.values(), strict=True))),
+        calls=sums(calls.site[path], transfer),
+        ranks=sums(calls.rank[via], burst) + sums(calls.rank[path], transfer),
+    )
+
+
+def computing(graph: Graph, edges: Array) -> Array:
+    """The time that ranks spent computing between each two of the measured times `edges`."""
+    calls = graph.calls
+    main = calls.main[calls.lane]
+    ends, edges = calls.entry[main] - edges[0], edges - edges[0]
+
+    def time_since(moments: Array) -> Array:
+        step = np.searchsorted(edges, moments)
+        passed, total = (np.bincount(step, each, len(edges) + 1).cumsum()[:-1] for each in (None, moments))
+        return np.asarray(passed * edges - total)
+
+    return np.diff(time_since(ends - calls.burst[main]) - time_since(ends))
+
+
+def sums(keys: Array, times: Array) -> Counter[int]:
+    distinct, index = np.unique(keys, return_inverse=True)
+    return Counter(
+        dict(zip(distinct.tolist(), np.rint(np.bincount(index, times)).astype(int).tolist(), strict=True))
+    )

@@ -1,0 +1,94 @@
+"""Where to end a piece of a region that is too large to replay at once.
+
+A cut is clean if no message, request or collective has an end on each side. The pieces then replay as the
+whole would. Rows are ordered by rank, thread and time, and `row` has their numbers in the region.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+import scipy
+
+from onlinetrace.arrays import Array, Columns, groups, look_up, run_starts
+from onlinetrace.model.records import WORLD, Op
+from onlinetrace.replay.calls import calls_that
+
+# Pairs of rows: if the first is left for the next piece, so is the second.
+Ties = tuple[Array, Array]
+
+
+def piece(rows: Columns, keep: Array) -> Columns:
+    """The kept rows, with links among themselves. A link to any other row becomes -1."""
+    part = {name: column[keep] for name, column in rows.items()}
+    return part | {name: look_up(part["row"], part[name]) for name in ("partner", "request")}
+
+
+def finished(rows: Columns, names: Sequence[str], members: Mapping[int, int]) -> Array:
+    """Which rows make the next piece, given that more follow. `members` counts each communicator's kept ranks.
+
+    So that pieces advance, every call that ended in the older half is in it, clean or not.
+    """
+    cut = _Cut(rows, names, members)
+    for ties in (cut.calls + cut.messages + cut.requests, cut.calls + cut.messages):
+        if (left := cut.spread(cut.open, ties))[cut.old].any():
+            continue
+        for more in cut.tidier(left):
+            if not (tidy := cut.spread(left | more, ties))[cut.old].any():
+                return ~tidy
+        return ~left
+    return np.asarray(cut.old)
+
+
+class _Cut:
+    def __init__(self, rows: Columns, names: Sequence[str], members: Mapping[int, int]) -> None:
+        self._rows, self._names = rows, names
+        op, start = rows["op"], rows["start"]
+        self._follows = ~run_starts(rows["rank"], rows["thread"])
+        later = np.flatnonzero(self._follows)
+        # Failed polls may join the call after them.
+        joined = later[rows["extra"][later] | (op[later - 1] == Op.POLL)]
+        self.calls = [(later - 1, later), (joined, joined - 1)]
+        ends_thread = np.append(~self._follows[1:], True)
+        unfinished = (rows["end"] > start.max()) | (ends_thread & (op == Op.POLL))
+        self.old = (rows["end"] <= np.median(start)) & ~unfinished
+
+        partner, request = (look_up(rows["row"], rows[name]) for name in ("partner", "request"))
+        paired, done = np.flatnonzero(partner >= 0), np.flatnonzero(request >= 0)
+        posted = op[request[done]] == Op.POST
+        # A receive that is posted an iteration ahead ties every iteration to the next, so it is given up first.
+        self.requests = [(done[posted], request[done[posted]])]
+        self.messages = [(paired, partner[paired]), (done[~posted], request[done[~posted]])]
+        pending = (op == Op.POST) | (op == Op.COLLECTIVE_START)
+        pending |= (op == Op.SEND) & ~calls_that(rows, names, lambda call: call.blocking)
+        pending[request[done]] = False
+        pending |= (rows["partner"] >= 0) & (partner < 0)
+
+        at = np.flatnonzero(((op == Op.COLLECTIVE) | (op == Op.COLLECTIVE_START)) & (rows["ordinal"] >= 0))
+        hub, firsts = groups(rows["comm"][at], rows["ordinal"][at])
+        self.messages += [(at, at[firsts][hub]), (at[firsts][hub], at)]
+        comms, comm = np.unique(rows["comm"][at], return_inverse=True)
+        expected = np.array([members.get(key, 1) for key in comms.tolist()], int)[comm]
+        pending[at[np.bincount(hub)[hub] < expected]] = True
+        self.open = unfinished | (pending & ~self.old)
+
+    def spread(self, left: Array, ties: list[Ties]) -> Array:
+        """The rows that are left for the next piece if these are."""
+        count, seeds = len(left), np.flatnonzero(left)
+        tails, heads = map(np.concatenate, zip(*ties, (np.full(len(seeds), count), seeds), strict=True))
+        links = scipy.sparse.csr_array(
+            (np.ones(len(tails), bool), (tails, heads)), shape=(count + 1, count + 1)
+        )
+        reached = np.zeros(count + 1, bool)
+        reached[scipy.sparse.csgraph.breadth_first_order(links, count, return_predecessors=False)] = True
+        return reached[:count]
+
+    def tidier(self, left: Array) -> Iterator[Array]:
+        """More rows to leave, so that all ranks stop at one place: a global collective, or an iteration's end."""
+        rows = self._rows
+        stops = calls_that(rows, self._names, lambda call: call.pattern in ("barrier", "all_to_all"))
+        stops &= ~left & (rows["op"] == Op.COLLECTIVE) & (rows["comm"] == WORLD)
+        if stops.any():
+            yield np.roll(stops & (rows["ordinal"] == rows["ordinal"][stops].max()), 1) & self._follows
+        if (numbered := rows["iteration"][rows["iteration"] >= 0]).size:
+            reached = rows["iteration"][left | np.append(~self._follows[1:], True)]
+            yield rows["iteration"] >= reached[reached >= 0].min(initial=numbered.max())

@@ -1,0 +1,146 @@
+"""The replay engine: when would every call end, if bursts and transfers took other times?
+
+A call ends at the length of the longest path to it. Give each node a potential that rises along every edge
+by at least the edge's weight, and the longest paths become shortest paths over weights that are not
+negative, which Dijkstra's algorithm finds. The measured times serve only to put the nodes in order.
+"""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+import scipy
+
+from onlinetrace.arrays import Array
+from onlinetrace.replay.graph import Graph
+
+# A lane's lead on the others that changes by less than this share of the region is not worth a second pass.
+_SETTLED = 0.002
+
+Lane = tuple[int, int]  # a rank and its thread
+
+
+class Durations(NamedTuple):
+    """Nanoseconds. A call ends `cost` after it began, and no sooner than `flight` after each source began."""
+
+    burst: Array
+    cost: Array
+    flight: Array  # for each dependency
+
+
+class Schedule(NamedTuple):
+    durations: Durations
+    entry: Array
+    exit: Array
+    lengths: Array  # of each lane
+    time: float  # the longest of the lanes that initialised MPI
+
+
+class Replayer:
+    """Node 0 is the origin, node c + 1 is the end of call c, and the hubs follow."""
+
+    def __init__(self, graph: Graph) -> None:
+        self.graph = graph
+        calls, collectives, dependencies = graph.calls, graph.collectives, graph.dependencies
+        count = len(calls)
+        self.begin = calls.entry[calls.first] - calls.burst[calls.first]
+        self.end = calls.exit[calls.last]
+
+        # The node from which each call, then each hub, is reached.
+        self._before = np.concatenate([np.arange(count), count + 1 + np.arange(collectives.count)])
+        self._before[calls.first] = 0
+        self._via = np.concatenate([np.arange(count), dependencies.source, collectives.enter])
+        tail = self._before[self._via]
+        head = 1 + np.concatenate([np.arange(count), dependencies.target, count + collectives.hub])
+        self._by_tail = np.argsort(tail, kind="stable")
+        self._tail, self._head = tail[self._by_tail], head[self._by_tail].astype(np.int32)
+        self._via = self._via[self._by_tail]
+
+        # Stable, so that ties keep the order of the program and put hubs last.
+        times = np.concatenate([calls.exit, calls.entry[collectives.last_to_arrive(calls.entry)]])
+        self._order = 1 + np.argsort(times, kind="stable")
+        self._nodes = len(times) + 1
+        self._offsets = np.append(0, np.cumsum(np.bincount(tail, minlength=self._nodes))).astype(np.int32)
+
+    def as_measured(self, durations: Durations) -> Schedule:
+        """What `run` gives for the measured durations, without the work."""
+        calls, lengths = self.graph.calls, self.end - self.begin
+        entry, end = calls.entry - self.begin.min(), calls.exit - self.begin.min()
+        return Schedule(durations, entry, end, lengths, float(lengths[calls.main].max(initial=0)))
+
+    def run(self, durations: Durations) -> Schedule:
+        """Whole iterations follow others like them, so lanes start with the leads that they end with."""
+        schedule = self.run_from(self.begin, durations)
+        calls = self.graph.calls
+        moved = schedule.lengths - (self.end - self.begin)
+        if calls.periodic and _unsettled(moved[calls.main], schedule.time):
+            return self.run_from(self.begin + moved, durations)
+        return schedule
+
+    def run_from(self, begin: Array, durations: Durations) -> Schedule:
+        """With each lane's first burst beginning at that time."""
+        calls, collectives = self.graph.calls, self.graph.collectives
+        begin = begin - begin.min()
+        lead = np.concatenate([durations.burst, np.zeros(collectives.count)])
+        lead[calls.first] += begin
+        after = np.concatenate([durations.cost, durations.flight, np.zeros(len(collectives.enter))])
+        # Whole nanoseconds, so that the sums below are exact.
+        weight = np.rint(lead[self._via] + after[self._by_tail])
+
+        heaviest = np.zeros(self._nodes)
+        np.maximum.at(heaviest, self._head, weight)
+        potential = np.zeros(self._nodes)
+        potential[self._order] = np.cumsum(heaviest[self._order])
+        slack = np.maximum(potential[self._head] - potential[self._tail] - weight, 0)
+        matrix = scipy.sparse.csr_array((slack, self._head, self._offsets), shape=(self._nodes, self._nodes))
+        time = potential - scipy.sparse.csgraph.dijkstra(matrix, indices=0, min_only=True)
+
+        count = len(calls)
+        entry, end = time[self._before[:count]] + lead[:count], time[1 : count + 1]
+        lengths = end[calls.last] - begin
+        return Schedule(durations, entry, end, lengths, float(lengths[calls.main].max(initial=0)))
+
+
+class Course:
+    """One replay through the pieces of a region: each lane goes on from where the piece before left it.
+
+    `leads` are added to the times at which lanes begin, by their rank and thread.
+    """
+
+    def __init__(self, leads: Mapping[Lane, float]) -> None:
+        self._leads = leads
+        self._lanes: dict[Lane, int] = {}
+        self._begin, self._length, self._measured = np.zeros((3, 0))
+        self._time = 0.0
+
+    def run(self, replayer: Replayer, durations: Durations, measured: bool = False) -> Schedule:
+        """The next piece. The `time` is what it adds to the region's."""
+        calls = replayer.graph.calls
+        lanes = list(zip(calls.rank[calls.first].tolist(), calls.thread[calls.first].tolist(), strict=True))
+        known = len(self._lanes)
+        at = np.array([self._lanes.setdefault(lane, len(self._lanes)) for lane in lanes])
+        begin = replayer.begin + np.array([self._leads.get(lane, 0) for lane in lanes])
+        self._begin = np.append(self._begin, begin[at >= known])
+        self._length, self._measured = (
+            np.pad(each, (0, len(self._lanes) - known)) for each in (self._length, self._measured)
+        )
+        if measured:
+            schedule = replayer.as_measured(durations)
+        else:
+            schedule = replayer.run_from(self._begin[at] + self._length[at], durations)
+        self._length[at] += schedule.lengths
+        self._measured[at] += replayer.end - replayer.begin
+        before, self._time = self._time, max(self._time, self._length[at[calls.main]].max(initial=0))
+        return schedule._replace(time=float(self._time - before))
+
+    def leads(self) -> dict[Lane, float]:
+        """What `Replayer.run` would start its second pass with: none if lanes end as far apart as they began."""
+        moved = self._length - self._measured
+        main = np.array([thread == 0 for _, thread in self._lanes], bool)
+        return (
+            dict(zip(self._lanes, moved.tolist(), strict=True)) if _unsettled(moved[main], self._time) else {}
+        )
+
+
+def _unsettled(moved: Array, time: float) -> bool:
+    return bool(len(moved) and np.ptp(moved) > _SETTLED * time)
