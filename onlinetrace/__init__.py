@@ -10,16 +10,17 @@ from typing import TYPE_CHECKING, Any
 from onlinetrace.errors import InputError, RunFolderError
 
 if TYPE_CHECKING:
-    from onlinetrace.analyses.custom import Analysis, Window
+    from onlinetrace.marks import mark
+    from onlinetrace.online.custom.api import Analysis, Window
     from onlinetrace.store.run import Run
 
-__all__ = ["Analysis", "InputError", "Run", "RunFolderError", "Window", "open"]
+__all__ = ["Analysis", "InputError", "Run", "RunFolderError", "Window", "mark", "open"]
 
-_HOMES = {"Analysis": "analyses.custom", "Window": "analyses.custom", "Run": "store.run"}
+_HOMES = {"Analysis": "online.custom.api", "Window": "online.custom.api", "Run": "store.run", "mark": "marks"}
 
 
 def open(path: str | os.PathLike[str]) -> "Run":
-    """Open the folder of a running or finished job."""
+    """Open the folder of a running or finished job, or an archive from `onlinetrace share`."""
     from onlinetrace.store.run import Run
 
     return Run(path)

@@ -6,12 +6,12 @@ from typing import Any
 
 import click
 
-from onlinetrace.errors import InputError
+from onlinetrace.compare.run import Json, Run
+from onlinetrace.errors import InputError, trusting_fields
 from onlinetrace.report import terminal
-from onlinetrace.report.document import write_page
+from onlinetrace.report.document import check_page_name, write_page
 from onlinetrace.report.sections import Section
-from onlinetrace.runs.run import Json, Run
-from onlinetrace.store import layout
+from onlinetrace.store import archive, layout
 from onlinetrace.store.folder import RunFolder
 
 FOLDER = click.Path(path_type=Path)
@@ -21,7 +21,7 @@ MOST_RUNS = 2000
 def outputs(command: Callable[..., Any]) -> Callable[..., Any]:
     as_json = click.option("--json", "as_json", is_flag=True, help="Print every field, as JSON.")
     page = click.option("--html", type=FOLDER, metavar="FILE", help="Also write an offline page with plots.")
-    return as_json(page(command))
+    return as_json(page(trusting_fields("One of these runs")(command)))
 
 
 def read_run(path: Path, detail: bool = True) -> Run:
@@ -30,22 +30,23 @@ def read_run(path: Path, detail: bool = True) -> Run:
 
 
 def read_runs(paths: Iterable[Path], detail: bool) -> list[Run]:
-    """A folder that holds run folders stands for all of them."""
+    """A folder that holds run folders or archives stands for all of them."""
     folders: list[Path] = []
     for path in paths:
-        inside = [] if (path / layout.REPORT).exists() else sorted(path.glob(f"*/{layout.REPORT}"))
+        inside = [] if layout.has_report(path) else sorted(filter(_is_run, path.glob("*")))
         folders += inside or [path]
     if len(folders) > MOST_RUNS:
         raise InputError(f"That is {len(folders):,} runs, and the limit is {MOST_RUNS:,}. Give the latest.")
     return [read_run(folder, detail) for folder in folders]
 
 
+def _is_run(path: Path) -> bool:
+    return layout.has_report(path) or archive.may_hold_a_run(path)
+
+
 def show(result: Json, sections: list[Section], as_json: bool, html: Path | None) -> None:
     if html:
-        if (html.parent / layout.REPORT).exists() and html.name in (layout.PAGE, layout.REPORT):
-            raise InputError(f"{html} belongs to a run. Give another name for the page.")
-        if html.suffix.lower() not in (".html", ".htm"):
-            raise InputError(f"--html takes the page's file name, such as page.html, but got {html}.")
+        check_page_name(html)
         write_page(html, f"onlinetrace {click.get_current_context().info_name}", sections)
     if as_json:
         terminal.print_json(result)

@@ -29,6 +29,8 @@ def command(directory: Path, wait: str) -> None:
     patience = parse_time(wait)
     before = RunFolder(directory)
     path = before.path
+    if before.report.get("shared") or before.archive:
+        raise InputError(f"{path} is a shared copy. Give the folder that the job is writing.")
     if before.report["state"] != "running":
         raise InputError(
             f"The job of {path} is {before.report['state']}, so it can keep nothing more. "

@@ -1,14 +1,17 @@
 """`onlinetrace compare`: which of two runs is faster, why, and whether the comparison is fair."""
 
-import re
-import unicodedata
 from pathlib import Path
 
 import click
 
-from onlinetrace.cli._across import FOLDER, outputs, read_run, read_runs, show
+from onlinetrace.cli._across import FOLDER, outputs, read_runs, show
+from onlinetrace.compare import gate
+from onlinetrace.compare.run import Repeats
 from onlinetrace.errors import InputError
+from onlinetrace.notify import printable
 from onlinetrace.report.across.compare import sections
+
+_FAILED, _CANNOT_TELL = 1, 3
 
 
 @click.command("compare")
@@ -18,6 +21,13 @@ from onlinetrace.report.across.compare import sections
     "--fail-slower", metavar="5%", help="Exit with 1 if B is slower by more than this, beyond noise."
 )
 @click.option(
+    "--fail-if",
+    metavar="CONDITION",
+    multiple=True,
+    help="Exit with 1 if this holds of B's report, such as 'efficiency.load_balance<0.9'. May be repeated.",
+)
+@click.option("--strict", is_flag=True, help="Exit with 3 if the runs cannot tell.")
+@click.option(
     "--history",
     type=FOLDER,
     metavar="DIR",
@@ -26,34 +36,40 @@ from onlinetrace.report.across.compare import sections
 )
 @outputs
 def command(
-    a: Path, b: Path, fail_slower: str | None, history: tuple[Path, ...], as_json: bool, html: Path | None
+    a: Path,
+    b: Path,
+    fail_slower: str | None,
+    fail_if: tuple[str, ...],
+    strict: bool,
+    history: tuple[Path, ...],
+    as_json: bool,
+    html: Path | None,
 ) -> None:
-    """Say whether run B is faster than run A, and why."""
-    from onlinetrace.runs.compare import compare, is_slower
+    """Say whether B is faster than A, and why. Each is a run, or a folder of repeats."""
+    from onlinetrace.compare.two_runs import compare
 
-    allowed = None if fail_slower is None else _percentage(fail_slower)
-    runs = read_run(a), read_run(b)
-    for run in runs:
-        if allowed is not None and not run.finished:  # or a crash would pass for a speed-up
-            raise InputError(f"{run.name} is {run.report['state']}, and --fail-slower needs finished runs.")
-    result = compare(*runs, read_runs(history, detail=False))
+    allowed = None if fail_slower is None else gate.parse_percentage(fail_slower)
+    conditions = list(map(gate.parse_condition, fail_if))
+    first, second = (read_runs([path], detail=True) for path in (a, b))
+    for run in Repeats(first).typical, Repeats(second).typical:
+        if (allowed is not None or conditions) and not run.finished and not strict:  # or a crash would pass
+            option = "--fail-if" if allowed is None else "--fail-slower"
+            raise InputError(f"{run.name} is {run.report['state']}, and {option} needs finished runs.")
+    outcomes = [gate.check_condition(condition, Repeats(second).runs) for condition in conditions]
+    result = compare(first, second, read_runs(history, detail=False))
+    if allowed is not None:
+        outcomes.append(gate.check_time(result, allowed, strict))
+    if strict and (
+        result["obstacle"] or (not result["interval"] and (allowed is not None or not conditions))
+    ):
+        outcomes.append(
+            gate.Outcome(None, result["obstacle"] or "The runs are too short to show their noise.")
+        )
     show(result, sections(result), as_json, html)
-    if allowed is None or 1 / result["speedup"] - 1 <= allowed:
-        return
-    slower = (
-        f"onlinetrace: B took {1 / result['speedup'] - 1:.1%} longer than A, more than {100 * allowed:g}%"
-    )
-    if not is_slower(result, allowed):
-        click.echo(f"{slower}, but noise can explain it. Run longer or on a quieter machine.", err=True)
-        return
-    click.echo(f"{slower}.{' The comparison is not fair.' if result['fair'] is False else ''}", err=True)
-    click.get_current_context().exit(1)
-
-
-def _percentage(text: str) -> float:
-    """A bare 0.5 could be half of one per cent or fifty."""
-    plain = unicodedata.normalize("NFKC", text).strip("\ufeff").strip()
-    match = re.fullmatch(r"\+?([0-9]{1,6}\.?[0-9]{0,9}|\.[0-9]{1,9})\s*%", plain)
-    if not match:
-        raise InputError(f"--fail-slower {text[:40]!r} is not a percentage. Write it like 5% or 2.5%.")
-    return float(match[1]) / 100
+    for outcome in outcomes:
+        if outcome.message:
+            click.echo(f"onlinetrace: {printable(outcome.message)}", err=True)
+    if any(outcome.failed for outcome in outcomes):
+        click.get_current_context().exit(_FAILED)
+    if strict and any(outcome.failed is None for outcome in outcomes):
+        click.get_current_context().exit(_CANNOT_TELL)

@@ -5,26 +5,28 @@ import re
 import shlex
 import shutil
 import sys
+import sysconfig
 from collections.abc import Iterator
 from pathlib import Path
 
 import click
 
 from onlinetrace import config_file
-from onlinetrace.agent import checks, probes, program
-from onlinetrace.buffers.library import recorder_path
+from onlinetrace.agent import checks, program
+from onlinetrace.cli import _recorder
+from onlinetrace.cli._output import output_of
 from onlinetrace.config import Config
 from onlinetrace.errors import InputError
 from onlinetrace.report.sections import Section, Table
 from onlinetrace.report.terminal import print_sections
+from onlinetrace.sources.live.library import recorder_path
+from onlinetrace.sources.live.notes import SAMPLING_REFUSED
 from onlinetrace.units import format_size
 
 OK, NOTE, PROBLEM = "ok", "note", "PROBLEM"
 Findings = Iterator[tuple[str, str]]
 
 _OPEN_MPI = re.compile(r"Open ?(MPI|RTE)")
-# As in launcher/recorder/abi.c.
-_KNOWN_MPI = re.compile(r".*(Open|Spectrum) MPI|MPICH|MVAPICH|Intel\(R\) MPI|MPI VERSION +: CRAY MPICH")
 
 
 @click.command(context_settings={"allow_interspersed_args": False})
@@ -37,7 +39,7 @@ def command(file: Path | None, ranks: int | None, application: tuple[str, ...]) 
     """Check the set-up before a job is queued. Exits with 2 if it finds a problem."""
     ranks = ranks or len(os.sched_getaffinity(0))
     launcher = shutil.which("mpiexec") or shutil.which("mpirun")
-    launcher_says = probes.output_of(launcher, "--version") if launcher else ""
+    launcher_says = output_of(launcher, "--version") if launcher else ""
     topics = {"installation": _installation()}
     try:
         config = config_file.load(file, {}, Path.cwd())
@@ -48,9 +50,11 @@ def command(file: Path | None, ranks: int | None, application: tuple[str, ...]) 
         topics |= {
             "configuration": _configuration(config, file),
             "counters": _counters(config),
+            "sampling": _sampling(config),
             "memory": _memory(config, ranks),
         }
     topics |= {
+        "limits": _limits(ranks),
         "launcher": _launcher(launcher, launcher_says),
         "program": _program(application, launcher_says),
     }
@@ -89,15 +93,24 @@ def _configuration(config: Config, file: Path | None) -> Findings:
 
 
 def _counters(config: Config) -> Findings:
-    lacking = [name for name in config.counters if not probes.can_count(name)]
+    working = _recorder.working_counters(config.counters)
+    lacking = [name for name in config.counters if name not in working]
     if lacking:
+        so = "" if {"instructions", "cycles"} <= {*working} else ", so bursts will be clustered by duration"
         yield (
             NOTE,
-            f"Cannot read {', '.join(lacking)} here, so bursts will be clustered by duration. Most virtual "
+            f"Cannot read {', '.join(lacking)} here{so}. Most virtual "
             "machines have no counters; elsewhere kernel.perf_event_paranoid must be 2 or less.",
         )
     else:
         yield OK, ", ".join(config.counters) or "None are asked for."
+
+
+def _sampling(config: Config) -> Findings:
+    if config.sampling == "off":
+        yield OK, "It is off, so no functions will be named."
+    else:
+        yield (OK, "The kernel allows it.") if _recorder.can_sample() else (NOTE, SAMPLING_REFUSED)
 
 
 def _memory(config: Config, ranks: int) -> Findings:
@@ -109,6 +122,17 @@ def _memory(config: Config, ranks: int) -> Findings:
         f"{format_size(each)}, and the agent. Rank 0's needs {format_size(checks.FRONT_END_MEMORY)} more."
     )
     yield (OK, text) if total < has / 10 else (NOTE, f"{text} site.memory_per_host sets a limit.")
+
+
+def _limits(ranks: int) -> Findings:
+    launcher = Path(sysconfig.get_path("scripts"), "onlinetrace-run")
+    shortage = output_of("env", f"ONLINETRACE_FORETELL={ranks}", shutil.which(launcher.name) or launcher)
+    if not shortage:
+        yield PROBLEM, "onlinetrace-run does not run here. Install onlinetrace again."
+    elif shortage != "none":
+        yield PROBLEM, f"A job with {ranks} ranks here would run untraced: {shortage}."
+    else:
+        yield OK, "This shell's limits leave room for our processes."
 
 
 def _launcher(launcher: str | None, says: str) -> Findings:
@@ -130,11 +154,13 @@ def _program(application: tuple[str, ...], launcher_says: str) -> Findings:
     if found.obstacle:
         raise InputError(f"{found.path} cannot be traced: {found.obstacle}.")
     if re.fullmatch(r"python[0-9.]*", found.path.name):
-        if not (description := probes.mpi4py_description(found.path)):
+        if not (told := _recorder.mpi4py_mpi(found.path)):
             raise InputError(
                 f"{found.path} cannot import mpi4py.MPI. Install mpi4py, or load your MPI's module."
             )
-        yield from _mpi(description, launcher_says)
+        yield from _mpi(told, launcher_says)
+        if not told.python_lines:
+            yield NOTE, "Calls get no source lines under this Python. Use CPython 3.9 or later."
         return
     links = linkage(found.path)
     if links.missing:
@@ -146,21 +172,23 @@ def _program(application: tuple[str, ...], launcher_says: str) -> Findings:
     if links.mpi is None:
         yield (
             NOTE,
-            f"{found.path} is not linked with MPI. It is traced if it, or a program it starts, loads MPI.",
+            f"{found.path} is not linked with MPI. It is traced if it, or a program it starts, loads MPI or OpenMP.",
         )
         return
-    yield from _mpi(probes.library_description(links.mpi), launcher_says)
+    if not (told := _recorder.linked_mpi(found.path)):
+        raise InputError(
+            f"Its MPI ({links.mpi}) does not load here. Load the modules that it was built with."
+        )
+    yield from _mpi(told, launcher_says)
     yield from map(_debug_information, links.callers)
 
 
-def _mpi(description: str, launcher_says: str) -> Findings:
-    name = " ".join(re.split(r"[,\n]", description)[0].split())
-    if not _KNOWN_MPI.match(description):
-        raise InputError(
-            f"Its MPI ({name or 'which does not load here'}) is not known, so it would run untraced."
-        )
+def _mpi(told: _recorder.Foretold, launcher_says: str) -> Findings:
+    name = " ".join(told.mpi.split(",")[0].split())
+    if not told.known:
+        raise InputError(f"Its MPI ({name}) is not known, so it would run untraced.")
     yield OK, f"Uses {name}, which can be traced."
-    if launcher_says and bool(_OPEN_MPI.search(launcher_says)) != bool(_OPEN_MPI.search(description)):
+    if launcher_says and bool(_OPEN_MPI.search(launcher_says)) != bool(_OPEN_MPI.search(told.mpi)):
         yield NOTE, "The launcher on PATH is another MPI's. Started by it, each rank would run alone."
 
 
@@ -170,7 +198,7 @@ def _debug_information(path: Path) -> tuple[str, str]:
     module = Module(str(path))
     if module.has_lines:
         return OK, f"{path.name} has debug information: sites get file and line."
-    names = "function names" if module.has_functions else "offsets"
+    names = "function names" if module.symbol_count else "offsets"
     if module.debug_bytes > MOST_DEBUG_INFO:
         size = format_size(module.debug_bytes)
         return (

@@ -9,8 +9,8 @@ from onlinetrace.errors import InputError
 from onlinetrace.export.formats import FORMATS
 from onlinetrace.ranges import parse_ranks
 from onlinetrace.report import summary, terminal, words
+from onlinetrace.report.outline import outline
 from onlinetrace.report.sections import Section, Table
-from onlinetrace.report.story import story
 from onlinetrace.store.folder import RunFolder
 from onlinetrace.units import parse_size, several
 
@@ -50,7 +50,7 @@ def command(
     chosen = None if ranks is None else parse_ranks(ranks)
     size = None if budget is None else parse_size(budget)
     exporter = Exporter(folder, FORMATS[name], output, chosen, size, compress)
-    sections = story(folder)
+    sections = outline(folder)
     text = terminal.plain(section for key, section in sections.items() if key != "next")
     with terminal.progress("Exporting") as done:
         exporter.export(region, text, done)
@@ -80,6 +80,11 @@ def _result(exporter: "Exporter", asked_to_compress: bool | None) -> Section:
     notes += [
         f"Region {region['id']} ({summary.region_kind(region)}) is left out: it does not fit the budget."
         for region in exporter.left_out
+    ]
+    notes += [
+        f"Region {part.region['id']} holds less than one iteration. A larger --budget may hold a whole one."
+        for part in exporter.written
+        if part.region.get("iterations") and not part.iterations
     ]
     if lone := sum(part.lone_ends for part in exporter.written):
         notes.append(f"Left out: {several(lone, 'message')} whose other end is not exported.")

@@ -45,3 +45,14 @@ def main() -> None:
         for line in str(error).split("\n"):
             click.echo(f"onlinetrace: {printable(line)}", err=True)
         sys.exit(2)
+    except OSError as error:
+        where = f"{error.filename}: " if error.filename else ""
+        click.echo(f"onlinetrace: {printable(where)}{error.strerror or error}.", err=True)
+        sys.exit(2)
+    except MemoryError:
+        click.echo(
+            "onlinetrace: Out of memory. Raise this process's limit (ulimit -v, or the scheduler's), or run the "
+            "command on a machine with more.",
+            err=True,
+        )
+        sys.exit(2)

@@ -13,6 +13,7 @@ from onlinetrace.store.folder import RunFolder
 from onlinetrace.store.layout import Json
 from onlinetrace.units import parse_rate, parse_time
 
+_KINDS = ("compute", "kernel", "copy", "collective", "runtime")  # waits follow from these
 _LARGEST_FACTOR = 1e6
 _LONGEST_LATENCY = 60.0
 _LEAST_BANDWIDTH = 1000.0
@@ -24,6 +25,12 @@ _LEAST_BANDWIDTH = 1000.0
 @click.option(
     "--cluster", "clusters", metavar="ID=FACTOR", multiple=True, help="One cluster is. May be repeated."
 )
+@click.option(
+    "--function", "functions", metavar="NAME=FACTOR", multiple=True, help="One function is. May be repeated."
+)
+@click.option(
+    "--kind", "kinds", metavar="KIND=FACTOR", multiple=True, help="One kind of span is. May be repeated."
+)
 @click.option("--balanced", is_flag=True, help="The work is spread evenly over the ranks.")
 @click.option("--latency", metavar="TIME", help="The network has this latency, such as 2us.")
 @click.option(
@@ -34,18 +41,22 @@ def command(
     directory: Path,
     compute: str | None,
     clusters: tuple[str, ...],
+    functions: tuple[str, ...],
+    kinds: tuple[str, ...],
     balanced: bool,
     latency: str | None,
     bandwidth: str | None,
     as_json: bool,
 ) -> None:
     """Predict the run time after a change, by replaying the kept regions."""
-    from onlinetrace.analyses.answers.predict import predict
-    from onlinetrace.insight.changes import WhatIf
+    from onlinetrace.answers.faster import with_faster_functions
+    from onlinetrace.answers.predict import predict
+    from onlinetrace.replay.changes import WhatIf
 
     change = WhatIf(
         compute=1.0 if compute is None else _factor(compute, "--compute"),
         clusters=_clusters(clusters),
+        kinds=_kinds(kinds),
         balanced=balanced,
         latency=None if latency is None else parse_time(latency),
         bandwidth=None if bandwidth is None else parse_rate(bandwidth),
@@ -55,6 +66,8 @@ def command(
     if change.bandwidth is not None and change.bandwidth < _LEAST_BANDWIDTH:
         raise InputError(f"--bandwidth {bandwidth} is too small. Give at least 1kB/s.")
     folder = RunFolder(directory)
+    if functions:
+        change = with_faster_functions(folder, change, _functions(functions))
     with terminal.progress("Replaying") as done:
         result = predict(folder, change, done)
     if as_json:
@@ -89,6 +102,32 @@ def _clusters(texts: tuple[str, ...]) -> dict[int, float]:
     return factors
 
 
+def _kinds(texts: tuple[str, ...]) -> dict[str, float]:
+    factors: dict[str, float] = {}
+    for text in texts:
+        kind, _, factor = (part.strip().lower() for part in text.partition("="))
+        if kind not in _KINDS:
+            raise InputError(f"--kind: {text[:40]!r} is not KIND=FACTOR, with one of {', '.join(_KINDS)}.")
+        if kind in factors:
+            raise InputError(f"--kind names {kind} twice. Give it once.")
+        factors[kind] = _factor(factor, "--kind")
+    return factors
+
+
+def _functions(texts: tuple[str, ...]) -> dict[str, float]:
+    factors: dict[str, float] = {}
+    for text in texts:
+        name, _, factor = (part.strip() for part in text.rpartition("="))
+        if not name:
+            raise InputError(
+                f"--function: {text[:40]!r} is not NAME=FACTOR. Write force=2 to make force twice as fast."
+            )
+        if name in factors:
+            raise InputError(f"--function names {name} twice. Give it once.")
+        factors[name] = _factor(factor, "--function")
+    return factors
+
+
 def _sections(result: Json, path: Path) -> list[Section]:
     changed = "verdict" not in result
     headline = (
@@ -108,9 +147,10 @@ def _sections(result: Json, path: Path) -> list[Section]:
         ["region", "stands for", "measured", "predicted", "error of an unchanged replay"], "rrrrr", rows
     )
     notes = [
-        f"No region covers {percent(result['uncovered'])} of the run. That is taken to change as the "
-        f"regions do, but for {percent(result['unseen'])} of the run in code that no region holds, which "
-        "only --compute changes.",
+        f"No region covers {percent(result['uncovered'])} of the run. Code that the regions hold is taken to "
+        "change there as it does in them."
+        + f" The other {percent(result['unseen'])} is worked out from the totals."
+        * bool(result["unseen"]),
         *(warning["message"] for warning in result["warnings"]),
     ]
     prediction = Section(

@@ -4,18 +4,34 @@ from pathlib import Path
 
 import click
 
+from onlinetrace.cli._replays import Replays
+from onlinetrace.errors import trusting_fields
 from onlinetrace.report import terminal
-from onlinetrace.report.story import story
+from onlinetrace.report.document import check_page_name, save_page
+from onlinetrace.report.outline import outline
+from onlinetrace.report.page import single_file
+from onlinetrace.store import layout
 from onlinetrace.store.folder import RunFolder
 
 
 @click.command("report")
 @click.argument("directory", metavar="DIR", type=click.Path(path_type=Path))
 @click.option("--json", "as_json", is_flag=True, help="Print every field, as JSON.")
-def command(directory: Path, as_json: bool) -> None:
+@click.option(
+    "--html",
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    help="Also write the page with plots, as one offline file to send.",
+)
+def command(directory: Path, as_json: bool, html: Path | None) -> None:
     """Show the latest report of a running or finished job."""
-    folder = RunFolder(directory)
+    folder = Replays().add_to(RunFolder(directory))
+    if html:
+        check_page_name(html)
+        with trusting_fields(f"{folder.path / layout.DETAIL} or {layout.MANIFEST}"):
+            page = single_file(folder)
+        save_page(html, page)
     if as_json:
         terminal.print_json(folder.report)
     else:
-        terminal.print_sections(story(folder).values())
+        terminal.print_sections(outline(folder, html).values())

@@ -31,7 +31,7 @@ def command(
     html: Path | None,
 ) -> None:
     """Show how a program scales, and what stops it."""
-    from onlinetrace.runs.scaling import scaling
+    from onlinetrace.compare.scaling import scaling
 
     if strong and weak:
         raise InputError("Scaling is either --strong or --weak. Give one of them.")

@@ -16,7 +16,7 @@ def command(directories: tuple[Path, ...], as_json: bool, html: Path | None) -> 
     """Show how much repeated runs vary, and why."""
     runs = read_runs(directories, detail=False)
     with terminal.progress("Fitting", bounded=False):
-        from onlinetrace.runs.variability import variability
+        from onlinetrace.compare.variability import variability
 
         result = variability(runs)
     show(result, sections(result), as_json, html)

@@ -8,8 +8,9 @@ from pathlib import Path
 
 import click
 
+from onlinetrace.cli._replays import Replays
 from onlinetrace.report import live, terminal
-from onlinetrace.report.story import story
+from onlinetrace.report.outline import outline
 from onlinetrace.store.folder import RunFolder
 
 _POLL_SECONDS = 1
@@ -25,10 +26,11 @@ def command(directory: Path) -> None:
     show = live.show_on_screen if sys.stdout.isatty() else live.show_as_lines
     with suppress(KeyboardInterrupt):
         show(_while_running(directory))
-    terminal.print_sections(story(RunFolder(directory)).values())
+    terminal.print_sections(outline(Replays().add_to(RunFolder(directory))).values())
 
 
 def _while_running(directory: Path) -> Iterator[RunFolder]:
-    while (folder := RunFolder(directory)).report["state"] == "running":
-        yield folder
+    replays = Replays()
+    while (folder := RunFolder(directory)).report["state"] == "running" and not folder.report.get("shared"):
+        yield replays.add_to(folder)
         time.sleep(_POLL_SECONDS)

@@ -1,17 +1,21 @@
 """The part of one region that is exported: some of its ranks, and some of its iterations."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from onlinetrace.arrays import Array, Columns, run_starts
+from onlinetrace.arrays import Array, run_starts
+from onlinetrace.export.tracks import Tracks, tracks_of
+from onlinetrace.model.records import Op
+from onlinetrace.model.report import cluster_name
 from onlinetrace.notify import printable
 from onlinetrace.ranges import parse_ranks
-from onlinetrace.records import Op
+from onlinetrace.store.batches import SpilledTrace, Thread
 from onlinetrace.store.folder import RunFolder
 from onlinetrace.store.layout import Json
-from onlinetrace.store.trace import RegionTrace
+from onlinetrace.store.spill import Column, spans
 
 # A region without iterations can be cut at this many moments.
 _TIME_STEPS = 1000
@@ -19,31 +23,27 @@ _TIME_STEPS = 1000
 
 @dataclass
 class Excerpt:
-    """`trace` has at least one row. A step is a whole iteration or, where there are none, a slice of time."""
+    """A step is a whole iteration or, where there are none, a slice of time."""
 
     folder: RunFolder
     region: Json
-    trace: RegionTrace
+    trace: SpilledTrace
 
     @property
-    def rows(self) -> Columns:
+    def rows(self) -> dict[str, Column]:
         return self.trace.rows
+
+    @property
+    def threads(self) -> list[Thread]:
+        return self.trace.threads
 
     @cached_property
     def origin(self) -> int:
-        return int(self.rows["burst_start"].min())
+        return min(int(self.rows["burst_start"][span].min()) for span in self._spans)
 
     @cached_property
     def end(self) -> int:
-        return int(self.rows["end"].max())
-
-    @cached_property
-    def threads(self) -> list[tuple[int, int, slice]]:
-        """Each thread's rank, number and rows."""
-        rank, thread = self.rows["rank"], self.rows["thread"]
-        starts = np.flatnonzero(run_starts(rank, thread)).tolist()
-        ends = [*starts[1:], len(rank)]
-        return [(int(rank[a]), int(thread[a]), slice(a, b)) for a, b in zip(starts, ends, strict=True)]
+        return max(int(self.rows["end"][span].max()) for span in self._spans)
 
     @cached_property
     def ranks(self) -> list[int]:
@@ -60,9 +60,8 @@ class Excerpt:
     def communicators(self) -> dict[int, list[int]]:
         """The exported members of each communicator, in its own order. The world comes first."""
         members: dict[int, dict[int, int]] = {}
-        for _, _, rows in self.threads:
-            rank = int(self.rows["rank"][rows.start])
-            for comm in np.unique(self.rows["comm"][rows]).tolist():
+        for rank, _, rows in self.threads:
+            for comm in self.trace.distinct("comm", rows.start, rows.stop).tolist():
                 members.setdefault(comm, {})[rank] = rank
         members.pop(0, None)
         for comm, places in members.items():
@@ -72,82 +71,109 @@ class Excerpt:
         return {1: self.ranks} | ordered | {1: self.ranks}
 
     @cached_property
-    def sites(self) -> tuple[list[Json], Array]:
-        """The sites that occur, as sites.json names them, and each row's index among them."""
-        ids = np.unique(self.rows["site"])
-        index = np.searchsorted(ids, self.rows["site"]).astype(np.int32)
-        return [self.folder.sites.get(str(site)) or {} for site in ids.tolist()], index
+    def sites(self) -> list[Json]:
+        """The sites that occur, as sites.json names them."""
+        return [self.folder.sites.get(str(site)) or {} for site in self._site_ids.tolist()]
+
+    def site_index(self, ids: Array) -> Array:
+        return np.searchsorted(self._site_ids, ids)
 
     @cached_property
     def clusters(self) -> dict[int, str]:
         """The name of each cluster that occurs."""
-        code = {cluster["id"]: ", ".join(cluster["code"][:1]) for cluster in self.folder.report["clusters"]}
+        code = {
+            cluster["id"]: ", ".join(cluster_name(cluster)[:1]) for cluster in self.folder.report["clusters"]
+        }
         return {
             id: printable(f"Cluster {id}" + (f" ({code[id]})" if code.get(id) else ""))
-            for id in np.unique(self.rows["cluster"]).tolist()
+            for id in self.trace.distinct("cluster").tolist()
             if id
         }
 
-    @property
-    def calls(self) -> int:
-        return int(np.count_nonzero(~self.rows["extra"]))
+    @cached_property
+    def tracks(self) -> Tracks:
+        return tracks_of(self.folder, self.region["id"], self.ranks, self.origin, self.end)
 
     @property
-    def sends(self) -> Array:
-        """True on the send of each message that has both its ends here."""
-        return np.asarray((self.rows["op"] == Op.SEND) & (self.rows["partner"] >= 0))
+    def calls(self) -> int:
+        return sum(int(np.count_nonzero(~self.rows["extra"][span])) for span in self._spans)
 
     @property
     def lone_ends(self) -> int:
-        ends = (self.rows["op"] == Op.SEND) | (self.rows["op"] == Op.RECV)
-        return int(np.count_nonzero(ends & (self.rows["peer"] >= 0) & (self.rows["partner"] < 0)))
+        count = 0
+        for span in self._spans:
+            op, peer, partner = (self.rows[name][span] for name in ("op", "peer", "partner"))
+            count += int(np.count_nonzero(((op == Op.SEND) | (op == Op.RECV)) & (peer >= 0) & (partner < 0)))
+        return count
+
+    @cached_property
+    def iterations(self) -> int | None:
+        if "part_of_iteration" in (self.region.get("reduced") or ()):
+            return None
+        return int(np.count_nonzero(self._iterations_present)) or None
 
     @property
-    def iterations(self) -> int | None:
-        if "part_of_iteration" in (self.region.get("reduced") or ()) or self.rows["iteration"].max() < 0:
-            return None
-        return len(self._iteration_starts)
-
-    @cached_property
     def steps(self) -> int:
-        return int(self._turn.max()) + 1
+        return len(self._step_starts)
 
     def narrowed(self, steps: int) -> "Excerpt":
-        """The `steps` that matter most, which follow each other."""
-        if steps >= self.steps:
-            return self
-        kept = np.flatnonzero(self._turn < steps)
-        rows = {name: column[kept] for name, column in self.rows.items()}
-        for name in ("request", "partner"):
-            moved = np.minimum(np.searchsorted(kept, rows[name]), len(kept) - 1)
-            rows[name] = np.where(kept[moved] == rows[name], moved, -1)
-        return Excerpt(self.folder, self.region, replace(self.trace, rows=rows))
-
-    @cached_property
-    def _iteration_starts(self) -> dict[int, int]:
-        numbered = self.rows["iteration"] >= 0
-        iteration, start = self.rows["iteration"][numbered], self.rows["burst_start"][numbered]
-        starts = np.full(iteration.max() + 1, self.end + 1)
-        np.minimum.at(starts, iteration, start)
-        return {number: time for number, time in enumerate(starts.tolist()) if time <= self.end}
-
-    @cached_property
-    def _turn(self) -> Array:
-        """For each row, how many steps are taken before its own.
+        """The `steps` that matter most, which follow each other.
 
         An outlier grows from its slowest iteration, a job's last moments from their end, and the others
         from their start.
         """
-        if self.iterations:
-            numbers, starts = map(np.array, zip(*self._iteration_starts.items(), strict=True))
-            by_time = np.maximum(np.searchsorted(starts, self.rows["start"], "right") - 1, 0)
-            iteration = self.rows["iteration"]
-            step = np.where(iteration >= 0, np.searchsorted(numbers, iteration), by_time)
-        else:
-            starts = np.unique(self.rows["start"])
-            starts = starts[:: -(-len(starts) // _TIME_STEPS)]
-            step = np.searchsorted(starts, self.rows["start"], "right") - 1
+        if steps >= self.steps:
+            return self
+        starts = self._step_starts
         slowest = int(np.diff(starts, append=self.end).argmax())
         centre = {"outlier": slowest, "final": len(starts)}.get(self.region["kind"], 0)
-        order = np.argsort(np.abs(np.arange(len(starts)) - centre), kind="stable")
-        return np.asarray(np.argsort(order).astype(np.int32)[step])
+        first = min(max(centre - steps // 2, 0), len(starts) - steps)
+        numbers = np.flatnonzero(self._iterations_present)
+
+        def chosen(span: slice) -> Array:
+            step = np.maximum(np.searchsorted(starts, self.rows["start"][span], "right") - 1, 0)
+            if self.iterations:
+                iteration = self.rows["iteration"][span]
+                step = np.where(iteration >= 0, np.searchsorted(numbers, iteration), step)
+            return np.asarray((step >= first) & (step < first + steps))
+
+        return Excerpt(self.folder, self.region, self.trace.selected(chosen))
+
+    @property
+    def _spans(self) -> Iterator[slice]:
+        return spans(len(self.trace))
+
+    @cached_property
+    def _site_ids(self) -> Array:
+        return self.trace.distinct("site")
+
+    @cached_property
+    def _iterations_present(self) -> Array:
+        """By an iteration's number, whether it has a row."""
+        iteration = self.rows["iteration"]
+        present = np.zeros(max(int(iteration[span].max()) for span in self._spans) + 1, bool)
+        for span in self._spans:
+            numbers = iteration[span]
+            present[numbers[numbers >= 0]] = True
+        return present
+
+    @cached_property
+    def _step_starts(self) -> Array:
+        if self.iterations:
+            starts = np.full(len(self._iterations_present), self.end)
+            for span in self._spans:
+                numbers = self.rows["iteration"][span]
+                np.minimum.at(starts, numbers[numbers >= 0], self.rows["burst_start"][span][numbers >= 0])
+            return np.asarray(starts[self._iterations_present])
+        stride = -(-sum(map(len, self._moments())) // _TIME_STEPS)
+        picked, passed = [], 0
+        for moments in self._moments():
+            picked.append(moments[-passed % stride :: stride].copy())
+            passed += len(moments)
+        return np.concatenate(picked)
+
+    def _moments(self) -> Iterator[Array]:
+        """The times at which calls start, rising."""
+        for batch in self.trace.batches(["start"]):
+            times = np.sort(batch["start"])
+            yield times[run_starts(times)]

@@ -2,7 +2,7 @@
 
 import shutil
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cache, partial
 from pathlib import Path
@@ -13,9 +13,9 @@ from onlinetrace.export.fitting import Claim, share
 from onlinetrace.export.formats import Format
 from onlinetrace.ranges import parse_ranks
 from onlinetrace.store import layout
+from onlinetrace.store.batches import open_region
 from onlinetrace.store.folder import RunFolder
 from onlinetrace.store.layout import Json
-from onlinetrace.store.trace import read_region
 from onlinetrace.units import format_size
 
 REPORT_TEXT = "onlinetrace-report.txt"
@@ -49,10 +49,12 @@ class Exporter:
     written: list[Written] = field(default_factory=list)
     left_out: list[Json] = field(default_factory=list)
     bytes: int = 0
+    _open: dict[int, Excerpt] = field(default_factory=dict)
+    _in_part: int | None = None  # the region that is cut by time, though it has iterations
 
     def export(self, region: int | None, report_text: str, done: Callable[[float], None]) -> None:
         regions = self._regions(region)
-        self._check_output(regions)
+        self._check_output(regions, report_text)
         created = not self.output.exists()
         try:
             self.output.mkdir(parents=True, exist_ok=True)
@@ -61,7 +63,9 @@ class Exporter:
                 (self._stage / REPORT_TEXT).write_text(report_text, "utf-8")
                 self._write_all(regions, done)
                 self.bytes = _bytes_in(self._stage) + layout.FOLDER_BYTES
-                for path in list(self._stage.iterdir()):
+                staged = list(self._stage.iterdir())
+                _refuse_existing(self.output / path.name for path in staged if path.name != REPORT_TEXT)
+                for path in staged:
                     path.replace(self.output / path.name)
         except OSError as error:
             raise InputError(
@@ -89,31 +93,41 @@ class Exporter:
             regions = holding
         return sorted(regions, key=lambda r: (r["kind"] != "representative", -(r.get("coverage") or 0)))
 
-    def _check_output(self, regions: list[Json]) -> None:
+    def _check_output(self, regions: list[Json], report_text: str) -> None:
         if self.output.resolve().is_relative_to((self.folder.path / layout.TRACE).resolve()):
             raise InputError(
                 f"{self.output} is inside the trace, which its budget bounds. Give another --output."
             )
-        for region in regions:
-            for suffix in ("", ".gz"):
-                if (path := self.output / f"{_stem(region)}{self.format.main_file}{suffix}").exists():
-                    raise InputError(f"{path} exists already. Remove it, or give another --output.")
+        names = [f"{_stem(region)}{self.format.main_file}" for region in regions]
+        _refuse_existing(self.output / f"{name}{suffix}" for name in names for suffix in ("", ".gz"))
+        # Several formats of one run can share a folder.
+        if (report := self.output / REPORT_TEXT).is_file() and report.read_bytes() != report_text.encode():
+            _refuse_existing([report])
 
     def _write_all(self, regions: list[Json], done: Callable[[float], None]) -> None:
-        # Without a budget, only one region is in memory at a time.
-        excerpts = map(self._read, regions) if self.budget is None else iter(self._fit(regions, self.budget))
-        for index in range(len(regions)):
-            if excerpt := next(excerpts):
-                self._write(excerpt, partial(lambda index, part: done((index + part) / len(regions)), index))
-            del excerpt
+        steps = None if self.budget is None else self._fit(regions, self.budget)
+        for index, region in enumerate(regions):
+            part = partial(lambda index, part: done((index + part) / len(regions)), index)
+            if steps is None:
+                self._write(self._read(region), part)
+            elif count := steps.get(region["id"]):
+                self._write(self._read(region).narrowed(count), part)
+        self._open.clear()
         if not self.written:
             raise InputError("These ranks made no MPI call in the regions. Give other --ranks.")
 
-    def _read(self, region: Json, most_bytes: int | None = None) -> Excerpt | None:
-        trace = read_region(self.folder, region["id"], self.ranks, most_bytes)
-        return Excerpt(self.folder, region, trace) if len(trace.rows["rank"]) else None
+    def _read(self, region: Json) -> Excerpt:
+        """Only the latest region stays open, however many there are."""
+        if region["id"] not in self._open:
+            self._open.clear()
+            trace = open_region(self.folder, region["id"], self.ranks, self._enough(region))
+            reduced = {"reduced": ["part_of_iteration"]} if region["id"] == self._in_part else {}
+            self._open[region["id"]] = Excerpt(self.folder, region | reduced, trace)
+        return self._open[region["id"]]
 
     def _write(self, excerpt: Excerpt, done: Callable[[float], None]) -> None:
+        if not len(excerpt.trace):
+            return
         stem, before = _stem(excerpt.region), _bytes_in(self._stage)
         self.format.write(excerpt, self._stage / stem, bool(self.compress), done)
         path = self.output / f"{stem}{self.format.main_file}{'.gz' if self.compress else ''}"
@@ -130,16 +144,20 @@ class Exporter:
         )
         self.written.append(written)
 
-    def _fit(self, regions: list[Json], budget: int) -> list[Excerpt | None]:
-        """What is exported of each region."""
+    def _fit(self, regions: list[Json], budget: int) -> dict[int, int]:
+        """How many steps of each region are exported, by its id."""
         fixed = _bytes_in(self._stage) + layout.FOLDER_BYTES
-        excerpts = [self._read(region, self._enough(region, budget)) for region in regions]
-        present = [excerpt for excerpt in excerpts if excerpt]
+        present = [region for region in regions if len(self._read(region).trace)]
         claims = self._claims(present)
-        main = max(1, sum(excerpt.region["kind"] == "representative" for excerpt in present))
+        main = max(1, sum(region["kind"] == "representative" for region in present))
         tight = fixed + sum(claim.size(1) for claim in claims[:main]) > budget
         if tight and self.compress is None and self.format.opens_gzip:
             self.compress = True
+            claims = self._claims(present)
+        if claims and claims[0].size(1) > budget - fixed >= min(claim.size(1) for claim in claims):
+            # A part of an iteration of the main behaviour tells more than whole ones of any other.
+            self._open.clear()
+            self._in_part = present[0]["id"]
             claims = self._claims(present)
         steps = share(claims, budget - fixed)
         if present and not any(steps):
@@ -148,30 +166,35 @@ class Exporter:
                 f"A budget of {format_size(budget)} holds no whole iteration. Give --budget "
                 f"{-(-least // 1000)}kB or more, or fewer --ranks."
             )
-        self.left_out = [excerpt.region for excerpt, n in zip(present, steps, strict=True) if not n]
-        fitted = [excerpt.narrowed(n) if n else None for excerpt, n in zip(present, steps, strict=True)]
-        return fitted + [None] * (len(regions) - len(present))
+        self.left_out = [region for region, n in zip(present, steps, strict=True) if not n]
+        return {region["id"]: n for region, n in zip(present, steps, strict=True)}
 
-    def _enough(self, region: Json, budget: int) -> int | None:
+    def _enough(self, region: Json) -> int | None:
         """The bytes of a region to read, where its start is what a budget keeps."""
         from_start = region["kind"] not in ("outlier", "final")
-        return _READ_AHEAD * budget if from_start and self.ranks is None else None
+        return None if self.budget is None or not from_start or self.ranks else _READ_AHEAD * self.budget
 
-    def _claims(self, excerpts: list[Excerpt]) -> list[Claim]:
+    def _claims(self, regions: list[Json]) -> list[Claim]:
         return [
-            Claim(cache(partial(self._measure, excerpt)), excerpt.steps, excerpt.region.get("coverage") or 0)
-            for excerpt in excerpts
+            Claim(
+                cache(partial(self._measure, region)), self._read(region).steps, region.get("coverage") or 0
+            )
+            for region in regions
         ]
 
-    def _measure(self, excerpt: Excerpt, steps: int) -> int:
+    def _measure(self, region: Json, steps: int) -> int:
         trial = self._stage / "trial"
         trial.mkdir()
-        self.format.write(
-            excerpt.narrowed(steps), trial / _stem(excerpt.region), bool(self.compress), lambda _: None
-        )
+        excerpt = self._read(region).narrowed(steps)
+        self.format.write(excerpt, trial / _stem(region), bool(self.compress), lambda _: None)
         size = _bytes_in(trial)
         shutil.rmtree(trial)
         return size
+
+
+def _refuse_existing(paths: Iterable[Path]) -> None:
+    if path := next(filter(Path.exists, paths), None):
+        raise InputError(f"{path} exists already. Remove it, or give another --output.")
 
 
 def _stem(region: Json) -> str:

@@ -2,18 +2,19 @@
 
 from collections.abc import Callable
 from enum import IntEnum
-from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 
-from onlinetrace.arrays import Array, run_starts
+from onlinetrace.arrays import Array, Columns, rows_at
+from onlinetrace.export import tracks
 from onlinetrace.export.excerpt import Excerpt
-from onlinetrace.export.pieces import BATCH, Pieces, flat, join, output, spread
+from onlinetrace.export.pieces import Pieces, flat, join, output, spread
 from onlinetrace.export.protobuf import fixed64, merged, message, number, text
+from onlinetrace.model.records import Op
+from onlinetrace.model.source import SAMPLES
 from onlinetrace.notify import printable
-from onlinetrace.records import Op
-from onlinetrace.store.parquet import COUNTER_PREFIX
+from onlinetrace.store.layout import COUNTER_PREFIX
 
 # Field numbers of perfetto_trace.proto, by message.
 Packet = IntEnum("Packet", {"TIME": 8, "SEQUENCE": 10, "EVENT": 11, "INTERNED": 12, "FLAGS": 13, "TRACK": 60})
@@ -24,21 +25,22 @@ Event = IntEnum(
 Interned = IntEnum("Interned", {"NAME": 2, "NOTE_NAME": 3, "SOURCE": 4})
 Source = IntEnum("Source", {"FILE": 2, "FUNCTION": 3, "LINE": 4})
 _PACKET, _IID, _NAME, _UINT = 1, 1, 2, 3
-_BEGIN, _END = 1, 2
+_BEGIN, _END, _INSTANT = 1, 2, 3
 _STATE_CLEARED, _NEEDS_STATE = 1, 2
 _EXPLICIT_ORDER = 3
 _ROOT_TRACK = 1
+_ARRIVAL = "message arrives"
 
 
 def write(excerpt: Excerpt, stem: Path, compress: bool, done: Callable[[float], None]) -> None:
     slices = _Slices(excerpt)
-    calls = np.flatnonzero(~excerpt.rows["extra"])
-    bounds = [*calls[::BATCH].tolist(), len(excerpt.rows["extra"])]
     with output(stem.with_suffix(".pftrace"), compress) as file:
         file.write(_names(excerpt, slices.notes) + _tracks(excerpt))
-        for first, last in pairwise(bounds):
-            file.write(flat(slices.packets(np.arange(first, last))))
-            done(last / bounds[-1])
+        for span in excerpt.trace.whole_calls(0, len(excerpt.trace)):
+            file.write(flat(slices.packets(span)))
+            done(span.stop / len(excerpt.trace))
+        for uuid, track in enumerate(excerpt.tracks.tracks, start=_ROOT_TRACK + len(excerpt.threads) + 1):
+            file.write(flat(slices.ranges(track, uuid)))
 
 
 def _packet(*fields: Pieces | bytes) -> Pieces | bytes:
@@ -46,14 +48,14 @@ def _packet(*fields: Pieces | bytes) -> Pieces | bytes:
 
 
 def _names(excerpt: Excerpt, notes: list[str]) -> bytes:
-    """Calls are interned first and clusters after them. Every list counts from 1."""
-    names = [*excerpt.trace.calls, *excerpt.clusters.values()]
+    """The names are the calls, the clusters, _ARRIVAL and those of the tracks. Every list counts from 1."""
+    names = [*excerpt.trace.calls, *excerpt.clusters.values(), _ARRIVAL, *excerpt.tracks.names]
     entries = [
         message(field, number(_IID, iid), text(_NAME, printable(name)))
         for field, listed in ((Interned.NAME, names), (Interned.NOTE_NAME, notes))
         for iid, name in enumerate(listed, start=1)
     ]
-    for iid, site in enumerate(excerpt.sites[0], start=1):
+    for iid, site in enumerate(excerpt.sites, start=1):
         file = text(Source.FILE, printable(site.get("file") or site.get("code") or "unknown"))
         function = text(Source.FUNCTION, printable(site.get("function") or ""))
         line = number(Source.LINE, site["line"]) if site.get("line") else b""
@@ -63,69 +65,81 @@ def _names(excerpt: Excerpt, notes: list[str]) -> bytes:
 
 def _tracks(excerpt: Excerpt) -> bytes:
     title = text(Track.NAME, f"Region {excerpt.region['id']} ({excerpt.region['kind']})")
-    tracks = [number(Track.UUID, _ROOT_TRACK) + title + number(Track.CHILD_ORDER, _EXPLICIT_ORDER)]
-    for place, (rank, thread, _) in enumerate(excerpt.threads, start=1):
-        name = text(Track.NAME, f"rank {rank}" + (f" thread {thread}" if thread else ""))
+    described = [number(Track.UUID, _ROOT_TRACK) + title + number(Track.CHILD_ORDER, _EXPLICIT_ORDER)]
+    titles = [(rank, f" thread {thread}" if thread else "") for rank, thread, _ in excerpt.threads]
+    titles += [(track.rank, f" {track.title}") for track in excerpt.tracks.tracks]
+    for place, index in enumerate(sorted(range(len(titles)), key=lambda index: titles[index][0]), start=1):
+        name = text(Track.NAME, "rank {}{}".format(*titles[index]))
         family = number(Track.PARENT, _ROOT_TRACK) + number(Track.PLACE, place)
-        tracks.append(number(Track.UUID, _ROOT_TRACK + place) + name + family)
-    return b"".join(_packet(message(Packet.TRACK, track)) for track in tracks)
+        described.append(number(Track.UUID, _ROOT_TRACK + 1 + index) + name + family)
+    return b"".join(_packet(message(Packet.TRACK, track)) for track in described)
 
 
 class _Slices:
     def __init__(self, excerpt: Excerpt) -> None:
-        self._rows = rows = excerpt.rows
+        self._excerpt = excerpt
         self._counters = excerpt.trace.counters
         self.notes = ["peer", "tag", "bytes", "failed polls", *self._counters]
         # Times stay those of the run, unless a rank began before rank 0.
         self._origin = min(excerpt.origin, 0)
-        self._track = _ROOT_TRACK + np.cumsum(run_starts(rows["rank"], rows["thread"]), dtype=np.int32)
-        self._site = excerpt.sites[1]
         self._clusters = np.array(list(excerpt.clusters), np.int64)
         self._first_cluster = len(excerpt.trace.calls) + 1
 
-    def packets(self, span: Array) -> Pieces:
+    def packets(self, span: slice) -> Pieces:
         """For each call among these rows: the burst before it, if that is in a cluster, and the call."""
-        rows = self._rows
-        calls = ~rows["extra"][span]
-        at = span[calls]
-        clustered = rows["cluster"][at] > 0
-        polls = np.where(rows["op"][at] == Op.POLL, rows["count"][at], -1)
-        sizes = np.where(rows["bytes"][at] > 0, rows["bytes"][at], -1)
-        notes = (rows["peer"][at], rows["tag"][at], sizes, polls)
+        rows = self._excerpt.trace.take(span)
+        rows["track"] = _ROOT_TRACK + 1 + self._excerpt.trace.thread_index(rows["row"])
+        is_call = ~rows["extra"]
+        calls = rows_at(rows, is_call)
+        clustered = calls["cluster"] > 0
+        polls = np.where(calls["op"] == Op.POLL, calls["count"], -1)
+        notes = (calls["peer"], calls["tag"], np.where(calls["bytes"] > 0, calls["bytes"], -1), polls)
+        sends, receives = ((rows["op"] == op) & (rows["partner"] >= 0) for op in (Op.SEND, Op.RECV))
         begin = [
-            number(Event.NAME, rows["call"][at] + 1),
-            number(Event.SOURCE, self._site[at] + 1),
+            number(Event.NAME, calls["call"] + 1),
+            number(Event.SOURCE, self._excerpt.site_index(calls["site"]) + 1),
             *(_note(iid, values) for iid, values in enumerate(notes, start=1)),
-            merged(self._flows(span, Op.SEND), calls),
+            # A flow is numbered by the row of its send.
+            merged(spread(sends, fixed64(Event.FLOW, rows["row"][sends] + 1)), is_call),
         ]
-        # A flow ends with the receive, which may have begun before the send: the arrow would point backwards.
-        arrivals = merged(self._flows(span, Op.RECV), calls)
         return join(
-            spread(clustered, self._bursts(at[clustered])),
-            self._event(at, "start", _BEGIN, *begin),
-            self._event(at, "end", _END, arrivals),
+            spread(clustered, self._bursts(rows_at(calls, clustered))),
+            self._event(calls, "start", _BEGIN, *begin),
+            merged(spread(receives, self._arrivals(rows_at(rows, receives))), is_call),
+            self._event(calls, "end", _END),
         )
 
-    def _bursts(self, at: Array) -> Pieces:
-        name = self._first_cluster + np.searchsorted(self._clusters, self._rows["cluster"][at])
-        counts = [
-            _note(self.notes.index(name) + 1, self._rows[COUNTER_PREFIX + name][at])
-            for name in self._counters
-        ]
-        begin = self._event(at, "burst_start", _BEGIN, number(Event.NAME, name), *counts)
-        return join(begin, self._event(at, "start", _END))
+    def ranges(self, track: tracks.Track, uuid: int) -> Pieces:
+        rows = track.rows | {"track": np.full(len(track.rows["name"]), uuid)}
+        name = number(Event.NAME, self._first_cluster + len(self._clusters) + 1 + rows["name"])
+        if track.kind == SAMPLES:
+            return self._event(rows, "start", _INSTANT, name)
+        size = _note(self.notes.index("bytes") + 1, np.where(rows["bytes"] > 0, rows["bytes"], -1))
+        return join(self._event(rows, "start", _BEGIN, name, size), self._event(rows, "end", _END))
 
-    def _flows(self, span: Array, op: Op) -> Pieces:
-        """A flow is numbered by the row of its send."""
-        partner = self._rows["partner"][span]
-        ends = (self._rows["op"][span] == op) & (partner >= 0)
-        field, send = (Event.FLOW, span) if op == Op.SEND else (Event.FLOW_END, partner)
-        return spread(ends, fixed64(field, send[ends] + 1))
+    def _bursts(self, calls: Columns) -> Pieces:
+        name = self._first_cluster + np.searchsorted(self._clusters, calls["cluster"])
+        counts = [_note(self.notes.index(name) + 1, calls[COUNTER_PREFIX + name]) for name in self._counters]
+        begin = self._event(calls, "burst_start", _BEGIN, number(Event.NAME, name), *counts)
+        return join(begin, self._event(calls, "start", _END))
 
-    def _event(self, at: Array, moment: str, kind: int, *fields: Pieces | bytes) -> Pieces:
-        event = message(Packet.EVENT, number(Event.TYPE, kind), number(Event.TRACK, self._track[at]), *fields)
-        time = number(Packet.TIME, self._rows[moment][at] - self._origin)
-        return _packet(number(Packet.FLAGS, _NEEDS_STATE), time, event)
+    def _arrivals(self, receives: Columns) -> Pieces:
+        """Perfetto draws a flow from the slice that began first, so it ends on an instant, not on the receive.
+
+        What is left of the error between two hosts' clocks must not reverse it either.
+        """
+        sends = receives["partner"]
+        arrived = np.maximum(receives["end"], self._excerpt.rows["start"][sends] + 1)
+        name = number(Event.NAME, self._first_cluster + len(self._clusters))
+        return self._event(
+            receives | {"end": arrived}, "end", _INSTANT, name, fixed64(Event.FLOW_END, sends + 1)
+        )
+
+    def _event(self, rows: Columns, moment: str, kind: int, *fields: Pieces | bytes) -> Pieces:
+        event = message(Packet.EVENT, number(Event.TYPE, kind), number(Event.TRACK, rows["track"]), *fields)
+        return _packet(
+            number(Packet.FLAGS, _NEEDS_STATE), number(Packet.TIME, rows[moment] - self._origin), event
+        )
 
 
 def _note(iid: int, values: Array) -> Pieces:

@@ -16,9 +16,6 @@ from onlinetrace.store.parquet import arrow
 # One string of bytes for each record. Null counts as empty.
 Pieces: TypeAlias = pa.Array
 
-# Records in one batch: enough for whole-array speed, and few enough to stay in the cache.
-BATCH = 100_000
-
 
 def from_bytes(data: Array | bytes, offsets: Array) -> Pieces:
     buffers = [None, pa.py_buffer(offsets.astype(np.int32)), pa.py_buffer(data)]

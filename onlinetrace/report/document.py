@@ -1,72 +1,79 @@
-"""One offline HTML file: a fixed template, the plotting library, and data.
+"""An offline HTML file: a fixed template, the plotting library, and data.
 
 The data is JSON, and the scripts put its strings on the page as text only.
 """
 
-import base64
-import html
 import json
-import zlib
-from collections.abc import Sequence
-from functools import cache
-from importlib.util import find_spec
+import sys
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from string import Template
 
 from onlinetrace.errors import InputError
 from onlinetrace.report.sections import PALETTE, Section
-from onlinetrace.store.layout import Json, replace_file
+from onlinetrace.store import layout
+from onlinetrace.store.layout import Json
 
 _WEB = Path(__file__).with_name("web")
+_COMMON = ("elements.js", "tables.js", "plots.js", "place.js", "page.js")
 
 
-def write_page(path: Path, title: str, sections: Sequence[Section]) -> None:
-    """A page that has only sections."""
+def check_page_name(path: Path) -> None:
+    """For the file that `--html` names."""
+    if (path.parent / layout.REPORT).exists() and path.name in (layout.PAGE, layout.REPORT):
+        raise InputError(f"{path} belongs to a run. Give another name for the page.")
+    if path.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"--html takes the page's file name, such as page.html, but got {path}.")
+
+
+def save_page(path: Path, content: bytes) -> None:
     try:
-        replace_file(path, document({"title": title, "sections": [as_json(section) for section in sections]}))
+        layout.replace_file(path, content)
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}. Give another place for the page.") from None
 
 
+def write_page(path: Path, title: str, sections: Sequence[Section]) -> None:
+    """A page that has only sections."""
+    data = {"title": title, "sections": [as_json(section) for section in sections]}
+    save_page(path, document({"data": encoded(data)}))
+
+
 def plot_text(text: str) -> str:
     """For users' text in a figure, because Plotly reads a few HTML tags in its labels."""
-    return html.escape(text, quote=False)
+    return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
 
 
 def as_json(section: Section) -> Json:
     return vars(section) | {"tables": [vars(table) for table in section.tables if table.rows]}
 
 
-def document(data: Json, scripts: tuple[str, ...] = (), blocks: Sequence[bytes] = ()) -> bytes:
-    """`scripts` are files of web/ to run after the common ones; `blocks` come from `data_block`."""
-    head, tail = _template(scripts)
-    return b"".join([head, data_block("data", {"palette": PALETTE, **data}), *blocks, tail])
+def encoded(value: object) -> bytes:
+    """JSON that is safe inside a script element."""
+    return json.dumps(value, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c").encode()
 
 
-def data_block(name: str, value: object) -> bytes:
-    text = json.dumps(value, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c")
-    return f'<script type="application/json" id="{name}">{text}</script>\n'.encode()
+def document(blocks: dict[str, bytes], scripts: Iterable[str] = (), live: bool = False) -> bytes:
+    """`blocks` are `encoded`, by name. `scripts` are files of web/, to run after the common ones.
 
-
-def packed(data: bytes) -> str:
-    """What `unpack` in web/page.js reads. The fastest level, because the front-end pays for it."""
-    return base64.b64encode(zlib.compress(data, 1)).decode()
-
-
-@cache
-def _template(scripts: tuple[str, ...]) -> tuple[bytes, bytes]:
+    Only a live page may load other files.
+    """
     page = Template((_WEB / "page.html").read_text("utf-8")).substitute(
+        sources=" 'self' file:" if live else "",
         style=(_WEB / "page.css").read_text("utf-8"),
-        plotly=packed(_plotly().read_bytes()),
-        script="\n".join((_WEB / name).read_text("utf-8") for name in ("page.js", *scripts)),
+        script="\n".join((_WEB / name).read_text("utf-8") for name in (*_COMMON, *scripts)),
+        start="follow()" if live else 'draw(readBlock("data"))',
     )
     head, tail = page.encode().split(b"<!-- data -->")
-    return head, tail
+    parts = [head]
+    for name, content in {"palette": encoded(PALETTE), **blocks, "plotly": _plotly().read_bytes()}.items():
+        parts += [b'<script type="text/plain" id="%s">' % name.encode(), content, b"</script>\n"]
+    return b"".join([*parts, tail])
 
 
 def _plotly() -> Path:
-    """Found without importing the package, which would cost the front-end time and memory."""
-    spec = find_spec("plotly")
-    if spec is None or spec.origin is None:
-        raise ModuleNotFoundError("No module named 'plotly'")
-    return Path(spec.origin).with_name("package_data") / "plotly.min.js"
+    """Made by the build. An editable installation keeps built files in a folder apart from the source."""
+    for folder in sys.modules["onlinetrace"].__path__:
+        if (path := Path(folder, "plotly.packed")).exists():
+            return path
+    raise InputError("This installation of onlinetrace lacks plotly.packed. Install it again, with pip.")

@@ -10,16 +10,28 @@ from rich.live import Live
 
 from onlinetrace.notify import printable
 from onlinetrace.report import summary, terminal
+from onlinetrace.report.outline import outline
 from onlinetrace.report.sections import Section
-from onlinetrace.report.story import story
 from onlinetrace.store.folder import RunFolder
 
 # When the screen is too small, tables are shortened and then sections go, in this order.
 _FIRST_TO_GO = (
-    *("next", "analyses", "critical_path", "phases", "waiting", "calls", "stages"),
+    *("next", "earlier", "overhead", "analyses", "critical_path", "phases", "waiting", "calls", "stages"),
+    *(
+        "io",
+        "marks",
+        "groups",
+        "parallel_regions",
+        "collectives",
+        "kernels",
+        "steps",
+        "functions",
+        "breakdown",
+    ),
     *("warnings", "clusters", "regions", "efficiency"),
 )
 _SHORT_TABLE = 3
+_WITH_NOTES = ("ending", "verdict", "kernels", "collectives")  # the last two say there what is estimated
 
 
 def show_on_screen(folders: Iterable[RunFolder]) -> None:
@@ -28,7 +40,7 @@ def show_on_screen(folders: Iterable[RunFolder]) -> None:
         console = Console()
         with Live(console=console, screen=True, auto_refresh=False) as screen:
             for folder in chain([first], remaining):
-                screen.update(fitted(story(folder), console), refresh=True)
+                screen.update(fitted(outline(folder), console), refresh=True)
 
 
 def show_as_lines(folders: Iterable[RunFolder]) -> None:
@@ -67,4 +79,4 @@ def _shortened(key: str, section: Section) -> Section:
         slice(None) if key == "efficiency" else slice(-_SHORT_TABLE, None) if latest else slice(_SHORT_TABLE)
     )
     tables = [replace(table, rows=table.rows[part], colours=table.colours[part]) for table in section.tables]
-    return replace(section, tables=tables, notes=section.notes if key == "verdict" else [])
+    return replace(section, tables=tables, notes=section.notes if key in _WITH_NOTES else [])

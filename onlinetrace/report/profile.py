@@ -1,5 +1,6 @@
-"""The sections on what ran and what was kept: clusters, calls, stages and regions."""
+"""The sections on what ran and what was kept: clusters, calls, regions, and what that cost."""
 
+from onlinetrace.model.report import SKIPPED, main_function
 from onlinetrace.report import summary
 from onlinetrace.report.answers import shown_waits
 from onlinetrace.report.sections import Section, Table, cluster_colours
@@ -19,7 +20,6 @@ from onlinetrace.store.layout import Json
 
 _MOST_CLUSTERS = 10
 _MOST_CALLS = 6
-_MOST_STAGES = 16
 
 
 def clusters(report: Json) -> Section | None:
@@ -42,12 +42,24 @@ def clusters(report: Json) -> Section | None:
             f"{size(cluster['memory_bandwidth'])}/s"
             if cluster.get("memory_bandwidth") is not None
             else UNKNOWN,
+            code(main_function(cluster)),
             code(cluster["code"]),
         ]
         for cluster in shown
     ]
-    columns = ["Cluster", "Of compute", "Bursts", "Mean", "IPC", "MIPS", "Misses/kinstr", "Memory", "Code"]
-    table = Table(columns, "lrrrrrrrl", rows, [colours[cluster["id"]] for cluster in shown])
+    columns = [
+        "Cluster",
+        "Of compute",
+        "Bursts",
+        "Mean",
+        "IPC",
+        "MIPS",
+        "Misses/kinstr",
+        "Memory",
+        "Function",
+        "Code",
+    ]
+    table = Table(columns, "lrrrrrrrll", rows, [colours[cluster["id"]] for cluster in shown])
     notes = shortened_note(len(shown), len(report["clusters"]), "cluster", "main ones")
     return Section("Clusters", tables=[table.without_empty_columns()], notes=notes)
 
@@ -56,6 +68,7 @@ def calls(report: Json) -> Section | None:
     if not report["calls"]:
         return None
     total = summary.total_time(report) if report.get("compute_time") is not None else 0
+    shown = sorted(report["calls"].items(), key=lambda item: -item[1]["time"])[:_MOST_CALLS]
     rows = [
         [
             name,
@@ -64,33 +77,15 @@ def calls(report: Json) -> Section | None:
             seconds(call["time"]),
             size(call["bytes_sent"]),
         ]
-        for name, call in sorted(report["calls"].items(), key=lambda item: -item[1]["time"])[:_MOST_CALLS]
+        for name, call in shown
     ]
-    table = Table(["Call", "Of the run", "Count", "Time", "Sent"], "lrrrr", rows)
+    shares = [call["time"] / total for _, call in shown] if total else []
+    table = Table(["Call", "Of the run", "Count", "Time", "Sent"], "lrrrr", rows, shares=shares)
     return Section(
-        "MPI calls, over all ranks",
+        "MPI calls, over all ranks" if report["job"].get("mpi") else "Calls, over all ranks",
         tables=[table],
         notes=shortened_note(len(rows), len(report["calls"]), "call"),
     )
-
-
-def stages(report: Json) -> Section | None:
-    if not report["stages"]:
-        return None
-    numbers = {id(stage): str(n) for n, stage in summary.main_stages(report)}
-    rows = [
-        [
-            numbers.get(id(stage)) or stage["role"],
-            span(stage["start"], stage["end"]),
-            number(stage["behaviour"]),
-            seconds(stage.get("iteration_time")),
-            "; ".join(stage.get("change") or ()),
-        ]
-        for stage in report["stages"][-_MOST_STAGES:]
-    ]
-    table = Table(["Stage", "When", "Behaviour", "Iteration", "What changed"], "llrrl", rows)
-    notes = shortened_note(len(rows), len(report["stages"]), "stage", "latest")
-    return Section("Stages", tables=[table.without_empty_columns()], notes=notes)
 
 
 def regions(report: Json) -> Section:
@@ -115,12 +110,28 @@ def regions(report: Json) -> Section:
         notes.append(
             f"The trace takes {size(report.get('trace_bytes'))} of its budget of {size(report['budget'])}."
         )
-    if (cost := report.get("overhead")) and cost["recorder_time"] is not None:
-        notes.append(
+    return Section(
+        "What was kept", lines, [Table(columns, "lllrrrrr", rows).without_empty_columns()], notes=notes
+    )
+
+
+def overhead(report: Json) -> Section | None:
+    cost = report.get("overhead") or {}
+    lines = []
+    if cost.get("recorder_time") is not None:
+        lines.append(
             f"Tracing cost about {seconds(cost['recorder_time'])} in all ranks together, "
             f"{seconds(cost['helper_cpu_time'])} of CPU beside them, "
             f"and {size(cost['memory_per_host'])} a host."
         )
-    return Section(
-        "What was kept", lines, [Table(columns, "lllrrrrr", rows).without_empty_columns()], notes=notes
-    )
+    if skipped := cost.get("skipped"):
+        lines += [
+            "Left out, to stay within the limit:",
+            *(f"- {SKIPPED.get(name, name)}" for name in skipped),
+        ]
+    notes = []
+    if limit := cost.get("limit"):
+        notes.append(
+            f"The limit (--overhead) is {100 * limit:g}% of the run, beyond an allowance for starting."
+        )
+    return Section("What tracing cost", lines, notes=notes) if lines else None

@@ -1,17 +1,17 @@
 """The model that the terminal and the page both draw. Every string in it is plain text, never markup."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from onlinetrace.store.layout import Json
 
-# Okabe and Ito's colours, then some of Paul Tol's: both sets were made for colour-blind readers.
+# Okabe and Ito's colours, which were made for colour-blind readers, then five more. All show on white and on black.
 PALETTE = (
     *("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#F0E442"),
-    *("#332288", "#999933", "#882255", "#44AA99", "#663333"),
+    *("#7260D4", "#999933", "#B03068", "#44AA99", "#8C6239"),
 )
 NOISE_COLOUR = "#B8BEC6"
 MINOR_COLOUR = "#D9C8B0"
-MPI_COLOUR = "#3D4450"
+CALL_COLOUR = "#566070"
 
 
 def cluster_colour(cluster: int | None) -> str:
@@ -30,19 +30,22 @@ def cluster_colours(clusters: list[Json]) -> dict[int, str]:
 
 @dataclass
 class Table:
-    """`align` has an `l` or `r` for each column. `colours` puts a swatch before each row."""
+    """`align` has an `l` or `r` for each column. `colours` puts a swatch before each row.
+
+    The page draws each row's entry of `shares` as a bar.
+    """
 
     columns: list[str]
     align: str
     rows: list[list[str]]
     colours: list[str] = field(default_factory=list)
+    shares: list[float] = field(default_factory=list)
 
     def without_empty_columns(self) -> "Table":
         keep = [i for i in range(len(self.columns)) if any(row[i] not in ("", "-") for row in self.rows)]
         rows = [[row[i] for i in keep] for row in self.rows]
-        return Table(
-            [self.columns[i] for i in keep], "".join(self.align[i] for i in keep), rows, self.colours
-        )
+        columns, align = [self.columns[i] for i in keep], "".join(self.align[i] for i in keep)
+        return replace(self, columns=columns, align=align, rows=rows)
 
 
 @dataclass

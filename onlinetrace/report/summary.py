@@ -1,15 +1,18 @@
 """The few lines that a job prints on its standard error. The front-end imports this, so it stays light."""
 
-from pathlib import Path
+import shlex
+from pathlib import Path, PurePath
 
 from onlinetrace.ranges import format_ranks, parse_ranks
-from onlinetrace.report import words
+from onlinetrace.report import ending, words
 from onlinetrace.store import layout
 from onlinetrace.store.layout import Json
 from onlinetrace.units import several
 
 _MOST_WARNINGS = 3
 _RANKS_TO_MAIL = 8
+_ARCHIVE = ".tar.gz"
+_STREAMS = {"io": "file accesses"}
 _REDUCED = {"fewer_ranks": "not all ranks fit the budget", "part_of_iteration": "less than one iteration"}
 
 
@@ -40,6 +43,10 @@ def region_error(region: Json) -> float | None:
 def region_remarks(region: Json) -> list[str]:
     """Whatever makes a region less, or more, than its figures suggest."""
     remarks = [_REDUCED.get(reason, reason) for reason in region.get("reduced") or ()]
+    if lacking := region.get("lacking"):
+        remarks.append(
+            f"some of its {' and '.join(_STREAMS.get(kind, kind) for kind in lacking)} may be lacking"
+        )
     if region["kind"] == "representative" and not region["stable"]:
         remarks.append("the run had not settled")
     if outlier := region.get("outlier"):
@@ -55,16 +62,18 @@ def closing_lines(report: Json, path: Path) -> list[str]:
     """The summary at the end of a job."""
     regions = report["regions"]
     kept = f"{several(len(regions), 'region')} in {words.size(sum(r['bytes'] for r in regions))}"
-    lines = [f"{state_line(report)}; kept {kept if regions else 'no region'}", verdict_sentence(report)]
-    if change := change_sentence(report):
-        lines.append(change)
-    warnings = report["warnings"]
+    state = f"{state_line(report)}; kept {kept if regions else 'no region'}"
+    if lines := ending.sentences(report):
+        lines.append(state)
+    else:
+        lines = [state, verdict_sentence(report), *filter(None, [change_sentence(report)])]
+    warnings = ending.other_warnings(report)
     lines += [f"warning: {warning['message']}" for warning in warnings[:_MOST_WARNINGS]]
     if len(warnings) > _MOST_WARNINGS:
         lines.append(f"the report has {several(len(warnings) - _MOST_WARNINGS, 'more warning')}")
-    lines.append(f"next: onlinetrace report {words.shell_path(path)}   (or open {path / layout.PAGE})")
-    if regions:
-        lines.append(f"to share: {export_command(report, path)}")
+    page = f"   (or open {path / layout.PAGE})" if (path / layout.PAGE).exists() else ""
+    lines.append(f"next: onlinetrace report {words.shell_path(path)}{page}")
+    lines.append(f"to share: {share_command(path)}")
     return lines
 
 
@@ -79,16 +88,17 @@ def state_line(report: Json) -> str:
 
 
 def verdict_sentence(report: Json) -> str:
-    """The analysis's verdict or, where there is none, what the exact totals show."""
+    """The analysis's verdict or, where there is none, what the exact totals show. A bad ending overrules both."""
+    if bad := ending.sentences(report):
+        return bad[0]
     if sentence := (report.get("verdict") or {}).get("sentence"):
-        return str(sentence)
+        return words.short_names(sentence)
     total = total_time(report)
     if not total or not report["calls"]:
-        return "No MPI call has been measured" + (" yet." if report["state"] == "running" else ".")
+        return "No call has been measured" + (" yet." if report["state"] == "running" else ".")
     name, call = max(report["calls"].items(), key=lambda item: item[1]["time"])
-    in_mpi = sum(call["time"] for call in report["calls"].values())
     return (
-        f"The ranks spend {words.percent(in_mpi / total)} of their time in MPI, "
+        f"The ranks spend {words.percent(call_time(report) / total)} of their time in {calls_name(report)}, "
         f"and {words.percent(call['time'] / total)} in {name}."
     )
 
@@ -99,16 +109,74 @@ def change_sentence(report: Json) -> str | None:
     behaviours = {stage["behaviour"] for stage in main}
     if not main:
         return None
+    drift = _largest_drift(report)
     if len(behaviours) == 1:
         speed = any(stage.get("speed_only") for stage in main)
-        return "The run has one behaviour" + ("; only its speed changes." if speed else ".")
+        partly = any(warning["code"] == "low_coverage" for warning in report["warnings"])
+        return f"{'What has settled' if partly else 'The run'} has one behaviour" + (
+            f"; {drift}." if drift else "; only its speed changes." if speed else "."
+        )
     order = words.clipped(" ".join(str(stage["behaviour"]) for stage in main), 60)
-    return f"The run changes: {len(main)} stages with {len(behaviours)} behaviours, in the order {order}."
+    change = f"The run changes: {len(main)} stages with {len(behaviours)} behaviours, in the order {order}"
+    return f"{change}; {drift}." if drift else f"{change}."
+
+
+def _largest_drift(report: Json) -> str | None:
+    stages = main_stages(report)
+    drifts = [
+        (n, stage["drift"]["first"], stage["drift"]["last"]) for n, stage in stages if stage.get("drift")
+    ]
+    if not drifts:
+        return None
+    number, first, last = min(drifts, key=lambda drift: min(drift[1:]) / max(drift[1:]))
+    where = f"in stage {number}, " if len(stages) > 1 else ""
+    way = "grows" if last > first else "shrinks"
+    return f"{where}an iteration {way} from {words.seconds(first)} to {words.seconds(last)}"
+
+
+def slowdown_sentence(report: Json) -> str | None:
+    if (slowdown := (report.get("overhead") or {}).get("slowdown")) is None:
+        return None
+    estimate, share = words.percent(slowdown), (report.get("breakdown") or {}).get("onlinetrace")
+    taken = (
+        f", and took {words.percent(share)} of the ranks' time"
+        if share and words.percent(share) != estimate
+        else ""
+    )
+    return (
+        f"Tracing lengthened the run by an estimated {estimate}{taken}. That is not the application's loss."
+    )
+
+
+def calls_name(report: Json) -> str:
+    """What ranks are in when they are not computing. A job need not have MPI."""
+    return "MPI" if report["job"].get("mpi") else "calls"
+
+
+def call_time(report: Json) -> float:
+    return float(sum(call["time"] for call in report["calls"].values()))
 
 
 def total_time(report: Json) -> float:
-    """The time of all ranks and threads, in calls and between them."""
-    return float((report.get("compute_time") or 0) + sum(call["time"] for call in report["calls"].values()))
+    """What a share of the run is a share of: all the ranks' time, or more if several threads make calls."""
+    ranks = report["ranks"] - (report.get("missing_ranks") or 0)
+    whole = ranks * ((report.get("load") or {}).get("elapsed") or 0)
+    return float(max(whole, (report.get("compute_time") or 0) + call_time(report)))
+
+
+def command_line(report: Json) -> str:
+    """Without the folders of absolute paths, which would crowd out the rest."""
+    shown = [PurePath(word).name if word.startswith("/") else word for word in report["job"]["command"]]
+    return words.clipped(shlex.join(shown), 160)
+
+
+def output_name(path: Path, suffix: str) -> str:
+    """For what a command makes of that folder or archive."""
+    return words.shell_path(path.absolute().name.removesuffix(_ARCHIVE) + suffix)
+
+
+def share_command(path: Path) -> str:
+    return f"onlinetrace share {words.shell_path(path)} --output {output_name(path, _ARCHIVE)}"
 
 
 def export_command(report: Json, path: Path) -> str:
@@ -116,7 +184,7 @@ def export_command(report: Json, path: Path) -> str:
     main = max(report["regions"], key=lambda region: region.get("coverage") or 0)
     kept = parse_ranks(main["rank_list"]) if main["ranks"] > _RANKS_TO_MAIL else []
     ranks = f" --ranks {format_ranks(kept[:_RANKS_TO_MAIL])}" if kept else ""
-    output = words.shell_path(f"{path.absolute().name}-paraver")
+    output = output_name(path, "-paraver")
     options = f"--format paraver --output {output}{ranks} --budget 200kB"
     return f"onlinetrace export {words.shell_path(path)} {options}"
 

@@ -6,45 +6,40 @@ from pathlib import Path
 import numpy as np
 
 from onlinetrace.arrays import Array, Columns, run_starts
+from onlinetrace.model.records import MAX_TEAM, Op
+from onlinetrace.model.source import SPANS
+from onlinetrace.model.spans import ON_HOST, lane_keys, lane_name
 from onlinetrace.ranges import format_ranks
-from onlinetrace.records import Op
-from onlinetrace.report.columns import pack_columns
+from onlinetrace.report.blocks import Block
+from onlinetrace.report.ending import first_to_end
 from onlinetrace.store import layout
 from onlinetrace.store.folder import RunFolder
 from onlinetrace.store.layout import Json
+from onlinetrace.store.streams import StreamFiles, joined
 from onlinetrace.store.trace import read_files
 
-_MOST_RANKS = 64
 _MOST_CALLS = 30_000
-# A job with more ranks than are shown is read from this many hosts.
-_HOSTS = 4
-_BYTES_TO_READ = 250_000
-# An outlier's slow iteration may be in any of its chunks.
-_OUTLIER_BYTES_TO_READ = 2_000_000
+_MOST_WITH_THREADS, _MOST_THREADS = 4, 16  # the ranks whose threads are shown, and how many of each
 
 
-def chunks_to_show(folder: RunFolder, region: Json) -> list[Json]:
-    """The first chunks or, of a job's last moments, the last."""
-    chunks = folder.manifest["chunks"][str(region["id"])]
-    room = _OUTLIER_BYTES_TO_READ if region["kind"] == "outlier" else _BYTES_TO_READ
-    totals = np.cumsum([chunk["bytes"] for chunk in chunks[:: -1 if region["kind"] == "final" else 1]])
-    count = max(1, int(np.searchsorted(totals, room, "right")))
-    return list(chunks[-count:] if region["kind"] == "final" else chunks[:count])
+def timeline(
+    folder: RunFolder, region: Json, chunks: list[Json], hosts: int, ranks: int
+) -> tuple[Block, list[str]] | None:
+    """The sample of at most that many hosts and ranks, and its sites. None if files are missing or empty.
 
-
-def timeline(folder: RunFolder, region: Json, chunks: list[Json]) -> Json | None:
-    """None if files are missing or empty. Times are nanoseconds, and each lane's calls follow each other."""
+    Times are nanoseconds, and each lane's calls follow each other.
+    """
     files = [
-        path for chunk in chunks for path in layout.chunk_files(folder.path, region["id"], chunk["index"])
+        path for chunk in chunks for path in layout.chunk_files(folder.files, region["id"], chunk["index"])
     ]
     if not files or len(files) < sum(chunk["files"] for chunk in chunks):
         return None
     anchors: list[int] = []
-    if region["ranks"] > _MOST_RANKS:
-        anchors, files = _some_hosts(files, _notable_ranks(folder.report, region))
+    if region["ranks"] > ranks or any(chunk["files"] > hosts for chunk in chunks):
+        anchors, files = _some_hosts(files, _notable_ranks(folder.report, region), hosts)
     trace = read_files(files)
     rows = trace.rows
-    calls = np.flatnonzero(~rows["extra"] & _near(rows["rank"], anchors))
+    calls = np.flatnonzero(~rows["extra"] & _near(rows["rank"], anchors, ranks))
     if not len(calls):
         return None
     focus = _focus(region, rows, calls)
@@ -59,39 +54,78 @@ def timeline(folder: RunFolder, region: Json, chunks: list[Json]) -> Json | None
         "cluster": rows["cluster"][calls].astype(np.uint16),
     }
     lanes = [rows[name][calls[firsts]].tolist() for name in ("rank", "thread", "burst_start")]
-    return {
+    places = [str(site) for site in sites.tolist()]
+    fields: Json = {
         "lanes": list(zip(*lanes, firsts.tolist(), strict=True)),
         "ranks": format_ranks(lanes[0]),
         "focus": focus,
         "calls": trace.calls,
-        "sites": [str(site) for site in sites.tolist()],
-        **pack_columns(columns | _messages(rows, calls)),
+        "sites": places,
+    }
+    columns |= _messages(rows, calls)
+    beside = [path for file in files if (path := file.parent / SPANS / file.name).exists()]
+    if beside:
+        shown = rows["burst_start"][calls].min(), rows["end"][calls].max()
+        notable = _notable_ranks(folder.report, region)
+        chosen = sorted(set(lanes[0]), key=lambda rank: (rank not in notable, rank))[:_MOST_WITH_THREADS]
+        more_fields, more_columns = _spans(folder, beside, chosen, shown)
+        more_fields["someSpans"] |= len(chosen) < len(set(lanes[0]))
+        fields, columns = fields | more_fields, columns | more_columns
+    return Block("timeline", fields, {name: column.data for name, column in columns.items()}), places
+
+
+def _spans(
+    folder: RunFolder, files: list[Path], ranks: list[int], shown: tuple[int, int]
+) -> tuple[Json, Columns]:
+    """The first spans in that time, as lanes like those of calls. The gap before a span takes a burst's place."""
+    parts = list(StreamFiles(folder, SPANS).read(files, ranks))
+    rows = joined(parts)
+    within = (rows["start"] >= shown[0]) & (rows["end"] <= shown[1])
+    at = np.flatnonzero(within & ((rows["lane"] % MAX_TEAM < _MOST_THREADS) | (rows["device"] != ON_HOST)))
+    rows["lane"] = lane_keys(rows["device"], rows["lane"])
+    at = at[np.argsort(rows["start"][at], kind="stable")[:_MOST_CALLS]]
+    at = at[np.lexsort(tuple(rows[name][at] for name in ("end", "start", "lane", "rank")))]
+    rows = {name: column[at] for name, column in rows.items()}
+    new = run_starts(rows["rank"], rows["lane"])
+    lanes = zip(
+        *(rows[name][new].tolist() for name in ("rank", "lane", "start")),
+        np.flatnonzero(new).tolist(),
+        strict=True,
+    )
+    named = [(rank, lane_name(lane), *rest) for rank, lane, *rest in lanes]
+    return {"spanLanes": named, "spanTexts": parts[-1].texts, "someSpans": len(at) < int(within.sum())}, {
+        "spanGap": ((rows["start"] - np.roll(rows["end"], 1)) * ~new).astype(np.float32),
+        "spanDuration": (rows["end"] - rows["start"]).astype(np.float32),
+        "spanKind": rows["kind"].astype(np.uint16),
+        "spanName": rows["name"].astype(np.uint16),
     }
 
 
 def _notable_ranks(report: Json, region: Json) -> list[int]:
     ranks = ((region.get("outlier") or {}).get("rank"), (report.get("load") or {}).get("slowest"))
-    return [rank for rank in ranks if rank is not None]
+    late = [each["rank"] for each in (report.get("devices") or {}).get("late_ranks", ())[:1]]
+    ended = first_to_end(report) if region["kind"] == "final" else None
+    return [rank for rank in (ended, *ranks, *late) if rank is not None]
 
 
-def _some_hosts(files: list[Path], notable: list[int]) -> tuple[list[int], list[Path]]:
+def _some_hosts(files: list[Path], notable: list[int], most: int) -> tuple[list[int], list[Path]]:
     """The files of the notable ranks' hosts and of others spread over the job, with a rank for each host."""
     host_of = {path: int(path.stem.partition("-")[2]) for path in files}
     hosts = sorted(set(host_of.values()))
     anchors: dict[int, int] = {}
-    for rank in [*notable, *hosts[:: -(-len(hosts) // _HOSTS)]]:
-        if len(anchors) < _HOSTS:
+    for rank in [*notable, *hosts[:: -(-len(hosts) // most)]]:
+        if len(anchors) < most:
             anchors.setdefault(hosts[max(bisect_right(hosts, rank) - 1, 0)], rank)
     return list(anchors.values()), [path for path in files if host_of[path] in anchors]
 
 
-def _near(ranks: Array, anchors: list[int]) -> Array:
+def _near(ranks: Array, anchors: list[int], most: int) -> Array:
     """True on the ranks nearest the anchors. Neighbours show their messages, as scattered ranks would not."""
     if not anchors:
         return np.ones(len(ranks), bool)
     present = np.unique(ranks)
     distance = np.abs(present[:, None] - np.array(anchors)).min(axis=1)
-    return np.isin(ranks, present[np.argsort(distance, kind="stable")[:_MOST_RANKS]])
+    return np.isin(ranks, present[np.argsort(distance, kind="stable")[:most]])
 
 
 def _focus(region: Json, rows: Columns, calls: Array) -> int:

@@ -3,12 +3,14 @@
 import os
 import re
 import shlex
+from difflib import SequenceMatcher
 
 from onlinetrace.store.layout import Json
 from onlinetrace.units import format_size, format_time, several
 
 UNKNOWN = "-"
 _TINY_SHARE = 0.005
+_WORDS_BEFORE = 2  # enough for `-var NAME`
 _OUTER_SCOPES = re.compile(r"(?<![\w:])(?:\w+::)+(?=\w+::[\w~])")
 _SAME_SCOPE = re.compile(r"\b((\w+::)\w+ to )\2")
 
@@ -45,6 +47,27 @@ def clipped(text: str, most: int) -> str:
     return text if len(text) <= most else text[: most - 1] + "…"
 
 
+def told_apart(commands: list[str], most: int) -> list[str]:
+    """Long commands lose the words that they all have, but for the program and what precedes a difference."""
+    if all(len(command) <= most for command in commands):
+        return commands
+    split = [command.split(" ") for command in commands]
+    shown = []
+    for own in split:
+        matchers = [SequenceMatcher(None, own, other, autojunk=False) for other in split if other != own]
+        changes = [
+            range(start - _WORDS_BEFORE, end)
+            for matcher in matchers
+            for change, start, end, *_ in matcher.get_opcodes()
+            if change != "equal"
+        ]
+        kept = {0}.union(*changes)
+        marked = [word if place in kept else "…" for place, word in enumerate(own)]
+        short = re.sub("…( …)+", "…", " ".join(marked))
+        shown.append(short if changes else clipped(" ".join(own), most))
+    return shown
+
+
 def shell_path(path: str | os.PathLike[str]) -> str:
     """A path that can be pasted into a command."""
     text = os.fspath(path)
@@ -59,6 +82,10 @@ def code(place: str | list[str] | None) -> str:
     )
 
 
+def call_at(place: Json) -> str:
+    return code(" at ".join(filter(None, [place.get("call"), place.get("code")])))
+
+
 def short_names(text: str) -> str:
     """C++ names with their innermost scope only: `a::B::f to a::B::g` becomes `B::f to g`."""
     return _SAME_SCOPE.sub(r"\1", _OUTER_SCOPES.sub("", text))
@@ -70,4 +97,4 @@ def largest(parts: list[Json], least: int, most: int) -> list[Json]:
 
 
 def shortened_note(shown: int, total: int, noun: str, which: str = "largest") -> list[str]:
-    return [f"The {shown} {which} of {several(total, noun)}; report.json has all."] if shown < total else []
+    return [f"The {shown} {which} of the {several(total, noun)} in report.json."] if shown < total else []

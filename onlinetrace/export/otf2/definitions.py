@@ -3,32 +3,36 @@
 from typing import Any
 
 import _otf2
+import numpy as np
 
 from onlinetrace.export.excerpt import Excerpt
+from onlinetrace.model.calls import call_info
+from onlinetrace.model.source import IO, MARKS, SAMPLES, SPANS
 from onlinetrace.notify import printable
 
-CALL_SITE, FAILED_POLLS = 0, 1
+CALL_SITE, FAILED_POLLS, MEAN_RECEIVED, BYTES = range(4)
+# OTF2's role of a region, by a collective's pattern or another call's role.
 _ROLES = {
-    "BARRIER": ("BARRIER",),
-    "COLL_ONE2ALL": ("BCAST", "SCATTER", "SCATTERV"),
-    "COLL_ALL2ONE": ("GATHER", "GATHERV", "REDUCE"),
-    "COLL_ALL2ALL": (
-        *("ALLGATHER", "ALLGATHERV", "ALLREDUCE", "ALLTOALL", "ALLTOALLV", "ALLTOALLW"),
-        *("REDUCE_SCATTER", "REDUCE_SCATTER_BLOCK"),
-    ),
-    "COLL_OTHER": ("SCAN", "EXSCAN"),
+    "barrier": "BARRIER",
+    "from_root": "COLL_ONE2ALL",
+    "to_root": "COLL_ALL2ONE",
+    "all_to_all": "COLL_ALL2ALL",
+    "scan": "COLL_OTHER",
+    "neighbours": "COLL_OTHER",
+    "io": "FILE_IO",
+    **dict.fromkeys(("send", "receive", "exchange", "probe"), "POINT2POINT"),
 }
-_ROLE_OF = {operation: role for role, operations in _ROLES.items() for operation in operations}
-
-
-def collective_operation(call: str) -> str | None:
-    """OTF2's name for a blocking or non-blocking collective, if it has one."""
-    name = call.removeprefix("MPI_").upper().removeprefix("I").removesuffix("_INIT")
-    return name if name in _ROLE_OF else None
+_TRACKS = {
+    SPANS: ("PARALLEL", _otf2.PARADIGM_OPENMP),
+    MARKS: ("CODE", _otf2.PARADIGM_USER),
+    IO: ("FILE_IO", _otf2.PARADIGM_NONE),
+    SAMPLES: ("FUNCTION", _otf2.PARADIGM_SAMPLING),
+}
+_ON_DEVICE = ("FUNCTION", _otf2.PARADIGM_UNKNOWN)
 
 
 def region_count(excerpt: Excerpt) -> int:
-    """Calls come first and clusters next. This number is the region that holds them all."""
+    """Calls come first and clusters next. This number is the region that holds them all, and tracks' names follow."""
     return len(excerpt.trace.calls) + len(excerpt.clusters)
 
 
@@ -45,12 +49,16 @@ class Definitions:
         self._define("Paradigm", _otf2.PARADIGM_MPI, "MPI", _otf2.PARADIGM_CLASS_PROCESS)
         self._define("Attribute", CALL_SITE, "call site", "", _otf2.TYPE_SOURCE_CODE_LOCATION)
         self._define("Attribute", FAILED_POLLS, "failed polls", "", _otf2.TYPE_UINT64)
-        for id, site in enumerate(excerpt.sites[0]):
+        self._define("Attribute", MEAN_RECEIVED, "bytes received are the members' mean", "", _otf2.TYPE_UINT8)
+        self._define("Attribute", BYTES, "bytes", "", _otf2.TYPE_UINT64)
+        for id, site in enumerate(excerpt.sites):
             file = site.get("file") or site.get("code") or "unknown"
             self._define("SourceCodeLocation", id, file, site.get("line") or 0)
         self._locations(event_counts)
         self._regions()
+        self._samples()
         self._communicators()
+        self._counters()
 
     def _locations(self, event_counts: list[int]) -> None:
         excerpt = self._excerpt
@@ -62,8 +70,11 @@ class Definitions:
         for rank, id in processes.items():
             kind, host = _otf2.LOCATION_GROUP_TYPE_PROCESS, hosts[excerpt.hosts[rank]]
             self._define("LocationGroup", id, f"MPI Rank {rank}", kind, host, _otf2.UNDEFINED_LOCATION_GROUP)
-        for id, (rank, thread, _) in enumerate(excerpt.threads):
-            name = f"Thread {thread}" if thread else "Master thread"
+        named = [
+            (rank, f"Thread {thread}" if thread else "Master thread") for rank, thread, _ in excerpt.threads
+        ]
+        named += [(track.rank, track.title) for track in excerpt.tracks.tracks]
+        for id, (rank, name) in enumerate(named):
             self._define(
                 "Location", id, name, _otf2.LOCATION_TYPE_CPU_THREAD, event_counts[id], processes[rank]
             )
@@ -73,9 +84,32 @@ class Definitions:
         regions = [(name, _role(name), _otf2.PARADIGM_MPI) for name in excerpt.trace.calls]
         regions += [(name, "CODE", _otf2.PARADIGM_USER) for name in excerpt.clusters.values()]
         regions.append((f"Region {excerpt.region['id']}", "CODE", _otf2.PARADIGM_USER))
+        kinds = {
+            index: _ON_DEVICE if track.is_on_device else _TRACKS[track.kind]
+            for track in excerpt.tracks.tracks
+            for index in np.unique(track.rows["name"])
+        }
+        regions += [(name, *kinds[index]) for index, name in enumerate(excerpt.tracks.names)]
         for id, (name, role, paradigm) in enumerate(regions):
             kind = (getattr(_otf2, f"REGION_ROLE_{role}"), paradigm, _otf2.REGION_FLAG_NONE)
             self._define("Region", id, name, name, "", *kind, _otf2.UNDEFINED_STRING, 0, 0)
+
+    def _samples(self) -> None:
+        """Each name of the tracks is a calling context with no parent. The rate of samples varies, so has no period."""
+        excerpt = self._excerpt
+        if any(track.kind == SAMPLES for track in excerpt.tracks.tracks):
+            self._define(
+                "InterruptGenerator",
+                0,
+                "cpu-clock",
+                _otf2.INTERRUPT_GENERATOR_MODE_TIME,
+                _otf2.BASE_DECIMAL,
+                -9,
+                0,
+            )
+            for id in range(len(excerpt.tracks.names)):
+                place = _otf2.UNDEFINED_SOURCE_CODE_LOCATION, _otf2.UNDEFINED_CALLING_CONTEXT
+                self._define("CallingContext", id, region_count(excerpt) + 1 + id, *place)
 
     def _communicators(self) -> None:
         excerpt = self._excerpt
@@ -92,6 +126,14 @@ class Definitions:
             name = f"Communicator {comm:x}" if id else "MPI_COMM_WORLD"
             self._define("Comm", id, name, id + 1, _otf2.UNDEFINED_COMM, _otf2.COMM_FLAG_NONE)
 
+    def _counters(self) -> None:
+        """Only some bursts are counted, so a value is one burst's own and not a running total."""
+        kind = (_otf2.METRIC_TYPE_OTHER, _otf2.METRIC_RELATIVE_POINT, _otf2.TYPE_UINT64)
+        for id, name in enumerate(self._excerpt.trace.counters):
+            about = "The count of the burst that ends here"
+            self._define("MetricMember", id, name, about, *kind, _otf2.BASE_DECIMAL, 0, "#")
+            self._define("MetricClass", id, [id], _otf2.METRIC_SYNCHRONOUS, _otf2.RECORDER_KIND_CPU)
+
     def _define(self, kind: str, *fields: object) -> None:
         """Strings among the fields are defined first, and passed by their number."""
         numbers = [self._string(field) if isinstance(field, str) else field for field in fields]
@@ -105,11 +147,5 @@ class Definitions:
 
 
 def _role(call: str) -> str:
-    if operation := collective_operation(call):
-        return _ROLE_OF[operation]
-    name = call.lower()
-    if "neighbor_" in name:
-        return "COLL_OTHER"
-    if "file_" in name:
-        return "FILE_IO"
-    return "POINT2POINT" if any(word in name for word in ("send", "recv", "probe")) else "FUNCTION"
+    info = call_info(call)
+    return _ROLES.get(info.pattern if info.role == "collective" else info.role, "FUNCTION")

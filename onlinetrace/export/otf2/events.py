@@ -9,28 +9,38 @@ from typing import NamedTuple
 import _otf2
 import numpy as np
 
-from onlinetrace.arrays import Array, look_up, mix
+from onlinetrace.arrays import Array, look_up
 from onlinetrace.export.excerpt import Excerpt
-from onlinetrace.export.otf2.definitions import CALL_SITE, FAILED_POLLS, collective_operation
-from onlinetrace.records import Op
+from onlinetrace.export.otf2.collectives import Collectives
+from onlinetrace.export.otf2.definitions import BYTES, CALL_SITE, FAILED_POLLS, MEAN_RECEIVED
+from onlinetrace.export.tracks import Track
+from onlinetrace.model.records import Op
+from onlinetrace.model.source import SAMPLES
+from onlinetrace.store.layout import COUNTER_PREFIX
+from onlinetrace.store.spill import Column, new_column, spans
 
 # Where a record goes among those of its call.
 BEFORE, AT_START, AT_END, AFTER = range(4)
+_ALL_NEW = 2  # the unwind distance of a sample whose only frame is new
 
 
 class Records(NamedTuple):
-    """`function` is a name in OTF2's C interface. `arguments` follow the writer and the attributes."""
+    """`function` is a name in OTF2's C interface. `arguments` follow the writer and the attributes.
+
+    `pointed` are further arguments, of which each record is given the address of its own value.
+    """
 
     function: str
     rows: Array
     place: int
     arguments: tuple[Array | int, ...]
+    pointed: tuple[Array, ...] = ()
 
 
 class Events:
     def __init__(self, excerpt: Excerpt, shift: int) -> None:
         self._excerpt, self._shift = excerpt, shift
-        self._rows = rows = excerpt.rows
+        self._rows = excerpt.rows
         communicators = excerpt.communicators
         self._comms = np.array(list(communicators))
         keys = np.concatenate(
@@ -40,13 +50,8 @@ class Events:
         self._member_places = np.concatenate([np.arange(len(m)) for m in communicators.values()])[
             np.argsort(keys)
         ]
-        names = [collective_operation(call) for call in excerpt.trace.calls]
-        self._operations = np.array([getattr(_otf2, f"COLLECTIVE_OP_{n}").value if n else -1 for n in names])
-        # True on a row that begins a request whose completion is exported too.
-        self._completed = np.zeros(len(rows["op"]), bool)
-        finishing = (rows["op"] == Op.SEND_DONE) | (rows["op"] == Op.COLLECTIVE_DONE) | (rows["partner"] >= 0)
-        self._completed[rows["request"][finishing & (rows["request"] >= 0)]] = True
-        self._whole = self._whole_collectives(np.array([len(m) for m in communicators.values()]))
+        self._completed = _completed(excerpt)
+        self._joint = Collectives(excerpt, self._completed)
 
     def records(self, at: Array) -> list[Records]:
         """Those of one place are written in the order of their rows, and then of this list."""
@@ -56,15 +61,22 @@ class Events:
         rows, excerpt = self._rows, self._excerpt
         bursts, polls = at[rows["cluster"][at] > 0], at[rows["op"][at] == Op.POLL]
         cluster = len(excerpt.trace.calls) + np.searchsorted(list(excerpt.clusters), rows["cluster"][bursts])
-        site = (CALL_SITE, excerpt.sites[1][at])
+        site = (CALL_SITE, excerpt.site_index(rows["site"][at]))
         return [
             self._records("Enter", bursts, BEFORE, "burst_start", cluster),
+            *(self._counts(at, id, name) for id, name in enumerate(excerpt.trace.counters)),
             self._records("Leave", bursts, BEFORE, "start", cluster),
             Records("AttributeList_AddSourceCodeLocationRef", at, BEFORE, site),
             Records("AttributeList_AddUint64", polls, BEFORE, (FAILED_POLLS, rows["count"][polls])),
             self._records("Enter", at, BEFORE, "start", rows["call"][at]),
             self._records("Leave", at, AFTER, "end", rows["call"][at]),
         ]
+
+    def _counts(self, at: Array, metric: int, name: str) -> Records:
+        counts = self._rows[COUNTER_PREFIX + name][at]
+        at, counts = at[counts >= 0], counts[counts >= 0].astype(np.uint64)
+        types = np.full(len(at), _otf2.TYPE_UINT64.value, np.uint8)
+        return self._records("Metric", at, BEFORE, "start", metric, 1)._replace(pointed=(types, counts))
 
     def _messages(self, at: Array) -> list[Records]:
         """A request is numbered by the row that began it."""
@@ -73,7 +85,8 @@ class Events:
         sends, receives = at[(op == Op.SEND) & paired], at[(op == Op.RECV) & paired]
         send, isend = sends[~self._completed[sends]], sends[self._completed[sends]]
         recv, irecv = receives[rows["request"][receives] < 0], receives[rows["request"][receives] >= 0]
-        sent = at[(op == Op.SEND_DONE) & (request >= 0) & (rows["partner"][request] >= 0)]
+        sent = at[(op == Op.SEND_DONE) & (request >= 0)]
+        sent = sent[rows["partner"][rows["request"][sent]] >= 0]
         posted = at[(op == Op.POST) & self._completed[at]]
         return [
             self._records("MpiSend", send, AT_START, "start", *self._envelope(send)),
@@ -85,13 +98,15 @@ class Events:
         ]
 
     def _collectives(self, at: Array) -> list[Records]:
-        rows = self._rows
-        op, request = rows["op"][at], rows["request"][at]
-        blocking = at[(op == Op.COLLECTIVE) & self._whole[at]]
-        started = at[(op == Op.COLLECTIVE_START) & self._whole[at]]
-        ended = at[(op == Op.COLLECTIVE_DONE) & (request >= 0) & self._whole[request]]
+        rows, received = self._rows, self._joint.received
+        op, whole = rows["op"][at], received[at] >= 0
+        blocking, started = at[(op == Op.COLLECTIVE) & whole], at[(op == Op.COLLECTIVE_START) & whole]
+        ended = at[(op == Op.COLLECTIVE_DONE) & (rows["request"][at] >= 0)]
+        ended = ended[received[rows["request"][ended]] >= 0]
         began = rows["request"][ended]
+        means = np.append(blocking, ended)[self._joint.mean[rows["call"][np.append(blocking, began)]]]
         return [
+            Records("AttributeList_AddUint8", means, AT_END, (MEAN_RECEIVED, np.ones_like(means))),
             self._records("MpiCollectiveBegin", blocking, AT_START, "start"),
             self._records("MpiCollectiveEnd", blocking, AT_END, "end", *self._collective(blocking)),
             self._records("NonBlockingCollectiveRequest", started, AT_START, "start", started),
@@ -107,9 +122,8 @@ class Events:
         return self._peer(at), self._comm(at), self._rows["tag"][at], self._rows["bytes"][at]
 
     def _collective(self, at: Array) -> tuple[Array | int, ...]:
-        """The bytes received are not recorded."""
-        operation = self._operations[self._rows["call"][at]]
-        return operation, self._comm(at), self._peer(at), self._rows["bytes"][at], 0
+        operation = self._joint.operations[self._rows["call"][at]]
+        return operation, self._comm(at), self._peer(at), self._rows["bytes"][at], self._joint.received[at]
 
     def _comm(self, at: Array) -> Array:
         return np.searchsorted(self._comms, self._rows["comm"][at])
@@ -119,15 +133,25 @@ class Events:
         found = look_up(self._member_keys, self._comm(at) << 32 | self._rows["peer"][at])
         return np.where(found >= 0, self._member_places[found], _otf2.COLLECTIVE_ROOT_NONE.value)
 
-    def _whole_collectives(self, sizes: Array) -> Array:
-        """True where a collective begins that every exported member begins and ends."""
-        rows = self._rows
-        begins = (rows["op"] == Op.COLLECTIVE) | ((rows["op"] == Op.COLLECTIVE_START) & self._completed)
-        at = np.flatnonzero(begins & (rows["ordinal"] >= 0) & (rows["comm"] > 0))
-        at = at[self._operations[rows["call"][at]] >= 0]
-        _, index, counts = np.unique(
-            mix(rows["comm"][at], rows["ordinal"][at]), return_inverse=True, return_counts=True
-        )
-        whole = np.zeros(len(begins), bool)
-        whole[at] = counts[index] == sizes[self._comm(at)]
-        return whole
+
+def track_records(track: Track, first_region: int, shift: int) -> list[Records]:
+    rows, at = track.rows, np.arange(len(track.rows["name"]))
+    start, end, region = rows["start"] + shift, rows["end"] + shift, first_region + rows["name"]
+    if track.kind == SAMPLES:
+        return [Records("EvtWriter_CallingContextSample", at, AT_START, (start, rows["name"], _ALL_NEW, 0))]
+    moving = at[rows["bytes"] > 0]
+    return [
+        Records("AttributeList_AddUint64", moving, BEFORE, (BYTES, rows["bytes"][moving])),
+        Records("EvtWriter_Enter", at, AT_START, (start, region)),
+        Records("EvtWriter_Leave", at, AFTER, (end, region)),
+    ]
+
+
+def _completed(excerpt: Excerpt) -> Column:
+    """True on a row that begins a request whose completion is exported too."""
+    completed = new_column(len(excerpt.trace), bool)
+    for span in spans(len(completed)):
+        op, partner, request = (excerpt.rows[name][span] for name in ("op", "partner", "request"))
+        began = request[((op == Op.SEND_DONE) | (op == Op.COLLECTIVE_DONE) | (partner >= 0)) & (request >= 0)]
+        completed[began] = np.ones(len(began), bool)
+    return completed

@@ -1,9 +1,10 @@
 """Writes an archive, one thread at a time, so that one buffer is open however many ranks there are."""
 
 import ctypes
+import os
 from collections.abc import Callable
 from functools import cache
-from itertools import pairwise, repeat
+from itertools import count, repeat
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +15,7 @@ from _otf2.Config import conf
 from onlinetrace.arrays import Array
 from onlinetrace.export.excerpt import Excerpt
 from onlinetrace.export.otf2.definitions import Definitions, region_count
-from onlinetrace.export.otf2.events import AFTER, Events, Records
-from onlinetrace.export.pieces import BATCH
+from onlinetrace.export.otf2.events import AFTER, Events, Records, track_records
 
 # A communicator's members must fit one chunk of definitions.
 _BYTES_PER_RANK = 10
@@ -25,12 +25,11 @@ def write(excerpt: Excerpt, stem: Path, compress: bool, done: Callable[[float], 
     definitions = min(
         max(_otf2.CHUNK_SIZE_MIN.value, _BYTES_PER_RANK * len(excerpt.ranks)), _otf2.CHUNK_SIZE_MAX.value
     )
-    layout = (_otf2.CHUNK_SIZE_MIN.value, definitions, _otf2.SUBSTRATE_POSIX, _otf2.COMPRESSION_NONE)
     flush = _otf2.FlushCallbacks(pre_flush=lambda *_: _otf2.FLUSH, post_flush=None)
     # OTF2's times are unsigned, and a rank may begin before rank 0.
     shift = max(-excerpt.origin, 0)
     try:
-        archive = _otf2.Archive_Open(str(stem), "traces", _otf2.FILEMODE_WRITE, *layout)
+        archive = _open_archive(stem, definitions)
         _otf2.Archive_SetFlushCallbacks(archive, flush, None)
         _otf2.Archive_SetSerialCollectiveCallbacks(archive)
         _otf2.Archive_SetCreator(archive, "onlinetrace")
@@ -41,30 +40,60 @@ def write(excerpt: Excerpt, stem: Path, compress: bool, done: Callable[[float], 
         raise OSError(None, str(error)) from None
 
 
+def _open_archive(stem: Path, definitions_chunk: int) -> Any:
+    """The package's wrapper takes only a path that is UTF-8."""
+    prototype = ctypes.CFUNCTYPE(
+        ctypes.POINTER(_otf2.Archive), *[ctypes.c_char_p] * 2, *[ctypes.c_uint64] * 5
+    )
+    archive = prototype(("OTF2_Archive_Open", conf.lib))(
+        os.fsencode(stem),
+        b"traces",
+        _otf2.FILEMODE_WRITE.value,
+        _otf2.CHUNK_SIZE_MIN.value,
+        definitions_chunk,
+        _otf2.SUBSTRATE_POSIX.value,
+        _otf2.COMPRESSION_NONE.value,
+    )
+    if not archive:
+        raise OSError(None, "the OTF2 library cannot create an archive")
+    return archive
+
+
 def _write_threads(archive: Any, excerpt: Excerpt, shift: int, done: Callable[[float], None]) -> list[int]:
-    rows, events = excerpt.rows, Events(excerpt, shift)
+    trace, events = excerpt.trace, Events(excerpt, shift)
     attributes = _otf2.AttributeList_New()
     counts = []
     _otf2.Archive_OpenEvtFiles(archive)
     _otf2.Archive_OpenDefFiles(archive)
-    for location, (_, _, span) in enumerate(excerpt.threads):
+    starts = trace.rows["burst_start"][trace.thread_starts] + shift
+    ends = trace.rows["end"][np.append(trace.thread_starts[1:], len(trace)) - 1] + shift
+    for location, (_, _, thread) in enumerate(trace.threads):
         writer = _otf2.Archive_GetEvtWriter(archive, location)
-        _otf2.EvtWriter_Enter(
-            writer, None, int(rows["burst_start"][span.start]) + shift, region_count(excerpt)
-        )
-        calls = span.start + np.flatnonzero(~rows["extra"][span])
-        for first, last in pairwise([*calls[::BATCH].tolist(), span.stop]):
-            _write_records(writer, attributes, events.records(np.arange(first, last)), calls)
-            done(last / len(rows["extra"]))
-        _otf2.EvtWriter_Leave(writer, None, int(rows["end"][span.stop - 1]) + shift, region_count(excerpt))
-        counts.append(_otf2.EvtWriter_GetNumberOfEvents(writer))
-        _otf2.Archive_CloseEvtWriter(archive, writer)
-        # Readers warn of a thread that has no file of local definitions, even an empty one.
-        _otf2.Archive_CloseDefWriter(archive, _otf2.Archive_GetDefWriter(archive, location))
+        _otf2.EvtWriter_Enter(writer, None, int(starts[location]), region_count(excerpt))
+        for span in trace.whole_calls(thread.start, thread.stop):
+            at = np.arange(span.start, span.stop)
+            _write_records(writer, attributes, events.records(at), at[~trace.rows["extra"][span]])
+            done(span.stop / len(trace))
+        _otf2.EvtWriter_Leave(writer, None, int(ends[location]), region_count(excerpt))
+        counts.append(_close(archive, writer, location))
+    for location, track in enumerate(excerpt.tracks.tracks, start=len(counts)):
+        writer = _otf2.Archive_GetEvtWriter(archive, location)
+        records = track_records(track, region_count(excerpt) + 1, shift)
+        _write_records(writer, attributes, records, np.arange(len(track.rows["name"])))
+        counts.append(_close(archive, writer, location))
     _otf2.Archive_CloseDefFiles(archive)
     _otf2.Archive_CloseEvtFiles(archive)
     _otf2.AttributeList_Delete(attributes)
     return counts
+
+
+def _close(archive: Any, writer: Any, location: int) -> int:
+    """Returns the number of its events."""
+    count: int = _otf2.EvtWriter_GetNumberOfEvents(writer)
+    _otf2.Archive_CloseEvtWriter(archive, writer)
+    # Readers warn of a thread that has no file of local definitions, even an empty one.
+    _otf2.Archive_CloseDefWriter(archive, _otf2.Archive_GetDefWriter(archive, location))
+    return count
 
 
 def _write_records(writer: Any, attributes: Any, kinds: list[Records], calls: Array) -> None:
@@ -74,6 +103,7 @@ def _write_records(writer: Any, attributes: Any, kinds: list[Records], calls: Ar
         handles = (writer, attributes) if kind.function.startswith("EvtWriter") else (attributes,)
         columns: list[Any] = [repeat(ctypes.addressof(handle.contents)) for handle in handles]
         columns += [repeat(value) if isinstance(value, int) else value.tolist() for value in kind.arguments]
+        columns += [count(values.ctypes.data, values.itemsize) for values in kind.pointed]
         writers.append(map(_function(kind.function, len(columns)), *columns))
     sizes = [len(kind.rows) for kind in kinds]
     row = np.concatenate([kind.rows for kind in kinds])

@@ -7,10 +7,13 @@ from typing import TypeVar
 import numpy as np
 
 from onlinetrace.export.excerpt import Excerpt
-from onlinetrace.export.paraver import extrae
+from onlinetrace.export.paraver.tracks import FIRST_WORKER, event_types, worker
+from onlinetrace.model import extrae
+from onlinetrace.model.records import Op
+from onlinetrace.model.spans import lane_name
 from onlinetrace.notify import printable
-from onlinetrace.records import Op
 from onlinetrace.store.layout import Json
+from onlinetrace.store.spill import spans
 
 _Name = TypeVar("_Name")
 
@@ -39,14 +42,15 @@ class Labels:
         # By the index of a call: its type, state and value.
         self.calls = [(*extrae.type_and_state(name), extrae.VALUES.get(name, own[name])) for name in calls]
         # By the index of a site.
-        self.functions = [site.get("function") or "Unresolved" for site in excerpt.sites[0]]
-        self.lines = [_line(site) for site in excerpt.sites[0]]
+        self.functions = [site.get("function") or "Unresolved" for site in excerpt.sites]
+        self.lines = [_line(site) for site in excerpt.sites]
         self.counters = {name: extrae.counter_type(name, i) for i, name in enumerate(excerpt.trace.counters)}
         self.tasks = {rank: task for task, rank in enumerate(excerpt.ranks, start=1)}
         # Paraver numbers a task's threads without gaps, and gives each a CPU, numbered node by node.
         self.threads: dict[int, list[int]] = {}
         self.nodes: dict[str, list[tuple[int, int]]] = {}
-        for rank, thread, _ in excerpt.threads:
+        workers = filter(None, map(worker, excerpt.tracks.tracks))
+        for rank, thread in sorted([*((rank, thread) for rank, thread, _ in excerpt.threads), *workers]):
             self.threads.setdefault(rank, []).append(thread)
             self.nodes.setdefault(excerpt.hosts[rank], []).append((rank, thread))
         self.cpus = numbered(thread for threads in self.nodes.values() for thread in threads)
@@ -63,9 +67,11 @@ class Labels:
             extrae.IS_ROOT: "Root in MPI Global OP",
             extrae.COMMUNICATOR: "Communicator in MPI Global OP",
             extrae.IO_SIZE: "MPI-IO size in bytes",
+            extrae.FILE_BYTES: "I/O size",
             extrae.ONE_SIDED_SIZE: "MPI One-sided size",
         }
-        for call in np.unique(rows["call"][rows["op"] == Op.POLL]).tolist():
+        polls = [np.unique(rows["call"][at][rows["op"][at] == Op.POLL]) for at in spans(len(excerpt.trace))]
+        for call in np.unique(np.concatenate(polls)).tolist():
             kind = extrae.poll_type(name := excerpt.trace.calls[call])
             plain |= {kind: f"Failed polls ({name})", kind + 1: f"Time in failed polls ({name})"}
         blocks.append(_event(1, plain))
@@ -78,6 +84,7 @@ class Labels:
             )
         clusters = {id + extrae.CLUSTER_OFFSET: name for id, name in excerpt.clusters.items()}
         blocks.append(_event(9, {extrae.CLUSTER: "Cluster ID"}, {0: "End", **clusters}))
+        blocks += [_event(0, dict([kind]), values) for kind, values in event_types(excerpt).items()]
         if self.counters:
             blocks.append(_event(7, dict(self.counters.values())))
         return "\n".join(blocks)
@@ -89,7 +96,7 @@ class Labels:
             ],
             "NODE": list(self.nodes),
             "TASK": [f"rank {rank}" for rank in self.tasks],
-            "THREAD": [f"rank {r}" + (f" thread {t}" if t else "") for r, t, _ in self._excerpt.threads],
+            "THREAD": [_thread(rank, thread) for rank, threads in self.threads.items() for thread in threads],
         }
         return "\n".join(
             _lines(f"LEVEL {level} SIZE {len(names)}", *names) for level, names in levels.items()
@@ -99,6 +106,11 @@ class Labels:
 def numbered(names: Iterable[_Name]) -> dict[_Name, int]:
     """Each different name's number, from 1."""
     return {name: number for number, name in enumerate(dict.fromkeys(names), start=1)}
+
+
+def _thread(rank: int, thread: int) -> str:
+    own = f" {lane_name(thread - FIRST_WORKER)}" if thread > FIRST_WORKER else f" thread {thread}"
+    return f"rank {rank}{own if thread else ''}"
 
 
 def _line(site: Json) -> str:

@@ -9,8 +9,9 @@ import numpy as np
 
 from onlinetrace.export.excerpt import Excerpt
 from onlinetrace.export.paraver.labels import Labels, numbered
-from onlinetrace.export.paraver.records import Records
+from onlinetrace.export.paraver.records import MOMENTS, Records
 from onlinetrace.export.pieces import output
+from onlinetrace.store.spill import new_column
 
 
 def write(excerpt: Excerpt, stem: Path, compress: bool, done: Callable[[float], None]) -> None:
@@ -30,18 +31,20 @@ def _without_ties(excerpt: Excerpt) -> Excerpt:
 
     Paraver reads a thread's events of one moment in any order, and would stay in a call that it had left.
     """
-    moments = ("burst_start", "start", "end")
-    rows = excerpt.rows | {name: excerpt.rows[name].copy() for name in moments}
-    for _, _, span in excerpt.threads:
-        calls = ~rows["extra"][span]
-        since, start, end = (rows[name][span][calls] for name in moments)
-        times = np.append(since[:1], np.stack([start, end], axis=1))
-        steps = np.arange(len(times))
-        times = np.maximum.accumulate(times - steps) + steps
-        call = 2 * (np.cumsum(calls) - 1)
-        rows["burst_start"][span] = times[call + ~calls]
-        rows["start"][span], rows["end"][span] = times[call + 1], times[call + 2]
-    return Excerpt(excerpt.folder, excerpt.region, replace(excerpt.trace, rows=rows))
+    trace = excerpt.trace
+    moved = {name: new_column(len(trace), np.int64) for name in MOMENTS}
+    for _, _, thread in trace.threads:
+        times = trace.rows["burst_start"][thread.start : thread.start + 1]
+        for span in trace.whole_calls(thread.start, thread.stop):
+            calls = ~trace.rows["extra"][span]
+            start, end = (trace.rows[name][span][calls] for name in ("start", "end"))
+            times = np.append(times[-1], np.stack([start, end], axis=1))
+            steps = np.arange(len(times))
+            times = np.maximum.accumulate(times - steps) + steps
+            call = 2 * (np.cumsum(calls) - 1)
+            moved["burst_start"][span] = times[call + ~calls]
+            moved["start"][span], moved["end"][span] = times[call + 1], times[call + 2]
+    return Excerpt(excerpt.folder, excerpt.region, replace(trace, rows=trace.rows | moved))
 
 
 def _header(excerpt: Excerpt, labels: Labels) -> str:

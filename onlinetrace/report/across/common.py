@@ -5,11 +5,20 @@ from onlinetrace.report.words import UNKNOWN
 from onlinetrace.store.layout import Json
 
 MOST_ROWS = 8
+_MOST_CAVEATS = 2
 
 
 def warnings(result: Json) -> list[Section]:
     lines = [warning["message"] for warning in result["warnings"]]
     return [Section("Warnings", lines)] if lines else []
+
+
+def caveats(result: Json) -> list[str]:
+    """What a reader must know before the first figure: the runs' own warnings, and that they are not alike."""
+    found = [
+        each["message"] for each in result["warnings"] if "runs" in each or each["code"] == "programs_differ"
+    ]
+    return [f"These figures are in doubt. {found[0]}", *found[1:_MOST_CAVEATS]] if found else []
 
 
 def figure(traces: list[Json], x: str, y: str, **layout: Json | str | int) -> Json:

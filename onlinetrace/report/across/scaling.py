@@ -1,9 +1,18 @@
-"""Shows the result of `runs.scaling`."""
+"""Shows the result of `compare.scaling`."""
 
-from onlinetrace.report.across.common import MOST_ROWS, between, error_bars, figure, ids, shown, warnings
+from onlinetrace.report.across.common import (
+    MOST_ROWS,
+    between,
+    caveats,
+    error_bars,
+    figure,
+    ids,
+    shown,
+    warnings,
+)
 from onlinetrace.report.document import plot_text
 from onlinetrace.report.sections import NOISE_COLOUR, Section, Table
-from onlinetrace.report.words import clipped, number, percent, seconds
+from onlinetrace.report.words import clipped, number, percent, seconds, short_names
 from onlinetrace.store.layout import Json
 from onlinetrace.units import several
 
@@ -17,11 +26,14 @@ _TREE = {
     "transfer": "      transfer",
     "computation_scaling": "  computation scaling",
 }
+_TOO_WIDE = 0.5  # an interval of the serial fraction that says nothing
 _IDEAL = {"mode": "lines", "name": "ideal", "line": {"color": NOISE_COLOUR, "dash": "dot"}}
 
 
 def sections(result: Json) -> list[Section]:
-    return [_speedup(result), _factors(result["runs"]), _parts(result), *warnings(result)]
+    parts = [_parts(result, "parts", "What stops scaling", "cluster or call")]
+    parts += [_parts(result, "functions", "Functions", "function")] if result["functions"] else []
+    return [_speedup(result), _factors(result["runs"]), *parts, *warnings(result)]
 
 
 def _over_ranks(traces: list[Json], ranks: list[int], title: str, axis: Json) -> Json:
@@ -32,10 +44,13 @@ def _speedup(result: Json) -> Section:
     runs, beyond, fit = result["runs"], result["extrapolation"], result["fit"]
     first, last = runs[0], runs[-1]
     lines = [
+        *caveats(result),
         f"From {first['ranks']:,} to {last['ranks']:,} ranks the speed-up is {last['speedup']:.2f}, "
-        f"an efficiency of {percent(last['efficiency'])}."
+        f"an efficiency of {percent(last['efficiency'])}.",
     ]
-    if fit:
+    if fit and fit["interval"][1] - fit["interval"][0] > _TOO_WIDE:
+        lines.append("The runs are too few or too uneven to give a serial fraction.")
+    elif fit:
         lines.append(
             f"By {fit['law'].title()}'s law the serial fraction is {percent(fit['serial_fraction'])} "
             f"(95% interval {between(fit['interval'], '.1%')})."
@@ -92,14 +107,17 @@ def _factors(runs: list[Json]) -> Section:
     return Section("Efficiency", tables=[table], figures=[plot])
 
 
-def _parts(result: Json) -> Section:
+def _parts(result: Json, key: str, title: str, noun: str) -> Section:
     ranks, elapsed = [run["ranks"] for run in result["runs"]], result["runs"][-1]["elapsed"]
-    parts = [part for part in result["parts"] if part["times"][-1] >= 0.002 * elapsed][:MOST_ROWS]
-    names = [(f"cluster {ids(part['ids'])} " if part["ids"] else "") + part["name"] for part in parts]
+    parts = [part for part in result[key] if part["times"][-1] >= 0.002 * elapsed][:MOST_ROWS]
+    names = [
+        (f"cluster {ids(part['ids'])} " if part["ids"] else "") + short_names(part["name"]) for part in parts
+    ]
+    subjects = [f"function {name}" if key == "functions" else name for name in names]
     lines = [
         f"{name[0].upper()}{name[1:]} stops scaling at {several(part['stops_at'], 'rank')}, "
         f"and loses {percent(part['lost'])} of the run at {ranks[-1]:,}."
-        for name, part in zip(names, parts, strict=True)
+        for name, part in zip(subjects, parts, strict=True)
         if part["stops_at"]
     ]
     rows = [
@@ -112,8 +130,8 @@ def _parts(result: Json) -> Section:
         for name, part in zip(names, parts, strict=True)
     ]
     return Section(
-        "What stops scaling",
-        lines[:3] or ["No cluster or call loses much against ideal scaling."],
+        title,
+        lines[:3] or [f"No {noun} loses much against ideal scaling."],
         [table],
         [_over_ranks(traces, ranks, "time on the mean rank (s)", {"rangemode": "tozero"})],
         ["Times are means over ranks. Lost is the time beyond ideal scaling, as a share of the largest run."],

@@ -1,9 +1,9 @@
-"""Shows the result of `runs.variability`."""
+"""Shows the result of `compare.variability`."""
 
-from onlinetrace.report.across.common import between, error_bars, figure, shown, warnings
+from onlinetrace.report.across.common import between, caveats, error_bars, figure, shown, warnings
 from onlinetrace.report.document import plot_text
 from onlinetrace.report.sections import NOISE_COLOUR, Section, Table
-from onlinetrace.report.words import clipped, number, percent, seconds
+from onlinetrace.report.words import number, percent, seconds, told_apart
 from onlinetrace.store.layout import Json
 
 _TIME = "run time (standard deviations from its program's mean)"
@@ -14,24 +14,33 @@ def sections(result: Json) -> list[Section]:
     return [_spread(result), _correlations(result), _model(result), *warnings(result)]
 
 
+def _names(runs: list[Json], most: int = 80) -> dict[str, str]:
+    """Each program's command, shortened."""
+    programs = sorted({run["program"] for run in runs})
+    return dict(zip(programs, told_apart(programs, most), strict=True))
+
+
 def _by_program(runs: list[Json]) -> list[tuple[Json, list[Json]]]:
     """The start of a trace for each program, and its runs."""
-    names = sorted({run["program"] for run in runs})
-    groups = {name: [run for run in runs if run["program"] == name] for name in names}
+    groups = [
+        (name, [run for run in runs if run["program"] == program])
+        for program, name in _names(runs, 50).items()
+    ]
     return [
-        ({"name": plot_text(clipped(name, 50)), "text": [plot_text(run["folder"]) for run in group]}, group)
-        for name, group in groups.items()
+        ({"name": plot_text(name), "text": [plot_text(run["folder"]) for run in group]}, group)
+        for name, group in groups
     ]
 
 
 def _spread(result: Json) -> Section:
     worst = max(result["programs"], key=lambda program: program["max_over_min"] or 0)
-    name = clipped(worst["program"], 80)
+    names = _names(result["runs"])
+    name = names[worst["program"]]
     line = f"The slowest run of {name} took {worst['max_over_min']:.2f} times as long as the fastest."
     times = ("min", "median", "p95", "max", "mean")
     rows = [
         [
-            clipped(program["program"], 80),
+            names[program["program"]],
             number(program["runs"]),
             *(seconds(program[name]) for name in times),
             percent(program["cv"]),
@@ -45,7 +54,7 @@ def _spread(result: Json) -> Section:
         | {"type": "box", "boxpoints": "all", "showlegend": False, "x": [run["elapsed"] for run in runs]}
         for trace, runs in _by_program(result["runs"])
     ]
-    return Section("Variability", [line], [table], [figure(boxes, "run time (s)", "")])
+    return Section("Variability", [*caveats(result), line], [table], [figure(boxes, "run time (s)", "")])
 
 
 def _correlations(result: Json) -> Section:
@@ -85,11 +94,12 @@ def _model(result: Json) -> Section:
     model = result["model"]
     if model is None:
         return Section("Model", [f"No model. {result['declined']}"])
+    names = _names(result["runs"])
     lines = [
         f"Cross-validated R² is {model['r2']:.2f} over {model['runs']} runs (the forest's is "
         f"{model['forest_r2']:.2f}), and {model['coverage']:.0%} of them lie in their intervals.",
         *(
-            f"Left out of training, {clipped(row['program'], 80)} has R² {row['r2']:.2f}."
+            f"Left out of training, {names[row['program']]} has R² {row['r2']:.2f}."
             for row in model["left_out"]
         ),
     ]

@@ -5,25 +5,26 @@ const LEAST_SHARE = 0.02;
 
 function shareTraces() {
   const ids = Object.keys(data.clusters).map(Number);
-  const inCluster = (w, id) => w.clusters.find((cluster) => cluster.id === id)?.time ?? 0;
+  const inCluster = (w, id) => w.clusters.reduce((sum, cluster) => sum + (cluster.id === id ? cluster.time : 0), 0);
   const total = (id) => windows.reduce((sum, w) => sum + inCluster(w, id), 0);
   const visible = (id) => clusterColour(id) !== data.colours.minor && windows.some((w) => inCluster(w, id) > LEAST_SHARE * w.compute);
   const stacked = ids.filter(visible).sort((a, b) => total(b) - total(a)).slice(0, MOST_STACKED);
   const rest = (w) => Math.max(0, w.compute - stacked.reduce((sum, id) => sum + inCluster(w, id), 0));
   const bars = (name, colour, time) => ({
     type: "bar",
+    uid: name.replace(" ", ""),
     name,
-    x: windows.map((w) => (w.start + w.end) / 2),
-    width: windows.map((w) => w.end - w.start),
-    y: windows.map((w) => time(w) / (w.compute + w.mpi) || null),
+    x: stretches.map((w) => (w.start + w.end) / 2),
+    width: stretches.map((w) => w.end - w.start),
+    y: stretches.map((w) => time(w) / busyTime(w) || null),
     marker: { color: colour, line: { width: 0 } },
-    customdata: windows.map((w) => formatSpan(w.start, w.end)),
+    customdata: stretches.map((w) => formatSpan(w.start, w.end)),
     hovertemplate: `${name}: %{y:.1%}<br>%{customdata}<extra></extra>`,
   });
   return [
     ...stacked.map((id) => bars(clusterName(id), clusterColour(id), (w) => inCluster(w, id))),
     bars("Other compute", data.colours.noise, rest),
-    bars("MPI", data.colours.mpi, (w) => w.mpi),
+    bars(`In ${data.callsName}`, data.colours.call, (w) => w.mpi),
   ];
 }
 
@@ -35,66 +36,98 @@ function iterationTrace() {
     showlegend: false,
     x: windows.flatMap((w) => [w.start, w.end]),
     y: windows.flatMap((w) => [w.iteration_time, w.iteration_time]),
-    line: { color: data.colours.mpi, width: 1.5 },
+    line: { color: themeColour("ink"), width: 1.5 },
     hovertemplate: "%{y:.3~s}s an iteration<extra></extra>",
   };
 }
 
 // A region may be far narrower than a pixel, so each has a marker as well as its bar.
-function regionTrace(name, symbol, regions) {
+function regionTrace(name, symbol, sign, regions, labelled) {
+  const color = themeColour("ink");
   return {
     type: "scatter",
     mode: "markers+text",
     yaxis: "y3",
     name,
-    x: regions.map((r) => (r.start + r.end) / 2),
+    meta: { sign },
+    showlegend: regions.length > 0,
+    x: regions.map(middleOf),
     y: regions.map(() => 0),
-    error_x: { array: regions.map((r) => (r.end - r.start) / 2), width: 0, thickness: 4, color: "black" },
-    text: regions.map((r) => String(r.id)),
+    error_x: { array: regions.map((r) => (r.end - r.start) / 2), width: 0, thickness: 3, color },
+    text: regions.map((r) => (labelled.has(r) ? String(r.id) : "")),
     textposition: "top center",
     cliponaxis: false,
-    marker: { color: "black", size: 9, symbol },
-    customdata: regions.map((r) => plotText(`${r.kind}, ${formatSpan(r.start, r.end)}`)),
-    hovertemplate: "Region %{text}: %{customdata}<extra></extra>",
+    marker: { color, size: 9, symbol },
+    customdata: regions.map((r) => `Region ${r.id}: ${plotText(r.kind)}<br>${formatSpan(r.start, r.end)}`),
+    hovertemplate: "%{customdata}<extra></extra>",
   };
 }
 
-function stageMarks() {
+const middleOf = ({ start, end }) => (start + end) / 2;
+
+// Those whose numbers have room. `scale` is in pixels a second.
+function labelledRegions(scale) {
+  const labelled = [];
+  for (const region of data.regions) {
+    if (labelled.every((other) => Math.abs(middleOf(other) - middleOf(region)) * scale > 20)) labelled.push(region);
+  }
+  return new Set(labelled);
+}
+
+function disturbanceTrace() {
+  return {
+    type: "scatter",
+    mode: "lines",
+    yaxis: "y3",
+    name: "Machine disturbed",
+    showlegend: data.disturbances.length > 0,
+    x: data.disturbances.flatMap((d) => [d.start, d.end, null]),
+    y: data.disturbances.flatMap(() => [-0.75, -0.75, null]),
+    line: { color: "#ee3377", width: 4 },
+    hoverinfo: "name",
+  };
+}
+
+function stageMarks(scale) {
   const main = data.stages.filter((stage) => (stage.role ?? "main") === "main");
-  const whole = { type: "rect", yref: "paper", y0: 0, y1: 1 };
-  const shapes = [
-    ...main.map((s) => ({ ...whole, x0: s.start, x1: s.end, line: { color: "#1c2530", width: 1, dash: "dot" } })),
-    ...data.disturbances.map((d, i) => ({
-      ...{ ...whole, y1: 0.025, x0: d.start, x1: d.end, line: { width: 0 }, fillcolor: "#ee3377" },
-      ...{ name: "Machine disturbed", showlegend: i === 0 },
-    })),
-  ];
+  const line = { color: themeColour("faint"), width: 1, dash: "dot" };
+  const edges = new Set(main.flatMap((stage) => [stage.start, stage.end]));
+  const shapes = [...edges].map((x) => ({ type: "line", yref: "paper", y0: 0, y1: 1, x0: x, x1: x, line }));
   const annotations = main.map((stage, i) => {
-    const share = (stage.end - stage.start) / data.elapsed;
-    const text = share > 0.15 ? `Stage ${i + 1}: behaviour ${stage.behaviour}` : share > 0.02 ? `${i + 1}` : "";
-    return { text, x: (stage.start + stage.end) / 2, y: 1, yref: "paper", yanchor: "bottom", showarrow: false };
+    const room = (stage.end - stage.start) * scale;
+    const text = room > 150 ? `Stage ${i + 1}: behaviour ${stage.behaviour}` : room > 60 ? `Stage ${i + 1}` : room > 18 ? `${i + 1}` : "";
+    return { text, x: middleOf(stage), y: 1, yref: "paper", yanchor: "bottom", showarrow: false };
   });
   return { shapes, annotations };
 }
 
-painters.stages = async (parent) => {
-  if (!windows.length) return;
-  parent.parentNode.firstChild.after(parent); // The plot comes before the table of stages.
+function historyFigure(width) {
   const periodic = windows.some((w) => w.iteration_time);
+  const scale = (width - TIME_MARGINS.l - TIME_MARGINS.r) / windows.at(-1).end;
   const layout = {
-    height: periodic ? 340 : 260,
+    height: periodic ? 350 : 260,
     barmode: "stack",
-    legend: { traceorder: "reversed" },
-    margin: { t: 22, r: 150 },
-    xaxis: { title: { text: "Time since MPI_Init (s)" }, range: [0, windows.at(-1).end], anchor: periodic ? "y2" : "y", showgrid: false },
-    yaxis: { title: { text: "Ranks' time" }, domain: [periodic ? 0.33 : 0, 0.87], range: [0, 1], tickformat: ".0%", fixedrange: true },
-    yaxis2: { title: { text: "Iteration" }, domain: [0, 0.28], rangemode: "tozero", tickformat: "~s", ticksuffix: "s", nticks: 4 },
-    yaxis3: { domain: [0.88, 1], range: [-0.5, 1.5], visible: false, fixedrange: true },
-    ...stageMarks(),
+    margin: { ...TIME_MARGINS, t: 22 },
+    xaxis: { ...timeAxis(), anchor: periodic ? "y2" : "y" },
+    yaxis: { title: { text: "Ranks' time" }, domain: [periodic ? 0.33 : 0, 0.84], range: [0, 1], tickformat: ".0%", fixedrange: true },
+    yaxis2: { title: { text: "Iteration" }, domain: [0, 0.27], rangemode: "tozero", tickformat: "~s", ticksuffix: "s", nticks: 4 },
+    yaxis3: { domain: [0.84, 1], range: [-1, 1.6], visible: false, fixedrange: true },
+    ...stageMarks(scale),
   };
+  const labelled = labelledRegions(scale);
   const regions = [
-    regionTrace("Kept outlier", "x", data.regions.filter((r) => r.kind === "outlier")),
-    regionTrace("Kept region", "diamond", data.regions.filter((r) => r.kind !== "outlier")),
+    regionTrace("Kept region", "diamond", "◆", data.regions.filter((r) => r.kind !== "outlier"), labelled),
+    regionTrace("Kept slow iteration", "x", "✖", data.regions.filter((r) => r.kind === "outlier"), labelled),
   ];
-  await plot(addDiv(parent), [...shareTraces(), ...(periodic ? [iterationTrace()] : []), ...regions], layout);
+  return { data: [...shareTraces(), ...(periodic ? [iterationTrace()] : []), ...regions, disturbanceTrace()], layout };
+}
+
+painters.stages = (parent) => {
+  parent.previousSibling.before(parent); // The plot comes before the table of stages.
+  const [plot, note] = [new Plot(parent, "stages", "time"), addNote(parent)];
+  return () => {
+    if (!windows.length) return;
+    note.textContent = busyTime(stretches.at(-1)) ? "" : "At the end, the plot is blank where no burst or call has ended.";
+    return plot.show(historyFigure);
+  };
 };

@@ -13,38 +13,62 @@ function lowLoad() {
   return Math.min(0.8, Math.floor(10 * (sorted[Math.floor(sorted.length / 10)] ?? 0)) / 10);
 }
 
-function loadMap(parent, names, loadOf, y, yaxis) {
-  const z = names.map((_, row) => windows.map((w) => loadOf(w, row)));
+// A colour bar under the plot, where it takes none of the width.
+const COLOUR_BAR = { orientation: "h", thickness: 8, lenmode: "pixels", len: 240, x: 0.98, xanchor: "right", yref: "container", y: 0, yanchor: "bottom", ypad: 4, outlinewidth: 0, tickangle: 0, nticks: 5 };
+
+// A rank that ended no burst or call in a stretch was still in one, which a later stretch counts.
+function filledFromLater(loads) {
+  for (let i = loads.length - 2; i >= 0; i--) if (!Number.isFinite(loads[i])) loads[i] = loads[i + 1];
+  return loads;
+}
+
+function loadFigure(names, z, y, yaxis) {
   const trace = {
     type: "heatmap",
-    x: [...windows.map((w) => w.start), windows.at(-1).end],
+    x: [...stretches.map((w) => w.start), stretches.at(-1).end],
     y,
     z,
     zmin: lowLoad(),
     zmax: 1,
     colorscale: "Viridis",
-    colorbar: { tickformat: ".0%", thickness: 12, ypad: 0 },
-    customdata: names.map((name) => windows.map(() => name)),
+    colorbar: { ...COLOUR_BAR, tickformat: ".0%" },
+    customdata: names.map((name) => stretches.map(() => name)),
     hoverongaps: false,
     hovertemplate: "%{customdata} at %{x:.1f} s: %{z:.1%}<extra></extra>",
   };
-  const height = Math.min(300, 90 + 26 * names.length);
-  const xaxis = { title: { text: "Time since MPI_Init (s)" }, range: [0, windows.at(-1).end] };
-  return plot(addDiv(parent), [trace], { xaxis, yaxis: { ...yaxis, autorange: "reversed" }, height, margin: { t: 8, r: 150 } });
+  const margin = { ...TIME_MARGINS, t: 8, b: 84, autoexpand: yaxis.type === "category" };
+  const height = Math.min(330, 110 + 26 * names.length);
+  return { data: [trace], layout: { xaxis: timeAxis(), yaxis: { ...yaxis, autorange: "reversed" }, height, margin } };
 }
 
-painters.load = async (parent) => {
-  const bins = rankBins(extent(windows.map((w) => w.load.length))[1], data.ranks_per_bin);
-  await loadMap(parent, bins.names, (w, row) => w.load[row], bins.edges, rankAxis("Rank"));
-  if (data.ranks_per_bin > 1) addNote(parent, `Ranks are binned: each row is the mean of ${data.ranks_per_bin}.`);
-  const hosts = [...new Set(windows.flatMap((w) => w.hosts))].sort(new Intl.Collator("en", { numeric: true }).compare);
-  if (hosts.length < 2) return;
+function rankLoadFigure() {
+  const { names, edges } = rankBins(extent(stretches.map((w) => w.load.length))[1], data.ranks_per_bin);
+  const z = names.map((_, row) => filledFromLater(stretches.map((w) => w.load[row])));
+  return loadFigure(names, z, edges, rankAxis("Rank"));
+}
+
+function hostLoadFigure(hosts) {
   const names = hosts.map(plotText);
-  await loadMap(parent, names, (w, row) => w.hostLoad[w.hosts.indexOf(hosts[row])], names, { type: "category", nticks: 12 });
-  if (windows.some((w) => w.hosts.length < hosts.length)) addNote(parent, "A gap is a host that gave no figure in that window, or was not among the most extreme.");
+  const z = hosts.map((host) => stretches.map((w) => w.hostLoad[w.hosts.indexOf(host)]));
+  return loadFigure(names, z, names, { type: "category", nticks: 12 });
+}
+
+painters.load = (parent) => {
+  const [byRank, rankNote] = [new Plot(parent, "ranks", "time"), addNote(parent)];
+  let byHost, hostNote;
+  return async () => {
+    await byRank.show(rankLoadFigure);
+    if (data.ranks_per_bin > 1) rankNote.textContent = `Ranks are binned: each row is the mean of ${data.ranks_per_bin}.`;
+    const hosts = [...new Set(stretches.flatMap((w) => w.hosts))].sort(new Intl.Collator("en", { numeric: true }).compare);
+    if (hosts.length < 2) return;
+    if (!byHost) [byHost, hostNote] = [new Plot(parent, "hosts", "time"), addNote(parent)];
+    await byHost.show(() => hostLoadFigure(hosts));
+    const gaps = stretches.some((w) => w.hosts.length < hosts.length);
+    hostNote.textContent = gaps ? "A gap is a host that gave no figure in that window, or was not among the most extreme." : "";
+  };
 };
 
-painters.traffic = async (parent) => {
+function trafficFigure() {
   const { bytes, ranks_per_bin: perBin } = data.traffic;
   const { edges, names } = rankBins(bytes.length, perBin);
   const trace = {
@@ -54,15 +78,23 @@ painters.traffic = async (parent) => {
     z: bytes.map((row) => row.map((sent) => sent || null)),
     zmin: 0,
     zmax: extent(bytes.flat())[1],
-    colorscale: [[0, "#dde6f0"], [1, "#14284b"]],
-    colorbar: { tickformat: "~s", ticksuffix: "B", thickness: 12 },
+    colorscale: [[0, themeColour("idle")], [1, themeColour("accent")]],
+    colorbar: { tickformat: "~s", ticksuffix: "B", thickness: 8, outlinewidth: 0, nticks: 5 },
     customdata: bytes.map((row, from) => row.map((sent, to) => `${names[from]} to ${names[to]}: ${formatSize(sent)}`)),
     hoverongaps: false,
     hovertemplate: "%{customdata}<extra></extra>",
   };
-  const frame = { showline: true, mirror: true, linecolor: "#dde2e8", constrain: "domain" };
+  const frame = { showline: true, mirror: true, constrain: "domain" };
   const yaxis = { ...rankAxis("Sender"), ...frame, autorange: "reversed", scaleanchor: "x" };
-  await plot(addDiv(parent), [trace], { xaxis: { ...rankAxis("Receiver"), ...frame }, yaxis, height: bytes.length > 8 ? 340 : 220, margin: { t: 8 } });
-  const binned = perBin > 1 ? ` Ranks are binned: each cell is the sum over ${perBin} senders and ${perBin} receivers.` : "";
-  addNote(parent, `Bytes of point-to-point messages over the whole run.${binned}`);
+  return { data: [trace], layout: { xaxis: { ...rankAxis("Receiver"), ...frame }, yaxis, height: bytes.length > 8 ? 340 : 200 } };
+}
+
+painters.traffic = (parent) => {
+  const [plot, note] = [new Plot(parent, "traffic"), addNote(parent)];
+  return () => {
+    const perBin = data.traffic.ranks_per_bin;
+    const binned = perBin > 1 ? ` Ranks are binned: each cell is the sum over ${perBin} senders and ${perBin} receivers.` : "";
+    note.textContent = `Bytes of point-to-point messages over the whole run.${binned}`;
+    return plot.show(trafficFigure);
+  };
 };

@@ -1,95 +1,106 @@
-// Draws the sections of report/sections.py. Strings reach the page only as text nodes.
+// Draws the sections of report/sections.py, and the menu that leads to them.
 
-const readBlock = (id) => JSON.parse(document.getElementById(id).textContent);
-const data = readBlock("data");
-// Other scripts add to these: by a section's key, what draws its plots; and what runs once all is drawn.
+// Other scripts add to this, by a section's key. Given the place for the section's plots, a painter sets up what
+// lasts, and returns the function that draws the present data there.
 const painters = {};
-const whenDrawn = [];
+// Runs before the plots are drawn, for what they need beyond the data.
+let prepare = async () => {};
 
-function element(tag, properties = {}, ...children) {
-  const node = Object.assign(document.createElement(tag), properties);
-  node.append(...children);
+const [main, menu] = ["main", "nav"].map((tag) => document.querySelector(tag));
+let sections = new Map();
+
+// A line that the terminal shows as an item of a list keeps its number or dash in the margin.
+function drawLine(line) {
+  const [, mark, text] = line.match(/^(?:(\d+\.|-) )?(.*)$/s);
+  const node = element("p", { className: mark ? "item" : "" }, text);
+  if (mark) node.dataset.mark = mark === "-" ? "•" : mark;
   return node;
 }
 
-function swatch(colour) {
-  const node = element("span", { className: "swatch" });
-  node.style.background = colour;
-  return node;
-}
-
-// Plotly reads a few HTML tags in its labels.
-const plotText = (text) => String(text).replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
-
-function unpack(text) {
-  const binary = atob(text);
-  const bytes = new Uint8Array(binary.length);
-  for (let i = 0; i < bytes.length; i++) bytes[i] = binary.charCodeAt(i);
-  return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate")));
-}
-
-const AXIS = { automargin: true, gridcolor: "#eceff3", zeroline: false, title: { standoff: 8 } };
-const TEMPLATE = {
-  layout: {
-    colorway: data.palette,
-    font: { family: "system-ui, sans-serif", size: 12, color: "#1c2530" },
-    margin: { l: 64, r: 16, t: 28, b: 44 },
-    hoverlabel: { namelength: -1 },
-    xaxis: AXIS,
-    yaxis: AXIS,
-  },
-};
-const CONFIG = {
-  responsive: true,
-  displaylogo: false,
-  doubleClick: "reset",
-  modeBarButtons: [["zoom2d", "pan2d", "resetScale2d", "toImage"]],
-};
-
-function plot(node, traces, layout, config = {}) {
-  const height = layout.height ?? 340;
-  node.style.height = `${height}px`;
-  return Plotly.react(node, traces, { template: TEMPLATE, ...layout, height }, { ...CONFIG, ...config });
-}
-
-function drawTable({ columns, align, rows, colours }) {
-  const line = (tag, cells) => element("tr", {}, ...cells.map((cell, i) => element(tag, { className: align[i] }, cell)));
-  const lines = rows.map((cells) => line("td", cells));
-  colours.forEach((colour, i) => lines[i].firstChild.prepend(swatch(colour)));
-  if (columns.some(Boolean)) lines.unshift(line("th", columns));
-  return element("div", { className: "scroll" }, element("table", {}, ...lines));
-}
-
-// Returns the place for the section's plots.
-function drawText(section, parent) {
-  const plots = element("div");
-  const node = element(
-    "section",
-    { id: section.key ?? "", className: section.half ? "half" : "" },
-    element("h2", {}, section.title),
-    ...section.lines.map((line) => element("p", {}, line)),
-    ...section.tables.map(drawTable),
-    plots,
-    ...section.notes.map((note) => element("p", { className: "note" }, note)),
-    ...section.commands.map((command) => element("pre", {}, command)),
-  );
-  parent.append(node);
-  return plots;
-}
-
-const addDiv = (parent, className = "") => parent.appendChild(element("div", { className }));
-
-async function start() {
-  const main = document.querySelector("main");
-  document.title = data.title;
-  main.append(element("h1", {}, data.title));
-  const places = data.sections.map((section) => drawText(section, main));
-  const library = await unpack(document.getElementById("plotly").textContent).text();
-  document.head.append(element("script", { textContent: library }));
-  for (const [i, section] of data.sections.entries()) {
-    for (const figure of section.figures) await plot(addDiv(places[i]), figure.data, figure.layout ?? {});
-    await painters[section.key]?.(places[i]);
+// One section on the page. Its nodes last, so that drawing it again keeps the reader's zoom and selection.
+class SectionView {
+  constructor(key) {
+    [this.heading, this.guide] = [element("h2"), element("p", { className: "note guide" })];
+    [this.above, this.below] = [element("div", { className: "text" }), element("div")];
+    this.plots = element("div", { id: `${key}-plots`, className: "plots" });
+    this.node = element("section", { id: key }, this.heading, this.guide, this.above, this.plots, this.below);
+    this.figures = [];
   }
-  whenDrawn.forEach((step) => step());
-  document.body.dataset.drawn = "true";
+
+  drawText(section) {
+    const text = JSON.stringify(section);
+    if (text === this.text) return;
+    this.text = text;
+    this.node.className = section.half ? "half" : "";
+    [this.heading.textContent, this.guide.textContent] = [section.title, section.guide ?? ""];
+    this.above.replaceChildren(...section.lines.map(drawLine), ...section.tables.flatMap((table) => drawTable(table, section.title)));
+    this.below.replaceChildren(
+      ...section.notes.map((note) => element("p", { className: "note" }, note)),
+      ...section.commands.map((command) => element("pre", {}, command)),
+    );
+  }
+
+  async drawPlots(section) {
+    for (const [i, figure] of section.figures.entries()) {
+      await (this.figures[i] ??= new Plot(this.plots, `${this.node.id} ${i}`)).show(() => figure);
+    }
+    this.paint ??= painters[section.key]?.(this.plots);
+    await this.paint?.();
+  }
 }
+
+function drawHeading() {
+  document.title = `onlinetrace: ${data.title.replace(/^onlinetrace:? /, "")}`;
+  for (const name of ["title", "command", "status"]) document.getElementById(name).textContent = data[name] ?? "";
+  const links = JSON.stringify(data.menu ?? []);
+  if (menu.dataset.links === links) return;
+  menu.dataset.links = links;
+  menu.replaceChildren(...(data.menu ?? []).map(({ key, link }) => element("a", { href: `#${key}` }, link)));
+}
+
+function drawText() {
+  drawHeading();
+  const before = sections;
+  const keys = data.sections.map((section, i) => section.key ?? `section-${i}`);
+  sections = new Map(keys.map((key) => [key, before.get(key) ?? new SectionView(key)]));
+  for (const [key, { node }] of before) if (!sections.has(key)) node.remove();
+  let previous = main.firstElementChild;
+  for (const [i, section] of [...sections.values()].entries()) {
+    section.drawText(data.sections[i]);
+    if (previous.nextElementSibling !== section.node) previous.after(section.node);
+    previous = section.node;
+  }
+}
+
+// The text comes first, since it needs nothing more.
+async function draw(latest) {
+  data = latest;
+  await inPlace(drawText);
+  if (!window.Plotly) {
+    const library = await unpack(document.getElementById("plotly").textContent).text();
+    document.head.append(element("script", { textContent: library }));
+  }
+  await prepare();
+  for (const [i, section] of [...sections.values()].entries()) await inPlace(() => section.drawPlots(data.sections[i]));
+  if (!("drawn" in document.body.dataset)) returnToPlace();
+  document.body.dataset.drawn = data.updated ?? "";
+}
+
+let drawnWidth = main.clientWidth;
+
+function refit() {
+  drawnWidth = main.clientWidth;
+  renderPictures();
+}
+
+// A browser prints without running scripts again, so the plots get the paper's width and colours beforehand.
+function fitPaper(printing) {
+  if (printing === document.documentElement.classList.contains("printing")) return;
+  document.documentElement.classList.toggle("printing", printing);
+  refit();
+}
+
+new ResizeObserver(() => requestAnimationFrame(() => main.clientWidth === drawnWidth || refit())).observe(main);
+matchMedia("(prefers-color-scheme: dark)").onchange = refit;
+addEventListener("beforeprint", () => fitPaper(true));
+addEventListener("afterprint", () => fitPaper(false));

@@ -1,30 +1,64 @@
 // What the plots of a run's report share.
 
-const ARRAYS = { float32: Float32Array, uint16: Uint16Array };
+const ARRAYS = { f: Float32Array, H: Uint16Array };
+const blocks = new Map();
+// A live page looks elsewhere.
+let findBlock = readBlock;
+let windows = [];
+let stretches = [];
 
-// The counterpart of report/columns.py.
-async function unpackColumns(id) {
-  const { columns, bytes, ...rest } = readBlock(id);
+// The counterpart of report/blocks.py.
+async function loadBlock(name) {
+  if (blocks.has(name)) return blocks.get(name);
+  const { columns, bytes, ...block } = await findBlock(name);
   const buffer = await unpack(bytes).arrayBuffer();
   let at = 0;
-  for (const [name, [type, size]] of Object.entries(columns)) {
-    rest[name] = new ARRAYS[type](buffer.slice(at, (at += size)));
+  for (const [column, [type, size]] of Object.entries(columns)) {
+    block[column] = new ARRAYS[type](buffer.slice(at, (at += size)));
   }
-  return rest;
+  blocks.set(name, block);
+  return block;
 }
 
-const windows = await Promise.all(data.windows.map(async (w, i) => ({ ...w, ...(await unpackColumns(`window-${i}`)) })));
+const busyTime = (w) => w.compute + w.mpi;
+// The time that a window holds, over the time that its ranks had.
+const fullness = (w) => busyTime(w) / (data.ranks * (w.end - w.start));
 
-// What the reader has chosen. It outlives the page's own reloads.
-const view = history.state ?? {};
+// A burst or call counts in the window in which it ends. One that began earlier leaves those before it short of time,
+// so they are drawn as one stretch with it. The last window's loads stand for the stretch.
+function joinWindows(all) {
+  const joined = [];
+  for (let stretch of all) {
+    const owes = (before) => busyTime(stretch) && (!busyTime(before) || (fullness(stretch) > 1.05 && fullness(before) < 0.9));
+    while (joined.length && owes(joined.at(-1))) {
+      const { start, compute, mpi, clusters } = joined.pop();
+      stretch = { ...stretch, start, compute: compute + stretch.compute, mpi: mpi + stretch.mpi, clusters: [...clusters, ...stretch.clusters] };
+    }
+    joined.push(stretch);
+  }
+  return joined;
+}
+
+prepare = async () => {
+  windows = await Promise.all(data.windows.map(loadBlock));
+  stretches = joinWindows(windows);
+  const named = new Set([...data.windows, ...Object.values(data.timelines)]);
+  for (const name of blocks.keys()) if (!named.has(name)) blocks.delete(name);
+};
+
+painters.verdict = painters.ending = (parent) => {
+  if (data.state === "running" && findBlock === readBlock) {
+    addNote(parent, `This is a copy of the report of ${new Date(data.updated).toLocaleString()}. It does not change.`);
+  }
+  return () => {};
+};
 
 const clusterColour = (id) => (id ? (data.clusterColours[id] ?? data.colours.minor) : data.colours.noise);
 const clusterName = (id) => (id ? `Cluster ${id}` : "No cluster");
 const legendName = (id) => (clusterColour(id) === data.colours.minor ? "Small clusters" : clusterName(id));
-const clusterWithCode = (id) => clusterName(id) + (data.clusters[id] ? ` at ${data.clusters[id]}` : "");
 
 function scaled(value, units) {
-  const [name, factor] = units.findLast(([, size]) => Math.abs(value) >= size) ?? units[0];
+  const [name, factor] = units.findLast(([, size]) => Math.abs(value) >= 0.9995 * size) ?? units[0];
   return `${Number((value / factor).toPrecision(3))} ${name}`;
 }
 const formatTime = (seconds) => scaled(seconds, [["ns", 1e-9], ["µs", 1e-6], ["ms", 1e-3], ["s", 1]]);
@@ -50,6 +84,6 @@ function rankAxis(title) {
   return { title: { text: title }, tick0: 0, dtick, tickformat: "d", showgrid: false };
 }
 
-const button = (label, title, onclick) => element("button", { title, ariaLabel: title, onclick }, label);
-const addNote = (parent, text = "") => parent.appendChild(element("p", { className: "note" }, text));
-const legendEntry = (colour, name) => element("span", {}, swatch(colour), name);
+// Plots over the run's time have one zoom, and margins that put their axes above each other.
+const TIME_MARGINS = { l: 62, r: 10, autoexpand: false };
+const timeAxis = () => ({ title: { text: "Time in the run (s)" }, range: [0, windows.at(-1).end], showgrid: false });

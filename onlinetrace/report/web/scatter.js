@@ -35,40 +35,49 @@ function scatterTraces(snapshot) {
     return {
       showlegend: clusterColour(id) !== data.colours.minor,
       type: "scatter",
+      uid: `cluster${id}`,
       mode: "markers",
-      name: id ? String(id) : "none",
+      name: clusterName(id),
       x: points.map((i) => snapshot.x[i] + aside(i)),
       y: points.map((i) => snapshot.y[i]),
       marker: { color: clusterColour(id), size: 5, opacity: 0.75 },
-      meta: plotText(clusterWithCode(id)),
       text: points.map((i) => data.scatter_axes.map((name, axis) => pointText(name, snapshot["xy"[axis]][i])).join(", ")),
-      hovertemplate: "%{meta}<br>%{text}<extra></extra>",
+      hovertemplate: `${clusterName(id)}<br>%{text}<extra></extra>`,
     };
   });
 }
 
 painters.scatter = (parent) => {
-  const sampled = windows.filter((w) => w.x.length);
-  if (!sampled.length) return addNote(parent, "No burst was long enough to be sampled.");
-  const last = sampled.length - 1;
-  const slider = element("input", { type: "range", min: 0, max: last, ariaLabel: "Snapshot" });
+  const slider = element("input", { type: "range", min: 0, ariaLabel: "Snapshot" });
   const label = element("output");
-  const step = (by) => () => show((view.snapshot = slider.valueAsNumber + by));
+  // The choice is kept as a time, because snapshots are merged as the job grows.
+  const step = (by) => () => {
+    if (!sampled[slider.valueAsNumber + by]) return;
+    view.snapshot = sampled[slider.valueAsNumber + by].end;
+    show(slider.valueAsNumber + by);
+  };
   const [back, forward] = [button("◀", "Previous snapshot", step(-1)), button("▶", "Next snapshot", step(1))];
   slider.oninput = step(0);
-  addDiv(parent, "controls").append(back, slider, forward, label);
-  const node = addDiv(parent);
-  const [xaxis, yaxis] = data.scatter_axes.map((name, i) => scatterAxis(name, "xy"[i]));
+  const [note, controls] = [addNote(parent, "No burst was long enough to be sampled."), addDiv(parent, "controls")];
+  controls.append(back, slider, forward, label);
+  const plot = new Plot(parent, "scatter");
+  let sampled, xaxis, yaxis;
 
   function show(index) {
-    const snapshot = sampled[index];
-    slider.value = index;
-    [back.disabled, forward.disabled] = [index === 0, index === last];
+    const [snapshot, last] = [sampled[index], sampled.length - 1];
+    [slider.max, slider.value] = [last, index];
+    [back.ariaDisabled, forward.ariaDisabled] = [index === 0, index === last];
     label.value = `${index + 1} of ${last + 1}: ${formatSpan(snapshot.start, snapshot.end)}`;
-    const legend = { title: { text: "Cluster" }, itemsizing: "constant", orientation: "h", y: 1, yanchor: "bottom" };
-    const layout = { xaxis, yaxis, legend, showlegend: true, height: 270, uirevision: 1 };
-    return plot(node, scatterTraces(snapshot), structuredClone(layout));
+    return plot.show(() => ({ data: scatterTraces(snapshot), layout: { xaxis, yaxis, height: 250 } }));
   }
-  // The last snapshot of a job that has ended is its shut-down.
-  return show(Math.min(view.snapshot ?? (data.state === "running" ? last : last >> 1), last));
+
+  return () => {
+    sampled = windows.filter((w) => w.x.length);
+    [note.hidden, controls.hidden] = [sampled.length > 0, !sampled.length];
+    if (!sampled.length) return;
+    [xaxis, yaxis] = data.scatter_axes.map((name, i) => scatterAxis(name, "xy"[i]));
+    const chosen = sampled.findIndex((w) => w.end >= view.snapshot);
+    // The last snapshot of a job that has ended is its shut-down.
+    return show(chosen >= 0 ? chosen : (sampled.length - 1) >> (data.state === "running" ? 0 : 1));
+  };
 };

@@ -1,0 +1,110 @@
+"""A rank's lanes, marks, file accesses and samples, in tracks whose ranges never overlap."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from onlinetrace.arrays import Array, Columns, groups, rows_at, run_starts
+from onlinetrace.model.source import IO, MARKS, SAMPLES, SPANS
+from onlinetrace.model.spans import LANES_OF_DEVICE, ON_HOST, lane_keys, lane_name
+from onlinetrace.notify import printable
+from onlinetrace.store.folder import RunFolder
+from onlinetrace.store.streams import StreamFiles, joined
+
+_TITLES = {MARKS: "marks", IO: "I/O", SAMPLES: "samples"}
+_NAMED_BY = {
+    SPANS: ("kind", "name"),
+    MARKS: ("name",),
+    IO: ("operation", "path"),
+    SAMPLES: ("function", "module"),
+}
+DEEPEST = 16  # levels of marks
+
+
+class Track(NamedTuple):
+    """`rows` has `start`, `end`, `bytes`, and `name` as an index of the names. A sample has no length."""
+
+    rank: int
+    kind: str
+    level: int
+    rows: Columns
+
+    @property
+    def is_on_device(self) -> bool:
+        return self.kind == SPANS and self.level >= LANES_OF_DEVICE
+
+    @property
+    def title(self) -> str:
+        if self.kind == SPANS:
+            return lane_name(self.level)
+        return _TITLES[self.kind] + (f", level {self.level + 1}" if self.level else "")
+
+
+class Tracks(NamedTuple):
+    names: list[str]
+    tracks: list[Track]
+
+
+def tracks_of(folder: RunFolder, region: int, ranks: list[int], start: int, end: int) -> Tracks:
+    """What overlaps that time, cut to it."""
+    found = Tracks([], [])
+    for kind, (rows, names) in _read(folder, region, tuple(ranks)).items():
+        rows = rows_at(rows, (rows["end"] >= start) & (rows["start"] <= end))
+        used, index = np.unique(rows["name"], return_inverse=True)
+        rows |= {name: rows[name].clip(start, end) for name in ("start", "end")} | {
+            "name": index + len(found.names)
+        }
+        found.names.extend(names[number] for number in used.tolist())
+        firsts = np.flatnonzero(run_starts(rows["rank"], rows["level"])).tolist()
+        for first, last in zip(firsts, [*firsts[1:], None], strict=False):
+            own = rows_at(rows, slice(first, last))
+            own["end"] = np.minimum(own["end"], np.append(own["start"][1:], end))
+            found.tracks.append(Track(int(own["rank"][0]), kind, int(own["level"][0]), own))
+    found.tracks.sort(key=lambda track: track.rank)
+    return found
+
+
+@lru_cache(maxsize=1)
+def _read(folder: RunFolder, region: int, ranks: tuple[int, ...]) -> dict[str, tuple[Columns, list[str]]]:
+    """By kind, the rows in order of rank, level and time, and their names."""
+    found = {}
+    for kind, named_by in _NAMED_BY.items():
+        if parts := list(StreamFiles(folder, kind).parts(region, list(ranks))):
+            rows = joined(parts)
+            name, examples = groups(*(rows[column] for column in named_by))
+            words = zip(
+                *([parts[-1].texts[i] for i in rows[column][examples]] for column in named_by), strict=True
+            )
+            names = [_name(kind, *each) for each in words]
+            level = (
+                _levels(rows)
+                if kind == MARKS
+                else lane_keys(rows.get("device", np.array(ON_HOST)), rows["lane"])
+            )
+            kept = {
+                "name": name,
+                "level": level,
+                "bytes": np.maximum(rows.get("bytes", np.zeros_like(name)), 0),
+            }
+            kept |= {column: rows[column] for column in ("rank", "start", "end")}
+            order = np.lexsort((rows["end"], rows["start"], level, rows["rank"]))
+            found[kind] = rows_at(kept, order[(level[order] < DEEPEST) | (kind != MARKS)]), names
+    return found
+
+
+def _name(kind: str, *words: str) -> str:
+    return printable(words[0] or f"[{words[1]}]" if kind == SAMPLES else " ".join(words))
+
+
+def _levels(rows: Columns) -> Array:
+    """How many of its rank's marks are open as each begins."""
+    count = len(rows["start"])
+    times, steps = (
+        np.append(rows["start"], np.maximum(rows["end"], rows["start"] + 1)),
+        np.repeat([1, -1], count),
+    )
+    order = np.lexsort((-np.tile(rows["end"], 2), steps, times, np.tile(rows["rank"], 2)))
+    open_after = np.empty(2 * count, int)
+    open_after[order] = np.cumsum(steps[order])
+    return open_after[:count] - 1

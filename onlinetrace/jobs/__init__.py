@@ -1,0 +1,1 @@
+"""Many runs at once: which lost the most core-hours, and why."""

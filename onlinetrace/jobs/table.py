@@ -1,0 +1,20 @@
+"""The jobs as a Parquet file."""
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from onlinetrace.jobs.row import Row
+from onlinetrace.store.layout import Json
+
+_TYPES = {
+    "tags": pa.map_(pa.string(), pa.string()),
+    **dict.fromkeys(("exit_status", "peak_memory", "ranks"), pa.int64()),
+    **dict.fromkeys(("elapsed", "efficiency", "core_hours", "lost_core_hours"), pa.float64()),
+}
+
+
+def as_parquet(rows: list[Json]) -> bytes:
+    schema = pa.schema([(name, _TYPES.get(name, pa.string())) for name in Row.model_fields])
+    sink = pa.BufferOutputStream()
+    pq.write_table(pa.Table.from_pylist(rows, schema), sink, compression="zstd")
+    return bytes(sink.getvalue())
