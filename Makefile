@@ -5,13 +5,13 @@ BIN := $(abspath $(VENV))/bin
 
 # PyPI's MPICH stands in where the machine has no MPI.
 MPI_EXTRA := $(if $(shell command -v mpicc >/dev/null && command -v mpiexec),,mpich)
-BUILT_FROM := pyproject.toml CMakeLists.txt onlinetrace/records.py $(wildcard launcher/*/*.*)
-STRICT := $(if $(CI),-C cmake.define.ONLINETRACE_STRICT=ON)
+BUILT_FROM := pyproject.toml CMakeLists.txt onlinetrace/model/records.py $(wildcard onlinetrace/model/calls.*) $(wildcard launcher/*/*.*)
+STRICT := $(if $(CI),--config-settings cmake.define.ONLINETRACE_STRICT=ON)
 comma := ,
 
 export PATH := $(BIN):$(PATH)
 
-.PHONY: demo test lint develop clean
+.PHONY: demo test lint develop wheel clean
 
 demo: $(VENV)/installed
 	mkdir -p build/demo && rm -rf build/demo/run
@@ -22,13 +22,14 @@ demo: $(VENV)/installed
 	"$(BIN)/onlinetrace" report build/demo/run
 
 test: develop
-	"$(BIN)/pytest" $(TESTS)
+	"$(BIN)/python" -m tests.run $(TESTS)
 
 lint: develop
 	"$(BIN)/ruff" check
 	"$(BIN)/ruff" format --check
 	"$(BIN)/mypy"
 	"$(BIN)/lint-imports"
+	"$(BIN)/python" launcher/check_circles.py
 
 develop: $(VENV)/installed-for-tests
 
@@ -39,5 +40,26 @@ $(VENV)/installed $(VENV)/installed-for-tests: $(BUILT_FROM)
 	"$(BIN)/pip" install --quiet $(STRICT) --editable ".$(if $(EXTRAS),[$(EXTRAS)])"
 	touch "$@" "$(VENV)/installed"
 
+# A wheel for glibc 2.28 (RHEL 8) and later, in dist/. Needs micromamba, for conda-forge's compiler and C library.
+MACHINE := $(shell uname -m)
+CONDA_PLATFORM := linux-$(MACHINE:x86_64=64)
+TOOLCHAIN := $(abspath build/toolchain)
+WHEEL_CC := $(TOOLCHAIN)/bin/$(MACHINE)-conda-linux-gnu-gcc
+
+wheel: $(TOOLCHAIN)/installed
+	rm -rf build/wheel dist/*.whl
+	CC="$(WHEEL_CC)" "$(TOOLCHAIN)/python/bin/pip" wheel --quiet --no-deps $(STRICT) --wheel-dir build/wheel .
+	PATH="$(TOOLCHAIN)/python/bin:$$PATH" \
+		auditwheel repair --plat manylinux_2_28_$(MACHINE) --only-plat --wheel-dir dist build/wheel/*.whl
+
+# Conda's specs for the compiler go, as they would write the toolchain's path into what it links.
+$(TOOLCHAIN)/installed:
+	micromamba create --yes --quiet --prefix "$(TOOLCHAIN)" --channel conda-forge \
+		gcc_impl_$(CONDA_PLATFORM)=12 sysroot_$(CONDA_PLATFORM)=2.28
+	rm "$$("$(WHEEL_CC)" -print-file-name=specs)"
+	$(PYTHON) -m venv "$(TOOLCHAIN)/python"
+	"$(TOOLCHAIN)/python/bin/pip" install --quiet auditwheel patchelf
+	touch "$@"
+
 clean:
-	rm -rf "$(VENV)" build
+	rm -rf "$(VENV)" build dist

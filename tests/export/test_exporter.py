@@ -1,17 +1,26 @@
+import errno
+import os
 import re
+import shutil
+import signal
+import sys
+import tracemalloc
 from collections import Counter
 
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import onlinetrace
+from onlinetrace.cli.main import main
 from onlinetrace.errors import InputError
-from onlinetrace.export import perfetto
 from onlinetrace.export.fitting import Claim, share
 from onlinetrace.export.formats import FORMATS
-from onlinetrace.export.otf2 import writer as otf2_writer
-from onlinetrace.export.paraver import records
-from onlinetrace.store import layout
+from onlinetrace.store import layout, spill
 from tests.support import made_run
 from tests.support.exports import print_otf2, read_paraver, read_perfetto
 from tests.support.jobs import CLI, bytes_under, run
@@ -81,6 +90,8 @@ def test_a_region_without_iterations_is_cut_by_time(tmp_path, export, monkeypatc
     assert kinds["MPI_ISEND"] + kinds["MPI_SEND"] == kinds["MPI_IRECV"] + kinds["MPI_RECV"] > 0
     assert kinds["MPI_COLLECTIVE_END"] % 2 == 0
     assert 29_000 < bytes_under(output) <= 30_000
+    monkeypatch.setattr(spill, "BATCH", 300)
+    assert contents(export(tmp_path, "otf2", "--budget", "30kB")) == contents(output)
 
 
 def test_paraver_is_compressed_only_when_a_behaviour_would_be_lost(long, export):
@@ -117,24 +128,64 @@ def test_shares_stay_within_the_budget_and_leave_no_room(shapes, budget):
         assert n == claim.steps or used + claim.size(n + 1) - (claim.size(n) if n else 0) > 0.995 * budget
 
 
-@pytest.mark.parametrize("format", FORMATS)
-def test_batches_do_not_show_in_the_result(ring, export, monkeypatch, format):
-    def contents(folder):
-        return [
-            path.read_bytes()
-            for path in sorted(folder.rglob("*"))
-            if path.suffix in (".prv", ".evt", ".pftrace")
-        ]
+def contents(folder):
+    """An OTF2 archive's anchor has a random id."""
+    return [path.read_bytes() for path in sorted(folder.rglob("*.*")) if path.suffix != ".otf2"]
 
-    whole = contents(export(ring, format))
-    for module in (records, perfetto, otf2_writer):
-        monkeypatch.setattr(module, "BATCH", 4)
-    assert contents(export(ring, format)) == whole != []
+
+@pytest.mark.parametrize("format", FORMATS)
+@pytest.mark.parametrize("options", [[], ["--ranks", "1-2", "--budget", "19kB"]])
+def test_batches_do_not_show_in_the_result(tmp_path, export, monkeypatch, format, options):
+    folder = make_run(tmp_path, iterations=20 if options else 4, per_chunk=10, kinds=("final",))
+    whole = contents(export(folder, format, *options))
+    monkeypatch.setattr(spill, "BATCH", 43 if options else 7)
+    assert contents(export(folder, format, *options)) == whole != []
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_a_longer_trace_takes_no_more_memory(tmp_path, export, monkeypatch, format):
+    """Each trace is one file, of one rank that sends itself messages."""
+    monkeypatch.setattr(spill, "BATCH", 2000)
+    monkeypatch.setattr(made_run, "STEPS", made_run.STEPS[:5])
+
+    def peak(name, iterations):
+        folder = make_run(tmp_path / name, ranks=1, iterations=iterations, per_chunk=iterations)
+        tracemalloc.start()
+        try:
+            export(folder, format)
+            return tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+
+    peak("imports", 1)
+    assert peak("long", 4000) < 1.5 * peak("short", 1000)
+
+
+def test_a_lack_of_memory_or_temporary_room_is_one_line(ring, tmp_path, monkeypatch, capsys):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    def too_large(*_):
+        return np.empty(1 << 60, np.uint8)
+
+    monkeypatch.setattr(spill, "BATCH", 50)
+    monkeypatch.setattr(signal, "signal", lambda *_: None)
+    monkeypatch.setattr(
+        sys, "argv", ["", "export", str(ring), "--format", "paraver", "--output", str(tmp_path)]
+    )
+    for failure, fix in ((full, "Set TMPDIR"), (too_large, "Out of memory. Raise")):
+        monkeypatch.setattr(os, "posix_fallocate", failure)
+        with pytest.raises(SystemExit, match="2"):
+            main()
+        [line] = capsys.readouterr().err.splitlines()
+        assert fix in line
+        assert not any(tmp_path.iterdir())
 
 
 @pytest.mark.parametrize("format", FORMATS)
 def test_odd_names_break_no_export(tmp_path, export, format):
     folder = make_run(tmp_path, source='<img src=x onerror=alert(1)> "it\'s": é%s\n\nEVENT_TYPE\udcff.c')
+    assert "EVENT_TYPE?.c" in str(onlinetrace.open(folder).sites().to_pylist())
     stem = export(folder, format) / "region-1"
     assert calls_in(stem, format).total() == 24 * len(CALLS)
     text = {
@@ -143,6 +194,14 @@ def test_odd_names_break_no_export(tmp_path, export, format):
         "perfetto": lambda: read_perfetto(stem).slices[0].name,
     }[format]()
     assert '<img src=x onerror=alert(1)> "it\'s": é%s\\n' in text
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_folders_whose_names_are_not_utf_8(ring, tmp_path, format):
+    home = tmp_path / "caf\udce9"
+    shutil.copytree(ring, home / "run")
+    run([CLI, "export", home / "run", "--format", format, "--output", home / "out"])
+    assert calls_in(home.rename(tmp_path / "plain") / "out" / "region-1", format).total() == 24 * len(CALLS)
 
 
 @pytest.mark.parametrize(
@@ -163,13 +222,30 @@ def test_bad_options_name_their_cause(ring, export, options, cause):
 def test_nothing_is_overwritten_and_a_failure_leaves_nothing(tmp_path):
     folder = make_run(tmp_path / "run", kinds=("representative", "final"))
     command = [CLI, "export", folder, "--format", "Paraver", "--output"]
-    (tmp_path / "region-2.prv").write_text("mine")
-    refused = run([*command, tmp_path], check=False)
-    assert (refused.returncode, "exists already" in refused.stderr) == (2, True)
-    assert (tmp_path / "region-2.prv").read_text() == "mine"
+    for mine in (tmp_path / name for name in ("region-2.prv", "region-1.pcf", "onlinetrace-report.txt")):
+        mine.write_text("mine")
+        refused = run([*command, tmp_path], check=False)
+        assert (refused.returncode, f"{mine} exists already" in refused.stderr) == (2, True)
+        assert mine.read_text() == "mine" and {*tmp_path.iterdir()} == {folder, mine}
+        mine.unlink()
 
     chunk = layout.chunk_file(folder, 2, 0, 0)
     chunk.write_bytes(chunk.read_bytes()[:-50])
     failed = run([*command, tmp_path / "out"], check=False)
     assert (failed.returncode, f"{chunk} is damaged" in failed.stderr) == (2, True)
     assert not (tmp_path / "out").exists()
+
+
+def test_a_part_of_the_main_behaviour_comes_before_whole_iterations_of_another(tmp_path, export):
+    small = make_run(tmp_path / "small", kinds=("representative",) * 2, iterations=1)
+    large = make_run(tmp_path / "large", kinds=("representative",) * 2, iterations=300, per_chunk=300)
+    for path in layout.chunk_files(large, 1, 0):  # region 1 becomes one long iteration
+        table = pq.read_table(path)
+        column = table.schema.get_field_index("iteration")
+        pq.write_table(
+            table.set_column(column, "iteration", pc.multiply(table["iteration"], pa.scalar(0, pa.int32()))),
+            layout.region_folder(small, 1) / path.name,
+        )
+    output = export(small, "perfetto", "--budget", "30kB")
+    assert calls_in(output / "region-1", "perfetto") and bytes_under(output) <= 30_000
+    assert "Region 1 holds less than one iteration" in export.printed

@@ -3,9 +3,10 @@ from itertools import pairwise
 
 import pytest
 
-from onlinetrace.export.paraver import extrae
+from onlinetrace.model import extrae
+from tests.support import made_run
 from tests.support.exports import read_paraver
-from tests.support.made_run import CALLS
+from tests.support.made_run import CALLS, make_run
 
 
 @pytest.fixture
@@ -68,6 +69,10 @@ def test_types_and_values_are_extraes(trace):
     ("call", "kind", "state", "value"),
     [
         ("MPI_Sendrecv", 50000001, 16, 41),
+        ("MPI_Ssend", 50000001, 4, 34),
+        ("MPI_Recv_init", 50000001, 11, 116),
+        ("MPI_Cancel", 50000001, 15, 40),
+        ("MPI_Win_fence", 50000004, 17, 68),
         ("MPI_Barrier", 50000002, 13, 8),
         ("MPI_Iexscan", 50000002, 13, 215),
         ("MPI_Comm_split", 50000003, 15, 23),
@@ -77,6 +82,16 @@ def test_types_and_values_are_extraes(trace):
 )
 def test_other_calls_have_extraes_numbers(call, kind, state, value):
     assert (*extrae.type_and_state(call), extrae.VALUES[call]) == (kind, state, value)
+
+
+def test_cache_misses_are_a_native_event_since_their_cache_is_unknown(tmp_path, export, monkeypatch):
+    def counted(*arguments, rows=made_run._rows):
+        made = rows(*arguments)
+        return made | {"counter_cache-misses": made["counter_instructions"]}
+
+    monkeypatch.setattr(made_run, "_rows", counted)
+    labels = (export(make_run(tmp_path), "paraver") / "region-1.pcf").read_text()
+    assert labels.endswith("7 42000050 PAPI_TOT_INS [instructions]\n7 44000001 cache-misses\n")
 
 
 def test_messages_join_their_own_ends(trace):

@@ -1,13 +1,16 @@
 from collections import Counter
 
 import numpy as np
+import pytest
 from google.protobuf.wrappers_pb2 import UInt64Value
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from onlinetrace.export import protobuf
+from onlinetrace.model.records import Op
+from tests.support import made_run
 from tests.support.exports import read_perfetto
-from tests.support.made_run import CALLS
+from tests.support.made_run import CALLS, Step, make_run
 
 
 def test_each_rank_has_a_track_of_its_calls_and_clusters(ring, export):
@@ -28,12 +31,27 @@ def test_each_message_is_a_flow_from_its_send_to_its_receive(ring, export):
     assert Counter(
         (
             send.name,
-            arrival.name,
-            (int(arrival.track[-1]) - int(send.track[-1])) % 4,
-            arrival.end - send.start,
+            arrival.within.name,
+            (int(arrival.within.track[-1]) - int(send.track[-1])) % 4,
+            arrival.start - send.start,
         )
         for send, arrival in flows
     ) == {("MPI_Isend", "MPI_Waitall", 1, 257_000): 24, ("MPI_Send", "MPI_Recv", 3, 999_000): 20}
+
+
+@pytest.mark.parametrize(("late", "flight"), [(0, 40_000), (1, 1)], ids=["late sender", "clocks differ"])
+def test_a_flow_points_forwards_though_its_receive_began_first(tmp_path, export, monkeypatch, late, flight):
+    receive = Step("MPI_Recv", Op.RECV, 100, 540, to=-1, tag=1, late=-late)
+    monkeypatch.setattr(made_run, "STEPS", [Step("MPI_Send", Op.SEND, 500, 510, to=1, tag=1), receive])
+
+    def only_rank_0_sends(*arguments, rows=made_run._rows):
+        made = rows(*arguments)
+        kept = (made["rank"] == 0) == (made["op"] == Op.SEND)
+        return {name: column[kept] for name, column in made.items()}
+
+    monkeypatch.setattr(made_run, "_rows", only_rank_0_sends)
+    flows = read_perfetto(export(make_run(tmp_path, ranks=2), "perfetto") / "region-1").flows
+    assert [arrival.start - send.start for send, arrival in flows] == [flight] * (6 - late)
 
 
 @settings(derandomize=True, max_examples=50, deadline=None)

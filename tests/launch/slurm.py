@@ -46,12 +46,12 @@ class Slurm:
 
 
 @contextlib.contextmanager
-def cluster(folder):
+def cluster(folder, more_settings=""):
     if os.geteuid() != 0:
         lacking("root, for Slurm")
     # Control groups are named after the job, and are shared with any other Slurm on this machine.
     (folder / "slurm.conf").write_text(
-        SETTINGS.format(folder=folder, first_job=os.getpid() % 600_000 * 100 + 1)
+        SETTINGS.format(folder=folder, first_job=os.getpid() % 600_000 * 100 + 1) + more_settings
     )
     version = 2 if os.path.exists("/sys/fs/cgroup/cgroup.controllers") else 1
     (folder / "cgroup.conf").write_text(f"CgroupPlugin=cgroup/v{version}\n")

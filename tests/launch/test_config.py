@@ -67,6 +67,15 @@ def test_file_as_people_save_it(load, encoding):
     )
 
 
+@pytest.mark.parametrize(
+    ("text", "share"), [("0.7%", 0.007), (" 2 % ", 0.02), ("100%", 1), (".01%", 0.0001), ("Unlimited", None)]
+)
+def test_overhead_is_read_and_survives_being_written(load, text, share):
+    config = load(f"overhead: {text}")
+    assert config.overhead == load("overhead: 9%", overhead=text).overhead == share
+    assert load(config_file.dump(config)).overhead == share
+
+
 def test_empty_file_gives_the_defaults(load):
     assert load("# nothing yet\n") == Config()
 
@@ -79,9 +88,15 @@ MISTAKES = {
     "site.cores: 1": "indent `cores:`",
     "budget: 100": "job.yaml: budget: '100' needs a unit",
     "budget: 1kB": "too small for any trace. Give at least 20 kB",
+    "sampling: [97Hz]": "job.yaml: sampling: give one value",
+    'output: "\\UFFFFFFFF"': "escape that is no character",
     "budget: [1MB]": "budget: give one value",
     "budget: 1MB\nbudget: 2MB": "line 2: budget is set twice",
     "budget:1MB": "space after the colon",
+    "overhead: 0.5": "overhead: '0.5' is not a percentage",
+    "overhead: 0,5%": "Write it like 0.5%, or unlimited",
+    "overhead: 101%": "at most 100%",
+    "overhead: 0%": "Give at least 0.01%",
     "interval: 0s": "interval: 0 s is too small",
     "on_error: no": "'stop' or 'continue'",
     "clustering: hdbscan": "clustering: is a section",

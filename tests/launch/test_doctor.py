@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.recorder import checks
 from tests.support.jobs import CLI, need, run
 
 PROGRAMS = Path(__file__).parent / "programs"
@@ -20,6 +21,23 @@ def test_ready(doctor, own, tmp_path):
     for said in ("which can be traced", "own has debug information", "8 ranks at 4 MB", "--its-own-flag"):
         assert said in result.stdout
     assert ["ok", "counters", "task-clock"] in [line.split() for line in result.stdout.splitlines()]
+
+
+def test_counters_that_open_but_never_count(tmp_path):
+    """The recorder leaves out a counter that the kernel keeps off the hardware, so `doctor` must too."""
+    shim = checks.PROGRAMS / "crowded_counters.c"
+    run([need("cc"), "-DROOM=1", "-shared", "-fPIC", "-o", tmp_path / "idle.so", shim])
+    (tmp_path / "job.yaml").write_text("counters: [task-clock, page-faults]")
+    result = run(
+        [CLI, "doctor", "--config", "job.yaml"], cwd=tmp_path, env={"LD_PRELOAD": tmp_path / "idle.so"}
+    )
+    assert "Cannot read page-faults here" in result.stdout
+
+
+def test_a_limit_that_would_stop_the_tracing(tmp_path):
+    result = run([need("prlimit"), "--nofile=100", CLI, "doctor", "--ranks", 64], check=False, cwd=tmp_path)
+    assert result.returncode == 2
+    assert "256 open files (ulimit -n)" in " ".join(result.stdout.split())
 
 
 def test_stripped_library_and_python(doctor):

@@ -1,6 +1,7 @@
 """Whole jobs: what stays the application's own, and what is left behind."""
 
 import os
+import shutil
 import signal
 import subprocess
 from pathlib import Path
@@ -8,6 +9,7 @@ from pathlib import Path
 import pytest
 
 import onlinetrace
+from onlinetrace import config_file
 from tests.launch.watch import processes_in, report, wait_for
 from tests.support.jobs import RUN, mpirun, need, run, start, traced
 
@@ -26,8 +28,8 @@ def test_streams_and_status_are_its_own_and_nothing_is_left(tmp_path, mpi):
     # In a private /dev/shm, whatever is left is this job's.
     script = f"mount -t tmpfs none /dev/shm && echo typed | {script} && ls -A /dev/shm"
     result = run([need("unshare"), "--mount", "--map-root-user", "sh", "-c", script], cwd=tmp_path)
-    # mpiexec's exit must be enough, so nothing here waits. Only the keeper may still be on its way out.
-    assert set(processes_in(tmp_path)) <= {"keeper"}
+    # mpiexec's exit must be enough, so nothing here waits. Only the supervisor may still be on its way out.
+    assert set(processes_in(tmp_path)) <= {"supervisor"}
     assert (report(tmp_path / "run")["state"], barriers(tmp_path / "run")) == ("finished", 1000)
     assert (tmp_path / "run" / "report.html").exists()
     assert onlinetrace.open(tmp_path / "run").events().num_rows > 0
@@ -66,19 +68,58 @@ def test_launcher_of_another_mpi_is_named(tmp_path):
     assert os.listdir(tmp_path) == ["own"]
 
 
+def test_unknown_launcher_is_named_once(tmp_path):
+    run([need("mpicc.mpich"), "-o", tmp_path / "own", SOURCE])
+    result = run(
+        [need("mpiexec.mpich"), "-n", 2, "env", "-u", "MPI_LOCALNRANKS", RUN, "./own", 0], cwd=tmp_path
+    )
+    assert (result.stdout, result.stderr.count("\n"), os.listdir(tmp_path)) == ("started\n", 1, ["own"])
+    assert "not started by a launcher that it knows" in result.stderr
+
+
+def test_rank_comes_again_after_a_program_without_mpi(own, tmp_path):
+    """Rank 1 is let in first, and so keeps the agent waiting."""
+    first = f"until [ -e admitted ]; do sleep 0.05; done; {RUN} true; exec {RUN} --output run {own} 0"
+    second = [RUN, "--output", "run", "sh", "-c", f"touch admitted; exec {own} 0"]
+    launcher, _, _, *sharing = mpirun(2)
+    run([launcher, *sharing, "-n", 1, "sh", "-c", first, ":", "-n", 1, *second], cwd=tmp_path)
+    assert (barriers(tmp_path / "run"), report(tmp_path / "run")["job"]["command"]) == (1000, [str(own), "0"])
+
+
+def test_onlinetrace_run_inside_itself_is_traced_once(own, tmp_path):
+    result = run(traced(2, "run", "sh", "-c", f"{RUN} --output inner {own} 0; true"), cwd=tmp_path)
+    assert (barriers(tmp_path / "run"), os.listdir(tmp_path)) == (1000, ["run"])
+    assert "under onlinetrace-run already" in result.stderr
+
+
+@pytest.mark.parametrize("output", [[], ["--output", "r\udce9sultat"]], ids=["default", "named"])
+def test_names_that_are_not_utf_8(own, tmp_path, output):
+    (folder := tmp_path / "caf\udce9\n").mkdir()
+    shutil.copy(own, folder / "\udcff")
+    environment = {"SLURM_JOB_ID": "7\udcfe", "LD_LIBRARY_PATH": "/\udcfe", "LC_ALL": "C"}
+    result = run([RUN, *output, "./\udcff", 0, "\udce9"], cwd=folder, env=environment)
+    assert "ailed" not in result.stderr
+    (written,) = (path.parent for path in folder.glob("*/report.html"))
+    assert barriers(written) == 500
+    assert report(written)["job"]["command"] == ["./\ufffd", "0", "\ufffd"]
+    assert config_file.load(written / "config.yaml", {}, tmp_path).output == written
+    assert onlinetrace.open(written).events().num_rows > 0
+
+
 def test_our_processes_keep_to_the_sites_cores_and_outlast_signals(own, tmp_path):
     core = max(os.sched_getaffinity(0))
     (tmp_path / "site.yaml").write_text(f"site: {{cores: {core}}}")
     with start(traced(1, "run", "--config", "site.yaml", own, 0, "forever"), cwd=tmp_path) as job:
         try:
             wait_for(lambda: report(tmp_path / "run"))
-            ours = [processes_in(tmp_path)[role] for role in ("keeper", "agent", "front-end")]
+            ours = [processes_in(tmp_path)[role] for role in ("supervisor", "agent", "front-end")]
             assert [process.cpu_affinity() for process in ours] == [[core]] * 3
+            assert all(process.num_threads() <= 4 for process in ours)  # with ZeroMQ's two and Arrow's
             for process in ours:
                 process.send_signal(signal.SIGUSR1)  # as a scheduler does, to ask for a checkpoint
             before = report(tmp_path / "run")["elapsed"]
             wait_for(lambda: report(tmp_path / "run")["elapsed"] > before + 0.5)
-            assert all(role in processes_in(tmp_path) for role in ("keeper", "agent", "front-end"))
+            assert all(role in processes_in(tmp_path) for role in ("supervisor", "agent", "front-end"))
         finally:
             job.terminate()
             job.communicate()

@@ -1,13 +1,14 @@
 """onlinetrace-run up to the moment at which it becomes the program. No MPI is started."""
 
 import os
+import re
 import shutil
 import sys
 from pathlib import Path
 
 import pytest
 
-from onlinetrace.buffers.library import recorder_path
+from onlinetrace.sources.live.library import recorder_path
 from tests.support.jobs import RUN, mpirun, need, run
 
 PROGRAMS = Path(__file__).parent / "programs"
@@ -66,7 +67,8 @@ def test_on_error_continue(launch, tmp_path, words):
 
 
 def test_disabled(launch):
-    words = ["--budget", "nonsense", "--full", "--output=x", "sh", "-c", 'echo "[$ONLINETRACE_RECORDER]"']
+    words = ["--budget", "nonsense", "--overhead", "1%", "--full", "--output=x"]
+    words += ["sh", "-c", 'echo "[$ONLINETRACE_RECORDER]"']
     result = launch(*words, env={"ONLINETRACE_DISABLE": "1"})
     assert (result.returncode, result.stdout, result.stderr) == (0, "[]\n", "")
 
@@ -81,7 +83,7 @@ def test_program_without_mpi_leaves_nothing(launch, tmp_path):
     words = ["--help", "", "a b", "\udcff", *map(str, range(30_000))]
     script = f"import sys; assert sys.argv[1:5] == {words[:4]!r}; print(len(sys.argv)); sys.exit(5)"
     result = launch("--output", "new/run", sys.executable, "-c", script, *words)
-    assert (result.returncode, result.stdout, os.listdir(tmp_path / "new")) == (5, "30005\n", [])
+    assert (result.returncode, result.stdout, os.listdir(tmp_path)) == (5, "30005\n", [])
     assert "before any call of MPI_Init" in result.stderr
 
 
@@ -93,7 +95,8 @@ def test_program_inherits_only_the_preload(launch, tmp_path):
         set(r.stdout.splitlines()) for r in (run(look, env=job, cwd=tmp_path), launch(*look, env=job))
     )
     assert plain - traced == {"LD_PRELOAD=libm.so.6"}
-    preload, setting = sorted(traced - plain)
+    preload, setting, layer = sorted(traced - plain)
+    assert layer == f"OPENCL_LAYERS={recorder_path()}"
     assert preload == f"LD_PRELOAD=libm.so.6:{recorder_path()}"
     assert setting.startswith("ONLINETRACE_RECORDER=")
 
@@ -106,6 +109,34 @@ def test_programs_that_dislike_a_preload(launch, tmp_path, flag, said):
     result = launch("./app", env={"ASAN_OPTIONS": "detect_leaks=0"})
     assert result.returncode == 4
     assert said in result.stderr
+
+
+def with_own_libc(folder, older):
+    """A program with copies of the loader and the C library. If `older`, they lack the recorder's newest version."""
+    source, app = folder / "app.c", folder / "app"
+    source.write_text('#include <stdlib.h>\nint main(void) { return getenv("LD_PRELOAD") ? 5 : 4; }')
+    copies = [shutil.copy(path, folder) for path in re.findall(r"/\S+", run(["ldd", RUN]).stdout)]
+    loader = next(path for path in copies if Path(path).name.startswith("ld"))
+    run([need("cc"), "-o", app, source, f"-Wl,--dynamic-linker={loader},-rpath,{folder}"])
+    newest = max(map(int, re.findall(rb"GLIBC_2\.([0-9]{2})\0", recorder_path().read_bytes())))
+    for path in map(Path, [*copies, app] if older else []):
+        path.write_bytes(path.read_bytes().replace(b"GLIBC_2.%d\0" % newest, b"GLIBC_0.%d\0" % newest))
+    return app
+
+
+@pytest.mark.parametrize("script", [False, True])
+def test_program_with_an_older_c_library_runs_untraced(launch, tmp_path, script):
+    app = with_own_libc(tmp_path, older=True)
+    assert "not found" in run([app], env={"LD_PRELOAD": str(recorder_path())}, check=False).stderr
+    (tmp_path / "script").write_text(f"#!{app}\n")
+    (tmp_path / "script").chmod(0o755)
+    result = launch("./script" if script else "./app")
+    assert (result.returncode, result.stderr.count("\n")) == (4, 1)
+    assert re.search("runs untraced.*GLIBC_2.* not found", result.stderr)
+
+
+def test_program_with_a_c_library_of_its_own_that_will_do_is_traced(launch, tmp_path):
+    assert launch(with_own_libc(tmp_path, older=False)).returncode == 5
 
 
 @pytest.mark.parametrize("agent", [None, "#!/bin/sh\nexit 1\n"])
@@ -121,6 +152,8 @@ def test_program_runs_when_the_agent_cannot(tmp_path, agent):
 
 LAUNCHERS = {
     "Open MPI": ("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "PMIX_NAMESPACE"),
+    "mpirun_rsh": ("MV2_COMM_WORLD_RANK", "MV2_COMM_WORLD_SIZE", "MPISPAWN_MPIRUN_ID"),
+    "Flux": ("FLUX_TASK_RANK", "FLUX_JOB_SIZE", "FLUX_JOB_ID"),
     "PALS": ("PALS_RANKID", "PMI_SIZE", "PALS_APID"),
     "Slurm": ("SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_STEP_ID"),
 }
@@ -139,8 +172,41 @@ def test_ranks_of_one_job_share_a_socket(launch, launcher):
     assert first
 
 
+@pytest.mark.parametrize("instance", ["FLUX_JOB_ID_PATH", "FLUX_ENCLOSING_ID"])
+def test_equal_ids_in_two_flux_instances_are_two_jobs(launch, instance):
+    job = {"FLUX_JOB_ID": f"f{os.getpid()}", "FLUX_TASK_RANK": "1", "FLUX_JOB_SIZE": "4"}
+    assert socket_of(launch, **job, **{instance: "fA"}) != socket_of(launch, **job, **{instance: "fB"})
+
+
+@pytest.mark.parametrize(
+    "variables",
+    [
+        "PALS_APID={} PALS_RANKID=1 PMI_SIZE=34 PALS_LOCAL_SIZE=17",
+        "PALS_APID={} PALS_RANKID=1 PMI_SIZE=34 PMI_LOCAL_SIZE=17",
+        "FLUX_JOB_ID={} FLUX_TASK_RANK=1 FLUX_JOB_SIZE=17 FLUX_JOB_NNODES=1",
+        "MPISPAWN_MPIRUN_ID={} MV2_COMM_WORLD_RANK=1 MV2_COMM_WORLD_SIZE=34 MV2_COMM_WORLD_LOCAL_SIZE=17",
+    ],
+)
+def test_launcher_tells_how_many_ranks_share_the_host(launch, tmp_path, variables):
+    (tmp_path / "site.yaml").write_text("site: {memory_per_host: 201MB}")
+    job = dict(setting.split("=") for setting in variables.format(os.getpid()).split())
+    result = launch("--config", "site.yaml", "true", env=job)
+    assert result.returncode == 2
+    assert "too small for 17 ranks" in result.stderr
+
+
+def test_a_guess_at_the_hosts_ranks_stops_no_job(launch, tmp_path):
+    (tmp_path / "site.yaml").write_text("site: {memory_per_host: 201MB}")
+    job = {"PMIX_NAMESPACE": str(os.getpid()), "PMIX_RANK": "1"}
+    result = launch("--config", "site.yaml", "sh", "-c", "exit 6", env=job)
+    assert result.returncode == 6
+    assert "does not say how many ranks" in result.stderr
+
+
 def test_hydra_jobs_differ_and_their_hosts_agree(tmp_path):
     hydra = [need("mpiexec.mpich"), "-launcher", "fork", "-hosts", "localhost,127.0.0.2", "-n", "2"]
     jobs = [run([*hydra, RUN, "printenv", "ONLINETRACE_RECORDER"], cwd=tmp_path).stdout.split() for _ in "ab"]
-    assert [(len(job), len(set(job))) for job in jobs] == [(2, 1), (2, 1)]
-    assert jobs[0] != jobs[1]
+    for job in jobs:
+        common = job[0].partition(";rank=")[0]
+        assert sorted(job) == [f"{common};rank={rank}" for rank in range(2)]
+    assert not set(jobs[0]) & set(jobs[1])

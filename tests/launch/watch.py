@@ -23,7 +23,11 @@ def processes_in(folder):
         with contextlib.suppress(psutil.Error):
             if process.cwd() == str(folder) and process.pid != os.getpid():
                 words = " ".join([process.name(), *process.cmdline()])
-                roles = {"onlinetrace-kpr": "keeper", "onlinetrace-agent": "agent", ".frontend": "front-end"}
+                roles = {
+                    "onlinetrace-kpr": "supervisor",
+                    "onlinetrace-agent": "agent",
+                    ".frontend": "front-end",
+                }
                 found[next((role for sign, role in roles.items() if sign in words), process.pid)] = process
     return found
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from onlinetrace.records import UNKNOWN_ORDINAL, Op
+from onlinetrace.model.records import UNKNOWN_ORDINAL, Op
 
 PROGRAMS = Path(__file__).parent / "programs"
 
@@ -27,11 +27,11 @@ def source_lines(places):
 def totals_by_line(rank):
     """{(call, line): [count, bytes]} of the thread that initialised MPI."""
     sites = rank.memory.sites()
-    lines = source_lines([(site.module, site.offset) for site in sites if not site.python])
+    lines = source_lines([site.stack[0][:2] for site in sites if not site.python])
     totals = defaultdict(lambda: [0, 0])
     for edge in rank.memory.threads()[0].edges():
         site = sites[edge["site"]]
-        total = totals[site.call, site.offset if site.python else lines[site.module, site.offset]]
+        total = totals[site.call, site.stack[0].offset if site.python else lines[site.stack[0][:2]]]
         total[0] += int(edge["count"])
         total[1] += int(edge["bytes"])
     return dict(totals)
@@ -73,8 +73,9 @@ def assert_time_adds_up(rank):
 def written_truth(path):
     totals = defaultdict(lambda: [0, 0])
     for line, size, call in re.findall(r"^(\d+) (\d+) (\w+?)(?:_c)?\(", path.read_text(), re.MULTILINE):
-        totals[call, int(line)][0] += 1
-        totals[call, int(line)][1] += int(size)
+        total = totals[call.replace("MPIX_", "MPI_"), int(line)]
+        total[0] += 1
+        total[1] += int(size)
     return dict(totals)
 
 

@@ -1,13 +1,13 @@
 """The table of calls against a real header, and what the built library shows to the loader."""
 
+import ctypes
 import re
 import sys
 
 import pytest
 
-from launcher.recorder.generate import functions
-from onlinetrace.buffers.library import recorder_path
-from onlinetrace.records import POLLS
+from launcher.recorder.generate import aliases, functions
+from onlinetrace.sources.live.library import recorder_path
 from tests.recorder.checks import PROGRAMS
 from tests.support import jobs
 from tests.support.mock_agent import MockAgent
@@ -25,17 +25,23 @@ DECLARED = {
     "comm": r"MPI_Comm \w+",
     "window": r"MPI_Win win",
     "op": r"MPI_Op op",
+    "group": r"MPI_Group group",
     "dest|source": r"int (dest|source|rank|target_rank)",
     "tag|sendtag": r"int \w*tag",
     "root|partitions|level": r"(const )?int (root|partitions|level)",
     "n": r"int (in)?count",
     "buffer": r"const void \*sendbuf",
-    "request|requests": r"MPI_Request (\*request|array_of_requests\[\])",
+    "request|requests": r"(const )?MPI_Request (\*request|array_of_requests\[\])",
+    "pending": r"MPI_Request request",
     "message": r"MPI_Message \*message",
     "status": r"MPI_Status (\*status|\*array_of_statuses|array_of_statuses\[\])",
     "flag|outcount": r"int \*(flag|outcount)",
     "index": r"int (\*indx|array_of_indices\[\])",
     "made|freed": r"MPI_(Comm|Win|Datatype) \*\w+",
+    "file": r"MPI_File fh",
+    "opened|closed": r"MPI_File \*fh",
+    "path": r"const char \*filename",
+    "name": r"\.\.\.",
     "_": r"(?!double).*",
 }
 
@@ -49,7 +55,7 @@ def test_the_table_agrees_with_mpichs_prototypes():
     assert len({function.symbol for function in table}) == len(table) > 300
     for function in table:
         declared = [" ".join(text.split()) for text in prototypes[function.symbol].split(",")]
-        declared = [text for text in declared if text not in ("void", "...")]
+        declared = [text for text in declared if text != "void"]
         assert len(declared) == len(function.parameters), function.symbol
         for name, text in zip(function.parameters, declared, strict=True):
             pattern = next(pattern for names, pattern in DECLARED.items() if re.fullmatch(names, name))
@@ -60,11 +66,26 @@ def test_the_table_agrees_with_mpichs_prototypes():
 
 def test_the_recorder_exports_only_wrappers_and_needs_only_the_c_library():
     exported = set(jobs.run([jobs.need("nm"), "-D", "--defined-only", recorder_path()]).stdout.split()[2::3])
-    wrappers = {prefix + function.symbol for function in functions() for prefix in ("MPI_", "PMPI_")}
-    assert exported == wrappers | {"onlinetrace_clock"}
+    wrappers = {prefix + each.exported for each in [*functions(), *aliases()] for prefix in ("", "P")}
+    own = {f"onlinetrace_{name}" for name in ("clock", "foretell", "begin_mark", "end_mark")}
+    tools = {"InitializeInjectionNvtx2", "kokkosp_push_profile_region", "kokkosp_pop_profile_region"}
+    tools |= {
+        "ompt_start_tool",
+        *(
+            name
+            for name in exported
+            if hasattr(ctypes.CDLL("libgomp.so.1"), name) and name.startswith("GOMP_")
+        ),
+    }
+    tools |= {"clGetLayerInfo", "clInitLayer", "InitializeInjection", "ncclProfiler_v4", "ncclProfiler_v5"}
+    tools |= {name for name in exported if re.match("_ZN(4c10d|5torch|2at)", name)}
+    io = {name for name in exported if hasattr(ctypes.CDLL("libc.so.6"), name)}
+    assert exported == wrappers | own | tools | io
+    assert all(re.search("read|write|open|creat|close|sync|truncate|allocate|dup", name) for name in io)
     assert "MPI_Get_version" not in exported, "mpi4py would take the recorder for an MPI"
+    assert "memfd_create" not in jobs.run(["nm", "-D", recorder_path()]).stdout, "glibc has it only from 2.27"
     needed = re.findall(r"NEEDED +(\S+)", jobs.run(["objdump", "-p", recorder_path()]).stdout)
-    assert all(name.startswith(("libc.so", "libpthread.so", "ld-linux")) for name in needed)
+    assert all(name.startswith(("libc.so", "libpthread.so", "libdl.so", "ld-linux")) for name in needed)
 
 
 @pytest.fixture(scope="module")
@@ -99,8 +120,4 @@ def test_the_aarch64_recorder_runs_under_emulation(aarch64, flags, tmp_path):
     rank = agent.ranks[0]
     assert rank.events("MPI_Send")[["bytes", "ordinal"]].tolist() == [(12, ordinal) for ordinal in range(10)]
     sends = [site for site in rank.memory.sites() if site.call == "MPI_Send"]
-    assert [(site.module, site.caller_module) for site in sends] == [(str(program), str(program))] * 2
-
-
-def test_the_analyses_know_every_function_that_polls():
-    assert {f"MPI_{function.name}" for function in functions() if "poll" in function.marks} == POLLS
+    assert [[frame.module for frame in site.stack[:2]] for site in sends] == [[str(program)] * 2] * 2

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from onlinetrace.records import Flag, Op
+from onlinetrace.model.records import Flag, Op
 from tests.recorder.checks import (
     PROGRAMS,
     assert_links,
@@ -58,10 +58,14 @@ def test_c(name, language, tmp_path):
         sent = events["bytes"][events["op"] == Op.SEND].sum() + 40  # and the one-sided calls'
         assert [column.tolist() for column in rank.memory.peer_bytes()] == [[1 - number], [sent]]
         assert (rank.events("MPI_Neighbor_alltoall")["flags"] == Flag.NEIGHBOURS).all()
+        assert rank.events("MPI_File_read_at")["bytes"].tolist() == [12, 0, 0]
+        assert rank.events("MPI_File_read_all")["bytes"].tolist() == [20]
+        peeks = np.char.startswith(rank.calls(events), "MPI_Request_get_status")
+        assert (events["op"][peeks] != Op.POLL).sum() == 1
     sent, received = messages(ranks, Op.SEND), messages(ranks, Op.RECV)
     assert len(sent) == sum((rank.events()["op"] == Op.SEND).sum() for rank in ranks.values())
-    # Tag 11 is MPI_Isendrecv's, whose receive has no status to take a size from.
-    assert received == {key: 0 if key[3] == 11 else size for key, size in sent.items()}
+    # Tag 11 is MPI_Isendrecv's, whose receive has no status to take a size from. Tag 21 is truncated.
+    assert received == {key: 0 if key[3] == 11 else size for key, size in sent.items() if key[3] != 21}
     assert collectives(ranks[0]) == collectives(ranks[1])
     assert {site.id for site in ranks[0].memory.sites()[:20]} == {
         site.id for site in ranks[1].memory.sites()[:20]
@@ -84,8 +88,8 @@ def check_python(mpi, python):
     for rank in (ranks[0], ranks[1]):
         assert before_finalize(rank) == commented_truth(source)
         sites = [site for site in rank.memory.sites() if site.call == "MPI_Allreduce"]
-        assert {(site.module, site.caller_module) for site in sites} == {(str(source), str(source))}
-        assert [lines[site.caller_offset - 1].split("# ")[1] for site in sites] == [
+        assert {frame.module for site in sites for frame in site.stack} == {str(source)}
+        assert [lines[site.stack[1].offset - 1].split("# ")[1] for site in sites] == [
             "first caller",
             "second caller",
         ]

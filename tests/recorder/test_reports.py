@@ -30,9 +30,10 @@ def assert_reported(run, source, truths):
     assert Counter({name: call["count"] for name, call in calls.items()}) == counts
     assert Counter({name: call["bytes_sent"] for name, call in calls.items()}) == sent
     named = {
-        (site["call"], site["line"])
+        (site["call"], frame["line"])
         for site in run.sites().to_pylist()
-        if Path(site["file"] or "").name == source.name
+        for frame in [site, *(site["stack"] or [])]
+        if Path(frame["file"] or "").name == source.name
     }
     assert named >= {place for truth in truths for place in truth if place[0] != "MPI_Finalize"}
 
@@ -77,5 +78,6 @@ def test_a_counter_can_be_the_clustering_metric(tmp_path):
     )
     if "no_counters" in {warning["code"] for warning in run.report["warnings"]}:
         jobs.lacking("perf_event_open")
-    few, many = sorted(cluster["counters"]["page-faults"] for cluster in run.report["clusters"][:2])
-    assert many / few == pytest.approx(100 / 4, rel=0.6)
+    faults = [each["counters"]["page-faults"] * each["mean_duration"] for each in run.report["clusters"][:2]]
+    # The counter is a rate over the metered bursts, and the duration a mean over all.
+    assert sorted(faults) == pytest.approx([4, 100], rel=0.1)

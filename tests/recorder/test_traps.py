@@ -6,8 +6,8 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from onlinetrace.buffers import clock
-from onlinetrace.records import MAX_THREADS, UNKNOWN_CPU, UNKNOWN_ORDINAL, WORLD, Flag, Op
+from onlinetrace.model.records import MAX_THREADS, UNKNOWN_CPU, UNKNOWN_ORDINAL, WORLD, Flag, Op
+from onlinetrace.sources.live import clock
 from tests.recorder.checks import PROGRAMS, assert_links, assert_time_adds_up, messages, source_lines
 from tests.support import jobs
 from tests.support.mock_agent import MockAgent, record
@@ -34,13 +34,15 @@ def ticks_per_second(since):
     return ticks / nanoseconds * 1e9
 
 
-def test_polls_fold_and_keep_the_computing_between_them(alone):
+def test_polls_fold_and_keep_the_computing_between_them(traps):
     before = clock.read()
-    rank = alone("polls")
+    agent = record(jobs.mpirun(1), traps, "polls", "20000", min_burst=20_000)
+    rank = agent.ranks[0]
     events, bursts = rank.events(), rank.bursts()
     polls = events[events["op"] == Op.POLL]
     assert rank.totals()["MPI_Test"] + rank.totals()["MPI_Iprobe"] == polls["count"].sum() + 1 >= 100_011
-    assert len(polls) <= len(bursts) + 2, "only a long gap or another call ends a fold"
+    long_gaps = int(agent.result.stdout) + 10
+    assert len(polls) <= long_gaps + 2, "only a long gap or another call ends a fold"
     assert 0 < polls["between"].sum() < (polls["end"] - polls["start"]).sum()
     assert polls[["peer", "tag"]][0].tolist() == (0, 5)
     computing = bursts[rank.calls(bursts) == "MPI_Iprobe"]
@@ -117,7 +119,7 @@ def test_fork_system_chdir_and_a_wrapper_script(traps):
     agent = record(jobs.mpirun(1), "sh", "-c", f"./{traps.name} children; true", cwd=traps.parent)
     assert (agent.conversations, agent.result.stderr) == ([["H", "F"]], "")
     assert agent.ranks[0].totals() == {"MPI_Barrier": 2, "MPI_Finalize": 1}
-    assert {site.module for site in agent.ranks[0].memory.sites()} == {str(traps)}
+    assert {site.stack[0].module for site in agent.ranks[0].memory.sites()} == {str(traps)}
 
 
 def test_a_spawned_world_runs_untraced(traps):
@@ -198,11 +200,9 @@ def test_a_small_ring_keeps_the_newest_events_and_exact_totals(alone):
 def test_a_helpers_callers_are_told_apart_whatever_its_frame(alone):
     rank = alone("helpers")
     sites = [rank.memory.sites()[site] for site in rank.events()["site"][:-1]]
-    lines = source_lines([(site.caller_module, site.caller_offset) for site in sites])
+    lines = source_lines([site.stack[1][:2] for site in sites])
     source = (PROGRAMS / "traps.c").read_text().splitlines()
-    callers = Counter(
-        (site.call, source[lines[site.caller_module, site.caller_offset] - 1].split()[-2]) for site in sites
-    )
+    callers = Counter((site.call, source[lines[site.stack[1][:2]] - 1].split()[-2]) for site in sites)
     calls = ["MPI_Barrier", "MPI_Bcast", "MPI_Scan"]
     assert callers == {
         (call, caller): count for call in calls for caller, count in [("often", 6), ("seldom", 4)]

@@ -52,23 +52,34 @@ def browser():
 
 @pytest.fixture
 def visit(browser):
-    """Opens a page with no network. A console error, dialog or request for anything else fails the test."""
-    trouble = []
-    context = browser.new_context(offline=True, viewport={"width": 1280, "height": 900})
-    context.set_default_timeout(90_000)
+    """Opens a page with no network. A console error, dialog or request for anything else fails the test.
 
-    def open(path, before=lambda page: None):
-        page = context.new_page()
-        own = (path.as_uri(), "data:", "blob:")
-        page.on("console", lambda message: message.type == "error" and trouble.append(message.text))
+    A live page may ask for the files beside it, and miss them.
+    """
+    trouble, contexts = [], []
+
+    def open(path, before=lambda page: None, live=False, ready="body[data-drawn]", **device):
+        contexts.append(
+            browser.new_context(offline=True, **{"viewport": {"width": 1280, "height": 900}} | device)
+        )
+        page = contexts[-1].new_page()
+        page.set_default_timeout(90_000)
+        own = ((path.with_suffix("") if live else path).as_uri(), "data:", "blob:")
+
+        def log(message):
+            if message.type == "error" and not (live and "ERR_FILE_NOT_FOUND" in message.text):
+                trouble.append(message.text)
+
+        page.on("console", log)
         page.on("pageerror", trouble.append)
         page.on("dialog", lambda dialog: (trouble.append(dialog.message), dialog.dismiss()))
         page.on("request", lambda request: request.url.startswith(own) or trouble.append(request.url))
         before(page)
         page.goto(path.as_uri())
-        page.wait_for_selector("body[data-drawn]")
+        page.wait_for_selector(ready)
         return page
 
     yield open
-    context.close()
+    for context in contexts:
+        context.close()
     assert trouble == []

@@ -9,11 +9,12 @@ import pytest
 from click.testing import CliRunner
 from rich.console import Console
 
+from onlinetrace.answers.accounts import BREAKDOWN
 from onlinetrace.cli.main import commands
 from onlinetrace.errors import InputError
 from onlinetrace.report import live, summary, terminal, words
+from onlinetrace.report.outline import outline
 from onlinetrace.report.sections import cluster_colour, cluster_colours
-from onlinetrace.report.story import story
 from onlinetrace.store import layout
 from onlinetrace.store.folder import RunFolder
 from tests.support.jobs import CLI, run
@@ -105,16 +106,89 @@ def test_what_is_not_known_is_a_dash(made):
     assert [line.split()[-1] for line in lines if "─" in line] == ["62.5%", "80.0%", "-", "-"]
 
 
-def test_a_hang_comes_first(made):
-    edit(made / layout.REPORT, hang={"lines": ["Nothing has moved for 40 s."]})
-    assert invoke("report", made).output.startswith("The job hangs\n  Nothing has moved for 40 s.\n")
+def test_our_own_delay_is_an_estimate_apart_from_the_losses(made):
+    assert "racing" not in invoke("report", made).output
+    cost = {"recorder_time": 0.02, "helper_cpu_time": 0.9, "memory_per_host": 8e7}
+    edit(made / layout.REPORT, overhead=cost, verdict={"sentence": "Slow.", "losses": [{"text": "Waiting."}]})
+    old = invoke("report", made).output
+    assert ("900 ms of CPU" in old, "estimated" in old, "limit" in old) == (True, False, False)
+    edit(made / layout.REPORT, overhead=cost | {"slowdown": 0.004, "limit": 0.0025, "skipped": ["outliers"]})
+    text = invoke("report", made).output
+    assert "\n  Tracing lengthened the run by an estimated 0.4%." in text.partition("\n\n")[0]
+    assert "within the limit:\n  - some slow iterations\n  The limit (--overhead) is 0.25% of the run" in text
+
+
+def test_a_drifting_stage_shows_both_its_ends(made):
+    first, second = RunFolder(made).report["stages"]
+    first["drift"], second["drift"] = {"first": 0.002, "last": 0.01}, {"first": 0.5, "last": 0.05}
+    edit(made / layout.REPORT, stages=[first, second])
+    text = invoke("report", made).output
+    assert "in stage 2, an iteration shrinks from 500 ms to 50 ms." in text
+    assert " 2 ms to 10 ms\n" in text
+    edit(made / layout.REPORT, stages=[first])
+    closing = summary.closing_lines(RunFolder(made).report, made)
+    assert "The run has one behaviour; an iteration grows from 2 ms to 10 ms." in closing
+
+
+def test_a_stages_iteration_is_the_mean_of_the_windows_that_the_page_plots(made):
+    stage = {"start": 0.5, "end": 3, "behaviour": 1, "iteration_time": 0.0174}
+    edit(made / layout.REPORT, stages=[stage])
+    windows = RunFolder(made).detail["windows"]
+    times = (None, 0.02, 0.03, 1.0)
+    edit(
+        made / layout.DETAIL, windows=[w | {"iteration_time": t} for w, t in zip(windows, times, strict=True)]
+    )
+    assert " 24 ms\n" in invoke("report", made).output
+    (made / layout.DETAIL).unlink()
+    assert " 17.4 ms\n" in terminal.plain(outline(RunFolder(made)).values())
+
+
+def test_figures_of_only_a_part_of_a_stage_say_so(made):
+    breakdown = dict.fromkeys(BREAKDOWN, 0.0) | {"compute": 0.937, "onlinetrace": 0.063}
+    stages = [
+        stage | {"breakdown": breakdown, "load": {"elapsed": measured}}
+        for stage, measured in zip(RunFolder(made).report["stages"], (0.3, 0.9), strict=True)
+    ]
+    edit(
+        made / layout.REPORT,
+        stages=stages,
+        breakdown=breakdown,
+        load={"elapsed": 4},
+        overhead={"slowdown": 0.07},
+    )
+    text = terminal.plain(outline(RunFolder(made)).values())
+    assert "are from only 300 ms of stage 1.\n" in text
+    assert "by an estimated 7.0%, and took 6.3% of the ranks' time." in text
+
+
+def test_with_threads_the_first_efficiency_is_the_verdicts(made):
+    efficiency = {"parallel": 0.99, "hybrid": 0.36, "openmp": {"parallel": 0.37}}
+    edit(made / layout.REPORT, efficiency=efficiency, openmp={"threads": 2, "regions": []})
+    tables = outline(RunFolder(made))["efficiency"].tables
+    assert [table.rows[0] for table in tables] == [["Over all threads", "36.0%"], ["Between ranks", "99.0%"]]
+
+
+def test_long_commands_keep_the_words_in_which_they_differ():
+    common = "lmp -in examples/workloads/lammps-phases.in -log none -screen none -var cells 8 -var steps"
+    commands = [f"{common} 1500 on 2 ranks", f"{common} 5000 on 2 ranks"]
+    assert words.told_apart(commands, 80) == ["lmp … -var steps 1500 …", "lmp … -var steps 5000 …"]
+    assert words.told_apart(commands, 200) == commands
+    assert words.told_apart([common, common], 12) == ["lmp -in exa…"] * 2
+
+
+def test_a_running_job_without_answers_says_when_they_come(made):
+    running(made)
+    edit(made / layout.REPORT, efficiency=None, verdict=None, phases=None, waiting=None, critical_path=None)
+    text = invoke("report", made).output
+    assert "21.1% of their time in MPI" in text
+    assert "at the latest when the job ends" in text
 
 
 def test_watch_fits_a_small_screen_and_keeps_the_verdict(made):
     console = Console(width=80, height=14)
-    text = terminal.plain(story(RunFolder(made)).values())
+    text = terminal.plain(outline(RunFolder(made)).values())
     with console.capture() as screen:
-        console.print(live.fitted(story(RunFolder(made)), console))
+        console.print(live.fitted(outline(RunFolder(made)), console))
     assert len(screen.get().splitlines()) <= 14 < len(text.splitlines())
     assert "21.1% of their time in MPI" in screen.get()
 

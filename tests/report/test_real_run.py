@@ -5,20 +5,20 @@ import re
 from collections import Counter
 from pathlib import Path
 
-import pytest
-
 import onlinetrace
+from tests.report.pages import plot_area, traces
 from tests.support.exports import print_otf2, read_paraver, read_perfetto
 from tests.support.jobs import CLI, ROOT, bytes_under, run
 
-PLOT = "document.querySelector('#{} .js-plotly-plot')"
 
-
-def test_the_job_ends_with_a_verdict_and_a_command_that_works(real, tmp_path):
+def test_the_job_ends_with_a_verdict_and_commands_that_work(real, tmp_path):
     assert "onlinetrace: kept region" in real.errors
     assert onlinetrace.open(real.folder).report["verdict"]["sentence"] in real.errors
     command = re.search(r"to share: onlinetrace (.*)", real.errors)[1]
     run(["sh", "-c", f'"$0" {command}', CLI], cwd=tmp_path)
+    shared = run([CLI, "report", "run.tar.gz"], cwd=tmp_path).stdout
+    assert "Plots and timelines: onlinetrace report run.tar.gz --html run.html\n" in shared
+    run([CLI, *re.search(r"onlinetrace (export .*)", shared)[1].split()], cwd=tmp_path)
     assert bytes_under(tmp_path / "run-paraver") <= 200_000
     assert list((tmp_path / "run-paraver").glob("*.prv"))
 
@@ -77,11 +77,11 @@ def test_the_page_works_offline(real, visit):
     assert real.name in page.inner_text("h1")
     assert f"{real.name}.c:" in page.inner_text("#clusters")
     assert page.locator("img").count() == 0
-    for section in ("flow", "scatter", "stages", "load", "traffic", "timeline"):
+    for section in ("scatter", "stages", "load", "traffic"):
         assert page.locator(f"#{section} .js-plotly-plot").count() == 1
 
     def points():
-        return page.evaluate(PLOT.format("scatter") + ".data.map((trace) => trace.y)")
+        return [trace["y"] for trace in traces(page, "scatter")]
 
     page.get_by_label("Snapshot", exact=True).fill("0")
     first = points()
@@ -89,19 +89,8 @@ def test_the_page_works_offline(real, visit):
     assert page.inner_text("#scatter output").startswith("2 of ")
     assert points() != first
 
-    def pixel():
-        return page.evaluate(PLOT.format("timeline") + ".data[0].dx")
-
-    area = page.locator("#timeline .nsewdrag").first
-    area.scroll_into_view_if_needed()
-    box, before = area.bounding_box(), pixel()
-    page.mouse.move(box["x"] + 0.4 * box["width"], box["y"] + 20)
-    page.mouse.down()
-    page.mouse.move(box["x"] + 0.5 * box["width"], box["y"] + 20, steps=3)
-    page.mouse.up()
-    page.wait_for_function(f"() => {PLOT.format('timeline')}.data[0].dx < {before}")
-    assert pixel() == pytest.approx(before / 10, rel=0.05)
-    page.mouse.move(box["x"] + 0.7 * box["width"], box["y"] + 20, steps=3)
-    assert f"{real.name}.c:" in page.get_by_text("Rank 0: ").inner_text()
+    box = plot_area(page, "timeline")
+    page.mouse.move(box["x"] + 0.7 * box["width"], box["y"] + 20)
+    assert f"{real.name}.c:" in page.inner_text(".readout")
     page.get_by_label("Colour").select_option("call")
     assert "MPI_Waitall" in page.inner_text("#timeline .legend")

@@ -3,6 +3,7 @@ import sys
 import numpy as np
 import pytest
 
+from onlinetrace.online.features import FEATURES
 from onlinetrace.structure.density import ALGORITHMS, APART, CELL
 from tests.support.jobs import run
 
@@ -25,6 +26,7 @@ def test_the_grid_gives_the_labels_of_scikit_learns_dbscan(metrics):
 
 
 def test_the_front_end_starts_without_the_costly_libraries():
-    code = "import sys, onlinetrace.frontend.loop; print(*sys.modules)"
+    roots = ", ".join(f"{package}.root" for package in FEATURES)
+    code = f"import sys, onlinetrace.online.controller, {roots}; print(*sys.modules)"
     loaded = run([sys.executable, "-c", code]).stdout.split()
     assert "numpy" in loaded and not {"sklearn", "pandas", "scipy.stats"} & set(loaded)

@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from onlinetrace.records import Op
+from onlinetrace.model.records import Op
 from onlinetrace.structure.messages import crossing_sketch, crossings, partners
 
 

@@ -20,6 +20,7 @@ def bursts(wall, rank=0, edge=1, metrics=("duration",), counters=None):
         "counters": counters,
         "rank": np.broadcast_to(rank, count),
         "edge": np.broadcast_to(edge, count),
+        "weight": np.ones(count),
         "age": np.arange(count)[::-1] * 1e6,
     }
     return columns | {"values": sampling.metric_values(columns, metrics, COUNTERS)}
@@ -82,6 +83,15 @@ def test_a_cluster_has_its_id_again_after_a_spell_at_another_speed():
     label(bursts(noisy([2e6] * 200)), catalogue=catalogue)
     assert len(set(label(bursts(noisy(np.resize([1.1e6, 2e6], 200))), catalogue=catalogue))) == 2
     assert set(label(bursts(noisy([1.1e6] * 5000)), catalogue=catalogue)) == {usual}
+
+
+@pytest.mark.parametrize("straddling", [[], [0.33e6] * 3000 + [1e6] * 500, [0.33e6] * 500 + [1e6] * 3000])
+def test_a_cluster_that_moved_away_by_steps_has_its_id_when_it_jumps_back(straddling):
+    catalogue = Catalogue(2)
+    windows = [[length] * 2000 for length in np.repeat([1e6, 0.5e6, 0.33e6], 10)] + [straddling, [1e6] * 2000]
+    ids = [label(bursts(noisy(window)), catalogue=catalogue) for window in windows if window]
+    assert set(np.concatenate(ids)) == {1}
+    assert set(label(bursts(noisy([3e6] * 2000)), catalogue=catalogue)) == {2}
 
 
 def test_when_a_cluster_parts_the_larger_part_keeps_its_id():

@@ -62,7 +62,7 @@ def print_otf2(folder):
     assert (result.returncode, result.stderr) == (0, "")
     definitions, _, events = result.stdout.partition("=== Events")
     assert "INVALID" not in result.stdout
-    found = re.findall(r"^([A-Z_]+) +(\d+) +(\d+) +(.*)$", events, re.MULTILINE)
+    found = re.findall(r"^([A-Z_]+) +(\d+) +(\d+) +(.*(?:\n +ADDITIONAL.*)?)$", events, re.MULTILINE)
     records = [(kind, int(location), int(time), text) for kind, location, time, text in found]
     entered = [re.match(r'Region: "(.*)" <', text)[1] for kind, _, _, text in records if kind == "ENTER"]
     kinds = Counter(record[0] for record in records)
@@ -70,7 +70,10 @@ def print_otf2(folder):
 
 
 def read_perfetto(stem):
-    """`slices` have track, name, start, end, notes and source; `flows` are pairs of slices."""
+    """`slices` have track, name, start, end, notes and source; `flows` are pairs of slices.
+
+    An instant is a slice of no length, `within` another. Perfetto starts a flow at the slice that began first.
+    """
     trace = Trace.FromString(_bytes(stem.with_suffix(".pftrace")))
     size = trace.ByteSize()
     trace.DiscardUnknownFields()
@@ -97,6 +100,9 @@ def read_perfetto(stem):
                 notes={note_names[note.name_iid]: note.uint_value for note in event.debug_annotations},
                 source=sources.get(event.source_location_iid),
             )
+        elif event.type == TrackEvent.TYPE_INSTANT:
+            within = inside.get(event.track_uuid)
+            current = SimpleNamespace(name=names[event.name_iid], start=packet.timestamp, within=within)
         else:
             current = inside.pop(event.track_uuid)
             current.end = packet.timestamp
@@ -105,4 +111,5 @@ def read_perfetto(stem):
             for id in ids:
                 flows[id][end] = current
     assert not inside
+    assert all(first.start < last.start for first, last in flows.values())
     return SimpleNamespace(tracks=list(tracks.values()), slices=slices, flows=list(flows.values()))

@@ -7,8 +7,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from onlinetrace import records
-from onlinetrace.buffers.rank import RankMemory
+from onlinetrace.model import records
+from onlinetrace.sources.live.rank import RankMemory
 
 
 def table(dtype, **columns):
@@ -37,7 +37,7 @@ class FakeRank:
             ("edges", records.EDGE, 1024),
         ]
         self._end = records.HEADER.itemsize
-        total = self._end + size * records.PEER.itemsize
+        total = self._end + size * records.PEER.itemsize + len(records.Labelled) * 64 * records.RANGE.itemsize
         total += threads * sum(dtype.itemsize * capacity for _, dtype, capacity in tables)
         self.fd = os.memfd_create("fake-rank")
         os.ftruncate(self.fd, total)
@@ -55,6 +55,9 @@ class FakeRank:
             self.header[name] = value
         self.header["counters"][: len(counters)] = counters
         self._peers = self._place(self.header["peers"], records.PEER, size)
+        for kind in records.Labelled:
+            self._place(self.header["labels"]["ranges"][kind, ...], records.RANGE, 64)
+        self.header["labels"]["count"] = 1
         self._slots = {
             (thread, name): self._place(self.header["threads"][name][thread, ...], dtype, capacity)
             for thread in range(threads)
@@ -71,12 +74,12 @@ class FakeRank:
         """The agent's view."""
         return RankMemory(os.dup(self.fd))
 
-    def add_site(self, call, module="/bin/app", offset=0, caller_module="", caller_offset=0, python=False):
+    def add_site(self, call, module="/bin/app", offset=0):
         """Returns the site's number. Equal arguments give equal ids on every rank."""
         number = int(self.header["site_count"])
-        id_ = zlib.crc32(repr((call, module, offset, caller_module, caller_offset)).encode())
-        texts = [self._text(text) for text in (call, module, caller_module)]
-        self.header["sites"][number] = (id_, offset, caller_offset, *texts, python)
+        id_ = zlib.crc32(repr((call, module, offset, "", 0)).encode())
+        self.header["frames"][number] = (offset, self._text(module), True)
+        self.header["sites"][number] = (id_, id_, self._text(call), number, 1, False)
         self.header["site_count"] += 1
         return number
 

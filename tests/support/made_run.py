@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from onlinetrace.model.records import Op
 from onlinetrace.ranges import format_ranks
-from onlinetrace.records import Op
 from onlinetrace.store import layout, parquet
 
 HALF = 77  # the communicator of the even ranks; HALF + 1 has the odd ones

@@ -10,9 +10,9 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from onlinetrace.buffers.library import recorder_path
-from onlinetrace.buffers.rank import RankMemory
-from onlinetrace.buffers.settings import recorder_setting
+from onlinetrace.sources.live.library import recorder_path
+from onlinetrace.sources.live.rank import RankMemory
+from onlinetrace.sources.live.settings import recorder_setting
 from tests.support import jobs
 
 
@@ -48,9 +48,9 @@ class MockAgent:
 
     def __init__(self, memory=16_000_000, min_burst=20_000, counters=(), preload="{}"):
         name = f"onlinetrace-test-{uuid.uuid4()}"
-        self._door = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
-        self._door.bind("\0" + name)
-        self._door.listen(64)
+        self._rank_socket = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+        self._rank_socket.bind("\0" + name)
+        self._rank_socket.listen(64)
         self.prefix = [
             "env",
             f"LD_PRELOAD={preload.format(os.environ.get('RECORDER_UNDER_TEST') or recorder_path())}",
@@ -71,13 +71,13 @@ class MockAgent:
             stopper.close()
             thread.join()
             stop.close()
-            self._door.close()
+            self._rank_socket.close()
 
     def _serve(self, stop):
         connections = {}
-        while (ready := select.select([self._door, *connections, stop], [], [])[0]) != [stop]:
+        while (ready := select.select([self._rank_socket, *connections, stop], [], [])[0]) != [stop]:
             for source in ready:
-                if source is self._door:
+                if source is self._rank_socket:
                     self.conversations.append(connections.setdefault(source.accept()[0], []))
                 elif source is not stop and not self._hear(source, connections[source]):
                     del connections[source]

@@ -1,4 +1,4 @@
-"""Runs tests/insight/programs/planted.c, and knows what is true of each of its shapes on two ranks."""
+"""Runs tests/answers/programs/planted.c, and knows what is true of each of its shapes on two ranks."""
 
 import json
 import re
@@ -8,7 +8,7 @@ import numpy as np
 
 from tests.support.jobs import CLI, ROOT, run
 
-SOURCE = ROOT / "tests" / "insight" / "programs" / "planted.c"
+SOURCE = ROOT / "tests" / "answers" / "programs" / "planted.c"
 
 
 class Shape(NamedTuple):
@@ -20,11 +20,19 @@ class Shape(NamedTuple):
     loss: str
 
     def efficiency(self):
-        mean, most = np.mean(self.useful), max(self.useful)
-        exact = {"parallel": mean / self.iteration, "load_balance": mean / most}
-        return (
-            exact | dict.fromkeys(["communication", "serialisation"], most / self.iteration) | {"transfer": 1}
-        )
+        return factors(self.useful, self.iteration, self.iteration)
+
+
+def factors(useful, ideal, length):
+    """From each rank's work, the time on an ideal network, and the real time."""
+    mean, most = np.mean(useful), max(useful)
+    return {
+        "parallel": mean / length,
+        "load_balance": mean / most,
+        "communication": most / length,
+        "serialisation": most / ideal,
+        "transfer": ideal / length,
+    }
 
 
 SHAPES = {
@@ -36,10 +44,36 @@ SHAPES = {
 }
 
 
+class Timing(NamedTuple):
+    """By the program's own clocks: its seconds, each rank's seconds of work, and their share off the CPU."""
+
+    ran: float
+    worked: np.ndarray
+    off_cpu: float
+
+
+def timing(output):
+    ran, worked, on_cpu = np.array(output.split(), float).reshape(-1, 3).T
+    return Timing(ran.max(), worked, max(1 - on_cpu.sum() / worked.sum(), 0))
+
+
 def own_clock(command, **options):
-    """Run a command that ends in the program. Returns how long that ran, and how long each rank worked."""
-    ran, worked = np.array(run(command, **options).stdout.split(), float).reshape(-1, 2).T
-    return ran.max(), worked
+    """Run a command that ends in the program."""
+    return timing(run(command, **options).stdout)
+
+
+def own_work(stem, start, end):
+    """Seconds of work from `start` to `end`, by rank, iteration and place in it, from the files of BURSTS."""
+    marks = np.array([np.fromfile(f"{stem}-{rank}").reshape(-1, 2, 2) for rank in range(2)])
+    seconds = (marks[:, :-1] - marks[0, -1, 0, 0]) / 1000
+    return np.diff(seconds.clip(start, end))[..., 0]
+
+
+def ideal_time(name, work):
+    """How long that work takes if no MPI call takes any time."""
+    if name == "chain":
+        return work.sum()
+    return work.max(axis=0).sum()
 
 
 def names_line(place, marker):
@@ -59,6 +93,6 @@ def predict(folder, *options):
 
 
 def faster_clusters(report, milliseconds, factor):
-    """The options that speed up the bursts which were planted to take that long."""
+    """The options that speed up the first bursts of `path` which were planted to take that long."""
     near = [each for each in report["clusters"] if 0.8 < each["mean_duration"] * 1000 / milliseconds < 1.5]
-    return [f"--cluster={each['id']}={factor}" for each in near]
+    return [f"--cluster={each['id']}={factor}" for each in near if names_line(each["code"][0], "path")]

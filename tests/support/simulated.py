@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from onlinetrace.insight.graph import Graph
-from onlinetrace.records import WORLD, Op
+from onlinetrace.model.records import WORLD, Op
+from onlinetrace.replay.graph import Graph
 from onlinetrace.structure.messages import partners
 
 MS = 1_000_000

@@ -11,7 +11,9 @@ def write_run(path, chunks, names, sizes):
     """`chunks` yields rows as `simulate` gives them. Site N is on line 10 x N of app.c."""
     layout.region_folder(path, 1).mkdir(parents=True)
     listed, calls, edges, events, end, useful = [], {}, {}, 0, 0, 0
+    clusters = np.zeros(3)
     for index, rows in enumerate(chunks):
+        clusters += np.bincount(rows["cluster"], rows["start"] - rows["burst_start"], 3)[:3] / 1e9
         sites, first = np.unique(rows["site"], return_index=True)
         calls |= {int(site): names[call] for site, call in zip(sites, rows["call"][first], strict=True)}
         stored = {
@@ -37,7 +39,12 @@ def write_run(path, chunks, names, sizes):
         "elapsed": end,
         "load": load,
     }
-    report |= {"updated": None, "job": {}, "calls": {}, "clusters": [{"id": 1}, {"id": 2}], "warnings": []}
+    report |= {"updated": None, "job": {}, "calls": {}, "warnings": []}
+    report["compute_time"] = useful.sum()
+    report["clusters"] = [
+        {"id": key, "share": clusters[key] / useful.sum(), "count": 1, "previous": "1", "site": "2"}
+        for key in (1, 2)
+    ]
     region |= {"events": events, "bytes": sum(chunk["bytes"] for chunk in listed)}
     report["regions"] = [region]
     report["stages"] = [{"start": 0, "end": end, "behaviour": 1, "load": load}]

@@ -1,21 +1,25 @@
-"""A whole job in one process, on a fake clock: real leaf steps, merges and front-end logic over made-up events."""
+"""A whole job in one process, on a fake clock: the real controller, features and merges over made-up events."""
+
+import json
+import zlib
+from collections import deque
 
 import numpy as np
 
-from onlinetrace import records
-from onlinetrace.analyses import fields, steps
-from onlinetrace.analyses.doubts import doubts
-from onlinetrace.analyses.host import Host
-from onlinetrace.analyses.observer import Observer
-from onlinetrace.analyses.roster import Roster
 from onlinetrace.config import Config
 from onlinetrace.job import Job
-from onlinetrace.records import Op
+from onlinetrace.model import records
+from onlinetrace.model.records import Op, Site, StackFrame
+from onlinetrace.online.controller import Controller
+from onlinetrace.online.features import FEATURES
+from onlinetrace.online.local import LocalTree
+from onlinetrace.sources.recording import MEASURED, Calls, RecordedRank, Recording
 from onlinetrace.store import create
 from onlinetrace.store.folder import RunFolder
 from onlinetrace.store.trace import read_region
 from onlinetrace.tree import protocol
-from tests.support.fake_rank import FakeRank, table
+from onlinetrace.tree.root import Gathered
+from tests.support.fake_rank import table
 
 MS = 1_000_000
 SECOND = 1000 * MS
@@ -27,21 +31,23 @@ class Script:
     def __init__(self, seed=0, jitter=0.01):
         self.sites = {}
         self._rows = []
-        self._random, self._jitter = np.random.default_rng(seed), jitter
+        self._seed, self._jitter = seed, jitter
         self._counts = {}
 
     def call(self, name, line, burst=0, length=5000, op=Op.NONE, peer=-1, size=0):
         site = self.sites.setdefault((name, line), len(self.sites) + 1)
         ordinal = self._next((op, peer)) if op in (Op.SEND, Op.RECV) else -1
-        self._rows.append((burst, length, site, op, peer, size, ordinal, self._next(site)))
+        self._rows.append((burst, length, site, op, peer, size, ordinal))
 
     def _next(self, key):
         self._counts[key] = self._counts.get(key, -1) + 1
         return self._counts[key]
 
     def events(self):
-        burst, length, site, op, peer, size, ordinal, occurrence = np.array(self._rows, np.int64).T
-        burst = (burst * self._random.normal(1, self._jitter, len(burst))).astype(np.int64) + 100
+        burst, length, site, op, peer, size, ordinal = np.array(self._rows, np.int64).T
+        burst = (burst * np.random.default_rng(self._seed).normal(1, self._jitter, len(burst))).astype(
+            np.int64
+        ) + 100
         end = np.cumsum(burst + length)
         columns = {
             "site": site,
@@ -49,68 +55,114 @@ class Script:
             "peer": peer,
             "bytes": size,
             "ordinal": ordinal,
-            "occurrence": occurrence,
         }
         return table(records.EVENT, start=end - length, end=end, tag=0, comm=1, **columns)
 
 
-class Simulation:
-    """`after_step` is called after every step, and `deaf` may say that a host misses one."""
+class Costs:
+    """The CPU seconds that starting and each step cost a host."""
 
-    def __init__(self, folder, scripts, ranks_per_host=4, ring=1 << 16, after_step=None, deaf=None, **config):
-        self.now = 0
-        self.path = create.create(folder / "run")
-        self.announced = []
-        self._after_step, self._deaf = after_step, deaf
-        job = Job(key="k", size=len(scripts), command=["app"], cwd=folder, config=Config(**config))
-        self._hosts, self._ranks = [], []
-        for rank, script in enumerate(scripts):
-            if rank % ranks_per_host == 0:
-                self._hosts.append(Host(job, lambda: (0, 0.0), lambda: (self.now, self.now)))
-            fake = FakeRank(rank, len(scripts), events=ring, bursts=ring)
-            for name, line in script.sites:
-                fake.add_site(name, "app.py", line, python=True)
-            self._hosts[-1].add(fake.memory())
-            self._ranks.append([fake, script.events()])
-        self.end = max(int(events["end"][-1]) for _, events in self._ranks)
-        self.roster = Roster(self.ask, len(scripts))
-        self.roster.refresh(0)
-        self.observer = Observer(self.ask, job.config, self.roster, self.path, self.announced.append)
+    def __init__(self, start, step, contention=1):
+        self.spent, self.step, self.contention = start, step, contention
 
-    def ask(self, step, params):
-        hosts = [host for i, host in enumerate(self._hosts) if not (self._deaf and self._deaf(i, step))]
-        values = [_sent(steps.leaf(host, step, _sent(params))) for host in hosts]
-        values = [value for value in values if value is not None]
+    def taken(self):
+        return self.spent * self.contention
+
+
+class UnreliableTree(LocalTree):
+    """Values pass through the protocol and a relay. `fate(host, step)` is None, or one of FATES."""
+
+    FATES = ("request lost", "reply lost", "late")
+
+    def __init__(self, *arguments, fate=None, after_step=None, costs=None):
+        super().__init__(*arguments)
+        self._costs = costs or Costs(0, 0)
+        for host in self.hosts:
+            host.cost = costs
+        self.fate, self._after_step = fate, after_step
+        self._queues = [deque() for _ in self.hosts]
+
+    def ask(self, step, params, timeout):
+        values, answered = [], []
+        self._costs.spent += self._costs.step
+        for number, (host, queue) in enumerate(zip(self.hosts, self._queues, strict=True)):
+            fate = self.fate and self.fate(number, step)
+            if fate != "request lost":
+                queue.append((step, _sent(params)))
+            while queue and fate != "late":
+                value = _sent(self.steps.answer(host, *queue.popleft()))
+            if not fate:
+                values += [value] * (value is not None)
+                answered.append(host.members)
         if self._after_step:
-            self._after_step(self)
-        if len(values) > 2:  # through a relay
-            values = [_sent(steps.merge(step, values[:2])), *values[2:]]
-        return _sent(steps.merge(step, values)) if values else None
+            self._after_step()
+        if len(values) > 2:
+            values = [_sent(self.steps.merge(step, values[:2])), *values[2:]]
+        if not (complete := len(answered) == len(self.hosts)):
+            self.advance(self.now + 20 * MS)  # the job goes on while we wait in vain
+        merged = _sent(self.steps.merge(step, values)) if values else None
+        return Gathered(merged, len(answered), complete, sum(answered), [], self._costs.step)
 
-    def advance(self, until):
-        self.now = until
-        for entry in self._ranks:
-            fake, events = entry
-            done = np.searchsorted(events["end"], until, "right")
-            if done:
-                fake.play(events[:done])
-            entry[1] = events[done:]
+
+class Simulation:
+    """`after_step` is called after every step. `prepare` may change the ranks before the job starts."""
+
+    def __init__(
+        self,
+        folder,
+        scripts,
+        ranks_per_host=4,
+        ring=1 << 16,
+        after_step=None,
+        fate=None,
+        features=FEATURES,
+        prepare=None,
+        explains=False,
+        costs=None,
+        **config,
+    ):
+        self.path = create.create(folder / "run")
+        job = Job(key="k", size=len(scripts), command=["app"], cwd=folder, config=Config(**config))
+        ranks, calls, names = [], [], {}
+        for number, script in enumerate(scripts):
+            places = [("MPI_Init", 1), *script.sites]
+            sites = [
+                Site(zlib.crc32(repr(place).encode()), place[0], (StackFrame("app.py", place[1]),))
+                for place in places
+            ]
+            names |= {str(site.id): _entry(site) for site in sites}
+            ranks.append(RecordedRank(number, sites, ring))
+            ranks[-1].known_communicators[records.WORLD] = len(scripts), number
+            events = script.events()
+            cpu = events["start"] - np.append(0, events["end"][:-1])
+            calls.append(Calls(number, 0, events, table(MEASURED, cpu=cpu)))
+        if prepare:
+            prepare(ranks, calls)
+        self.end = max(int(each.events["end"][-1]) for each in calls)
+        recording = Recording(ranks, iter([calls]), job.config.clustering.min_burst)
+        after = after_step and (lambda: after_step(self))
+        self.tree = UnreliableTree(job, recording, ranks_per_host, features, after_step=after, costs=costs)
+        self.controller = Controller(job, self.tree, self.tree.clock, cpu=float)
+        self.controller.wait_for_ranks()
+        self.controller.start(self.path, features, names)
+        self.controller.publisher.explains = explains
+        self.tree.fate = fate
+        self.feature = self.controller.run.feature
 
     def run(self, until=None):
-        """Closes windows up to a time, or to the end of the job."""
-        while self.now < min(until or self.end, self.end):
-            due = min(self.now + int(self.observer.interval * SECOND), self.end)
-            while self.now < due and not any(host.alarmed for host in self._hosts):
-                self.advance(min(self.now + SECOND // 2, due))
-                for host in self._hosts:
-                    host.look_for_change()
-            self.roster.refresh(self.now)
-            self.observer.look(self.now, last=self.now == self.end)
+        """Goes on until a window has closed after a time, or to the end of the job."""
+        while until and self.controller.run.now < until:
+            if not self.controller.turn():
+                until = None
+        if not until:
+            self.controller.finish()
+        assert "internal" not in self.report()["warnings"], self.report()["warnings"]["internal"]
         return self
 
     def report(self):
-        self.observer.shelf.publish()
-        return fields.report_fields(self.observer) | {"warnings": doubts(self.observer, self.now == self.end)}
+        """As it was last written, with the warnings by code."""
+        report = json.loads((self.path / "report.json").read_text())
+        return report | {"warnings": {warning["code"]: warning["message"] for warning in report["warnings"]}}
 
     def regions(self, kind="representative"):
         return [region for region in self.report()["regions"] if region["kind"] == kind]
@@ -118,12 +170,15 @@ class Simulation:
     def rows(self, region):
         return read_region(RunFolder(self.path), region["id"]).rows
 
-    def close(self):
-        for fake, _ in self._ranks:
-            fake.close()
-        for host in self._hosts:
-            for rank in host.ranks.values():
-                rank.memory.close()
+
+def _entry(site):
+    unknown = dict.fromkeys(("function", "module", "offset", "caller"))
+    return unknown | {
+        "call": site.call,
+        "code": f"app.py:{site.stack[0].offset}",
+        "file": "app.py",
+        "line": site.stack[0].offset,
+    }
 
 
 def _sent(value):
@@ -141,3 +196,17 @@ def spmd(size, body, jitter=0.01):
     for rank, script in enumerate(scripts):
         body(rank, script)
     return scripts
+
+
+def true_error(scripts, region, spans=((0, np.inf),)):
+    """By the scripts alone: the largest gap between a share of time in the region and in the spans (seconds)."""
+    events = np.concatenate([script.events() for script in scripts])
+    since = np.concatenate([np.append(0, script.events()["end"][:-1]) for script in scripts])
+    begins, ends = np.append(since, events["start"]), np.append(events["start"], events["end"])
+    kinds = np.append(2 * events["site"], 2 * events["site"] + 1)  # the burst before a call, and the call
+
+    def shares(spans):
+        inside = sum(np.clip(ends, *span) - np.clip(begins, *span) for span in np.multiply(spans, SECOND))
+        return np.bincount(kinds, inside) / inside.sum()
+
+    return np.abs(shares([(region["start"], region["end"])]) - shares(spans)).max()

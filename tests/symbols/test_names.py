@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from onlinetrace.records import Site
+from onlinetrace.model.records import Site, StackFrame
 from onlinetrace.symbols import module
 from onlinetrace.symbols.demangle import demangle
 from onlinetrace.symbols.module import Module
@@ -35,7 +35,8 @@ def build(probe, tmp_path):
         )
         rows = [line.split("\t") for line in run([program]).stdout.splitlines()]
         return program, [
-            Site(i, "MPI_Send", r[0], int(r[1]), r[2], int(r[3]), False) for i, r in enumerate(rows)
+            Site(i, "MPI_Send", (StackFrame(r[0], int(r[1])), StackFrame(r[2], int(r[3]))))
+            for i, r in enumerate(rows)
         ]
 
     return build
@@ -64,25 +65,79 @@ def test_lines_and_callers(build, flags):
     assert named(sites, "file", "module")[0] == (str(PROGRAMS / "helper.c"), "helper")
 
 
+WRAPPERS = re.findall(r"void (\w+)\(void\).*/\* (\w+)", (PROGRAMS / "wrappers.c").read_text())
+
+
+@pytest.mark.parametrize(
+    "flags", ["-g -O0", "-g -O2", "-O2", "-g -O2 -DKEPT=inline", "-g -O2 -fstack-protector-all"]
+)
+def test_a_wrapper_is_named_by_its_caller(build, flags):
+    _, sites = build("wrappers.c", *flags.split())
+    assert named(sites, "function") == [("main" if kind == "wrapper" else name,) for name, kind in WRAPPERS]
+    assert [stack[0]["function"] for (stack,) in named(sites, "stack")] == [name for name, _ in WRAPPERS]
+
+
+def test_wrappers_in_aarch64_code(tmp_path):
+    program, tools = tmp_path / "wrappers", "aarch64-linux-gnu-"
+    flags = ["-O2", "-fno-optimize-sibling-calls", "-o", program]
+    run([need(tools + "gcc"), *flags, PROGRAMS / "wrappers.c", PROGRAMS / "probe.c"])
+    listing = run([tools + "objdump", "-d", program]).stdout
+    calls = {name: re.search(rf"(?s)<{name}>:.*?(\w+):[^\n]*<probe>", listing)[1] for name, _ in WRAPPERS}
+    main = StackFrame(str(program), int(re.search(r"(\w+) <main>:", listing)[1], 16))
+    sites = [
+        Site(i, "MPI_Send", (main._replace(offset=int(at, 16)), main)) for i, at in enumerate(calls.values())
+    ]
+    assert named(sites, "function") == [("main" if kind == "wrapper" else name,) for name, kind in WRAPPERS]
+
+
+def test_a_librarys_frames_give_way_to_the_applications(build):
+    _, (_, _, hidden) = build("helper.c", "-g")
+    inner, outer = hidden.stack
+    in_library = hidden._replace(stack=(inner._replace(own=False), outer))
+    assert named([in_library], "code", "caller") == [(place("helper.c", "calls hidden"), None)]
+
+
+@pytest.mark.parametrize(
+    ("body", "passes_on"),
+    [
+        ("return send(x)", True),
+        ("send(pack(x))", True),
+        ("send(x)\n    if len(x):\n        raise ValueError(x)", True),
+        ("send(x)\n    work(x)", False),
+        ("send(x)\n    while x:\n        x -= 1", False),
+        ("send([each for each in x])", False),
+    ],
+)
+def test_python_wrappers(tmp_path, body, passes_on):
+    (source := tmp_path / "a.py").write_text(f"def helper(x):\n    {body}\n" + "\n" * 9 + "helper(1)\n")
+    stack = StackFrame(str(source), 2), StackFrame(str(source), len(source.read_text().splitlines()))
+    assert named([Site(1, "MPI_Send", stack, True)], "function") == [("<module>" if passes_on else "helper",)]
+
+
 @pytest.mark.parametrize("level", ["-O0", "-O2"])
 def test_fortran_module(build, level):
     _, sites = build("solve.f90", "-g", level)
-    assert named(sites, "code", "caller") == [
-        (place("solve.f90", "exchange"), place("solve.f90", "calls exchange")),
-        (place("solve.f90", "direct"), None),
+    stacks = [stack for (stack,) in named(sites, "stack")]
+    assert [[frame["code"] for frame in stack] for stack in stacks] == [
+        [place("solve.f90", "exchange"), place("solve.f90", "calls exchange")],
+        [place("solve.f90", "direct")],
     ]
-    assert named(sites, "function")[0] == ("solver::exchange",)
+    assert stacks[0][0]["function"] == "solver::exchange"
 
 
 def test_function_without_debug_information(build):
     _, sites = build("mesh.cpp", "-O2")
-    assert named(sites, "code", "file", "line", "caller") == [("grid::Mesh::exchange", None, None, "main")]
+    ((stack,),) = named(sites, "stack")
+    assert [(frame["code"], frame["line"]) for frame in stack] == [
+        ("grid::Mesh::exchange", None),
+        ("main", None),
+    ]
 
 
 def test_stripped_function_is_not_mistaken_for_its_neighbour(build):
     program, sites = build("helper.c", "-O0", "-rdynamic")
     run([need("strip"), program])
-    assert named(sites, "code") == [("main",), ("main",), (f"helper+{sites[2].offset:#x}",)]
+    assert named(sites, "code") == [("main",), ("main",), (f"helper+{sites[2].stack[0].offset:#x}",)]
 
 
 @pytest.mark.parametrize("build_id", ["sha1", "none"])
@@ -105,7 +160,7 @@ def test_debug_file_by_build_id(build, tmp_path):
     (tmp_path / ".build-id" / "ab").mkdir(parents=True)
     run([need("objcopy"), "--only-keep-debug", program, tmp_path / ".build-id" / "ab" / "cdef12.debug"])
     run([need("strip"), program])
-    frame = Module(str(program), debug_folder=tmp_path).frames(sites[0].offset)[0]
+    frame = Module(str(program), debug_folder=tmp_path).frames(sites[0].stack[0].offset)[0]
     assert f"helper.c:{frame.line}" == HELPER[0][0]
 
 
@@ -118,13 +173,13 @@ def test_too_much_debug_information_leaves_functions(build, monkeypatch):
 def test_missing_or_damaged_module(build, kept):
     program, sites = build("helper.c", "-g")
     program.unlink() if kept is None else program.write_bytes(program.read_bytes()[:kept])
-    assert named(sites, "code", "function")[0] == (f"helper+{sites[0].offset:#x}", None)
+    assert named(sites, "code", "function")[0] == (f"helper+{sites[0].stack[0].offset:#x}", None)
 
 
 def test_python_and_unknown_sites():
     sites = [
-        Site(1, "MPI_Send", "/a/halo.py", 12, "/a/run.py", 40, True),
-        Site(2, "MPI_Send", "", 0, "", 0, False),
+        Site(1, "MPI_Send", (StackFrame("/a/halo.py", 12), StackFrame("/a/run.py", 40)), True),
+        Site(2, "MPI_Send"),
     ]
     assert named(sites, "code", "file", "line", "offset", "caller") == [
         ("halo.py:12", "/a/halo.py", 12, None, "run.py:40"),

@@ -1,5 +1,6 @@
 """Small trees of real processes on the loopback interface, whose agents answer with their own number."""
 
+import logging
 import os
 import secrets
 import signal
@@ -62,6 +63,7 @@ class Tree:
         while time.monotonic() < deadline:
             gathered = self.root.ask("who", None, timeout)
             assert len(set(gathered.value or [])) == len(gathered.value or []) == gathered.hosts
+            assert gathered.ranks == sum(1 << number for number in gathered.value or [])
             if holds(gathered):
                 return gathered
             self.root.wait(0.02)
@@ -104,12 +106,15 @@ def be_agent(job, number, skewed):
                 time.sleep(request.params.get(number, 0))
             elif request.step == "nudge" and request.params == number:
                 leaf.nudge()
+            elif request.step == "complain" and request.params == number:
+                logging.getLogger("onlinetrace").error("agent %d is unwell", number)
+                time.sleep(1)
             elif request.step == "large" and request.params == number:
                 value = [bytes(40 * 2**20)]
             elif request.step == "clock":
                 true, (offset, drift) = true_time(), leaf.clock()
                 value = [[number, true - (skewed(true) * (1 + drift) + offset)]]
-            leaf.reply(request, value)
+            leaf.reply(request, value, 1 << number)
     leaf.close()
 
 

@@ -9,13 +9,13 @@ from pathlib import Path
 import numpy as np
 import psutil
 
-from onlinetrace.records import Op
+from onlinetrace.model.records import Op
 from onlinetrace.store.folder import RunFolder
 from onlinetrace.store.trace import read_region
 from tests.support.jobs import RUN, start
 
 PROGRAMS = Path(__file__).parent / "programs"
-LATEST_EXIT = 30  # seconds, as docs/cluster.md promises
+LATEST_EXIT = 30  # seconds, as docs/configuration.md promises
 
 
 def wait_for(condition, what, seconds=90):

@@ -14,15 +14,15 @@ def agent(host):
 
 
 def grow(hosts, fan_out, batch):
-    """Hosts knock `batch` at a time, and orders are obeyed in any order. Returns each node's layout."""
+    """Hosts connect `batch` at a time, and orders are obeyed in any order. Returns each node's layout."""
     chance, nodes, orders = random.Random(hosts), {"root": Layout(fan_out)}, []
-    knocking = [str(number) for number in range(1, hosts)]
+    joining = [str(number) for number in range(1, hosts)]
     nodes["root"].add(Child(b"0", "0", local=True))
-    while knocking or orders:
+    while joining or orders:
         if not orders:
-            for host in knocking[:batch]:
+            for host in joining[:batch]:
                 nodes["root"].add(agent(host))
-            del knocking[:batch]
+            del joining[:batch]
             changed = ["root"]
         else:
             name, child, order = orders.pop(chance.randrange(len(orders)))

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from onlinetrace import records
+from onlinetrace.model import records
 from onlinetrace.tree import protocol
 from onlinetrace.tree.protocol import VERSION, Ask, ProtocolError, Reply, decode, encode
 from tests.support.jobs import ROOT
@@ -80,5 +80,5 @@ def test_damage_gives_a_message_or_a_protocol_error(at, noise):
 
 
 def test_the_manual_describes_every_message():
-    described = re.findall(r"^\| `(\w+)` \| (?:up|down) ", (ROOT / "docs/tree.md").read_text(), re.M)
+    described = re.findall(r"^\| `(\w+)` \| (?:up|down) ", (ROOT / "docs/architecture.md").read_text(), re.M)
     assert sorted(described) == sorted(kind.__name__.lower() for kind in get_args(protocol.Message))

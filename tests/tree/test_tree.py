@@ -14,14 +14,14 @@ from tests.tree.peers import Tree, elsewhere, make_job
 def test_one_host_needs_no_port_and_no_file(plant, tmp_path):
     tree = plant(one_host=True).add(0).open()
     assert tree.root.wait(60)
-    assert tree.until_all() == ([0], 1, True)
+    assert tree.until_all()[:3] == ([0], 1, True)
     assert not list(tmp_path.iterdir())
     assert not [c for c in psutil.Process().net_connections("tcp") if c.status == psutil.CONN_LISTEN]
     assert not tree.root.wait(0.01)
 
 
 def test_nobody_there_is_an_empty_answer(plant):
-    assert plant().open().root.ask("who", None, 60) == (None, 0, True)
+    assert plant().open().root.ask("who", None, 60) == (None, 0, True, 0, [], 0)
 
 
 def test_an_agent_finds_the_front_end_on_its_own_host_without_being_told(plant):
@@ -108,19 +108,24 @@ def test_a_nudge_from_below_a_relay_wakes_the_front_end(tree):
 def test_a_slow_host_costs_only_its_own_answer_and_the_late_one_is_not_used(tree):
     slow = next(iter(tree.relays()))
     late = tree.root.ask("sleep", {slow: 2.5}, 2)
-    assert late == ([n for n in tree.agents if n != slow], 5, False)
+    assert late[:3] == ([n for n in tree.agents if n != slow], 5, False)
     tree.until_all()
 
 
 def test_an_oversized_reply_is_dropped_and_counted(tree):
     before, large = tree.root.stats()["dropped"], next(iter(tree.relays()))
-    assert tree.root.ask("large", large, 60) == ([n for n in tree.agents if n != large], 5, False)
+    gathered = tree.root.ask("large", large, 60)
+    others = [n for n in tree.agents if n != large]
+    assert gathered[:4] == (others, 5, False, sum(1 << n for n in others))
     assert tree.root.stats()["dropped"] == before + 1 and "dropped_messages" in tree.root.warnings()
 
 
 def test_a_merge_that_raises_spares_the_relays(tree):
     relays = tree.relays()
-    assert not tree.root.ask("unmergeable", None, 60).complete
+    gathered = tree.root.ask("unmergeable", None, 60)
+    assert not gathered.complete and not gathered.ranks
+    (error,) = gathered.errors
+    assert error.startswith("the relay on ") and "Traceback" in error and "AssertionError" in error
     assert tree.until_all().complete and tree.relays() == relays
 
 
@@ -137,7 +142,7 @@ def test_a_stopped_host_is_given_up_and_then_comes_back(tree):
     number = max(tree.agents.keys() - tree.relays().keys())
     tree.agents[number].send_signal(signal.SIGSTOP)
     others = [n for n in tree.agents if n != number]
-    tree.until(lambda gathered: gathered == (others, 5, True), timeout=0.5)
+    tree.until(lambda gathered: gathered[:3] == (others, 5, True), timeout=0.5)
     tree.agents[number].send_signal(signal.SIGCONT)
     tree.until_all()
 
@@ -148,9 +153,16 @@ def test_a_dead_agent_is_not_waited_for_and_its_relay_serves_on(plant):
     ((number, relay),) = tree.relays().items()
     tree.agents[number].kill()
     others = [n for n in tree.agents if n != number]
-    tree.until(lambda gathered: gathered == (others, 2, True), timeout=10_000)
+    tree.until(lambda gathered: gathered[:3] == (others, 2, True), timeout=10_000)
     tree.root.close()
     tree.root = None
     assert [tree.agents[n].wait(60) for n in others] == [0, 0]
     while relay.is_running() and relay.status() != psutil.STATUS_ZOMBIE:
         psutil.wait_procs([relay], 0.05)
+
+
+def test_what_a_host_logs_reaches_the_root_even_if_its_reply_is_late(tree):
+    number = max(tree.agents)
+    assert not tree.root.ask("complain", number, 0.5).ranks >> number & 1
+    (error,) = tree.until(lambda gathered: gathered.errors).errors
+    assert error.startswith("the agent on ") and error.endswith(f"agent {number} is unwell")

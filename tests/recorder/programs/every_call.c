@@ -1,5 +1,8 @@
 /* Calls of every kind on two ranks. Arguments that MPI ignores are null or garbage. */
 #include "expect.h"
+#if defined OPEN_MPI && MPI_VERSION < 4
+#include <mpi-ext.h>
+#endif
 
 #define WORLD MPI_COMM_WORLD
 #define IGNORED MPI_DATATYPE_NULL
@@ -53,6 +56,45 @@ static void messages(void) {
     }
     for (int i = 0; i < 2; i++) EXPECT(0, MPI_Request_free(requests + i));
     EXPECT(0, MPI_Buffer_detach(&detached, &which));
+}
+
+/* The middle one of three receives is too short. */
+static void truncated(void) {
+    MPI_Request three[3];
+    MPI_Status statuses[3];
+    int done, indices[3];
+    MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
+    for (int way = 0; way < 3; way++) {
+        for (int i = 0; i < 3; i++)
+            EXPECT(0, MPI_Irecv(in + 8 * i, i == 1 ? 1 : 8, MPI_INT, other, 20 + i, WORLD, three + i));
+        for (int i = 0; i < 3; i++) EXPECT(8, MPI_Send(out, 2, MPI_INT, other, 20 + i, WORLD));
+        EXPECT(0, MPI_Barrier(WORLD));
+        while (three[0] != MPI_REQUEST_NULL || three[2] != MPI_REQUEST_NULL) {
+            if (way == 0) EXPECT(0, MPI_Waitall(3, three, MPI_STATUSES_IGNORE));
+            if (way == 1) EXPECT(0, MPI_Testall(3, three, &flag, statuses));
+            if (way == 2) EXPECT(0, MPI_Waitsome(3, three, &done, indices, statuses));
+        }
+    }
+    MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_ARE_FATAL);
+}
+
+/* MPI calls null and inactive requests complete. Only the last of these polls finds anything. */
+static void idle_polls(void) {
+    requests[0] = MPI_REQUEST_NULL;
+    EXPECT(0, MPI_Recv_init(in, 1, MPI_INT, other, 23, WORLD, requests + 1));
+    for (int i = 0; i < 100; i++) {
+        EXPECT(0, MPI_Request_get_status(requests[i % 2], &flag, MPI_STATUS_IGNORE));
+        EXPECT(0, MPI_Test(requests + i % 2, &flag, MPI_STATUS_IGNORE));
+#if MPI_VERSION >= 5
+        EXPECT(0, MPI_Request_get_status_all(2, requests, &flag, MPI_STATUSES_IGNORE));
+        EXPECT(0, MPI_Request_get_status_any(2, requests, &which, &flag, MPI_STATUS_IGNORE));
+#endif
+    }
+    EXPECT(0, MPI_Request_free(requests + 1));
+    EXPECT(0, MPI_Irecv(in, 1, MPI_INT, other, 23, WORLD, requests));
+    EXPECT(4, MPI_Send(out, 1, MPI_INT, other, 23, WORLD));
+    do EXPECT(0, MPI_Request_get_status(requests[0], &flag, MPI_STATUS_IGNORE)); while (!flag);
+    EXPECT(0, MPI_Wait(requests, MPI_STATUS_IGNORE));
 }
 
 static void collectives(void) {
@@ -116,6 +158,30 @@ static void communicators(void) {
     }
 }
 
+/* Each rank has one neighbour: rank 0 above, and rank 1 below. A handle may serve several grids in turn. */
+static void open_borders(void) {
+    enum { MOST = 33 };
+    int sizes[MOST], periodic[MOST] = {0}, each[2 * MOST], at[2 * MOST] = {0};
+    MPI_Aint bytes_at[2] = {0, 64};
+    MPI_Datatype types[2] = {MPI_INT, MPI_SHORT}, taken[2] = {MPI_SHORT, MPI_INT};
+    int swapped[2] = {counts[1], counts[0]};
+    MPI_Comm grid;
+    for (int i = 0; i < MOST; i++) sizes[i] = i < MOST - 1 ? 1 : 2, each[2 * i] = each[2 * i + 1] = 1;
+    EXPECT(0, MPI_Cart_create(WORLD, 1, sizes + MOST - 1, periodic, 0, &grid));
+    for (int i = 0; i < 2; i++) EXPECT(12, MPI_Neighbor_alltoall(out, 3, MPI_INT, in, 3, MPI_INT, grid));
+    EXPECT(12, MPI_Neighbor_allgather(out, 3, MPI_INT, in, 3, MPI_INT, grid));
+    EXPECT(rank ? 8 : 12, MPI_Neighbor_alltoallv(out, counts, places, MPI_INT, in, swapped, places, MPI_INT, grid));
+    EXPECT(rank ? 8 : 6, MPI_Neighbor_alltoallw(out, counts, bytes_at, types, in, swapped, bytes_at, taken, grid));
+    EXPECT(0, MPI_Comm_free(&grid));
+    EXPECT(0, MPI_Cart_create(MPI_COMM_SELF, 1, sizes, periodic, 0, &grid));
+    EXPECT(0, MPI_Neighbor_allgather(out, 3, MPI_INT, in, 3, MPI_INT, grid));
+    EXPECT(0, MPI_Comm_free(&grid));
+#ifdef OPEN_MPI /* MPICH has room for only 16 dimensions */
+    EXPECT(0, MPI_Cart_create(WORLD, MOST, sizes, periodic, 0, &grid));
+    EXPECT(4, MPI_Neighbor_alltoallv(out, each, at, MPI_INT, in, each, at, MPI_INT, grid));
+#endif
+}
+
 static void windows(void) {
     MPI_Win window;
     int *base;
@@ -137,12 +203,19 @@ static void windows(void) {
 /* The library's own collectives inside these calls are not the program's. */
 static void files(void) {
     MPI_File file;
+    MPI_Status status;
     EXPECT(0, MPI_File_open(WORLD, "data", MPI_MODE_CREATE | MPI_MODE_RDWR, MPI_INFO_NULL, &file));
     EXPECT(0, MPI_File_set_view(file, 0, MPI_INT, MPI_INT, "native", MPI_INFO_NULL));
     EXPECT(20, MPI_File_write_at_all(file, 5 * rank, out, 5, MPI_INT, MPI_STATUS_IGNORE));
     EXPECT(8, MPI_File_iwrite_at(file, 10 + 2 * rank, out, 2, MPI_INT, requests));
     EXPECT(0, MPI_Wait(requests, MPI_STATUS_IGNORE));
     EXPECT(0, MPI_File_read_all(file, in, 5, MPI_INT, MPI_STATUS_IGNORE));
+    EXPECT(0, MPI_File_sync(file));
+    EXPECT(0, MPI_Barrier(WORLD));
+    EXPECT(0, MPI_File_sync(file));
+    EXPECT(0, MPI_File_read_at(file, 11, in, 64, MPI_INT, MPI_STATUS_IGNORE)); /* of 14 numbers */
+    EXPECT(0, MPI_File_read_at(file, 20, in, 64, MPI_INT, &status));
+    EXPECT(0, MPI_File_read_at(file, 0, in, 0, MPI_INT, &status));
     EXPECT(0, MPI_File_close(&file));
 }
 
@@ -159,6 +232,11 @@ static void newer_calls(void) {
         EXPECT(12, MPI_Start(requests));
         EXPECT(0, MPI_Wait(requests, MPI_STATUS_IGNORE));
     }
+    EXPECT(0, MPI_Request_free(requests));
+#elif defined OMPI_HAVE_MPI_EXT_PCOLLREQ
+    EXPECT(0, MPIX_Allreduce_init(out, in, 3, MPI_INT, MPI_SUM, WORLD, MPI_INFO_NULL, requests));
+    EXPECT(12, MPI_Start(requests));
+    EXPECT(0, MPI_Wait(requests, MPI_STATUS_IGNORE));
     EXPECT(0, MPI_Request_free(requests));
 #endif
 #if MPI_VERSION >= 5
@@ -178,8 +256,11 @@ int main(int argc, char **argv) {
     open_truth();
     other = 1 - rank;
     messages();
+    truncated();
+    idle_polls();
     collectives();
     communicators();
+    open_borders();
     windows();
     files();
     newer_calls();

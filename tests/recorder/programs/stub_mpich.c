@@ -9,13 +9,14 @@
 ANSWERS(Comm_rank, int, 0) ANSWERS(Comm_size, int, 1) ANSWERS(Comm_test_inter, int, 0)
 ANSWERS(Comm_group, int, 1) ANSWERS(Type_size_x, long, 4)
 UNUSED(Comm_remote_size) UNUSED(Comm_remote_group) UNUSED(Get_elements_x) UNUSED(Test_cancelled) UNUSED(Topo_test)
-UNUSED(Cartdim_get) UNUSED(Graph_neighbors_count) UNUSED(Dist_graph_neighbors_count)
+UNUSED(Cartdim_get) UNUSED(Cart_shift) UNUSED(Graph_neighbors_count) UNUSED(Dist_graph_neighbors_count)
 
 int PMPI_Get_library_version(char *text, int *length) { return !(*length = sprintf(text, "MPICH stub")); }
 int PMPI_Query_thread(int *level) { return *level = 0; }
 int PMPI_Comm_get_parent(int *parent) { return !(*parent = 0x04000000); }
 int PMPI_Group_translate_ranks(int from, int count, const int *ranks, int to, int *found) { return *found = 0; }
 int PMPI_Group_free(int *group) { return 0; }
+int PMPI_Group_size(int group, int *size) { return *size = 0; }
 int MPI_Init(int *argc, char ***argv) { return 0; }
 int MPI_Send(void *buffer, int count, int type, int dest, int tag, int comm) { return count != 3 || tag != 5; }
 int MPI_Finalize(void) { return 0; }

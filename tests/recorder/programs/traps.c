@@ -38,10 +38,20 @@ static void to_self(int tag, MPI_Comm comm) {
     MPI_Wait(&request, MPI_STATUS_IGNORE);
 }
 
+/* Prints how many gaps between polls can have been as long as the argument, in nanoseconds. */
 static void polls(void) {
+    int long_gaps = 0;
+    double shortest = atof(arguments[2]) / 1e9, last = MPI_Wtime(), before_last = last;
     MPI_Request request;
     MPI_Irecv(&value, 1, MPI_INT, 0, 5, WORLD, &request);
-    for (int i = 0; i < 100000; i++) MPI_Test(&request, &flag, MPI_STATUS_IGNORE);
+    for (int i = 0; i < 100000; i++) {
+        MPI_Test(&request, &flag, MPI_STATUS_IGNORE);
+        double now = MPI_Wtime();
+        long_gaps += now - before_last >= shortest;
+        before_last = last;
+        last = now;
+    }
+    printf("%d\n", long_gaps);
     for (int i = 0; i < 10; i++) {
         compute(0.002);
         MPI_Iprobe(0, 6, WORLD, &flag, MPI_STATUS_IGNORE);
@@ -291,7 +301,7 @@ static void steals_descriptor(void) {
     int type, stolen = 0;
     socklen_t length = sizeof type;
     socketpair(AF_UNIX, SOCK_STREAM, 0, ends);
-    for (int fd = 3; fd < 256; fd++)
+    for (int fd = 3; fd < 1024; fd++)
         if (!getsockopt(fd, SOL_SOCKET, SO_TYPE, &type, &length) && type == SOCK_SEQPACKET) stolen = dup2(ends[0], fd);
     CHECK(stolen);
 }

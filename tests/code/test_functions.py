@@ -1,0 +1,234 @@
+"""Programs whose functions' shares, and whose waiting line, are known by construction."""
+
+import json
+import re
+import shutil
+import sys
+
+import pytest
+
+import onlinetrace
+from onlinetrace.sources.live.library import recorder_path
+from tests.code.sources import PROGRAMS, line
+from tests.support import jobs
+from tests.support.mpis import PYTHONS
+from tests.support.running import ask, refusal, trace
+
+pytestmark = jobs.BY_THE_CLOCK
+
+POINTS = 0.03
+
+
+def check_names(report, source):
+    shares = {function["name"].rpartition(":")[2]: function["share"] for function in report["functions"]}
+    both = shares["force"] + shares["move"]  # the rest is the clock that they read
+    assert both > 0.9
+    assert shares["force"] / both == pytest.approx(0.75, abs=POINTS)
+    check_verdict(report, source)
+
+
+def check_verdict(report, source):
+    (loss,) = (loss for loss in report["verdict"]["losses"] if loss["kind"] == "imbalance")
+    assert loss["function"].endswith("force")
+    assert f"MPI_Allreduce at {line(source, 'WAIT')} " in loss["text"]
+    if loss is report["verdict"]["losses"][0]:
+        assert re.search(rf"force \(.*{line(source, 'WAIT')}\b", report["verdict"]["sentence"])
+
+
+def test_c(deep):
+    run = onlinetrace.open(deep)
+    check_names(run.report, "deep.c")
+    force, largest = run.report["functions"][0], run.report["clusters"][0]
+    assert (force["module"], f"deep.c:{force['line']}") == ("deep", line("deep.c", "FORCE"))
+    assert 0.005 < force["error"] < POINTS and force["samples"] > 500
+    assert largest["functions"][0]["name"] == "force" and largest["functions"][0]["share"] > 0.9
+    (site,) = (site for site in run.sites().to_pylist() if site["code"] == line("deep.c", "WAIT"))
+    assert [frame["function"] for frame in site["stack"]] == [
+        "backend",
+        "dispatch",
+        "checked",
+        "reduce",
+        "step",
+        "main",
+    ]
+
+
+def test_samples_lie_in_the_bursts_of_their_functions(deep):
+    run = onlinetrace.open(deep)
+    samples, bursts = run.samples().to_pandas(), run.bursts().to_pandas()
+    both = samples.merge(bursts, on=["region", "rank"]).query("start <= time <= end")
+    both = both.merge(run.sites().to_pandas()[["site", "code"]], on="site").query(
+        "function in ('force', 'move')"
+    )
+    assert len(both) > 0.8 * len(samples) > 10
+    assert ((both["function"] == "force") == (both["code"] == line("deep.c", "WAIT"))).all()
+
+
+@pytest.mark.parametrize("flags", ["-O0", "-O2 -DKEPT=", "-O2 -fno-omit-frame-pointer -no-pie"])
+def test_other_builds(tmp_path, flags):
+    check_verdict(
+        trace(tmp_path, jobs.build(PROGRAMS / "deep.c", tmp_path, *flags.split()), 400).report, "deep.c"
+    )
+
+
+def test_wrappers_in_a_shared_library(tmp_path):
+    library = tmp_path / "libreduce.so"
+    jobs.build(PROGRAMS / "deep.c", tmp_path, "-O2", "-DLIBRARY", "-shared", "-fPIC").rename(library)
+    program = jobs.build(PROGRAMS / "deep.c", tmp_path, "-O2", "-DLINKED", library)
+    check_names(trace(tmp_path, program, 800).report, "deep.c")
+
+
+@pytest.mark.parametrize("order", ["{shim}:{ours}", "{ours}:{shim}"])
+def test_behind_another_tool(deep_program, tmp_path, order):
+    shim = jobs.build(PROGRAMS / "shim.c", tmp_path, "-O2", "-shared", "-fPIC")
+    preload = f"LD_PRELOAD={order.format(shim=shim, ours=recorder_path())}"
+    traced = trace(tmp_path, "env", preload, deep_program, 400)
+    assert traced.printed.count("shim saw 800") == 2
+    check_verdict(traced.report, "deep.c")
+
+
+def test_fortran(tmp_path):
+    jobs.run([jobs.need("mpif90"), "-g", "-O2", "-o", "deep", PROGRAMS / "deep.f90"], cwd=tmp_path)
+    check_names(trace(tmp_path, "./deep", 800).report, "deep.f90")
+
+
+def test_python(tmp_path):
+    traced = trace(tmp_path, sys.executable, PROGRAMS / "deep.py", 1000)
+    check_names(traced.report, "deep.py")
+    force, move = traced.report["functions"][:2]
+    assert force["native"] is None and "adler32" in move["native"]
+    assert 2 <= force["line"] - int(line("deep.py", "FORCE").partition(":")[2]) <= 4
+    assert {"force", "move"} <= set(onlinetrace.open(traced.folder).samples()["function"].to_pylist())
+
+
+@pytest.mark.parametrize("version", ["3.9", "3.12", "3.13"])
+def test_other_pythons(tmp_path, version):
+    if not (python := PYTHONS / version / "bin" / "python").exists():
+        pytest.skip(f"this machine has no CPython {version}")
+    (source := tmp_path / "d\u00e9ep.py").write_text(
+        (PROGRAMS / "deep.py").read_text().replace("move", "m\u4e16ve")
+    )
+    force, move = trace(tmp_path, python, source, 300).report["functions"][:2]
+    assert (force["name"], move["name"], force["file"]) == ("force", "m\u4e16ve", str(source))
+    assert force["line"] - int(line("deep.py", "FORCE").partition(":")[2]) in (
+        [0] if version == "3.9" else [2, 3, 4]
+    )
+
+
+def test_lammps_agrees_with_its_own_timers(tmp_path):
+    options = [
+        "-in",
+        jobs.WORKLOADS / "lammps-steady.in",
+        "-log",
+        "none",
+        "-var",
+        "cells",
+        12,
+        "-var",
+        "steps",
+        2000,
+    ]
+    traced = trace(tmp_path, jobs.need("lmp"), *options, ranks=1)
+    timers = dict(re.findall(r"(?m)^(\w+) +\|[^|]*\|[^|]*\|[^|]*\|[^|]*\| *([\d.]+)$", traced.printed))
+    for timer, scope in ("Pair", "::PairLJCut::compute"), ("Neigh", "::NPair"):
+        share = sum(each["share"] for each in traced.report["functions"] if scope in each["name"])
+        assert share == pytest.approx(float(timers[timer]) / 100, abs=POINTS)
+
+
+def test_a_faster_function_is_predicted_and_compared(deep, deep_program, tmp_path):
+    """Rank 1 takes 3 + 0.75 ms for a step, and then 1.5 + 0.75."""
+    assert ask("predict", deep, "--function", " FORCE = 2x")["speedup"] == pytest.approx(
+        3.75 / 2.25, rel=0.12
+    )
+    assert ask("predict", deep, "--function", "move=2")["speedup"] == pytest.approx(3.75 / 3.375, rel=0.05)
+    faster = trace(tmp_path, deep_program, 1000, 2).folder
+    force, *others = ask("compare", deep, faster)["functions"]
+    assert (force["name"], force["change"]) == ("force", pytest.approx(-0.5, abs=0.08))
+    assert all(abs(each["gap"]) < abs(force["gap"]) / 5 for each in others)
+    assert re.search(r"Functions\n.*\n +force ", jobs.run([jobs.CLI, "compare", deep, faster]).stdout)
+
+
+def test_functions_in_scaling(deep, deep_program, tmp_path):
+    """On the mean rank, force takes 1.5 ms a step alone and 2.25 ms on two ranks."""
+    alone = trace(tmp_path, deep_program, 1000, ranks=1).folder
+    force = ask("scaling", alone, deep, "--weak")["functions"][0]
+    assert (force["name"], force["stops_at"]) == ("force", 2)
+    assert force["times"] == pytest.approx([1.5, 2.25], rel=0.12)
+    assert "Function force stops scaling" in jobs.run([jobs.CLI, "scaling", alone, deep, "--weak"]).stdout
+
+
+@pytest.mark.parametrize(
+    ("words", "said"),
+    [(["forse=2"], "Did you mean force?"), (["force"], "NAME=FACTOR"), (["force=2", "Force=3"], "twice")],
+)
+def test_mistakes_in_predict(deep, words, said):
+    assert said in refusal("predict", deep, *(f"--function={word}" for word in words))
+
+
+def test_a_run_without_stacks_serves_as_a_signature_and_in_compare(deep, deep_program, tmp_path):
+    """There, both of a step's reductions are one site: backend's line, called from dispatch."""
+    old = shutil.copytree(deep, tmp_path / "old")
+    sites = json.loads((old / "sites.json").read_text())
+    for path in old / "report.json", old / "detail.json":
+        text = path.read_text()
+        for site, entry in sites.items():
+            text = text.replace(site, entry["inner_site"])
+        path.write_text(text)
+    shallow = {
+        entry["inner_site"]: {"call": entry["call"], **entry["stack"][0], "caller": None}
+        for entry in sites.values()
+    }
+    assert len(shallow) == len(sites) - 1
+    (old / "sites.json").write_text(json.dumps(shallow))
+    traced = trace(tmp_path, "--signature", old, "--interval", "0.5s", deep_program, 1000)
+    assert traced.report["predicted"]["time"] == pytest.approx(traced.report["elapsed"], rel=0.3)
+    compared = ask("compare", old, traced.folder)
+    assert compared["obstacle"] is None and all(row["a"] and row["b"] for row in compared["calls"])
+
+
+def test_a_rate_and_no_sampling(deep_program, tmp_path):
+    slow = trace(tmp_path, "--sampling", "50 hz", deep_program, 400, name="slow", ranks=1).report
+    assert 10 < sum(function["samples"] for function in slow["functions"]) <= 50 * 400 * 2.25e-3 * 1.2
+    off = trace(tmp_path, "--sampling", "off", deep_program, 100, name="off")
+    assert off.report["functions"] == [] and onlinetrace.open(off.folder).samples().num_rows == 0
+    assert "no_sampling" not in {warning["code"] for warning in off.report["warnings"]}
+    assert "sampling on" in refusal("predict", off.folder, "--function", "force=2")
+
+
+def test_a_kernel_that_refuses(deep_program, tmp_path):
+    no_perf = jobs.build(PROGRAMS / "no_perf.c", tmp_path)
+    report = trace(tmp_path, deep_program, 400, before=[no_perf]).report
+    (warning,) = (warning for warning in report["warnings"] if warning["code"] == "no_sampling")
+    (loss,) = (loss for loss in report["verdict"]["losses"] if loss["kind"] == "imbalance")
+    assert report["functions"] == [] and loss["function"] is None and line("deep.c", "WAIT") in loss["text"]
+    assert "kernel.perf_event_paranoid" in warning["message"]
+    assert re.search(
+        r"note +sampling .*kernel.perf_event_paranoid", jobs.run([no_perf, jobs.CLI, "doctor"]).stdout
+    )
+    assert re.search(r"ok +sampling", jobs.run([jobs.CLI, "doctor"]).stdout)
+
+
+def test_naming_keeps_a_small_folder_small(deep_program, tmp_path):
+    program = shutil.copy(deep_program, tmp_path)
+    jobs.run([jobs.need("strip"), program])
+    folder = trace(tmp_path, "--config", jobs.ROOT / "configs" / "always-on.yaml", program, 100).folder
+    jobs.run([jobs.CLI, "symbolize", folder, "--debug", deep_program])
+    assert "deep.c" in str(onlinetrace.open(folder).sites()["code"])
+    assert jobs.bytes_under(folder) < 100_000
+
+
+def test_a_stripped_program_is_named_later(deep_program, tmp_path):
+    program, debug = shutil.copy(deep_program, tmp_path), tmp_path / "debug"
+    debug.mkdir()
+    jobs.run([jobs.need("strip"), program])
+    traced = trace(tmp_path, program, 800)
+    assert traced.report["functions"][0]["name"].startswith("deep+0x")
+    jobs.build(PROGRAMS / "deep.c", debug, "-O0")
+    build = re.search(r"Build ID: (\w+)", jobs.run(["readelf", "-n", program]).stdout)[1]
+    assert build in refusal("symbolize", traced.folder, "--debug", debug)
+    jobs.run(["objcopy", "--only-keep-debug", deep_program, debug / "any name"])
+    jobs.run([jobs.CLI, "symbolize", traced.folder, "--debug", debug])
+    run = onlinetrace.open(traced.folder)
+    check_names(run.report, "deep.c")
+    assert "deep+0x" not in jobs.run([jobs.CLI, "report", traced.folder]).stdout
+    assert "force" in run.samples()["function"].to_pylist()

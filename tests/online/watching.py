@@ -1,0 +1,79 @@
+"""Runs one feature of live jobs over made-up ranks, window by window, with values passing through the protocol."""
+
+from types import SimpleNamespace
+
+from onlinetrace.job import Job
+from onlinetrace.model.report import Report
+from onlinetrace.online.feature import RunState
+from onlinetrace.online.features import Steps
+from onlinetrace.online.host import Host
+from onlinetrace.online.overhead import Overhead
+from onlinetrace.online.rank_table import RankTable
+from onlinetrace.online.transport import Transport
+from onlinetrace.tree.protocol import Reply, decode, encode
+from onlinetrace.tree.root import Gathered
+from tests.support.fake_rank import FakeRank
+
+SECOND = 10**9
+
+
+def carried(value):
+    return decode(encode(Reply(1, value, 1, True))).value
+
+
+class Watch:
+    """Site n is the n-th of `calls`, on line n of app.c. It is also the tree."""
+
+    wait = stats = None
+
+    def __init__(self, feature, hosts, ranks_per_host, calls=(), threads=1, pids=None):
+        size = hosts * ranks_per_host
+        job = Job(key="key", size=size, command=["app"], cwd=".")
+        self.now, self._steps = SECOND, Steps()
+        self.ranks, self.seen, names = {}, {}, {}
+        self.hosts = self._answering = [
+            Host(job, f"node{number}", lambda: (0, 0.0), lambda: (self.now, self.now))
+            for number in range(hosts)
+        ]
+        for number in range(size):
+            rank = self.ranks[number] = FakeRank(number, size, threads=threads, bursts=65536)
+            rank.header["pid"] = (pids or {}).get(number, rank.header["pid"])
+            for line, call in enumerate(calls, 1):
+                rank.add_site(call, offset=line)
+                names[int(rank.header["sites"]["id"][line])] = {"call": call, "code": f"app.c:{line}"}
+            host = self.hosts[number // ranks_per_host]
+            host.add(rank.memory())
+            self.seen[number] = host.ranks[number]
+        tree = Transport(self, 1)
+        ranks = RankTable(tree, size)
+        overhead = Overhead(None, tree, ranks, lambda: self.now, float)
+        self._run = RunState(job, None, tree, ranks, names.get, overhead, lambda: self.now, None, 1)
+        self._feature = feature(self._run)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        for number, rank in self.ranks.items():
+            self.seen[number].memory.close()
+            rank.close()
+
+    def end(self, rank, how):
+        self.seen[rank].state = how
+
+    def ask(self, step, params, timeout):
+        merged = []
+        for host in self._answering:
+            if (value := self._steps.answer(host, step, params)) is not None:
+                merged = [carried(self._steps.merge(step, [*merged, carried(value)]))]
+        ranks = sum(host.members for host in self._answering)
+        return Gathered(next(iter(merged), None), len(self._answering), True, ranks, [])
+
+    def window(self, seconds, hosts=None):
+        self.now += seconds * SECOND
+        self._answering = self.hosts if hosts is None else [self.hosts[number] for number in hosts]
+        report, self._run.news = Report(), []
+        self._feature.on_window()
+        self._feature.before_report()
+        self._feature.report(report)
+        return SimpleNamespace(fields=report.fields, warnings=report.warnings, announce=self._run.news)

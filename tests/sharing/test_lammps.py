@@ -1,0 +1,155 @@
+"""A real LAMMPS run: what its folder stores, and what its archives hold."""
+
+import getpass
+import json
+import re
+import shutil
+
+import pytest
+
+import onlinetrace
+from onlinetrace.compare.run import Run
+from onlinetrace.compare.two_runs import compare
+from onlinetrace.sharing.documents import Documents
+from onlinetrace.sharing.thinning import thinner_and_thinner
+from onlinetrace.store.folder import RunFolder
+from tests.sharing.archives import all_bytes, messages, readable, shared
+from tests.support import jobs
+from tests.support.running import ask, refusal, trace
+
+
+@pytest.fixture(scope="module")
+def archive(lammps, tmp_path_factory):
+    output = tmp_path_factory.mktemp("archive") / "run.tar.gz"
+    said = jobs.run([jobs.CLI, "share", lammps.folder, "--output", output, "--redact"]).stdout
+    assert f"onlinetrace report {output}" in said
+    return output
+
+
+def test_the_report_says_whose_job_it_was(lammps):
+    job, private = onlinetrace.open(lammps.folder).report["job"], lammps.private
+    notes = jobs.run([jobs.need("readelf"), "-n", jobs.need("lmp")]).stdout
+    assert job["build_id"] == re.search(r"Build ID: (\w+)", notes)[1]
+    assert (job["user"], job["account"]) == (getpass.getuser(), private["account"])
+    assert job["folder"] == str(lammps.folder.parent)
+    assert job["tags"] == {"sponsor": private["tag"], "run": "***"}
+    assert 10e6 < job["peak_memory"] < 1e9
+    assert "exit_status" in job
+
+
+def test_no_value_from_the_environment_is_stored(lammps):
+    files = [path for path in lammps.folder.rglob("*") if path.is_file()]
+    assert {path.suffix or path.name for path in files} >= {"log", ".yaml", ".html", ".json", ".parquet"}
+    stored = b"".join(readable(path.name, path.read_bytes()) for path in files)
+    assert [name for name, value in lammps.secrets.items() if value.encode() in stored] == []
+    assert onlinetrace.open(lammps.folder).report["job"]["command"][-2:] == ["login", "***"]
+
+
+def test_the_archive_is_small_and_has_the_same_figures(lammps, archive):
+    assert archive.stat().st_size <= 200_000
+    whole, small = onlinetrace.open(lammps.folder), onlinetrace.open(archive)
+    for field in ("elapsed", "calls", "efficiency", "breakdown", "verdict"):
+        assert small.report[field] == whole.report[field]
+    assert small.totals()["count"] == whole.totals()["count"]
+    assert small.events().num_rows == sum(region["events"] for region in small.report["regions"]) > 0
+    assert "LAMMPS_NS::PairLJCut::compute" in small.samples()["function"].to_pylist()
+
+
+def test_every_command_reads_it(lammps, archive, tmp_path):
+    page = tmp_path / "page.html"
+    assert "Parallel efficiency is" in jobs.run([jobs.CLI, "report", archive, "--html", page]).stdout
+    assert page.stat().st_size > 0
+    assert ask("compare", lammps.folder, archive)["speedup"] == 1
+    assert ask("predict", archive, "--compute", "2")["speedup"] > 1
+    jobs.run([jobs.CLI, "export", archive, "--format", "paraver", "--output", tmp_path / "out"])
+    assert list((tmp_path / "out").glob("*.prv"))
+    assert [job["program"] for job in ask("jobs", archive.parent)["jobs"]] == ["lmp"]
+    assert "is an archive" in refusal("symbolize", archive)
+    assert "is a shared copy" in refusal("capture", archive)
+
+
+def test_it_serves_as_a_signature(lammps, archive, tmp_path):
+    script = jobs.WORKLOADS / "lammps-steady.in"
+    words = ["lmp", "-in", script, "-log", "none", "-var", "steps", 20, "-var", "cells", 8]
+    report = trace(tmp_path, "--signature", archive, *words).report
+    assert re.search("less often|before any phase", messages(report)["signature"])
+
+
+def test_a_redacted_archive_holds_none_of_the_removed_values(lammps, archive, tmp_path):
+    private = [*lammps.private.values(), getpass.getuser(), "/usr/", str(tmp_path.parent), "Debian"]
+    plain = all_bytes(shared(lammps.folder, tmp_path / "plain.tar.gz"))
+    assert [value for value in private if value.encode() not in plain] == []
+    redacted = all_bytes(archive)
+    assert [value for value in private if value.encode() in redacted] == []
+    assert archive.read_bytes()[3:8] == bytes(5), "gzip's header has no name and no time"
+
+
+@pytest.mark.parametrize("part", [0.1, 0.3, 0.6, 0.9])
+def test_any_budget_is_kept_and_what_is_lacking_is_said(lammps, archive, tmp_path, part):
+    budget = max(int(part * archive.stat().st_size), 6_000)
+    whole = onlinetrace.open(lammps.folder)
+    small = onlinetrace.open(shared(lammps.folder, tmp_path / "run.tgz", budget))
+    assert small.report["left_out"] and "Left out to fit" in messages(small.report)["left_out"]
+    assert small.report["verdict"] == whole.report["verdict"]
+    assert sum(small.totals()["count"].to_pylist()) == pytest.approx(
+        sum(whole.totals()["count"].to_pylist()), abs=2
+    )
+    assert small.events().num_rows == sum(region["events"] for region in small.report["regions"])
+
+
+def test_what_a_copy_lacks_is_no_difference(lammps):
+    whole = RunFolder(lammps.folder)
+    runs = [
+        Run(
+            "copy",
+            each.documents.noting(each.left_out, 1).report,
+            each.documents.detail,
+            each.documents.sites,
+        )
+        for each in thinner_and_thinner(Documents(whole.report, whole.detail, whole.sites))
+    ]
+    for run in runs[1:]:
+        compared = compare(runs[:1], [run])
+        assert compared["speedup"] == 1
+        assert all(abs(row["gap"]) < 1e-3 for row in compared["clusters"] + compared["calls"])
+
+
+def test_a_mere_summary_is_still_shown_and_compared(lammps, tmp_path):
+    small = shared(lammps.folder, tmp_path / "run.tgz", 6_000)
+    assert "only a summary" in jobs.run([jobs.CLI, "report", small, "--html", tmp_path / "page.html"]).stdout
+    compared = ask("compare", lammps.folder, small)
+    assert "left_out" in messages(compared) and compared["speedup"] == 1
+    assert compared["clusters"] == compared["calls"] == compared["phases"] == []
+    assert "no region" in refusal("predict", small)
+
+
+def test_too_small_a_budget_names_one_that_works(lammps, tmp_path):
+    said = refusal("share", lammps.folder, "--output", tmp_path / "run.tgz", "--budget", "1kB")
+    assert list(tmp_path.iterdir()) == []
+    assert shared(lammps.folder, tmp_path / "run.tgz", 1000 * int(re.search(r"--budget (\d+)kB", said)[1]))
+
+
+def test_values_hidden_in_sentences_are_redacted(lammps, tmp_path):
+    folder = shutil.copytree(lammps.folder, tmp_path / "run")
+    report, host = json.loads((folder / "report.json").read_text()), lammps.private["host"]
+    report["warnings"] += [
+        {"code": "slow_host", "message": "Slow on far-away.example.org (1.50 times), or far-away."},
+        {"code": "internal", "message": "KeyError('planted-key')"},
+        {"code": "new", "message": "Cannot read /home/my planted-folder/x."},
+    ]
+    report["placement"]["slow_hosts"] = [{"host": "far-away.example.org", "ranks": "1"}]
+    report["ending"] = {"sentence": f"Rank 1 on {host} crashed at /planted/src/a.c:3.", "ranks": [1]}
+    report["verdict"]["sentence"] = f"The loss is I/O, writing {lammps.private['log']} (3 kB) once."
+    report["marks"] = [{"name": f"solve {lammps.private['argument']}", "count": 1, "time": 1}]
+    report["analyses"], report["predicted"] = {"Mine": "planted-result"}, {"base": "planted-base"}
+    report["job"]["later_field"] = "planted-field"
+    (folder / "report.json").write_text(json.dumps(report))
+    archive = shared(folder, tmp_path / "run.tgz", redact=True)
+    found = all_bytes(archive)
+    assert [
+        each for each in ["planted", "far-away", *lammps.private.values()] if each.encode() in found
+    ] == []
+    kept = onlinetrace.open(archive).report
+    assert messages(kept)["slow_host"] == "Slow on host-2 (1.50 times), or host-2."
+    assert kept["ending"]["sentence"].startswith("Rank 1 on host-1 crashed at ")
+    assert re.fullmatch(r"The loss is I/O, writing file-\d \(3 kB\) once.", kept["verdict"]["sentence"])

@@ -1,0 +1,166 @@
+"""OpenMP's efficiency against each program's own timers, on both runtimes."""
+
+import re
+import shutil
+import sys
+
+import otf2
+import pytest
+from pytest import approx
+
+import onlinetrace
+from tests.support import jobs
+from tests.support.exports import read_perfetto
+from tests.support.running import ask, line_with, refusal, trace
+
+pytestmark = jobs.BY_THE_CLOCK
+
+UNBOUND = {"OMPI_MCA_hwloc_base_binding_policy": "none"}
+
+
+def traced(folder, *words, **env):
+    return trace(folder, *words, ranks=1, env=UNBOUND | env)
+
+
+def timers(run):
+    """The factors as the program has measured them."""
+    useful, slower, serial, elapsed = map(float, run.printed.split())
+    return {
+        "parallel": useful / (2 * elapsed),
+        "serialisation": useful / (useful + serial),
+        "load_balance": (useful + serial) / (2 * (slower + serial)),
+        "scheduling": (slower + serial) / elapsed,
+    }
+
+
+@pytest.mark.parametrize("policy", ["active", "passive"])
+@pytest.mark.parametrize("build", ["gcc", "clang", "fortran", "fortran-on-llvm"])
+def test_the_factors(hybrid, programs, build, policy, tmp_path):
+    run = traced(tmp_path, hybrid(build), 50, 10, 10, 30, OMP_WAIT_POLICY=policy)
+    efficiency, truth = run.report["efficiency"], timers(run)
+    assert efficiency["openmp"] == approx(truth, abs=0.02)
+    assert efficiency["hybrid"] == approx(truth["parallel"], abs=0.02)
+    assert efficiency["parallel"] > 0.98
+    loss = run.report["verdict"]["losses"][0]
+    place = line_with(programs / ("hybrid.f90" if "fortran" in build else "hybrid.c"), "the region")
+    assert (loss["kind"], loss["place"]) == ("threads", place)
+    assert f"uneven work in the parallel region at {place}" in run.report["verdict"]["sentence"]
+    assert not {"openmp", "other_threads"} & {warning["code"] for warning in run.report["warnings"]}
+
+
+@pytest.mark.parametrize("build", ["gcc", "clang", "gcc-on-llvm"])
+def test_each_region_counts_once(hybrid, build, tmp_path):
+    sums = traced(tmp_path, hybrid(build), 1000, 0, 0, 0, "nested").report["openmp"]
+    assert (sums["threads"], [region["count"] for region in sums["regions"]]) == (2, [1000])
+
+
+@pytest.mark.parametrize("build", ["gcc", "clang"])
+@pytest.mark.parametrize("form", ["loop", "sections", "tasks", "barrier", "critical", "reduction"])
+def test_waiting_is_no_work(hybrid, build, form, tmp_path):
+    run = traced(tmp_path, hybrid(build), 25, 0, 10, 30, form)
+    assert run.report["efficiency"]["hybrid"] == approx(timers(run)["parallel"], abs=0.02)
+    if form == "barrier":
+        assert run.report["efficiency"]["openmp"]["load_balance"] == approx(2 / 3, abs=0.08)
+
+
+def test_serial_code_is_named(hybrid, tmp_path):
+    assert (
+        "one thread runs the serial code before the parallel region at hybrid.c"
+        in (traced(tmp_path, hybrid("gcc"), 40, 20, 5, 5).report["verdict"]["sentence"])
+    )
+
+
+@pytest.mark.parametrize("build", ["gcc", "clang"])
+def test_a_program_without_mpi_is_a_job_of_one_rank(hybrid, build, tmp_path):
+    job = jobs.run([jobs.RUN, "--output", tmp_path / "run", hybrid(build, alone=True), 400, 2, 4, 1])
+    report = onlinetrace.open(tmp_path / "run").report
+    useful, _, _, elapsed = map(float, job.stdout.split())
+    assert (report["state"], report["ranks"], report["calls"]["omp_parallel"]["count"]) == (
+        "finished",
+        1,
+        400,
+    )
+    assert report["efficiency"]["hybrid"] == approx(useful / 2 / elapsed, abs=0.02)
+    assert report["regions"][0]["iterations"] > 3
+
+
+def test_a_runtime_that_is_loaded_privately_gets_its_calls(programs, tmp_path):
+    library = tmp_path / "libhybrid.so"
+    jobs.run(["gcc", "-g", "-DALONE", "-fopenmp", "-shared", "-fPIC", "-o", library, programs / "hybrid.c"])
+    script = "from mpi4py import MPI; import ctypes\n"
+    script += f"ctypes.CDLL({str(library)!r}).main(5, (ctypes.c_char_p * 5)(b'', b'30', b'1', b'1', b'3'))"
+    sums = traced(tmp_path, sys.executable, "-c", script).report["openmp"]
+    assert (sums["threads"], sums["regions"][0]["count"]) == (2, 30)
+
+
+def test_a_worker_does_not_wait_for_the_loader_that_waits_for_it(tmp_path):
+    """A constructor runs a region, in which a worker is the first to enter another library."""
+    sources = {
+        "inner": 'void enter(void) { _Pragma("omp critical") __asm__(""); __asm__(""); }',
+        "outer": "void enter(void); int omp_get_thread_num(void); __attribute__((constructor)) static void run(void)"
+        '{ _Pragma("omp parallel num_threads(2)") if (omp_get_thread_num()) enter(); }',
+    }
+    for name, needs in ("inner", []), ("outer", [tmp_path / "inner.so"]):
+        (tmp_path / f"{name}.c").write_text(sources[name])
+        jobs.run(
+            ["gcc", "-fopenmp", "-shared", "-fPIC", "-o", f"{name}.so", f"{name}.c", *needs], cwd=tmp_path
+        )
+    script = "from mpi4py import MPI; import ctypes; ctypes.CDLL('./outer.so'); print('loaded')"
+    assert trace(tmp_path, sys.executable, "-c", script, ranks=1, timeout=30).printed == "loaded\n"
+
+
+def test_the_users_own_tool_keeps_the_runtime(hybrid, tmp_path):
+    (tmp_path / "tool.c").write_text('int puts(); void *ompt_start_tool() { puts("asked"); return 0; }')
+    jobs.run(["gcc", "-w", "-shared", "-fPIC", "-o", "tool.so", "tool.c"], cwd=tmp_path)
+    run = traced(tmp_path, hybrid("clang"), 5, 1, 1, 1, OMP_TOOL_LIBRARIES=str(tmp_path / "tool.so"))
+    assert run.printed.startswith("asked") and run.report["efficiency"]["hybrid"] is None
+    assert "openmp" in {warning["code"] for warning in run.report["warnings"]}
+
+
+def test_other_busy_threads_are_told_of(programs, tmp_path):
+    run = traced(tmp_path, jobs.build(programs / "helper.c", tmp_path, "-pthread"))
+    other = run.report["other_threads"]
+    assert other["cpu_time"] == approx(float(run.printed), rel=0.05)
+    assert (other["ranks"], other["names"]) == ("0", [{"name": "packer", "count": 1}])
+    assert "other_threads" in {warning["code"] for warning in run.report["warnings"]}
+    assert run.report["efficiency"]["hybrid"] is None
+    assert "has no parallel regions" in refusal("predict", run.folder, "--kind", "compute=2")
+
+
+@pytest.fixture(scope="module")
+def full(hybrid, tmp_path_factory):
+    return traced(tmp_path_factory.mktemp("full"), "--full", hybrid("gcc"), 50, 10, 10, 30)
+
+
+def test_spans(full, programs):
+    spans = onlinetrace.open(full.folder).spans().to_pandas().eval("length = end - start")
+    work = spans.query("kind == 'compute'").groupby("lane")["length"]
+    assert work.count().to_dict() == {0: 50, 1: 50}
+    assert work.median().to_dict() == approx({0: 10e6, 1: 30e6}, rel=0.02)
+    assert spans.query("kind == 'wait' and lane == 0")["length"].median() == approx(20e6, rel=0.1)
+    assert set(spans["name"]) == {line_with(programs / "hybrid.c", "the region")}
+
+
+def test_a_folder_without_its_spans_is_not_taken_for_one_without_threads(full, tmp_path):
+    shutil.copytree(full.folder, tmp_path / "run", ignore=shutil.ignore_patterns("spans"))
+    assert "lacks files" in refusal("predict", tmp_path / "run", "--kind", "compute=2")
+
+
+def test_a_what_if_on_the_threads_work(full):
+    _, slower, _, elapsed = map(float, full.printed.split())
+    speedup = ask("predict", full.folder, "--kind", " Compute = 2x")["speedup"]
+    assert speedup == approx(elapsed / (elapsed - slower / 2), rel=0.03)
+    assert "KIND=FACTOR" in refusal("predict", full.folder, "--kind", "wait=2")
+    assert "has no devices" in refusal("predict", full.folder, "--kind", "kernel=2")
+
+
+def test_the_exports_have_the_threads(full, tmp_path):
+    for form in "paraver", "otf2", "perfetto":
+        jobs.run([jobs.CLI, "export", full.folder, "--format", form, "--output", tmp_path / form])
+    (prv,) = (tmp_path / "paraver").glob("*.prv")
+    assert len(re.findall(r"^1:\d+:1:1:2:\d+:\d+:1$", prv.read_text(), re.MULTILINE)) == 50
+    with otf2.reader.open(str(next((tmp_path / "otf2").rglob("*.otf2")))) as reader:
+        entered = [event.region.name for _, event in reader.events if isinstance(event, otf2.events.Enter)]
+    slices = [each.name for each in read_perfetto(tmp_path / "perfetto" / "region-1").slices]
+    for names in entered, slices:
+        assert sum(name.startswith("compute") for name in names) == 100
