@@ -1,4 +1,4 @@
-"""What the benchmarks of docs/figures/across-runs.md share: a folder of runs that is filled in turns."""
+"""What the across_* benchmarks share: a folder of runs that is filled in turns."""
 
 import argparse
 import json
@@ -9,7 +9,7 @@ from pathlib import Path
 
 from tests.support.jobs import CLI, ROOT, run
 
-PROGRAMS = ROOT / "tests/runs/programs"
+PROGRAMS = ROOT / "tests/compare/programs"
 
 
 class Campaign:

@@ -7,9 +7,9 @@ from dataclasses import replace
 
 from benchmarks.across_common import PROGRAMS, Campaign, ask, conclude
 from onlinetrace.cli._across import read_run
-from onlinetrace.runs.compare import compare
-from onlinetrace.runs.model import learn
-from tests.runs.competitor import competing
+from onlinetrace.compare.model import learn
+from onlinetrace.compare.two_runs import compare
+from tests.compare.competitor import competing
 from tests.support.hosts import Hosts
 from tests.support.jobs import RUN, build, run
 
@@ -33,7 +33,7 @@ def verdicts(loads):
     quiet = [one for one, load in loads.items() if not load]
     busy = [one for one, load in loads.items() if load >= CONGESTED]
     alike, unlike = (
-        Counter(compare(a, b)["fair"] for a, b in pairs if a.program == b.program)
+        Counter(compare([a], [b])["fair"] for a, b in pairs if a.program == b.program)
         for pairs in (itertools.combinations(quiet, 2), itertools.product(quiet, busy))
     )
     print(f"fair: two quiet {dict(alike)}; quiet and congested {dict(unlike)}")

@@ -31,6 +31,7 @@ def windows(path):
         "edge": mix(rows["previous_site"], rows["site"]),
         "wall": wall.astype(float),
         "cpu": wall - np.maximum(rows["off_cpu"], 0),
+        "weight": np.ones(len(wall)),
         "age": rows["start"].max() - rows["start"],
         "rank": rows["rank"],
         "slept": rows["slept"],

@@ -49,7 +49,7 @@ def what_if(scratch):
     ]
     for name, options, times in changes:
         result = predict(base_run(scratch, name), *options)
-        really, _ = own_clock(traced(2, scratch / "changed", scratch / "planted", name, ITERATIONS, *times))
+        really = own_clock(traced(2, scratch / "changed", scratch / "planted", name, ITERATIONS, *times)).ran
         _compare(f"{name} {' '.join(options)} (from {result['measured']:.2f} s)", result["predicted"], really)
 
 
@@ -58,7 +58,7 @@ def bandwidth(scratch):
     with Hosts(2, scratch, rate="200mbit") as hosts:
         run([*hosts.mpirun(), RUN, "--output", scratch / "bounce", *job])
         hosts.limit("100mbit")
-        really, _ = own_clock([*hosts.mpirun(), *job])
+        really = own_clock([*hosts.mpirun(), *job]).ran
     # Of a frame's 1,514 bytes, 1,448 are the message's.
     result = predict(scratch / "bounce", "--bandwidth", f"{100 * 1448 / 1514:.1f}Mbit/s")
     _compare(f"bounce at half the bandwidth (from {result['measured']:.2f} s)", result["predicted"], really)

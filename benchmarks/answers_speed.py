@@ -15,8 +15,7 @@ from pathlib import Path
 
 import numpy as np
 
-from onlinetrace.analyses.answers.update import Answers
-from onlinetrace.job import Job
+from onlinetrace.answers.update import Answers
 from onlinetrace.store.folder import RunFolder
 from tests.support.jobs import CLI
 from tests.support.simulated import MS, Call, simulate
@@ -64,7 +63,7 @@ def full_analysis(path, *options):
 def live_updates(path):
     folder, costs = RunFolder(path), []
     for _ in range(9):
-        answers = Answers(Job(key="", size=2, command=[], cwd=path))
+        answers = Answers()
         marks = [time.process_time()]
         for _ in range(2):
             answers.update(folder, final=False)

@@ -10,7 +10,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from onlinetrace.records import Site
+from onlinetrace.model.records import Site, StackFrame
 from onlinetrace.symbols.names import Namer
 from tests.support import jobs
 
@@ -46,7 +46,10 @@ def delays(command: list[str | Path]) -> tuple[float, float]:
 def naming(library: str) -> float:
     offsets = random.Random(0).sample(range(Path(library).stat().st_size // 4), SITES)
     start = time.process_time()
-    Namer().name(Site(offset, "MPI_Send", library, offset, library, offset + 1, False) for offset in offsets)
+    Namer().name(
+        Site(offset, "MPI_Send", (StackFrame(library, offset), StackFrame(library, offset + 1)))
+        for offset in offsets
+    )
     return time.process_time() - start
 
 

@@ -21,6 +21,7 @@ from scipy import stats
 
 import onlinetrace
 from benchmarks import workloads
+from benchmarks.stolen import describe as findings
 from tests.support.jobs import bytes_under, mpirun, start, traced
 
 PR_SET_CHILD_SUBREAPER = 36
@@ -101,7 +102,8 @@ def describe(plain, run, folder):
         f"{', '.join(f'{size / 1e6:.0f}' for size in run['our_memory'])} MB after a tenth, half and all "
         f"(report: {report['overhead']['memory_per_host'] / 1e6:.0f})\n"
         f"  stable region at {main['first_kept']} s, {main['bytes'] / main['events']:.1f} B/call, error "
-        f"{100 * main['error']:.2f}; {len(report['stages'])} stages; trace/ {bytes_under(folder / 'trace')} B",
+        f"{100 * main['error']:.2f}; {len(report['stages'])} stages; trace/ {bytes_under(folder / 'trace')} B\n"
+        f"  overhead.slowdown {report['overhead']['slowdown']:.2%}; {findings(report)}",
         flush=True,
     )
 

@@ -1,4 +1,4 @@
-"""Time and peak memory of reading and exporting a 10 MB and a 100 MB trace, and the cost of the page.
+"""Time and peak memory of reading and exporting traces of 25, 50 and 100 MB, and the cost of the page.
 
 Run from the repository's root: python -m benchmarks.reading [MB ...]
 """
@@ -16,10 +16,12 @@ from tests.support.jobs import CLI, bytes_under
 # A child's peak memory counts its parent's, so everything large happens in a child.
 MAKE = """
 import pathlib, sys
-from tests.support.made_run import make_run
-make_run(pathlib.Path(sys.argv[1]), 64, int(sys.argv[2]), per_host=16, per_chunk=250, jitter=999)
+from tests.support.made_run import edit, make_run
+folder = make_run(pathlib.Path(sys.argv[1]), 64, int(sys.argv[2]), per_host=16, per_chunk=250, jitter=999)
+edit(folder / "report.json", load={"elapsed": 3, "mean": 3 * 0.789, "max": 3 * 0.789, "slowest": 0})
 """
 OPEN = "import onlinetrace, sys; onlinetrace.open(sys.argv[1]).{}()"
+BATCHES = "import onlinetrace, sys; sum(map(len, onlinetrace.open(sys.argv[1]).batches('events')))"
 PAGE = """
 import sys
 from onlinetrace.report.page import Page
@@ -57,7 +59,9 @@ def main(megabytes):
                 f"{table}()": ([sys.executable, "-c", OPEN.format(table)], [])
                 for table in ("events", "messages")
             },
+            "batches(events)": ([sys.executable, "-c", BATCHES], []),
             **{f"export {f}": ([CLI, "export"], [*export, f]) for f in ("paraver", "otf2", "perfetto")},
+            "predict": ([CLI, "predict"], ["--compute", "2"]),
             "export paraver, 2MB": ([CLI, "export"], [*export, "paraver", "--budget", "2MB"]),
         }
         print(f"{'':22}{'trace MB':>9}{'CPU s':>8}{'wall s':>8}{'peak MB':>9}{'wrote MB':>10}")
@@ -71,4 +75,4 @@ def main(megabytes):
 
 
 if __name__ == "__main__":
-    main([float(word) for word in sys.argv[1:]] or [10, 100])
+    main([float(word) for word in sys.argv[1:]] or [25, 50, 100])

@@ -1,11 +1,14 @@
 """Real applications give the same results traced as untraced. Needs Debian's lammps, gromacs, hpcc and
 scalapack-mpi-test.
 
-python -m benchmarks.same_results [lammps] [gromacs] [hpcc] [scalapack]
+python -m benchmarks.same_results [lammps] [gromacs] [hpcc] [scalapack] [mpi4py]
+
+mpi4py's own suite is run only if named, from the unpacked source of the installed version at $MPI4PY_SOURCE.
 """
 
 import hashlib
 import json
+import os
 import re
 import shutil
 import sys
@@ -15,8 +18,11 @@ from pathlib import Path
 
 from benchmarks.workloads import prepare_hpcc
 from tests.support import jobs
+from tests.support.mpis import MPIS
 
 TESTERS = ["xdlu", "xdllt", "xdqr", "xdinv", "xzlu"]
+# The first two start other jobs; the others test no call of MPI.
+LEFT_OUT = ["test_dynproc", "test_spawn", "test_doc", "test_util_pool"]
 HPCC_RESULTS = r"^(?:Success|HPL_[RAXB]\w*normI?|PTRANS_residual|\w*RandomAccess\w*_Errors|\w*FFT_maxErr)=.*"
 
 
@@ -49,12 +55,25 @@ def hpcc(run, folder):
 
 
 def scalapack(run, folder):
-    """Each case's verdict and each tester's summary; the other columns are times."""
+    """Each case's verdict and each tester's summary. The testers skip grids that need more ranks than cores."""
     testers = next(Path("/usr/lib").glob("*/scalapack/openmpi-tests"))
     for data in testers.glob("*.dat"):
         shutil.copy(data, folder)
-    printed = "".join(run(4, testers / name) for name in TESTERS)
+    printed = "".join(run(min(4, len(os.sched_getaffinity(0))), testers / name) for name in TESTERS)
     return re.findall(r"PASSED|FAILED|BYPASS|\d+ tests .*", printed)
+
+
+def mpi4py(run, folder):
+    """On Open MPI and MPICH: each rank's count of tests and of skips, and the tests that failed."""
+    suite = [Path(os.environ["MPI4PY_SOURCE"], "test", "main.py"), *(f"-x{name}" for name in LEFT_OUT)]
+    found = []
+    for mpi in (MPIS["debian-openmpi"], MPIS["mpich-5"]):
+        printed = run(2, mpi.python, *suite, mpi=mpi)
+        summary = sorted(re.findall(r"Ran \d+ tests|(?:OK|FAILED) \(\w+=[^)]*\)", printed))
+        assert summary, printed
+        print(f"  {mpi.name}: {', '.join(summary)}", flush=True)
+        found += summary + sorted(re.findall(r"(?:FAIL|ERROR): \w+ \([\w.]+\)", printed))
+    return found
 
 
 def results(application, traced):
@@ -62,9 +81,12 @@ def results(application, traced):
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
 
-        def run(ranks, *command):
-            line = [*jobs.mpirun(ranks), *([jobs.RUN] if traced else []), *command]
-            return jobs.run(line, cwd=folder, env={"OMP_NUM_THREADS": "1"}).stdout
+        def run(ranks, *command, mpi=None):
+            """With `mpi`, a suite that reports on standard error, and may fail."""
+            launcher = mpi.launcher(ranks) if mpi else jobs.mpirun(ranks)
+            line = [*launcher, *([jobs.RUN] if traced else []), *command]
+            done = jobs.run(line, check=not mpi, cwd=folder, env={"OMP_NUM_THREADS": "1"}, timeout=900)
+            return done.stderr if mpi else done.stdout
 
         values = application(run, folder)
         reports = [json.loads(path.read_text()) for path in folder.glob("*/report.json")]
@@ -84,6 +106,6 @@ def compare(application):
 
 
 if __name__ == "__main__":
-    applications = {function.__name__: function for function in (lammps, gromacs, hpcc, scalapack)}
-    verdicts = [compare(applications[name]) for name in sys.argv[1:] or applications]
+    applications = {function.__name__: function for function in (lammps, gromacs, hpcc, scalapack, mpi4py)}
+    verdicts = [compare(applications[name]) for name in sys.argv[1:] or list(applications)[:-1]]
     sys.exit(not all(verdicts))

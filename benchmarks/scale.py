@@ -1,6 +1,6 @@
 """What a window costs as the job grows: real agents, relays and front-end, on made-up ranks.
 
-Every host is a network namespace, so this needs root. docs/figures/scale.md has the results.
+Every host is a network namespace, so this needs root. docs/figures.md has the results.
 
     python -m benchmarks.scale [--ranks 1024 4096 16384] [--keep FOLDER]
 """
@@ -21,7 +21,8 @@ import psutil
 
 import onlinetrace
 from benchmarks import scale_ranks
-from onlinetrace.buffers import clock
+from onlinetrace.online.host_cost import cpu_seconds
+from onlinetrace.sources.live import clock
 from tests.support.hosts import Hosts
 from tests.support.jobs import RUN
 
@@ -31,13 +32,9 @@ ROLES = {
     "relay": "onlinetrace.agent.relay",
     "agent": "onlinetrace-agent",
 }
+FEED_MILLISECONDS = 5000
 SPARE_MEMORY = 3e9
 MOST_GROWTH, MOST_PATH_SECONDS = 1.5, 1.0
-
-
-def cpu_seconds(process):
-    """Of all its threads, to the nanosecond."""
-    return time.clock_gettime((~process.pid << 3) | 2)  # the kernel's id for a process's CPU clock
 
 
 def check_memory():
@@ -57,7 +54,16 @@ def launch(hosts, ranks, folder, options):
         place = {"RANK": number * RANKS_PER_HOST, "SIZE": ranks, "LOCAL_SIZE": RANKS_PER_HOST}
         environment = {f"OMPI_COMM_WORLD_{name}": str(value) for name, value in place.items()}
         environment |= {"PMIX_NAMESPACE": job, "OPENBLAS_NUM_THREADS": "1"}
-        command = [*host.enter, RUN, "--config", config, sys.executable, "-m", scale_ranks.__name__]
+        command = [
+            *host.enter,
+            RUN,
+            "--config",
+            config,
+            sys.executable,
+            "-m",
+            scale_ranks.__name__,
+            str(RANKS_PER_HOST),
+        ]
         # Linux shares the CPU out by session, and every agent has its own.
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "start_new_session": True}
         started.append(subprocess.Popen(command, env=os.environ | environment, text=True, bufsize=1, **pipes))
@@ -82,7 +88,7 @@ def next_report(folder, after):
 
 def read_costs(hosts, report):
     time.sleep(1)  # the page is written after the report
-    cpu = {role: {p.pid: cpu_seconds(p) for p in hosts.processes(word)} for role, word in ROLES.items()}
+    cpu = {role: {p.pid: cpu_seconds(p.pid) for p in hosts.processes(word)} for role, word in ROLES.items()}
     return cpu | {"bytes": report["tree"]["bytes_received"]}
 
 
@@ -151,7 +157,7 @@ def run(ranks, folder, options):
         period = round(options.iteration * ticks_per_second)
         capacity = 1 << int(2 * options.interval / options.iteration * len(scale_ranks.STEPS)).bit_length()
         for process in started:
-            print(start, period, capacity, ticks_per_second, file=process.stdin)
+            print(start, period, capacity, ticks_per_second, FEED_MILLISECONDS, file=process.stdin)
         figures = measure_windows(hosts, folder, options)
         print(figures, file=sys.stderr)
         iterations = (clock.read()[0] + ticks_per_second - start) // period

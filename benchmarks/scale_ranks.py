@@ -1,7 +1,7 @@
 """One host's ranks for scale.py: real buffers and a real connection each, filled with a planted pattern.
 
-It runs under onlinetrace-run as the host's first rank. All hosts derive one timeline from the tick
-at which the job starts, which they read from standard input. A second line gives the last iteration.
+It runs under onlinetrace-run as the host's first rank, and is given their number. All hosts derive one timeline
+from the tick at which the job starts, which they read from standard input. A second line gives the last iteration.
 """
 
 import os
@@ -11,8 +11,8 @@ import sys
 
 import numpy as np
 
-from onlinetrace.buffers import clock
-from onlinetrace.records import BURST, EDGE, EVENT, WORLD, Op
+from onlinetrace.model.records import BURST, EDGE, EVENT, WORLD, Op
+from onlinetrace.sources.live import clock
 from tests.support.fake_rank import FakeRank, table
 
 # An iteration: each call, the burst before it, and when it returns, as shares of the iteration.
@@ -27,7 +27,6 @@ STEPS = [
 # One rank alone computes for this long before the barrier, and holds up the rest.
 STRAGGLER_SHARE = 0.28
 JITTER = 0.04
-FEED_SECONDS = 5.0
 MOST_AT_ONCE = 16  # iterations, so that a host which has fallen behind needs no more memory
 
 
@@ -122,14 +121,12 @@ def connect(fake):
 
 
 def main():
-    first, count, size = (
-        int(os.environ[f"OMPI_COMM_WORLD_{name}"]) for name in ("RANK", "LOCAL_SIZE", "SIZE")
-    )
+    first, size = (int(os.environ[f"OMPI_COMM_WORLD_{name}"]) for name in ("RANK", "SIZE"))
     print("ready", flush=True)
-    start, period, capacity, ticks_per_second = map(int, input().split())
-    ranks = Ranks(first, count, size, start, period, capacity)
+    start, period, capacity, ticks_per_second, feed_milliseconds = map(int, input().split())
+    ranks = Ranks(first, int(sys.argv[1]), size, start, period, capacity)
     links = [connect(fake) for fake in ranks.fakes]
-    while not select.select([sys.stdin], [], [], FEED_SECONDS)[0]:
+    while not select.select([sys.stdin], [], [], feed_milliseconds / 1000)[0]:
         ranks.advance((clock.read()[0] - start) // period, 1e9 / ticks_per_second)
     last = int(input())
     while clock.read()[0] < start + last * period:

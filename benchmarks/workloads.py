@@ -39,3 +39,12 @@ def application(options: argparse.Namespace, folder: Path, part: float = 1) -> l
     if not (folder / "water.tpr").exists():
         subprocess.run(["sh", WORKLOADS / "gromacs-water.sh"], cwd=folder, check=True, capture_output=True)
     return [need("gmx_mpi"), "mdrun", "-s", "water.tpr", "-ntomp", "1", "-nobackup", "-nsteps", steps]
+
+
+def prepare_pitzdaily(folder: Path, first: int, steps: int) -> list[str]:
+    """The command line, to be run in the new `folder`. Rank 0 gets `first` per cent of the cells."""
+    need("blockMesh")
+    folder.mkdir()
+    script = ["sh", WORKLOADS / "openfoam-pitzdaily.sh", *map(str, (first, 100 - first, steps))]
+    subprocess.run(script, cwd=folder, check=True, capture_output=True)
+    return ["env", "WM_PROJECT_DIR=/usr/share/openfoam", need("simpleFoam"), "-parallel"]

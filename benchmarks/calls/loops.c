@@ -1,9 +1,11 @@
-/* Prints the nanoseconds that one MPI call takes in each loop: on one rank a mix of calls and two kinds
-   of failed poll, on two ranks a ping-pong (half a round trip).
+/* Prints the nanoseconds that one MPI call takes in each loop: on one rank a mix of calls, the same under
+   eight wrappers, two kinds of failed poll and a POSIX write; on two ranks a ping-pong (half a round trip).
 
    A shared machine's speed changes from one second to the next. So short blocks of calls alternate between
    the names that a tracer wraps and Open MPI's own functions, and the median of their differences counts. */
+#define _GNU_SOURCE
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -15,9 +17,10 @@ enum { BLOCKS = 201, REPEATS = 1000 };
 #define MEMBER(name) __typeof__(MPI_##name) *name;
 #define WRAPPED(name) MPI_##name,
 #define BARE(name) bare.name = dlsym(library, "PMPI_" #name);
-static struct mpi { FUNCTIONS(MEMBER) } wrapped = {FUNCTIONS(WRAPPED)}, bare;
+static struct mpi { FUNCTIONS(MEMBER) __typeof__(pwrite) *write; } wrapped = {FUNCTIONS(WRAPPED) pwrite}, bare;
 
-static int rank;
+static int rank, file;
+static volatile int depth;
 static double in, out;
 static MPI_Request pending;
 
@@ -28,6 +31,12 @@ static void calls(const struct mpi *mpi) {
     mpi->Wait(&request, MPI_STATUS_IGNORE);
     mpi->Allreduce(&out, &in, 1, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
 }
+
+#define WRAPPER(name, inner) __attribute__((noipa)) static void name(const struct mpi *mpi) { inner(mpi); depth = 0; }
+WRAPPER(depth_1, calls) WRAPPER(depth_2, depth_1) WRAPPER(depth_3, depth_2) WRAPPER(depth_4, depth_3)
+WRAPPER(depth_5, depth_4) WRAPPER(depth_6, depth_5) WRAPPER(depth_7, depth_6) WRAPPER(depth_8, depth_7)
+
+static void write_a_byte(const struct mpi *mpi) { mpi->write(file, "x", 1, 0); }
 
 static void iprobe(const struct mpi *mpi) {
     int found;
@@ -71,6 +80,7 @@ int main(int argc, char **argv) {
     void *library = dlopen("libmpi.so.40", RTLD_LAZY | RTLD_NOLOAD);
     if (!library) return puts("This benchmark needs Open MPI.");
     FUNCTIONS(BARE)
+    bare.write = dlsym(dlopen("libc.so.6", RTLD_LAZY), "pwrite");
     int size;
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
@@ -80,6 +90,9 @@ int main(int argc, char **argv) {
         measure("ping-pong", ping_pong, 2);
     } else {
         measure("call", calls, 4);
+        measure("call-under-wrappers", depth_8, 4);
+        file = open("/dev/shm", O_TMPFILE | O_WRONLY, 0600);
+        measure("write", write_a_byte, 1);
         measure("failed-MPI_Iprobe", iprobe, 1);
         MPI_Irecv(&in, 1, MPI_DOUBLE, 0, 3, MPI_COMM_WORLD, &pending);
         measure("failed-MPI_Test", test, 1);
