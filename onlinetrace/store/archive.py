@@ -24,6 +24,7 @@ MOST_MEMBERS = 100_000
 
 _TOP = "run"  # the folder that `tar` unpacks ours into
 _LONGEST_HEADER = 1 << 20  # and the most that is read at once
+_REPORTS = {layout.REPORT, layout.compressed(layout.REPORT)}
 _SMALL_FILES = {*layout.JSON_FILES, *map(layout.compressed, layout.JSON_FILES), layout.CONFIG}
 _TRACE_FILE = re.compile(r"trace/region-[0-9]{1,9}/([a-z_]{1,32}/)?[0-9]{1,9}-[0-9]{1,9}\.parquet")
 _GZIP_MAGIC = b"\x1f\x8b"
@@ -72,12 +73,7 @@ class Archive:
     @cached_property
     def small_files(self) -> dict[str, bytes]:
         """The JSON files and the settings, by name. Reading them checks the whole archive."""
-        found = {name: b"".join(_blocks(content)) for name, content in self._files() if name in _SMALL_FILES}
-        if not found.keys() & {layout.REPORT, layout.compressed(layout.REPORT)}:
-            raise RunFolderError(
-                f"{self.path} has no {layout.REPORT}. Give an archive from `onlinetrace share`."
-            )
-        return found
+        return {name: b"".join(_blocks(content)) for name, content in self._files() if name in _SMALL_FILES}
 
     @cached_property
     def unpacked(self) -> Path:
@@ -97,12 +93,38 @@ class Archive:
             ) from None
         return folder
 
+    @cached_property
+    def _top(self) -> tuple[str, ...]:
+        """The run's folder: the one with a report. An application's files may have the same names as ours."""
+        tops = [top for top, name, _ in self._members() if name in _REPORTS]
+        if not tops:
+            raise RunFolderError(
+                f"{self.path} has no {layout.REPORT}. Give an archive from `onlinetrace share`."
+            )
+        if len(set(tops)) > 1:
+            raise _several_runs(self.path)
+        return tops[0]
+
     def _files(self) -> Iterator[tuple[str, IO[bytes]]]:
-        """Those that belong to a run, by their names in its folder."""
+        """Those that belong to the run, by their names in its folder."""
+        own, seen = self._top, set()
+        for top, name, content in self._members():
+            if top == own:
+                if name in seen:
+                    raise _several_runs(self.path)
+                seen.add(name)
+                yield name, content
+
+    def _members(self) -> Iterator[tuple[tuple[str, ...], str, IO[bytes]]]:
+        """The folder, name and content of each file that is named like one of a run's."""
         try:
             with self.path.open("rb") as file, _Unpacking(self.path, file) as stream:
                 with tarfile.open(fileobj=stream, mode="r:") as tar:
-                    yield from self._members(tar)
+                    for count, member in enumerate(tar, start=1):
+                        top, name = _split(member.name)
+                        self._check(member, name, count)
+                        if name and (content := tar.extractfile(member)):
+                            yield top, name, content
                 while stream.read(_LONGEST_HEADER):  # the checksum is at the end
                     pass
         except (tarfile.TarError, ValueError, RecursionError, OverflowError):
@@ -110,23 +132,7 @@ class Archive:
         except OSError as error:
             raise RunFolderError(f"Cannot read {self.path}: {error.strerror}.") from None
 
-    def _members(self, tar: tarfile.TarFile) -> Iterator[tuple[str, IO[bytes]]]:
-        tops, seen = set(), set()
-        for count, member in enumerate(tar, start=1):
-            self._check(member, count)
-            top, name = _split(member.name)
-            if name and (content := tar.extractfile(member)):
-                tops.add(top)
-                if len(tops) > 1 or name in seen:
-                    raise RunFolderError(
-                        f"{self.path} holds several runs. Unpack it with tar, and give one of its folders."
-                    )
-                if name in _SMALL_FILES and member.size > layout.LARGEST_JSON:
-                    raise _refusal(self.path, f"its {name} is over {format_size(layout.LARGEST_JSON)}")
-                seen.add(name)
-                yield name, content
-
-    def _check(self, member: tarfile.TarInfo, count: int) -> None:
+    def _check(self, member: tarfile.TarInfo, name: str, count: int) -> None:
         path = PurePosixPath(member.name)
         if path.is_absolute() or ".." in path.parts:
             raise _refusal(self.path, f"the path {member.name[:100]!r} leads outside it")
@@ -136,6 +142,8 @@ class Archive:
             raise _refusal(self.path, f"it has more than {MOST_MEMBERS:,} files")
         if member.offset_data + member.size > MOST_UNPACKED:
             raise _too_large(self.path)
+        if name in _SMALL_FILES and member.size > layout.LARGEST_JSON:
+            raise _refusal(self.path, f"its {name} is over {format_size(layout.LARGEST_JSON)}")
 
 
 class _Unpacking(gzip.GzipFile):
@@ -182,6 +190,10 @@ def _split(name: str) -> tuple[tuple[str, ...], str]:
 
 def _damaged(path: Path) -> RunFolderError:
     return RunFolderError(f"{path} is damaged, cut short, or not a .tar.gz. Copy it again.")
+
+
+def _several_runs(path: Path) -> RunFolderError:
+    return RunFolderError(f"{path} holds several runs. Unpack it with tar, and give one of its folders.")
 
 
 def _too_large(path: Path) -> RunFolderError:

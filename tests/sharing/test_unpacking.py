@@ -95,6 +95,13 @@ def test_tar_and_we_read_each_others_archives(made, tmp_path):
         assert onlinetrace.open(path).events() == onlinetrace.open(folder).events()
 
 
+@pytest.mark.parametrize("name", ["config.yaml", "inputs/config.yaml", "run/inputs/sites.json"])
+def test_an_applications_file_with_one_of_our_names_is_no_second_run(made, tmp_path, name):
+    folder = made()
+    opened = onlinetrace.open(with_member(folder, tmp_path / "job.tgz", name))
+    assert opened.events() == onlinetrace.open(folder).events()
+
+
 def test_the_unpacked_trace_goes_with_the_run(made, tmp_path, scratch):
     run = onlinetrace.open(shared(made(), tmp_path / "run.tgz"))
     assert list(scratch.iterdir()) == []
