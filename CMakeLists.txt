@@ -15,6 +15,8 @@ if(ONLINETRACE_STRICT)
   add_compile_options(-Werror)
 endif()
 
+option(ONLINETRACE_SANITIZE "Build the recorder with AddressSanitizer and UBSan, for its tests" OFF)
+
 file(GLOB run_sources CONFIGURE_DEPENDS launcher/run/*.c)
 add_executable(onlinetrace-run ${run_sources})
 
@@ -33,10 +35,21 @@ target_compile_definitions(onlinetrace PRIVATE _GNU_SOURCE)
 target_compile_options(onlinetrace PRIVATE -iquote ${PROJECT_SOURCE_DIR}/launcher/recorder -fno-tree-vectorize)
 # These wrappers have the C library's names but not its types, which link-time optimisation would compare.
 set_source_files_properties(launcher/recorder/posix.c PROPERTIES COMPILE_OPTIONS -fno-lto)
+# These name symbols in assembly, which it would not see.
+set_source_files_properties(launcher/recorder/gomp.c launcher/recorder/loader.c PROPERTIES COMPILE_OPTIONS -fno-lto)
 set_source_files_properties(launcher/recorder/exceptions.c launcher/recorder/gloo.c launcher/recorder/training.c
   PROPERTIES COMPILE_OPTIONS "-fexceptions;-fno-lto")
 target_link_options(onlinetrace PRIVATE LINKER:--wrap=__gcc_personality_v0,--wrap=_Unwind_Resume)
 target_link_options(onlinetrace PRIVATE -pthread -static-libgcc LINKER:-z,now,-z,defs,-z,nodelete,--exclude-libs,ALL)
+target_link_options(onlinetrace PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/launcher/recorder/versions.map)
+if(ONLINETRACE_SANITIZE)
+  target_compile_options(onlinetrace PRIVATE -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all)
+  target_link_options(onlinetrace PRIVATE -fsanitize=address,undefined)
+  set(link_time_optimisation OFF)
+else()
+  # It runs on the application's stacks, which may be small.
+  target_compile_options(onlinetrace PRIVATE -Wframe-larger-than=1200)
+endif()
 target_link_libraries(onlinetrace PRIVATE ${CMAKE_DL_LIBS})
 set_target_properties(onlinetrace PROPERTIES
   C_VISIBILITY_PRESET hidden INTERPROCEDURAL_OPTIMIZATION ${link_time_optimisation})

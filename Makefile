@@ -11,7 +11,7 @@ comma := ,
 
 export PATH := $(BIN):$(PATH)
 
-.PHONY: demo test lint develop wheel clean
+.PHONY: demo test sanitize lint develop wheel clean
 
 demo: $(VENV)/installed
 	mkdir -p build/demo && rm -rf build/demo/run
@@ -23,6 +23,14 @@ demo: $(VENV)/installed
 
 test: develop
 	"$(BIN)/python" -m tests.run $(TESTS)
+
+# The tests that look at the recorder's own records, with a build that has AddressSanitizer and UBSan. MPIs leak.
+sanitize: develop
+	cmake -S . -B build/sanitized -DONLINETRACE_SANITIZE=ON -DCMAKE_BUILD_TYPE=Release -DPython_EXECUTABLE="$(BIN)/python"
+	cmake --build build/sanitized --parallel 2
+	SANITIZED_RECORDER="$$($(CC) -print-file-name=libasan.so):$(abspath build/sanitized/libonlinetrace.so)" \
+	ASAN_OPTIONS=detect_leaks=0:verify_asan_link_order=0 \
+		"$(BIN)/python" -m pytest -m 'not plain_build' $$(grep -rl 'mock_agent import' tests/*/test_*.py)
 
 lint: develop
 	"$(BIN)/ruff" check

@@ -1,12 +1,12 @@
 #include "agent.h"
 
-#include <poll.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
 
 #include "clock.h"
 #include "descriptor.h"
+#include "kernel.h"
 #include "settings.h"
 
 static struct descriptor connection;
@@ -21,7 +21,7 @@ bool connect_agent(void) {
     struct ucred peer;
     socklen_t size = sizeof peer;
     if (!setsockopt(link, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience) &&
-        !connect(link, (struct sockaddr *)&address, offsetof(struct sockaddr_un, sun_path) + 1 + length) &&
+        !syscall(SYS_connect, link, &address, offsetof(struct sockaddr_un, sun_path) + 1 + length) &&
         !getsockopt(link, SOL_SOCKET, SO_PEERCRED, &peer, &size) && peer.uid == geteuid())
         return true;
     disconnect_agent();
@@ -40,7 +40,7 @@ bool tell_agent(const char *message, int descriptor) {
         packet.msg_control = &control;
         packet.msg_controllen = sizeof control;
     }
-    return sendmsg(number_of(&connection), &packet, MSG_DONTWAIT | MSG_NOSIGNAL) > 0;
+    return syscall(SYS_sendmsg, number_of(&connection), &packet, MSG_DONTWAIT | MSG_NOSIGNAL) > 0;
 }
 
 void await_agent(int seconds) {
@@ -48,7 +48,7 @@ void await_agent(int seconds) {
     int64_t deadline = nanoseconds(CLOCK_MONOTONIC) / 1000000 + seconds * 1000, left;
     struct pollfd agent = {.events = POLLIN};
     while ((agent.fd = number_of(&connection)) >= 0 && (left = deadline - nanoseconds(CLOCK_MONOTONIC) / 1000000) > 0)
-        if (poll(&agent, 1, left) >= 0 || errno != EINTR) break;
+        if (kernel_poll(&agent, left) >= 0 || errno != EINTR) break;
 }
 
 void disconnect_agent(void) { close_descriptor(&connection); }

@@ -15,3 +15,6 @@ extern void *real_functions[CALLS][2];
 
 /* Says whether an MPI is loaded. */
 bool bind_mpi(void);
+
+/* In a process that began without MPI, dlsym finds the wrappers only from here on. */
+void show_wrappers(void);

@@ -1,19 +1,19 @@
 #include "clock.h"
 
-#include <fcntl.h>
 #include <pthread.h>
-#include <unistd.h>
+
+#include "kernel.h"
 
 bool counter_is_steady;
 
 /* The kernel takes the TSC off this list if it drifts or differs between cores. */
 static void choose_clock(void) {
     char sources[256] = " ";
-    int file = open("/sys/devices/system/clocksource/clocksource0/available_clocksource", O_RDONLY | O_CLOEXEC);
+    int file = kernel_open("/sys/devices/system/clocksource/clocksource0/available_clocksource");
     if (file < 0) return;
-    if (read(file, sources + 1, sizeof sources - 2) > 0)
+    if (kernel_read(file, sources + 1, sizeof sources - 2) > 0)
         counter_is_steady = strstr(sources, " tsc ") || strstr(sources, " arch_sys_counter ");
-    close(file);
+    kernel_close(file);
 }
 
 void onlinetrace_clock(int64_t pair[2]) {

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "clock.h"
+#include "guard.h"
 #include "memory.h"
 #include "state.h"
 
@@ -24,16 +25,15 @@ static void count_thread(size_t slot) {
 
 static void forget_thread(void *id) {
     if (!recording) return;
-    lock(&busy);
+    GUARD(&busy);
     count_thread((int32_t *)id - header->team_threads);
     *(int32_t *)id = 0;
-    unlock(&busy);
 }
 
 COLD void know_thread(void) {
     static bool keyed;
     KEEP_ERRNO;
-    lock(&busy);
+    GUARD(&busy);
     keyed = keyed || !pthread_key_create(&thread_end, forget_thread);
     for (size_t slot = 0; keyed && slot < MAX_TEAM; slot++)
         if (!header->team_threads[slot]) {
@@ -42,17 +42,15 @@ COLD void know_thread(void) {
             pthread_setspecific(thread_end, &header->team_threads[slot]);
             break;
         }
-    unlock(&busy);
 }
 
 COLD void read_other_cpu(void) {
     static int64_t before = -1;
     KEEP_ERRNO;
-    lock(&busy);
+    GUARD(&busy);
     for (size_t slot = 0; slot < MAX_TEAM; slot++)
         if (header->team_threads[slot]) count_thread(slot);
     int64_t own = nanoseconds(CLOCK_THREAD_CPUTIME_ID), others = nanoseconds(CLOCK_PROCESS_CPUTIME_ID) - own - known;
     if (before < 0) before = others;
     header->other_cpu = others > before ? others - before : 0;
-    unlock(&busy);
 }

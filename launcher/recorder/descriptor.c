@@ -1,11 +1,11 @@
 #include "descriptor.h"
 
-#include <fcntl.h>
 #include <linux/perf_event.h>
 #include <sys/ioctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
-#include <unistd.h>
+
+#include "kernel.h"
 
 /* The kernel's table reaches to the highest number in use, and is copied at each fork. */
 enum { HIGHEST_START = 768 };
@@ -35,9 +35,9 @@ bool keep_descriptor(struct descriptor *descriptor, int opened, bool is_counter)
     struct descriptor moved = {.number = fcntl(opened, F_DUPFD_CLOEXEC, first_number()), .is_counter = is_counter};
     bool kept = moved.number >= 0 && identify(&moved, moved.identity);
     KEEP_ERRNO;
-    close(opened);
+    kernel_close(opened);
     if (kept) *descriptor = moved;
-    else if (moved.number >= 0) close(moved.number);
+    else if (moved.number >= 0) kernel_close(moved.number);
     return kept;
 }
 
@@ -51,6 +51,6 @@ int number_of(const struct descriptor *descriptor) {
 void close_descriptor(struct descriptor *descriptor) {
     KEEP_ERRNO;
     int number = number_of(descriptor);
-    if (number >= 0) close(number);
+    if (number >= 0) kernel_close(number);
     descriptor->number = 0;
 }

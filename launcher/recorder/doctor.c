@@ -16,8 +16,8 @@ EXPORT void onlinetrace_foretell(const char *counters) {
     header = &unshared;
     bool known = recognise_mpi(header->library, sizeof header->library);
     printf("\n%s %s\n", known ? "known" : "unknown", header->library);
-    word mpi4py = (word)first_symbol("PyInit_MPI");
-    if (mpi4py) follow_python(mpi4py);
+    struct object mpi4py;
+    if (object_at((word)first_symbol("PyInit_MPI"), &mpi4py)) follow_python(&mpi4py);
     if (header->notes & NOTE_NO_PYTHON_LINES) puts("no-python-lines");
     if (!open_sampler(false)) puts("no-sampling");
     snprintf(settings.counters, sizeof settings.counters, "%s", counters);

@@ -4,6 +4,15 @@
 #include "runtimes.h"
 #include "teams.h"
 
+/* A wrapper has only a hidden version, so only code that was linked with a runtime finds it. A weak reference or
+   dlsym finds what it would find without us. LLVM's and Intel's runtimes call their one version VERSION. */
+#define EXPORT_AS(name, version)                               \
+    __asm__(".symver openmp_" #name ", " #name "@" version);   \
+    EXPORT word openmp_##name
+#define ALSO_FOR_LLVM(name, version)                                                     \
+    __asm__(".symver openmp_llvm_" #name ", " #name "@VERSION");                         \
+    EXPORT __typeof__(openmp_##name) openmp_llvm_##name __attribute__((alias("openmp_" #name)));
+
 /* Every argument is an integer or a pointer. Surplus ones are harmless. */
 #define SEVEN_MORE word b, word c, word d, word e, word f, word g, word h
 
@@ -11,7 +20,10 @@
 static PER_THREAD const struct runtime *latest;
 
 /* A call at the end of a function returns to that function's caller, which may know nothing of OpenMP. */
-HOT const struct runtime *runtime_for(word code) { return runtime_of(code) ?: latest ?: any_runtime(); }
+HOT const struct runtime *runtime_for(word code) {
+    return runtime_of(code) ?: (latest && is_current(latest->origin) ? latest : any_runtime());
+}
+#define CALLERS_RUNTIME runtime_for((word)__builtin_return_address(0))
 
 /* Stands in for a region's data. It changes seldom, and so stays in every thread's cache. */
 static struct region {
@@ -23,7 +35,7 @@ static struct region {
 /* A thread stays in the team after its body, since it may run tasks in the closing barrier. */
 static void run_body(const struct region *region) {
     latest = region->runtime;
-    join_team(latest->thread_number(), latest->team_size());
+    join_team(latest->omp_get_thread_num(0), latest->omp_get_num_threads(0));
     ((void (*)(word))region->body)(region->data);
     set_working(false);
 }
@@ -40,7 +52,7 @@ HOT word run_region(const struct runtime *runtime, word (*real)(word, ...), stru
         return result;
     }
     struct region *region = &regions[slot_of(body, REGION_BITS)];
-    word reductions = real == runtime->parallel_reductions && b ? *(word *)b : 0;
+    word reductions = real == runtime->GOMP_parallel_reductions && b ? *(word *)b : 0;
     if (region->body != body || region->data != b || region->reductions != reductions || region->runtime != runtime)
         *region = (struct region){reductions, body, b, runtime};
     word result = real((word)run_body, region, c, d, e, f, g, h);
@@ -48,26 +60,52 @@ HOT word run_region(const struct runtime *runtime, word (*real)(word, ...), stru
     return result;
 }
 
-#define WRAP_PARALLEL(name)                                                                          \
-    EXPORT word GOMP_##name(word body, SEVEN_MORE) {                                                 \
+#define WRAP_PARALLEL(name, version)                                                                 \
+    EXPORT_AS(name, version)(word body, SEVEN_MORE) {                                                \
         const struct runtime *runtime = runtime_for(body);                                           \
         return run_region(runtime, runtime->name, (struct frame){CALLER}, body, b, c, d, e, f, g, h); \
     }
-GOMP_PARALLELS(WRAP_PARALLEL)
+OPENMP_PARALLELS(WRAP_PARALLEL)
+OPENMP_PARALLELS(ALSO_FOR_LLVM)
 
-#define WRAP_WAIT(name, after)                                                         \
-    EXPORT word GOMP_##name(word argument) {                                           \
-        const struct runtime *runtime = runtime_for((word)__builtin_return_address(0)); \
-        if (runtime->has_ompt) return runtime->name(argument);                         \
-        bool was = set_working(false);                                                 \
-        word result = runtime->name(argument);                                         \
-        after;                                                                         \
-        return result;                                                                 \
+#define WRAP_WAIT(name, version, after)                        \
+    EXPORT_AS(name, version)(word argument) {                  \
+        const struct runtime *runtime = CALLERS_RUNTIME;       \
+        if (runtime->has_ompt) return runtime->name(argument); \
+        bool was = set_working(false);                         \
+        word result = runtime->name(argument);                 \
+        after;                                                 \
+        return result;                                         \
     }
-#define WRAP_BARRIER(name) WRAP_WAIT(name, (void)was; pass_barrier())
-#define WRAP_OTHER_WAIT(name) WRAP_WAIT(name, set_working(was))
-GOMP_BARRIERS(WRAP_BARRIER)
-GOMP_WAITS(WRAP_OTHER_WAIT)
+#define WRAP_BARRIER(name, version) WRAP_WAIT(name, version, (void)was; pass_barrier())
+#define WRAP_OTHER_WAIT(name, version) WRAP_WAIT(name, version, set_working(was))
+OPENMP_BARRIERS(WRAP_BARRIER)
+OPENMP_WAITS(WRAP_OTHER_WAIT)
+
+/* The wait for an earlier iteration, which OMPT does not announce either. It has an argument for each loop of the nest. */
+#define WRAP_DOACROSS(name, version)                                                                             \
+    EXPORT_AS(name, version)(word a, SEVEN_MORE, word i, word j, word k, word l, word m, word n, word o, word p) { \
+        const struct runtime *runtime = CALLERS_RUNTIME;                                                         \
+        bool was = set_working(false);                                                                           \
+        word result = runtime->name(a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p);                             \
+        set_working(was);                                                                                        \
+        return result;                                                                                           \
+    }
+OPENMP_DOACROSS(WRAP_DOACROSS)
+OPENMP_DOACROSS(ALSO_FOR_LLVM)
+OPENMP_LLVM_DOACROSS(WRAP_DOACROSS)
+
+/* Most locks are free, and trying first saves reading the clock for those. */
+#define WRAP_LOCK(kind)                                                               \
+    EXPORT_AS(omp_set_##kind, "OMP_3.0")(word lock) {                                 \
+        const struct runtime *runtime = CALLERS_RUNTIME;                              \
+        if (runtime->has_ompt || !recording) return runtime->omp_set_##kind(lock);    \
+        if ((int)runtime->omp_test_##kind(lock)) return 0;                            \
+        bool was = set_working(false);                                                \
+        runtime->omp_set_##kind(lock);                                                \
+        return set_working(was);                                                      \
+    }
+WRAP_LOCK(lock) WRAP_LOCK(lock_) WRAP_LOCK(nest_lock) WRAP_LOCK(nest_lock_)
 
 /* A task may run while its thread waits. Its data is the runtime's to copy, so each task's function gets a
    stand-in of its own. */
@@ -101,13 +139,13 @@ static word stand_in_for(word body) {
 }
 
 /* A task loop waits for its tasks. */
-#define WRAP_TASK(name)                                                                   \
-    EXPORT word GOMP_##name(word body, SEVEN_MORE, word i, word j, word k) {              \
+#define WRAP_TASK(name, version)                                                          \
+    EXPORT_AS(name, version)(word body, SEVEN_MORE, word i, word j, word k) {             \
         const struct runtime *runtime = runtime_for(body);                                \
         if (runtime->has_ompt || !recording) return runtime->name(body, b, c, d, e, f, g, h, i, j, k); \
-        bool waits = runtime->name != runtime->task, was = waits && set_working(false);   \
+        bool waits = runtime->name != runtime->GOMP_task, was = waits && set_working(false);   \
         word result = runtime->name(stand_in_for(body), b, c, d, e, f, g, h, i, j, k);    \
         if (waits) set_working(was);                                                      \
         return result;                                                                    \
     }
-GOMP_TASKS(WRAP_TASK)
+OPENMP_TASKS(WRAP_TASK)

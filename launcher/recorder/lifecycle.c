@@ -21,15 +21,20 @@
 
 enum { EXIT_SECONDS = 10, ABORT_SECONDS = 3 };
 
-static bool initialised, finalised, used_sessions, has_tables;
+static bool initialised, finalised, used_sessions, has_tables, has_last_callback, is_destructed;
 
 /* A session may be opened by any thread at any time, also while another is in MPI_Init. */
 static bool choosing_level;
 
+/* The thread that began the recording. */
+static const struct this_thread *first_thread;
+static struct writer *first_writer;
+
 void (*flush_spans)(void);
+void (*cut_short)(int64_t now);
 
 static void run_untraced(const char *reason, const char *detail) {
-    char message[512];
+    static char message[512];
     snprintf(message, sizeof message, "UThe application runs untraced: %s (%s).", reason, detail);
     tell_agent(message, -1);
 }
@@ -48,9 +53,30 @@ static bool is_spawned(void) {
     return parent != abi.comm_null;
 }
 
+static void end_with_mpi(void);
+
+static int copy_nothing(word comm, int key, void *state, void *value, void *copy, int *has_copied) {
+    (void)comm, (void)key, (void)state, (void)value, (void)copy;
+    return *has_copied = false;
+}
+
+static int on_last_callback(void) { return end_with_mpi(), 0; }
+
+/* MPI_Finalize begins by deleting the attributes of MPI_COMM_SELF, the latest first. Their callbacks are the
+   application's, and may do much work, such as writing out a cache. So the run ends with ours, which is the earliest. */
+static bool ask_for_last_callback(void) {
+    int (*create_key)(void *, void *, int *, void *) = next_symbol("PMPI_Comm_create_keyval"), key;
+    int (*set_attribute)(word, int, void *) = next_symbol("PMPI_Comm_set_attr"), (*free_key)(int *) = next_symbol("PMPI_Comm_free_keyval");
+    if (!create_key || !set_attribute || !free_key || create_key(copy_nothing, on_last_callback, &key, NULL)) return false;
+    bool is_set = !set_attribute(abi.self, key, NULL);
+    free_key(&key);
+    return is_set;
+}
+
 /* False if there is no room. */
 static bool follow_mpi(void) {
     int level;
+    has_last_callback = ask_for_last_callback();
     mpi.Query_thread(&level);
     if (level >= abi.thread_multiple || used_sessions) set_threaded();
     return has_tables = open_comms();
@@ -73,25 +99,30 @@ static void begin_recording(int function, struct frame caller, const struct desc
     time_prices(writer);
     read_other_cpu();
     writer->last_end = header->init_ticks = ticks();
-    set_recording(tell_agent("H", number_of(memory)));
+    set_recording(tell_agent(is_alone ? "Hwithout MPI" : "H", number_of(memory)));
     start_sampler();
-    this_thread.writer = this_thread.writers[0] = writer;
+    first_thread = &this_thread;
+    first_writer = this_thread.writer = this_thread.writers[0] = writer;
     is_main_thread = true;
     writer->epoch = epoch;
     begin_metering(writer);
 }
 
+static void end_process(void);
+
+/* If recording began before `main`, this comes after the destructors. */
 static void keep_exit_status(int status, void *unused) {
     (void)unused;
     if (!header || header->pid != getpid()) return;
     header->exit_status = status & 0xff;
     PUBLISH(header->has_exited, true);
+    if (is_destructed) end_process();
 }
 
-static bool meet_agent(void) {
+static bool meet_agent(bool may_start_again) {
     if (!connect_agent()) return false;
     on_exit(keep_exit_status, NULL);
-    withhold_settings();
+    withhold_settings(may_start_again);
     pthread_atfork(NULL, NULL, stand_down);
     return true;
 }
@@ -118,16 +149,16 @@ static void stop_recording(void) {
 
 static void start(struct call *call, const int64_t began[2]) {
     KEEP_ERRNO;
-    char library[sizeof header->library];
+    static char library[sizeof header->library];
     bool known = recognise_mpi(library, sizeof library);
-    if ((known && is_spawned()) || !meet_agent()) return;
+    if ((known && is_spawned()) || !meet_agent(false)) return;
     if (known) begin(call->function->classic, call->frame, shape_of(abi.world), library, began);
     else run_untraced("this MPI library is not one that the recorder knows", library);
 }
 
 static bool wanted(int64_t began[2]) {
     KEEP_ERRNO;
-    if (!read_settings()) return false;
+    if (header || !read_settings()) return false;
     onlinetrace_clock(began);
     return true;
 }
@@ -143,7 +174,7 @@ void start_without_mpi(struct frame caller, int rank, int size) {
     if (initialised || !wanted(began)) return;
     struct shape world = {.rank = rank, .size = size};
     if (!size || settings.size > 1) world = (struct shape){.rank = settings.rank, .size = settings.size};
-    if (world.rank >= world.size || !meet_agent()) return;
+    if (world.rank >= world.size || is_a_worker() || !meet_agent(true)) return;
     is_alone = true;
     offer_as_tool();
     begin(CALL_process_start, caller, world, "", began);
@@ -197,14 +228,38 @@ static void record_last_event(struct call *call) {
     leave(call, 0);
 }
 
-int on_finalize(struct call *call) {
+/* The application's call of MPI_Finalize, while it is under way. */
+static struct call *finalising;
+
+/* Another tool lies between us and MPI, and has not yet passed MPI_Finalize on. Its calls are not the application's. */
+static bool is_in_other_tool;
+
+static void leave_other_tool(void) {
+    if (is_in_other_tool) this_thread.epoch = NEVER_RECORDED;
+    is_in_other_tool = false;
+}
+
+static void end_with_mpi(void) {
+    if (!finalising) return;
+    leave_other_tool();
     if (recording) {
-        record_last_event(call);
+        record_last_event(finalising);
         stop_recording();
     }
     if (has_tables) close_comms();
     has_tables = false;
-    return forward(call);
+}
+
+int on_finalize(struct call *call) {
+    if (finalising) return leave_other_tool(), forward(call);
+    finalising = call;
+    if (!has_last_callback || inside_mpi()) end_with_mpi();
+    else if ((is_in_other_tool = *call->real != real_functions[CALL_Finalize][1])) this_thread.epoch = INSIDE_MPI;
+    int result = forward(call);
+    has_tables = false; /* if a callback has failed before ours, it is too late to ask MPI for anything */
+    end_with_mpi();
+    finalising = NULL;
+    return result;
 }
 
 int on_abort(struct call *call) {
@@ -266,12 +321,37 @@ __attribute__((constructor)) static void at_start(void) {
     if (next_symbol("MPI_Init") && read_settings()) offer_as_tool();
 }
 
+/* Whichever thread exits, the run is that of the first. That one is given no new call, and its last event is written
+   for it, unless it is in a call. */
+static void record_exit(void) {
+    struct call call = {.function = &(struct function){.classic = CALL_process_exit}};
+    if (cut_short) cut_short(ticks());
+    if (is_main_thread) {
+        record_last_event(&call);
+        return;
+    }
+    set_recording(false);
+    call.start = call.end = ticks();
+    if (OBSERVE(first_writer->taken) && OBSERVE(first_thread->epoch) == INSIDE_MPI) return;
+    first_writer->metered_from = 0; /* a reading would be of this thread */
+    enter_at(&call, first_writer, find_route(first_writer, CALL_process_exit, 0, 0, 0));
+    leave(&call, 0);
+}
+
 /* A batch system may kill the agent as soon as the last rank has gone, so ranks wait for its last report. */
-__attribute__((destructor)) static void at_exit(void) {
+static void end_process(void) {
     if (recording && is_alone && !header->exit_status) {
-        record_last_event(&(struct call){.function = &(struct function){.classic = CALL_process_exit}});
+        record_exit();
         stop_recording();
     }
     if (finalised) await_agent(EXIT_SECONDS);
-    if (!initialised && read_settings()) explain_missed_start();
+}
+
+/* The process ends here or with its exit status, whichever comes last. */
+__attribute__((destructor)) static void at_exit(void) {
+    if (recording && is_alone && flush_spans) flush_spans();
+    flush_spans = NULL;
+    is_destructed = true;
+    if (header && header->has_exited) end_process();
+    if (!initialised && !header && read_settings()) explain_missed_start();
 }

@@ -12,3 +12,6 @@ bool is_wanted(void);
 
 /* Called before recording ends, by a source that holds records back. */
 extern void (*flush_spans)(void);
+
+/* Called as a process without MPI exits, by a source whose work may be under way. */
+extern void (*cut_short)(int64_t now);

@@ -48,7 +48,7 @@ static void touch(char *start, int64_t bytes) {
 }
 
 bool create_memory(struct descriptor *file, int rank, int size) {
-    struct thread threads[MAX_THREADS] = {0};
+    static struct thread threads[MAX_THREADS];
     int64_t end = sizeof *header;
     struct table peers = place(&end, size, sizeof(struct peer));
     for (int i = 0; i < MAX_THREADS; i++) {

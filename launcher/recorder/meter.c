@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "clock.h"
+#include "kernel.h"
 #include "memory.h"
 #include "settings.h"
 
@@ -43,7 +44,7 @@ static bool add_counter(struct meter *meter, const struct counter *counter) {
 static void read_counters(struct meter *meter, struct counts_read *counts) {
     counts->count = 0;
     if (!meter->counter_count) return;
-    if (read(number_of(&meter->counters[0]), counts, sizeof *counts) > 0 && (int)counts->count == meter->counter_count)
+    if (kernel_read(number_of(&meter->counters[0]), counts, sizeof *counts) > 0 && (int)counts->count == meter->counter_count)
         return;
     counts->count = 0;
     close_meter(meter);

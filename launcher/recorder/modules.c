@@ -1,11 +1,10 @@
 #include "modules.h"
 
-#include <stdio.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "memory.h"
-#include "objects.h"
 #include "settings.h"
 #include "state.h"
 
@@ -20,13 +19,12 @@ static const char *const gpu_imports[] = {
     "cudaLaunchKernel", "cuLaunchKernel", "hipLaunchKernel", "__tgt_target_kernel", "GOMP_target_ext",
     "GOACC_parallel_keyed", "zeCommandListAppendLaunchKernel", NULL};
 
+/* By the number of its code file. */
 static struct module {
-    word base;
-    uint64_t name; /* its hash: after dlclose, another library may have the same addresses */
+    uint64_t identity;
     enum role role;
     struct place place;
-} modules[256];
-static size_t module_count;
+} modules[MOST_CODE_FILES];
 
 static const char *base_name(const char *path) {
     const char *slash = strrchr(path, '/');
@@ -52,24 +50,6 @@ struct place place_in(const char *path, int64_t offset) {
     return file ? (struct place){file, false, offset, mix(mix_text(0, base_name(path)), offset)} : (struct place){0};
 }
 
-/* The kernel's name for the file is absolute, whichever folder the program has moved to since. */
-static struct place mapped_file(word pc) {
-    struct place place = {0};
-    FILE *maps = fopen("/proc/self/maps", "re");
-    char *line = NULL, *path;
-    size_t room;
-    word start, end;
-    while (maps && getline(&line, &room, maps) > 0)
-        if (sscanf(line, "%lx-%lx", &start, &end) == 2 && start <= pc && pc < end && (path = strchr(line, '/'))) {
-            path[strcspn(path, "\n")] = '\0';
-            place = place_in(path, 0);
-            break;
-        }
-    free(line);
-    if (maps) fclose(maps);
-    return place;
-}
-
 static bool imports_any(const struct object *object, const char *const *names) {
     while (*names && !object_imports(object, *names)) names++;
     return *names;
@@ -84,8 +64,9 @@ static size_t folder_length(const char *path, size_t length) {
    folder or in one beside that, and for PREFIX/bin/program those anywhere under PREFIX/lib. Where the
    program is Python, its place tells nothing. */
 static bool belongs_to_program(const char *path) {
-    char program[4096] = "";
+    static char program[PATH_MAX];
     ssize_t length = readlink("/proc/self/exe", program, sizeof program - 1);
+    if (length > 0) program[length] = '\0';
     size_t folder = folder_length(program, length > 0 ? length : 0), parent = folder_length(program, folder);
     if (length <= 0 || !strncmp(program + folder, "/python", 7) || !strncmp(path, program, folder + 1)) return true;
     if (strncmp(path, program, parent + 1)) return false;
@@ -114,24 +95,21 @@ static enum role role_of(const struct object *object) {
     return object_defines(object, "PyInit_MPI") ? MPI4PY : USER;
 }
 
-static struct module describe(const struct object *object, word pc) {
-    struct module module = {object->base, mix_text(0, object->name), role_of(object), mapped_file(pc)};
+static struct module describe(const struct code_file *file) {
+    const struct object *object = &file->object;
+    struct module module = {file->identity, role_of(object), place_in(file->path, 0)};
     if (module.role != USER) return module;
-    module.place.own = !*object->name || (belongs_to_program(header->text + module.place.file) && !is_layer(object));
+    module.place.own = !*object->name || (belongs_to_program(file->path) && !is_layer(object));
     if (!settings.cuda && imports_any(object, gpu_imports)) note(NOTE_GPU);
     return module;
 }
 
-enum role locate(word pc, struct place *place) {
-    struct object object;
+enum role locate(const struct code_file *file, word pc, struct place *place) {
     *place = (struct place){0};
-    if (!pc || !object_at(pc, &object)) return USER;
-    struct module *module = modules;
-    uint64_t name = mix_text(0, object.name);
-    while (module < modules + module_count && (module->base != object.base || module->name != name)) module++;
-    if (module == modules + LENGTH(modules)) return role_of(&object);
-    if (module == modules + module_count) modules[module_count++] = describe(&object, pc);
-    int64_t offset = pc - 1 - object.base;
+    if (!file || !*file->path) return USER;
+    struct module *module = &modules[file->number];
+    if (module->identity != file->identity) *module = describe(file);
+    int64_t offset = pc - 1 - file->object.base;
     if (module->place.file)
         *place = (struct place){module->place.file, module->place.own, offset, mix(module->place.hash, offset)};
     return module->role;

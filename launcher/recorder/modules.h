@@ -1,7 +1,7 @@
 /* Whose code an address is in. The caller holds the lock on sites. */
 #pragma once
 
-#include "base.h"
+#include "code_files.h"
 
 enum role {
     USER,
@@ -19,11 +19,12 @@ struct place {
     uint64_t hash; /* the same wherever the file is installed */
 };
 
-enum role locate(word pc, struct place *);
+/* `file` is that of `pc`, or NULL. */
+enum role locate(const struct code_file *file, word pc, struct place *);
 struct place place_in(const char *path, int64_t offset);
 
 /* The offset of this text in the header, or 0 if there is no room. */
 uint32_t intern(const char *text);
 
-/* Notes a GPU driver that has been loaded, and an OpenMP runtime that has another tool. */
+/* This one needs no lock. It notes a GPU driver that has been loaded, and an OpenMP runtime that has another tool. */
 void note_unseen(void);

@@ -14,7 +14,7 @@ HOT struct node **bucket_of(const void *parent, word key) {
 
 struct node *find_node(const void *parent, word key) {
     struct node *node = OBSERVE(*bucket_of(parent, key));
-    while (node && (node->key != key || node->parent != parent)) node = node->next;
+    while (node && (node->parent != parent || !has_key(node, key))) node = node->next;
     return node;
 }
 

@@ -17,11 +17,14 @@ struct node {
     bool works; /* it is no wrapper, so the stack ends with its caller */
     struct rule rule;
     struct place place;
+    struct origin origin;
 };
+
+HOT bool has_key(const struct node *node, word key) { return node->key == key && is_current(node->origin); }
 
 struct node *find_node(const void *parent, word key);
 
-/* The lock for adding nodes, sites and modules. The next two functions need it. */
+/* The lock for adding nodes, sites and modules. Inserting a node needs it. */
 extern bool adding_sites;
 bool has_room_for_node(void);
 struct node *insert_node(struct node draft);

@@ -1,19 +1,25 @@
 #include "objects.h"
 
+#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <unistd.h>
+
+#include "guard.h"
 
 struct walk {
     bool (*visit)(const struct object *, void *);
     void *context;
 };
 
-static void read_dynamic(struct object *object, const ElfW(Dyn) *entry) {
-    for (; entry->d_tag != DT_NULL; entry++) {
+static void read_dynamic(struct object *object) {
+    for (const ElfW(Phdr) *segment = object->segments; segment < object->segments + object->segment_count; segment++)
+        if (segment->p_type == PT_DYNAMIC) object->dynamic = (const void *)(object->base + segment->p_vaddr);
+    for (const ElfW(Dyn) *entry = object->dynamic; entry && entry->d_tag != DT_NULL; entry++) {
         /* Most loaders relocate these addresses in place, but not for every object. */
         void *address = (void *)(entry->d_un.d_ptr + (entry->d_un.d_ptr < object->base ? object->base : 0));
         switch (entry->d_tag) {
         case DT_SYMTAB: object->symbols = address; break;
+        case DT_VERSYM: object->versions = address; break;
         case DT_STRTAB: object->strings = address; break;
         case DT_GNU_HASH: object->gnu_hash = address; break;
         case DT_HASH: object->hash = address; break;
@@ -32,9 +38,7 @@ static int visit_loaded(struct dl_phdr_info *info, size_t size, void *data) {
                             .name = info->dlpi_name,
                             .segments = info->dlpi_phdr,
                             .segment_count = info->dlpi_phnum};
-    for (int i = 0; i < object.segment_count; i++)
-        if (object.segments[i].p_type == PT_DYNAMIC)
-            read_dynamic(&object, (const void *)(object.base + object.segments[i].p_vaddr));
+    read_dynamic(&object);
     return walk->visit(&object, walk->context);
 }
 
@@ -49,6 +53,21 @@ const ElfW(Phdr) *segment_at(const struct object *object, uint32_t type, word ad
 }
 
 bool object_holds(const struct object *object, word address) { return segment_at(object, PT_LOAD, address); }
+
+bool read_object(word head, word code, const char *path, struct object *found) {
+    const ElfW(Ehdr) *elf = (const void *)head;
+    word page_size = getpagesize();
+    if (!elf || memcmp(elf->e_ident, ELFMAG, SELFMAG) || elf->e_phoff + elf->e_phnum * sizeof(ElfW(Phdr)) > page_size) return false;
+    struct object object = {.segments = (const void *)(head + elf->e_phoff), .segment_count = elf->e_phnum};
+    for (int i = object.segment_count; i--;)
+        if (object.segments[i].p_type == PT_LOAD) object.base = head - (object.segments[i].p_vaddr & -page_size);
+    const ElfW(Phdr) *segment = segment_at(&object, PT_LOAD, code);
+    if (!segment || !(segment->p_flags & PF_X)) return false;
+    object.name = (word)object.segments == getauxval(AT_PHDR) ? "" : path;
+    read_dynamic(&object);
+    *found = object;
+    return true;
+}
 
 struct holder {
     word address;
@@ -67,6 +86,7 @@ bool object_at(word address, struct object *found) {
 
 static bool is_definition(const struct object *object, uint32_t index, const char *name) {
     const ElfW(Sym) *symbol = &object->symbols[index];
+    if (object->versions && object->versions[index] & HIDDEN_VERSION) return false;
     return symbol->st_shndx != SHN_UNDEF && symbol->st_value && !strcmp(object->strings + symbol->st_name, name);
 }
 
@@ -85,6 +105,20 @@ ElfW(Sym) *object_defines(const struct object *object, const char *name) {
         if (chain & 1) break;
     }
     return NULL;
+}
+
+void *address_in(const struct object *object, const char *name) {
+    const ElfW(Sym) *symbol = object_defines(object, name);
+    return symbol ? (void *)(object->base + symbol->st_value) : NULL;
+}
+
+bool object_needs(const struct object *object, const struct object *library) {
+    const char *name = library->name;
+    for (const ElfW(Dyn) *entry = library->dynamic; entry && entry->d_tag != DT_NULL; entry++)
+        if (entry->d_tag == DT_SONAME) name = library->strings + entry->d_un.d_val;
+    for (const ElfW(Dyn) *entry = object->dynamic; entry && entry->d_tag != DT_NULL; entry++)
+        if (entry->d_tag == DT_NEEDED && !strcmp(object->strings + entry->d_un.d_val, name)) return true;
+    return false;
 }
 
 /* A GNU hash table keeps the undefined symbols before those that it hashes. One that hashes none says 1. */
@@ -122,10 +156,9 @@ struct search {
 
 static bool look_up(const struct object *object, void *context) {
     struct search *search = context;
-    const ElfW(Sym) *symbol = search->begun ? object_defines(object, search->name) : NULL;
+    if (search->begun) search->found = address_in(object, search->name);
     search->begun = search->begun || object_holds(object, (word)look_up);
-    if (symbol) search->found = (void *)(object->base + symbol->st_value);
-    return symbol;
+    return search->found;
 }
 
 static void *find_symbol(const char *name, bool from_start) {
@@ -137,16 +170,32 @@ static void *find_symbol(const char *name, bool from_start) {
 void *first_symbol(const char *name) { return find_symbol(name, true); }
 void *next_symbol(const char *name) { return find_symbol(name, false); }
 
-void poke(const struct object *object, word *place, word value) {
+/* Makes the pages of these bytes, which are in one segment, writable or as the loader left them. */
+static bool set_writable(const struct object *object, void *place, size_t count, bool wanted) {
     const ElfW(Phdr) *segment = segment_at(object, PT_LOAD, (word)place);
-    if (!segment) return;
+    if (!segment) return false;
     word page_size = getpagesize(), page = (word)place & -page_size;
-    int usual = PROT_READ | (segment->p_flags & PF_X ? PROT_EXEC : 0);
     /* The loader protects only those pages whose last byte is in the RELRO segment. */
-    bool writable = segment->p_flags & PF_W && !segment_at(object, PT_GNU_RELRO, page + page_size - 1);
-    if (!writable && mprotect((void *)page, page_size, usual | PROT_WRITE)) return;
+    if (segment->p_flags & PF_W && !segment_at(object, PT_GNU_RELRO, page + page_size - 1)) return true;
+    int usual = PROT_READ | (segment->p_flags & PF_X ? PROT_EXEC : 0);
+    return !mprotect((void *)page, (word)place + count - page, wanted ? usual | PROT_WRITE : usual);
+}
+
+/* Two threads must not change one page's protection at once. */
+static bool poking;
+
+void poke(const struct object *object, word *place, word value) {
+    GUARD(&poking);
+    if (!set_writable(object, place, sizeof *place, true)) return;
     PUBLISH(*place, value);
-    if (!writable) mprotect((void *)page, page_size, usual);
+    set_writable(object, place, sizeof *place, false);
+}
+
+void poke_bytes(const struct object *object, void *place, const void *bytes, size_t count) {
+    GUARD(&poking);
+    if (!set_writable(object, place, count, true)) return;
+    memcpy(place, bytes, count);
+    set_writable(object, place, count, false);
 }
 
 static bool is_reference(const ElfW(Rela) *relocation) {

@@ -13,10 +13,11 @@ enum { PARALLEL_BEGIN = 3, PARALLEL_END = 4, TASK_SCHEDULE = 6, IMPLICIT_TASK = 
 enum { BEGIN = 1 };
 enum { BARRIER = 1, IMPLICIT_BARRIER = 2, EXPLICIT_BARRIER = 3, RUNTIME_BARRIER = 4, WORKSHARE_BARRIER = 8,
        PARALLEL_BARRIER = 9 };
-enum { CRITICAL = 5, ORDERED = 7 };
+enum { LOCK = 1, NEST_LOCK = 3, CRITICAL = 5, ORDERED = 7 };
+enum { LEAGUE = 0x40000000 };
 
 /* In the data of a region, and of a task. */
-enum { FOLLOWED = 1, WAITING = 2 };
+enum { FOLLOWED = 1, WAITING = 2, NESTED = 4 };
 
 static PER_THREAD struct {
     word code;
@@ -29,16 +30,21 @@ void announce_region(word code, struct frame caller) {
 }
 
 static void begin_region(word *task, word frame, word *region, unsigned threads, int flags, word returns_to) {
-    (void)task, (void)frame, (void)threads, (void)flags;
+    (void)task, (void)frame;
+    /* A league of one team starts no thread. And the runtime puts a region of its own, without an address, around
+       each team, whose data it uses again for the program's. */
+    *region = 0;
+    if (!announced.code && (flags & LEAGUE ? threads == 1 : !returns_to)) return;
     bool followed = announced.code ? begin_team(announced.code, announced.caller)
                                    : begin_team(returns_to - 1, (struct frame){CALLER});
     announced.code = 0;
-    *region = followed ? FOLLOWED : 0;
+    *region = followed ? FOLLOWED : NESTED;
 }
 
 static void end_region(word *region) {
     if (*region == FOLLOWED) end_team();
-    else leave_nested();
+    if (*region == NESTED) leave_nested();
+    *region = 0;
 }
 
 /* A worker hears of its closing barrier's end, and of its task's, only when the next region begins. */
@@ -65,13 +71,17 @@ static void switch_task(word *prior, int status, word *next) {
     if (next) set_working(!(*next & WAITING));
 }
 
-/* A lock may be only tested, and then nothing says that the attempt is over. */
+/* A lock may be only tested, and then nothing says that the attempt is over. So a wait counts once it has ended. */
+static PER_THREAD int64_t asked_for_mutex;
+
+static bool makes_wait(int kind) { return kind == LOCK || kind == NEST_LOCK || kind == CRITICAL || kind == ORDERED; }
+
 static void await_mutex(int kind) {
-    if (kind == CRITICAL || kind == ORDERED) set_working(false);
+    if (makes_wait(kind)) asked_for_mutex = ticks();
 }
 
 static void get_mutex(int kind) {
-    if (kind == CRITICAL || kind == ORDERED) set_working(true);
+    if (makes_wait(kind)) count_wait_since(asked_for_mutex);
 }
 
 static int initialise(void *(*look_up)(const char *)) {

@@ -1,6 +1,7 @@
 #include "python.h"
 
 #include "cpython.h"
+#include "guard.h"
 #include "memory.h"
 #include "objects.h"
 #include "python_frames.h"
@@ -15,14 +16,12 @@ PER_THREAD const struct node *python_stack;
 
 /* NULL if there is no room. */
 static COLD const struct node *add_node(struct node draft, const char *file, int line) {
-    lock(&adding_sites);
+    GUARD(&adding_sites);
     if (file) {
         draft.place = place_in(file, line);
         draft.place.own = is_own_python(file);
     }
-    const struct node *node = has_room_for_node() ? insert_node(draft) : NULL;
-    unlock(&adding_sites);
-    return node;
+    return has_room_for_node() ? insert_node(draft) : NULL;
 }
 
 /* An instruction is a node whose parent is its code object. */
@@ -106,11 +105,11 @@ static word redirect(const char *name, bool weak, word value) {
     return strcmp(name, "PyEval_RestoreThread") ? value : (word)restore_thread;
 }
 
-void follow_python(word pc) {
-    static struct object mpi4py;
-    if (object_holds(&mpi4py, pc) || !object_at(pc, &mpi4py)) return;
+void follow_python(const struct object *mpi4py) {
+    static word followed;
+    if (__atomic_exchange_n(&followed, mpi4py->base, __ATOMIC_RELAXED) == mpi4py->base) return;
     PyFrame_GetLasti = first_symbol("PyFrame_GetLasti") ?: (void *)read_lasti;
-    if (find_python()) rebind(&mpi4py, redirect);
+    if (find_python()) rebind(mpi4py, redirect);
     else note(NOTE_NO_PYTHON_LINES);
 }
 
@@ -131,9 +130,9 @@ void follow_python_later(void) {
 
 static COLD const struct node *describe_own(const struct own_frame *own, struct node draft) {
     static uint8_t table[LONGEST_LINE_TABLE];
+    static char file[1024];
     KEEP_ERRNO;
     struct python_code code;
-    char file[1024];
     if (!read_code(own->code, &code) || !read_string(code.file, file, sizeof file)) return NULL;
     draft.works = is_own_python(file);
     return draft.depth ? add_node(draft, file, line_of(own->frame, &code, table) ?: code.first_line) : add_node(draft, NULL, 0);

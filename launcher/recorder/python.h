@@ -7,8 +7,7 @@
 /* The outermost node of the Python stack that this thread's mpi4py call came from; NULL if unknown. */
 extern PER_THREAD const struct node *python_stack;
 
-/* `pc` is in mpi4py. The caller holds the lock on sites. */
-void follow_python(word pc);
+void follow_python(const struct object *mpi4py);
 
 /* For code that calls us without the GIL: the interpreter is looked at when it next runs. */
 void follow_python_later(void);

@@ -5,7 +5,7 @@
 #include "cpython.h"
 #include "text.h"
 
-enum { CODE_WORDS = 24, INSTRUCTION_AT = 56 };
+enum { CODE_WORDS = 24, INSTRUCTION_AT = 56, LONGEST_LETTER = 4 /* bytes of UTF-8 */ };
 
 /* Where things are, in bytes. A frame is reached from the thread's state, through `hop` where there is one. */
 static const struct layout {
@@ -33,12 +33,17 @@ word code_of(word frame) { return word_at(frame + layout->code) & ~(word)3; }
 
 bool read_string(word string, char *text, size_t size) {
     struct { word count, type, length, hash; uint32_t interned : 2, width : 3, compact : 1, ascii : 1; } head;
-    uint32_t letters[256];
+    uint32_t letters[64];
     if (peek(string, &head, sizeof head) != sizeof head || !head.compact || !head.width || head.width > 4) return false;
-    size_t count = head.length < sizeof letters / head.width ? head.length : sizeof letters / head.width;
-    if (peek(string + (head.ascii ? layout->ascii : layout->compact), letters, count * head.width) < count * head.width)
-        return false;
-    to_utf8(letters, head.width, count, text, size);
+    word from = string + (head.ascii ? layout->ascii : layout->compact);
+    size_t used = 0, at_once = sizeof letters / head.width;
+    *text = '\0';
+    for (size_t done = 0; done < head.length && used + LONGEST_LETTER < size; done += at_once) {
+        size_t count = head.length - done < at_once ? head.length - done : at_once;
+        if (peek(from + done * head.width, letters, count * head.width) < count * head.width) return false;
+        to_utf8(letters, head.width, count, text + used, size - used);
+        used += strlen(text + used);
+    }
     return true;
 }
 

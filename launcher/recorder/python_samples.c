@@ -1,6 +1,5 @@
 #include "python_samples.h"
 
-#include <poll.h>
 #include <pthread.h>
 #include <signal.h>
 #include <sys/syscall.h>
@@ -8,6 +7,7 @@
 
 #include "clock.h"
 #include "cpython.h"
+#include "kernel.h"
 #include "labels.h"
 #include "python_frames.h"
 #include "sampler.h"
@@ -26,7 +26,7 @@ static const struct known_code *describe(word address, bool wanted) {
     static struct known_code codes[1 << KNOWN_BITS];
     struct known_code *known = &codes[slot_of(address, KNOWN_BITS)];
     struct python_code code;
-    char name[256], file[1024];
+    static char name[256], file[1024];
     if (!read_code(address, &code)) return NULL;
     /* Addresses are used again, as by one module's code after another's. */
     bool same = known->code.address == address && known->code.name == code.name && known->code.file == code.file &&
@@ -60,9 +60,9 @@ static void *keep_sampling(void *unused) {
     struct pollfd event = {.events = POLLIN};
     ask_for_short_turns();
     while (OBSERVE(recording) && (event.fd = number_of(&sampler)) >= 0) {
-        if (poll(&event, 1, 10 * IDLE_MS) <= 0) continue;
+        if (kernel_poll(&event, 10 * IDLE_MS) <= 0) continue;
         if (event.revents != POLLIN) { /* the agent has not mapped the samples yet, or has gone */
-            poll(NULL, 0, IDLE_MS);
+            kernel_poll(NULL, IDLE_MS);
             continue;
         }
         struct range sample = {.start = ticks()};

@@ -5,7 +5,9 @@
 #include "alone.h"
 #include "clock.h"
 #include "cpu_time.h"
+#include "guard.h"
 #include "labels.h"
+#include "lifecycle.h"
 #include "writer.h"
 
 /* A thread may be a phase ahead of the main thread's reading, so phases take turns between two notes. */
@@ -13,12 +15,14 @@ static struct slot {
     struct work {
         int64_t useful, began, stopped; /* `useful` is since the region began */
     } phases[2];
+    int64_t resumed; /* after its latest wait within a phase */
 } __attribute__((aligned(64))) slots[MAX_TEAM];
 
 /* Only the main thread uses this. */
 static struct {
     struct label *label;
-    int size;
+    struct writer *writer;
+    int size, phase;
     int64_t since, call_ticks; /* when the phase or the serial code began, and the time in MPI until then */
     int64_t counted[MAX_TEAM];
 } team __attribute__((aligned(64)));
@@ -38,10 +42,9 @@ static COLD struct label *describe(word code, word called_from) {
     KEEP_ERRNO;
     struct place place, caller;
     char name[24];
-    lock(&adding_sites);
-    locate(code + 1, &place);
-    locate(called_from, &caller);
-    unlock(&adding_sites);
+    GUARD(&adding_sites);
+    locate(code_file_at(code), code + 1, &place);
+    locate(code_file_at(called_from), called_from, &caller);
     if (!place.file) return other_label(LABELLED_TEAMS);
     snprintf(name, sizeof name, "%lld", (long long)(caller.file == place.file ? caller : place).offset);
     return find_label(LABELLED_TEAMS, name, header->text + place.file, place.offset);
@@ -50,10 +53,15 @@ static COLD struct label *describe(word code, word called_from) {
 HOT struct label *label_of(word code, word called_from) {
     static struct {
         word code;
+        struct origin origin;
         struct label *label;
     } known[1 << REGION_BITS], *entry;
     entry = &known[slot_of(code, REGION_BITS)];
-    if (unlikely(entry->code != code || !entry->label)) entry->code = code, entry->label = describe(code, called_from);
+    if (unlikely(entry->code != code || !entry->label || !is_current(entry->origin))) {
+        entry->code = code;
+        entry->origin = origin_in(code_file_at(code));
+        entry->label = describe(code, called_from);
+    }
     return entry->label;
 }
 
@@ -61,7 +69,7 @@ HOT struct parallel *totals_of(const struct label *label) { return &header->para
 
 /* The time outside MPI since this was last asked. */
 HOT int64_t lap(int64_t now) {
-    int64_t call_ticks = own_call_ticks(), length = now - team.since - (call_ticks - team.call_ticks);
+    int64_t call_ticks = team.writer->call_ticks, length = now - team.since - (call_ticks - team.call_ticks);
     team.since = now;
     team.call_ticks = call_ticks;
     return length > 0 ? length : 0;
@@ -76,7 +84,8 @@ bool begin_team(word code, struct frame caller) {
     }
     if (is_alone && !is_training) record_alone(CALL_omp_parallel, caller);
     team.label = label_of(code, caller.pc);
-    team.size = 0;
+    team.writer = this_thread.writers[0];
+    team.size = team.phase = 0;
     /* Serial time counts from the start, or from the end of a pause. */
     int64_t now = ticks();
     if (unlikely(known_pauses != ticks_paused(now))) {
@@ -118,16 +127,20 @@ void leave_team(void) { member.slot = NULL; }
 bool set_working(bool working) {
     bool was = member.working;
     if (!member.slot || member.is_alone || was == working) return was;
-    if (working) start_working(ticks());
+    if (working) start_working(member.slot->resumed = ticks());
     else stop_working(ticks());
     return was;
+}
+
+void count_wait_since(int64_t since) {
+    if (member.slot && !member.is_alone && member.working) member.since += ticks() - since;
 }
 
 static void end_phase(int64_t now) {
     int64_t began = team.since, length = lap(now), sum = 0, most = 0, own = 0;
     for (int thread = 0; thread < team.size; thread++) {
-        const volatile struct work *work = &slots[thread].phases[member.phase & 1];
-        if (!member.phase) team.counted[thread] = 0;
+        const volatile struct work *work = &slots[thread].phases[team.phase & 1];
+        if (!team.phase) team.counted[thread] = 0;
         int64_t useful = work->stopped > began ? work->useful - team.counted[thread] : 0;
         if (useful <= 0) continue;
         team.counted[thread] += useful;
@@ -138,7 +151,8 @@ static void end_phase(int64_t now) {
         add_range(LABELLED_TEAMS, team.label, (struct range){work->began, now, work->stopped, .thread = thread});
     }
     struct parallel *totals = totals_of(team.label);
-    this_thread.writers[0]->meter.team_wait += length - own;
+    team.phase++;
+    team.writer->meter.team_wait += length - own;
     team.label->ticks += length;
     totals->thread_ticks += team.size * length;
     totals->useful += sum;
@@ -156,14 +170,29 @@ void pass_barrier(void) {
     if (!member.working) start_working(now);
 }
 
+static void count_region(int64_t now) {
+    end_phase(now);
+    team.label->count++;
+    if (team.size > header->team_size) header->team_size = team.size;
+}
+
 void end_team(void) {
     int64_t now = ticks();
     if (member.working) member.slot = slots, stop_working(now);
     leave_team();
-    if (recording) {
-        end_phase(now);
-        team.label->count++;
-        if (team.size > header->team_size) header->team_size = team.size;
-    }
+    if (recording) count_region(now);
     team.label = NULL;
 }
+
+/* The process exits inside a region. A thread that has not stopped, or has gone on since, has worked until now. */
+static void abandon_team(int64_t now) {
+    if (!team.label) return;
+    for (int thread = 0; thread < team.size; thread++) {
+        struct work *work = &slots[thread].phases[team.phase & 1];
+        if (work->stopped <= team.since) *work = (struct work){(team.phase ? team.counted[thread] : 0) + now - team.since, team.since, now};
+        else if (slots[thread].resumed > work->stopped) *work = (struct work){work->useful + now - slots[thread].resumed, work->began, now};
+    }
+    count_region(now);
+}
+
+__attribute__((constructor)) static void watch_for_exit(void) { cut_short = abandon_team; }

@@ -19,5 +19,8 @@ void leave_team(void);
 /* Returns what it was. In a thread that has joined no team, it does nothing. */
 bool set_working(bool);
 
+/* The thread has been waiting, and not working as was thought. */
+void count_wait_since(int64_t since);
+
 /* After a barrier of the whole team, in which the thread was not working. */
 void pass_barrier(void);

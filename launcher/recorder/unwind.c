@@ -11,12 +11,6 @@ enum { FP = 29, RETURN_ADDRESS = 30, SP = 31 };
 
 enum { OP_DEREF = 0x06, OP_FP_PLUS = 0x70 + FP };
 
-/* From libgcc. */
-struct bases {
-    void *text, *data, *function;
-};
-const uint8_t *_Unwind_Find_FDE(void *pc, struct bases *);
-
 struct saved {
     enum { UNCHANGED, IN_FRAME, AT_FP, ELSEWHERE } how;
     int64_t offset;
@@ -162,17 +156,42 @@ static bool read_common(struct reader *reader, const uint8_t *entry, uint8_t *en
     return follow_to_end(reader, entry);
 }
 
-bool find_rule(word pc, struct rule *rule, size_t *bytes) {
-    struct bases bases;
-    const uint8_t *entry = _Unwind_Find_FDE((void *)(pc - 1), &bases);
+/* The entry of the last function that starts at or before `address`, from the sorted table in .eh_frame_hdr. */
+static const uint8_t *find_entry(const struct object *object, word address, word *function) {
+    /* Its version, and the encodings that every linker uses: 4-byte numbers, and 4-byte offsets from its start. */
+    static const uint8_t usual_form[] = {1, 0x1b, 0x03, 0x3b};
+    const struct index {
+        uint8_t form[4];
+        uint32_t frames, count;
+        struct { int32_t function, entry; } rows[];
+    } *index = NULL;
+    for (const ElfW(Phdr) *segment = object->segments; segment < object->segments + object->segment_count; segment++)
+        if (segment->p_type == PT_GNU_EH_FRAME) index = (const void *)(object->base + segment->p_vaddr);
+    if (!index || memcmp(index->form, usual_form, sizeof usual_form)) return NULL;
+    size_t low = 0, high = index->count;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if ((word)index + index->rows[middle].function <= address) low = middle + 1;
+        else high = middle;
+    }
+    if (!low) return NULL;
+    *function = (word)index + index->rows[low - 1].function;
+    return (const uint8_t *)index + index->rows[low - 1].entry;
+}
+
+bool find_rule(const struct object *object, word pc, struct rule *rule, size_t *bytes) {
+    word function;
+    const uint8_t *entry = find_entry(object, pc - 1, &function);
     if (!entry) return false;
-    struct reader reader = {.at = entry + 4, .location = (word)bases.function, .target = pc - 1, .row.base = COMPUTED};
+    struct reader reader = {.at = entry + 4, .location = function, .target = pc - 1, .row.base = COMPUTED};
     uint8_t encoding = 0;
     if (!read_common(&reader, entry + 4 - fixed(&reader, 4), &encoding)) return false;
     reader.initial = reader.row;
     reader.at = entry + 8;
     encoded(&reader, encoding);
-    *bytes = encoded(&reader, encoding);
+    size_t length = encoded(&reader, encoding);
+    if (pc - 1 - function >= length) return false;
+    *bytes = length;
     int64_t augmentation = number(&reader);
     reader.at += augmentation;
     const struct row *row = &reader.row;

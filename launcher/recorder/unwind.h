@@ -2,7 +2,7 @@
    call frame information is read once and kept as a rule. */
 #pragma once
 
-#include "base.h"
+#include "objects.h"
 
 /* The registers as they will be on return to `pc`. */
 struct frame {
@@ -16,7 +16,7 @@ struct rule {
 };
 
 /* False if the function has no information, has no caller, or needs more than a rule can say. `bytes` is its size. */
-bool find_rule(word pc, struct rule *, size_t *bytes);
+bool find_rule(const struct object *, word pc, struct rule *, size_t *bytes);
 
 /* Without the signature that aarch64 may keep in the upper bits. */
 HOT word code_address(word pc) {
@@ -31,21 +31,26 @@ struct reads {
     const word *top, *pc, *fp;
 };
 
-/* Leaves `pc` 0 if the registers do not look like a stack. */
-HOT void step(struct frame *frame, const struct rule *rule, struct reads *reads) {
-    const word largest_frame = (word)1 << 30;
-    word top = frame->sp + rule->offset;
+/* NULL unless the word lies in the stack, at or above the frame. */
+HOT const word *in_stack(word address, const struct frame *frame, word stack_end) {
+    return address >= frame->sp && address < stack_end && !(address % sizeof(word)) ? (const word *)address : NULL;
+}
+
+/* Leaves `pc` 0 if the rule leads out of the stack, as it does where a program has changed stacks unannounced. */
+HOT void step(struct frame *frame, const struct rule *rule, word stack_end, struct reads *reads) {
+    word top = (rule->base == FROM_SP ? frame->sp : frame->fp) + rule->offset;
+    frame->pc = 0;
     reads->top = reads->pc = NULL;
-    if (rule->base != FROM_SP) {
-        if (unlikely(frame->fp - frame->sp > largest_frame)) {
-            frame->pc = 0;
-            return;
-        }
-        top = frame->fp + rule->offset;
-        if (rule->base == STORED_AT_FP) top = *(reads->top = (const word *)top);
+    if (rule->base == STORED_AT_FP) {
+        if (unlikely(!(reads->top = in_stack(top, frame, stack_end)))) return;
+        top = *reads->top;
     }
-    frame->pc = code_address(*(reads->pc = (const word *)(top + rule->pc_at)));
-    if (rule->fp != FP_UNCHANGED)
-        frame->fp = *(reads->fp = (const word *)(rule->fp == FP_AT_FP ? frame->fp : top + rule->fp_at));
+    const word *pc = in_stack(top + rule->pc_at, frame, stack_end);
+    if (unlikely(!pc)) return;
+    if (rule->fp != FP_UNCHANGED) {
+        if (unlikely(!(reads->fp = in_stack(rule->fp == FP_AT_FP ? frame->fp : top + rule->fp_at, frame, stack_end)))) return;
+        frame->fp = *reads->fp;
+    }
+    frame->pc = code_address(*(reads->pc = pc));
     frame->sp = top;
 }

@@ -3,6 +3,8 @@
 #include <pthread.h>
 #include <sys/mman.h>
 
+#include "guard.h"
+
 PER_THREAD struct this_thread this_thread;
 
 /* Writers are reused but never unmapped, since requests refer to the one that began them. */
@@ -75,15 +77,28 @@ static void release_writers(void *unused) {
     is_main_thread = false;
 }
 
+/* Reading first leaves the pages that were never used untouched. */
+static void spoil_routes(struct writer *writer) {
+    for (struct route *route = writer->routes; route < writer->routes + LENGTH(writer->routes); route++)
+        if (route->shortcut.pc) PUBLISH(route->shortcut.pc, 0);
+}
+
+void forget_routes(void) {
+    if (!recording) return;
+    GUARD(&claiming);
+    for (int i = 0; i < header->thread_count; i++) spoil_routes(shown[i]);
+    for (struct hidden_writer *own = hidden_writers; own; own = own->next) spoil_routes(&own->writer);
+}
+
 COLD struct writer *claim_writer(bool hidden) {
     static bool keyed;
     KEEP_ERRNO;
-    lock(&claiming);
+    GUARD(&claiming);
     keyed = keyed || !pthread_key_create(&thread_end, release_writers);
     struct writer *writer = (hidden ? NULL : free_shown_writer()) ?: free_hidden_writer();
-    if (writer) writer->taken = true;
-    unlock(&claiming);
     if (!writer) return NULL;
+    writer->taken = true;
+    if (writer->head) spoil_routes(writer); /* they lead into the stack of a thread that has ended */
     if (keyed) pthread_setspecific(thread_end, writer);
     if (!writer->hidden) open_meter(&writer->meter);
     writer->mask = writer->shared->events.capacity - 1;
@@ -94,21 +109,19 @@ COLD struct writer *claim_writer(bool hidden) {
 }
 
 bool make_room_for_spans(void) {
-    lock(&claiming);
+    GUARD(&claiming);
     bool is_free = header->thread_count <= THREADS_BESIDE_SPANS;
     if (is_free) most_shown = THREADS_BESIDE_SPANS;
-    unlock(&claiming);
     return is_free;
 }
 
 bool set_threaded_if_alone(void) {
-    lock(&claiming);
+    GUARD(&claiming);
     int others = -(this_thread.writers[0] != NULL) - (this_thread.writers[1] != NULL);
     for (int i = 0; i < header->thread_count; i++) others += OBSERVE(shown[i]->taken);
     for (struct hidden_writer *own = hidden_writers; own; own = own->next) others += OBSERVE(own->writer.taken);
     bool alone = !others && !inside_mpi();
     if (alone) set_threaded();
-    unlock(&claiming);
     return alone;
 }
 

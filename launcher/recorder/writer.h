@@ -75,6 +75,9 @@ bool set_threaded_if_alone(void);
 /* NULL for a call that is not the user's. */
 const struct route *find_route(struct writer *, int function, word pc, word sp, word fp);
 
+/* In every thread, since code has been unloaded. */
+void forget_routes(void);
+
 /* A route's key is its function, and above that its previous site. No route has the bit NO_QUICK_WAY. */
 enum { SITE_SHIFT = 12, NO_QUICK_WAY = 1 << 30 };
 HOT uint32_t route_key(unsigned previous) { return previous << SITE_SHIFT; }

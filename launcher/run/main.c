@@ -39,11 +39,12 @@ static int become(char **command) {
     return error == ENOENT ? 127 : 126;
 }
 
-/* All ranks of a host get one answer, and one without MPI cannot ask which it is. */
+/* All ranks of a host get one answer, and one without MPI cannot ask which it is. The recorder fills in the owner. */
 static char *with_rank(char *setting, const char *rank) {
     static const char name[] = "ONLINETRACE_RECORDER=";
     char *longer;
-    return strncmp(setting, name, strlen(name)) || asprintf(&longer, "%s;rank=%s", setting, rank) < 0 ? setting : longer;
+    if (strncmp(setting, name, strlen(name))) return setting;
+    return asprintf(&longer, "%s;rank=%s;launched=%d;owner=%010d", setting, rank, (int)getpid(), 0) < 0 ? setting : longer;
 }
 
 int main(int argc, char **argv) {

@@ -208,5 +208,7 @@ def test_hydra_jobs_differ_and_their_hosts_agree(tmp_path):
     jobs = [run([*hydra, RUN, "printenv", "ONLINETRACE_RECORDER"], cwd=tmp_path).stdout.split() for _ in "ab"]
     for job in jobs:
         common = job[0].partition(";rank=")[0]
-        assert sorted(job) == [f"{common};rank={rank}" for rank in range(2)]
-    assert not set(jobs[0]) & set(jobs[1])
+        assert sorted(setting.partition(";launched=")[0] for setting in job) == [
+            f"{common};rank={rank}" for rank in range(2)
+        ]
+    assert jobs[0][0].partition(";")[0] != jobs[1][0].partition(";")[0]

@@ -13,6 +13,8 @@ from tests.support import jobs
 from tests.support.mock_agent import MockAgent
 from tests.support.mpis import PYPI
 
+pytestmark = pytest.mark.plain_build
+
 CROSS = "aarch64-linux-gnu-gcc"
 
 # What the header must declare for each kind of parameter that the recorder reads.
@@ -65,18 +67,15 @@ def test_the_table_agrees_with_mpichs_prototypes():
 
 
 def test_the_recorder_exports_only_wrappers_and_needs_only_the_c_library():
-    exported = set(jobs.run([jobs.need("nm"), "-D", "--defined-only", recorder_path()]).stdout.split()[2::3])
+    listed = [
+        line.split()
+        for line in jobs.run([jobs.need("nm"), "-D", "--defined-only", recorder_path()]).stdout.splitlines()
+    ]
+    exported = {name for _, kind, name in listed if kind != "A" and "@" not in name}
     wrappers = {prefix + each.exported for each in [*functions(), *aliases()] for prefix in ("", "P")}
     own = {f"onlinetrace_{name}" for name in ("clock", "foretell", "begin_mark", "end_mark")}
     tools = {"InitializeInjectionNvtx2", "kokkosp_push_profile_region", "kokkosp_pop_profile_region"}
-    tools |= {
-        "ompt_start_tool",
-        *(
-            name
-            for name in exported
-            if hasattr(ctypes.CDLL("libgomp.so.1"), name) and name.startswith("GOMP_")
-        ),
-    }
+    tools |= {"ompt_start_tool"}
     tools |= {"clGetLayerInfo", "clInitLayer", "InitializeInjection", "ncclProfiler_v4", "ncclProfiler_v5"}
     tools |= {name for name in exported if re.match("_ZN(4c10d|5torch|2at)", name)}
     io = {name for name in exported if hasattr(ctypes.CDLL("libc.so.6"), name)}
@@ -86,6 +85,35 @@ def test_the_recorder_exports_only_wrappers_and_needs_only_the_c_library():
     assert "memfd_create" not in jobs.run(["nm", "-D", recorder_path()]).stdout, "glibc has it only from 2.27"
     needed = re.findall(r"NEEDED +(\S+)", jobs.run(["objdump", "-p", recorder_path()]).stdout)
     assert all(name.startswith(("libc.so", "libpthread.so", "libdl.so", "ld-linux")) for name in needed)
+
+
+def test_openmps_wrappers_have_the_runtimes_own_versions_and_no_default():
+    def versioned(library):
+        names = jobs.run([jobs.need("nm"), "-D", "--defined-only", library]).stdout.split()[2::3]
+        return {name for name in names if "@" in name}
+
+    runtimes = [
+        jobs.run([jobs.need("gcc"), f"-print-file-name={name}"]).stdout.strip()
+        for name in ("libgomp.so.1", "libomp.so.5")
+    ]
+    theirs = {name.replace("@@", "@") for runtime in runtimes for name in versioned(runtime) if "@@" in name}
+    assert "GOMP_parallel@GOMP_4.0" in versioned(recorder_path()) <= theirs
+
+
+def test_the_recorder_calls_no_cancellation_point():
+    """Those of pthreads(7) that code like ours might use. The doctor prints, in a process of its own."""
+    points = (
+        r"(__)?(f?open(at)?|f?close|p?readv?|p?writev?|fread|fwrite|fgets|getline|getdelim|p?poll|p?select"
+    )
+    points += (
+        r"|connect|accept|send(msg|to)?|recv(msg|from)?|u?sleep|(clock_)?nanosleep|wait(pid)?|sem_wait|msync"
+    )
+    points += r"|pthread_join|pthread_cond_\w*wait|opendir|readdir|realpath|system|[fd]printf)(64)?(_chk|_2)?"
+    called = re.findall(
+        r"^\w+ R_\w+ +(\w+)", jobs.run([jobs.need("objdump"), "-R", recorder_path()]).stdout, re.MULTILINE
+    )
+    assert "syscall" in called
+    assert [name for name in called if re.fullmatch(points, name)] == []
 
 
 @pytest.fixture(scope="module")

@@ -274,3 +274,6 @@ def test_another_preloaded_tool_sees_every_call_too(traps, order, tmp_path):
     agent = record(jobs.mpirun(1), traps, "helpers", preload=order.replace("TOOL", str(tool)))
     assert agent.result.stdout == "the other tool saw 10 barriers\n"
     assert agent.ranks[0].totals()["MPI_Barrier"] == 10
+    assert ("MPI_Exscan" in agent.ranks[0].totals()) == order.startswith("TOOL"), (
+        "a tool below us is part of MPI"
+    )

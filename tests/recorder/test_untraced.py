@@ -93,7 +93,7 @@ def test_an_mpi_that_is_opened_at_run_time(opener, way):
     assert agent.ranks[0].totals() == {"MPI_Barrier": 10, "MPI_Finalize": 1}
 
 
-@pytest.mark.parametrize("way", ["handle", "deep"])
+@pytest.mark.parametrize("way", ["handle", pytest.param("deep", marks=pytest.mark.plain_build)])
 def test_an_mpi_that_is_called_past_the_recorder(opener, way):
     [[said]] = record(MPIS["debian-mpich"].launcher(1), *opener, way).conversations
     assert said.startswith("UThe application runs untraced")

@@ -15,6 +15,9 @@ from onlinetrace.sources.live.rank import RankMemory
 from onlinetrace.sources.live.settings import recorder_setting
 from tests.support import jobs
 
+# `make sanitize` gives the sanitizers' runtime and its own build, as LD_PRELOAD wants them.
+UNDER_SANITIZER = os.environ.get("SANITIZED_RECORDER")
+
 
 class Recorded:
     """What one rank wrote."""
@@ -46,15 +49,15 @@ class Recorded:
 class MockAgent:
     """`prefix` goes before the application on the launcher's command line."""
 
-    def __init__(self, memory=16_000_000, min_burst=20_000, counters=(), preload="{}"):
+    def __init__(self, memory=16_000_000, min_burst=20_000, counters=(), preload="{}", size=0):
         name = f"onlinetrace-test-{uuid.uuid4()}"
         self._rank_socket = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
         self._rank_socket.bind("\0" + name)
         self._rank_socket.listen(64)
         self.prefix = [
             "env",
-            f"LD_PRELOAD={preload.format(os.environ.get('RECORDER_UNDER_TEST') or recorder_path())}",
-            f"ONLINETRACE_RECORDER={recorder_setting(name, memory, min_burst, counters)}",
+            f"LD_PRELOAD={preload.format(UNDER_SANITIZER or recorder_path())}",
+            f"ONLINETRACE_RECORDER={recorder_setting(name, memory, min_burst, counters, size=size)}",
         ]
         self.ranks = {}
         self.conversations = []

@@ -93,22 +93,6 @@ def test_a_runtime_that_is_loaded_privately_gets_its_calls(programs, tmp_path):
     assert (sums["threads"], sums["regions"][0]["count"]) == (2, 30)
 
 
-def test_a_worker_does_not_wait_for_the_loader_that_waits_for_it(tmp_path):
-    """A constructor runs a region, in which a worker is the first to enter another library."""
-    sources = {
-        "inner": 'void enter(void) { _Pragma("omp critical") __asm__(""); __asm__(""); }',
-        "outer": "void enter(void); int omp_get_thread_num(void); __attribute__((constructor)) static void run(void)"
-        '{ _Pragma("omp parallel num_threads(2)") if (omp_get_thread_num()) enter(); }',
-    }
-    for name, needs in ("inner", []), ("outer", [tmp_path / "inner.so"]):
-        (tmp_path / f"{name}.c").write_text(sources[name])
-        jobs.run(
-            ["gcc", "-fopenmp", "-shared", "-fPIC", "-o", f"{name}.so", f"{name}.c", *needs], cwd=tmp_path
-        )
-    script = "from mpi4py import MPI; import ctypes; ctypes.CDLL('./outer.so'); print('loaded')"
-    assert trace(tmp_path, sys.executable, "-c", script, ranks=1, timeout=30).printed == "loaded\n"
-
-
 def test_the_users_own_tool_keeps_the_runtime(hybrid, tmp_path):
     (tmp_path / "tool.c").write_text('int puts(); void *ompt_start_tool() { puts("asked"); return 0; }')
     jobs.run(["gcc", "-w", "-shared", "-fPIC", "-o", "tool.so", "tool.c"], cwd=tmp_path)

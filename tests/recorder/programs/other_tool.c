@@ -11,5 +11,6 @@ int MPI_Barrier(MPI_Comm comm) {
 
 int MPI_Finalize(void) {
     printf("the other tool saw %d barriers\n", barriers);
+    PMPI_Exscan(MPI_IN_PLACE, &barriers, 1, MPI_INT, MPI_SUM, MPI_COMM_SELF); /* tools gather their results here */
     return PMPI_Finalize();
 }

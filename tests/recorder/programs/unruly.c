@@ -1,5 +1,6 @@
 /* Acts out the habits that its arguments name, in their order. What it prints and writes depends on nothing else. */
 #define _GNU_SOURCE
+#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/perf_event.h>
@@ -9,6 +10,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -17,6 +19,7 @@
 #include <sys/uio.h>
 #include <sys/wait.h>
 #include <time.h>
+#include <ucontext.h>
 #include <unistd.h>
 #include <wchar.h>
 
@@ -28,7 +31,7 @@
         TEMP_FAILURE_RETRY(write(STDOUT_FILENO, line, length));                                 \
     } while (0)
 
-enum { NUMBERS = 2048, THREADS = 3, ROUNDS = 6 };
+enum { NUMBERS = 2048, THREADS = 3, ROUNDS = 6, COROUTINE_BYTES = 1 << 18, STACK_LEFT = 4096 };
 
 static char **next;
 static int rank, level, input, ends[2];
@@ -338,6 +341,105 @@ static void write_scratch_files(void) { for (int i = 0; i < 100; i++) write_to_s
 static void threads_that_write(void) { run_threads(MPI_COMM_SELF, level == MPI_THREAD_MULTIPLE, write_scratch_files); }
 static void threads_that_fork(void) { run_threads(MPI_COMM_SELF, 0, forks); }
 
+/* The plug-ins are built from plugin.c. They lie beside the program, whose RUNPATH leads there. */
+static void use_plugin(const char *name) {
+    void *plugin = dlopen(name, RTLD_NOW);
+    double (*step)(void) = dlsym(plugin, "step"), sum = 0;
+    for (int i = 0; i < 3; i++) sum += step();
+    SAY("%s gives %g and closes with %d", name, sum, dlclose(plugin));
+}
+
+static void reloads_plugins(void) {
+    for (int i = 0; i < 4; i++) use_plugin(i % 2 ? "small.so" : "large.so");
+}
+
+/* It ends at a page that cannot be read, and begins at one. */
+static char *guarded_stack(size_t bytes) {
+    char *start = mmap(NULL, bytes + 2 * getpagesize(), PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) + getpagesize();
+    mprotect(start, bytes, PROT_READ | PROT_WRITE);
+    return start;
+}
+
+static void send_nowhere(void) {
+    for (int i = 0; i < 3; i++) MPI_Send(NULL, 0, MPI_INT, MPI_PROC_NULL, 0, MPI_COMM_SELF);
+}
+
+/* As small coroutine libraries do it: the call frame information does not say that the stack has changed. */
+__attribute__((noinline)) static void run_on(char *top, void (*function)(void)) {
+#ifdef __x86_64__
+    __asm__ volatile("mov %%rsp, %%rbx; mov %0, %%rsp; call *%1; mov %%rbx, %%rsp"
+                     : "+D"(top), "+S"(function)
+                     :
+                     : "rax", "rbx", "rcx", "rdx", "r8", "r9", "r10", "r11", "memory", "cc");
+#else
+    function();
+#endif
+}
+
+static void uses_own_stack(void) {
+    char *stack = guarded_stack(COROUTINE_BYTES);
+    run_on(stack + COROUTINE_BYTES, send_nowhere);
+    munmap(stack, COROUTINE_BYTES);
+}
+
+static void uses_context(void) {
+    ucontext_t caller, task;
+    getcontext(&task);
+    task.uc_stack = (stack_t){.ss_sp = guarded_stack(COROUTINE_BYTES), .ss_size = COROUTINE_BYTES};
+    task.uc_link = &caller;
+    makecontext(&task, send_nowhere, 0);
+    swapcontext(&caller, &task);
+    munmap(task.uc_stack.ss_sp, COROUTINE_BYTES);
+}
+
+/* The thread's first call of MPI is in a plug-in that nothing has called yet. MPI has been through that call before. */
+static void *in_thread(void *(*function)(void *), const pthread_attr_t *attributes) {
+    void *plugin = dlopen("small.so", RTLD_NOW), *result;
+    pthread_t thread;
+    send_nowhere();
+    pthread_create(&thread, attributes, function, dlsym(plugin, "step"));
+    pthread_join(thread, &result);
+    dlclose(plugin);
+    return result;
+}
+
+static void *step_near_the_end(void *step) {
+    pthread_attr_t attributes;
+    char *lowest;
+    pthread_getattr_np(pthread_self(), &attributes);
+    pthread_attr_getstack(&attributes, (void **)&lowest, &(size_t){0});
+    pthread_attr_destroy(&attributes);
+    volatile char filler[(char *)__builtin_frame_address(0) - lowest - STACK_LEFT];
+    filler[0] = 0;
+    return (void *)(long)(((double (*)(void))step)() + filler[0]);
+}
+
+static void uses_small_stack(void) {
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, 2 * PTHREAD_STACK_MIN);
+    SAY("small stack gives %ld", (long)in_thread(step_near_the_end, &attributes));
+    pthread_attr_destroy(&attributes);
+}
+
+static int steps_made;
+
+/* The bursts are long enough to be metered. */
+static void *step_while_cancelled(void *step) {
+    pthread_cancel(pthread_self());
+    for (steps_made = 0; steps_made < ROUNDS; steps_made++) {
+        for (double end = now() + 0.001; now() < end;) continue;
+        ((double (*)(void))step)();
+    }
+    pthread_testcancel();
+    return NULL;
+}
+
+static void cancels_a_caller(void) {
+    int was_cancelled = in_thread(step_while_cancelled, NULL) == PTHREAD_CANCELED;
+    SAY("cancelled %d after %d steps", was_cancelled, steps_made);
+}
+
 static void exits(void) { exit(5); }
 static void exits_at_once(void) { _exit(6); }
 static void is_killed(void) { raise(SIGKILL); }
@@ -360,6 +462,7 @@ int main(int argc, char **argv) {
         HABIT(threads) HABIT(threads_that_reuse) HABIT(threads_that_fork)
         HABIT(uses_stdio) HABIT(fails_at_io) HABIT(keeps_modes) HABIT(writes_in_handler) HABIT(cancels_a_reader)
         HABIT(redirects_in_vfork) HABIT(threads_that_write)
+        HABIT(reloads_plugins) HABIT(uses_own_stack) HABIT(uses_context) HABIT(uses_small_stack) HABIT(cancels_a_caller)
         HABIT(exits) HABIT(exits_at_once) HABIT(is_killed)};
     for (next = argv + 1; *next;) {
         size_t habit = 0;

@@ -64,6 +64,57 @@ static void critical(void) {
     share(omp_get_thread_num());
 }
 
+static void doacross(void) {
+#pragma omp parallel for ordered(1) num_threads(2) schedule(static, 1)
+    for (int part = 0; part < 2; part++) {
+#pragma omp ordered depend(sink : part - 1)
+        share(part);
+#pragma omp ordered depend(source)
+    }
+}
+
+static void locked(void) {
+    omp_lock_t lock;
+    omp_init_lock(&lock);
+#pragma omp parallel num_threads(2)
+    {
+        omp_set_lock(&lock);
+        share(omp_get_thread_num());
+        omp_unset_lock(&lock);
+    }
+    omp_destroy_lock(&lock);
+}
+
+static void locked_twice(void) {
+    omp_nest_lock_t lock;
+    omp_init_nest_lock(&lock);
+#pragma omp parallel num_threads(2)
+    {
+        for (int i = 0; i < 2; i++) omp_set_nest_lock(&lock);
+        share(omp_get_thread_num());
+        for (int i = 0; i < 2; i++) omp_unset_nest_lock(&lock);
+    }
+    omp_destroy_nest_lock(&lock);
+}
+
+/* Each thread tries a lock that is taken, and works without it. */
+static void tested(void) {
+    omp_lock_t lock;
+    omp_init_lock(&lock);
+    omp_set_lock(&lock);
+#pragma omp parallel num_threads(2)
+    if (!omp_test_lock(&lock)) share(omp_get_thread_num());
+    omp_unset_lock(&lock);
+    omp_destroy_lock(&lock);
+}
+
+/* A league of one team, as `target teams` is on the host. */
+static void teams(void) {
+#pragma omp teams num_teams(1) thread_limit(2)
+#pragma omp parallel num_threads(2)
+    share(omp_get_thread_num());
+}
+
 static void reduction(void) {
     int count = 0;
 #pragma omp parallel num_threads(2) reduction(task, + : count)
@@ -88,6 +139,7 @@ int main(int argc, char **argv) {
 #define FORM(name) if (argc > 5 && !strcmp(argv[5], #name)) region = name;
     void (*region)(void) = plain;
     FORM(loop) FORM(sections) FORM(tasks) FORM(barrier) FORM(critical) FORM(reduction) FORM(nested)
+    FORM(doacross) FORM(locked) FORM(locked_twice) FORM(tested) FORM(teams)
 #ifndef ALONE
     MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &(int){0});
 #endif
