@@ -6,16 +6,20 @@ It is forked, so that what both need is imported once.
 import contextlib
 import os
 import signal
+import socket
 import time
 import traceback
 from importlib import import_module
+from pathlib import Path
 from typing import NoReturn
 
 from onlinetrace import notify
 from onlinetrace.agent.process import rename, status
 from onlinetrace.job import Job
+from onlinetrace.store.removal import remove_run
 
 NAME = "onlinetrace.frontend"
+_LONGEST_PATH = 4096
 
 
 class FrontEnd:
@@ -23,9 +27,12 @@ class FrontEnd:
         self.job = job
         job.parent.mkdir(parents=True, exist_ok=True)
         self._exit_status: int | None = None
+        self._news, to_parent = socket.socketpair(type=socket.SOCK_DGRAM)
+        self._news.setblocking(False)
         self.pid = os.fork()
-        if self.pid == 0:
-            _become_front_end(job)
+        with to_parent:
+            if self.pid == 0:
+                _become_front_end(job, to_parent)
 
     @property
     def exit_status(self) -> int | None:
@@ -50,6 +57,15 @@ class FrontEnd:
         with contextlib.suppress(OSError):
             self.job.rendezvous.unlink()
 
+    def discard(self) -> None:
+        """Ends it, and removes what it has written, unless another folder has taken that one's name."""
+        self.kill()
+        with contextlib.suppress(OSError, ValueError):
+            name, (folder,), _, _ = socket.recv_fds(self._news, _LONGEST_PATH, 1)
+            if os.path.samestat(os.fstat(folder), os.stat(name)):
+                remove_run(Path(os.fsdecode(name)))
+            os.close(folder)
+
     def explain_end(self) -> str:
         """Empty unless it has ended badly."""
         if not (code := self.exit_status):
@@ -64,15 +80,21 @@ class FrontEnd:
         return self._exit_status
 
 
-def _become_front_end(job: Job) -> NoReturn:
+def _become_front_end(job: Job, to_parent: socket.socket) -> NoReturn:
+    def tell_of(folder: Path) -> None:
+        with contextlib.suppress(OSError):
+            socket.send_fds(to_parent, [os.fsencode(folder)], [opened := os.open(folder, os.O_PATH)])
+            os.close(opened)
+
     code = 1
     try:
         # A scheduler sends this to every process of the job, and the report is yet to be written.
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
         # Ranks wait until every copy of the agent's end of their link is closed.
-        os.closerange(3, 1 + max(map(int, os.listdir("/proc/self/fd"))))
+        os.closerange(3, to_parent.fileno())
+        os.closerange(to_parent.fileno() + 1, 1 + max(map(int, os.listdir("/proc/self/fd"))))
         rename(NAME)
-        import_module(f"{NAME}.main").run(job)
+        import_module(f"{NAME}.main").run(job, tell_of)
         code = 0
     except Exception as error:
         notify.log.exception("the front-end failed")

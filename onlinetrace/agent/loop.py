@@ -6,11 +6,13 @@ import socket
 import time
 
 from onlinetrace import notify
+from onlinetrace.agent.gathering import gather
 from onlinetrace.agent.handover import hand_over
 from onlinetrace.agent.process import Heartbeat
-from onlinetrace.agent.rank_socket import Message
+from onlinetrace.agent.rank_socket import WITHOUT_MPI, Message
 from onlinetrace.agent.ranks import Ranks, open_memory
 from onlinetrace.agent.reception import Reception
+from onlinetrace.agent.succession import Trial
 from onlinetrace.agent.trouble import say_once, survived
 from onlinetrace.job import Job
 from onlinetrace.online import status
@@ -30,38 +32,49 @@ FAREWELL = 3  # for it to tidy up and exit, since Slurm kills it as soon as the 
 LONGEST_SLEEP = 2.0
 
 
-def serve(reception: Reception, hello: Message, heartbeat: Heartbeat, cpu_before: float) -> None:
+def serve(reception: Reception, hello: Message, heartbeat: Heartbeat, cpu_before: float) -> Message | None:
+    """Serves the program that has said `hello`. Returns the hello of one that takes its place."""
     memory = open_memory(reception, hello)
-    if memory is None or reception.job is None or not _is_the_launchers_job(reception.job, memory):
-        return
-    job = reception.job.model_copy(update={"size": memory.size})
+    if memory is None or reception.job is None or not _can_be_traced(reception.job, memory):
+        return None
+    job, memories = reception.job.model_copy(update={"size": memory.size}), {hello.link: memory}
+    if reception.job.size == 1 < memory.size:
+        gathered = gather(job, hello, reception.pids[0], reception.rank_socket, heartbeat)
+        if gathered is None:
+            return None
+        job, others = gathered
+        memories |= {other.link: opened for other in others if (opened := open_memory(reception, other))}
+        reception.launched, reception.starting = {opened.rank for opened in memories.values()}, {}
     if 0 in reception.launched:
         if hand_over(elsewhere := job.model_copy(update={"one_host": False})):
             job = elsewhere
         elif not reception.start_front_end(job):
-            return
+            return None
+    trial = None
+    if job.size == 1 and hello.body == WITHOUT_MPI and reception.front_end:
+        trial = Trial(reception, reception.front_end, hello.link, memory)
     leaf = Leaf(job, has_root=reception.front_end is not None)
     try:
         host = Host(job, socket.gethostname(), leaf.clock, recorder_clock.read)
         host.cost = HostCost(lambda: _helpers(reception, leaf), cpu_before)
         host.part(context.ContextLeaf)  # its baseline cannot wait for the first step
-        agent = Agent(reception, leaf, host, heartbeat)
-        agent.ranks.add(hello.link, memory)
+        agent = Agent(reception, Ranks(reception, host, trial, memories), leaf, host, heartbeat)
         agent.run()
     finally:
         leaf.close()
+    return trial.await_successor(heartbeat) if trial else None
 
 
 def _helpers(reception: Reception, leaf: Leaf) -> list[int]:
     return [pid for pid in (reception.front_end.pid if reception.front_end else None, leaf.relay_pid) if pid]
 
 
-def _is_the_launchers_job(job: Job, memory: RankMemory) -> bool:
-    if job.size == 1 < memory.size:
+def _can_be_traced(job: Job, memory: RankMemory) -> bool:
+    if job.size == 1 < memory.size and job.config.site.memory_per_host:
         if memory.rank == 0:  # each rank has an agent of its own
             notify.say(
-                f"MPI has {memory.size} ranks, but onlinetrace-run was not started by a launcher that it "
-                "knows, so they run untraced. Put it after the launcher: mpirun -n 64 onlinetrace-run PROGRAM"
+                "the job runs untraced: its launcher does not say how many ranks share a host, "
+                "so site.memory_per_host cannot be kept. Use site.memory_per_rank instead."
             )
     elif memory.size == 1 < job.size:
         notify.say(
@@ -74,8 +87,10 @@ def _is_the_launchers_job(job: Job, memory: RankMemory) -> bool:
 
 
 class Agent:
-    def __init__(self, reception: Reception, leaf: Leaf, host: Host, heartbeat: Heartbeat) -> None:
-        self.ranks = Ranks(reception, host)
+    def __init__(
+        self, reception: Reception, ranks: Ranks, leaf: Leaf, host: Host, heartbeat: Heartbeat
+    ) -> None:
+        self.ranks = ranks
         self._rank_socket = reception.rank_socket
         self._reception = reception
         self._front_end = reception.front_end
@@ -90,7 +105,7 @@ class Agent:
 
     def run(self) -> None:
         signal.signal(signal.SIGTERM, self._terminating)
-        while not self._finished and not self._front_end_is_lost():
+        while not (self._finished or self.ranks.are_given_up or self._front_end_is_lost()):
             self._heartbeat.beat()
             pause = LONGEST_SLEEP
             with survived("reading its ranks"):
@@ -112,6 +127,8 @@ class Agent:
         for message in self._rank_socket.read() if ready else ():
             with survived("following a rank"):
                 self.ranks.handle(message)
+            if self.ranks.are_given_up:  # what else has come is for the next program's turn
+                return
         if not self._has_rank_0 and 0 in self._reception.launched:  # MPI_Init need not wait for all ranks
             self._has_rank_0 = True
             self._front_end = self._reception.start_front_end(self._host.job)

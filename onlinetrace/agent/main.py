@@ -30,13 +30,11 @@ def main() -> None:
 def _serve(reception: Reception) -> None:
     heartbeat = Heartbeat()
     imports = Imports(lambda: 0 in reception.launched)
-    if hello := reception.wait_for_mpi(heartbeat, imports.load_one):
+    hello = reception.wait_for_mpi(heartbeat, imports.load_one)
+    if not hello:
+        reception.say_nothing_was_kept()
+    while hello:
         imports.load_rest()
         from onlinetrace.agent import loop
 
-        loop.serve(reception, hello, heartbeat, imports.cpu_before)
-    elif reception.job and 0 in reception.launched and not reception.explained:
-        notify.say(
-            f"{reception.job.command[0]} ended before any call of MPI_Init was seen, or any use of OpenMP, OpenCL or "
-            "PyTorch. Nothing was kept."
-        )
+        hello = loop.serve(reception, hello, heartbeat, imports.cpu_before)

@@ -3,7 +3,7 @@
 A message's first byte says what it is:
 
     L  onlinetrace-run asks for the go-ahead (handshake.py)
-    H  MPI has started; the rank's memory is attached
+    H  recording has begun, `without MPI` if that follows; the rank's memory is attached
     S  its perf event for samples is attached
     U  the rank runs untraced, for the reason that follows
     F  it has entered MPI_Finalize  \\  and waits, for a bounded time,
@@ -21,6 +21,16 @@ from typing import NamedTuple
 
 MESSAGE_BYTES = 65536  # as in launcher/run/run.h
 HANDSHAKE, HELLO, SAMPLER, UNTRACED, FINALIZE, ABORT, HUNG_UP = b"L", b"H", b"S", b"U", b"F", b"A", b""
+WITHOUT_MPI = b"without MPI"
+
+
+class Peer(NamedTuple):
+    pid: int
+    uid: int
+
+
+def peer_of(connection: socket.socket) -> Peer:
+    return Peer(*struct.unpack("iI4x", connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)))
 
 
 @dataclass(eq=False)
@@ -66,6 +76,12 @@ class RankSocket:
             elif fd in self._links and (message := self._receive(self._links[fd])):
                 yield message
 
+    def follow(self, connection: socket.socket) -> Link:
+        connection.setblocking(False)
+        link = self._links[connection.fileno()] = Link(connection, peer_of(connection).pid)
+        self._poll.register(connection, select.EPOLLIN)
+        return link
+
     def hang_up(self, link: Link) -> None:
         if self._links.pop(link.socket.fileno(), None):
             self._poll.unregister(link.socket)
@@ -80,11 +96,8 @@ class RankSocket:
     def _admit(self) -> None:
         with contextlib.suppress(BlockingIOError, ConnectionError):
             peer, _ = self._listener.accept()
-            pid, uid, _ = struct.unpack("iII", peer.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))
-            if uid == os.geteuid():
-                peer.setblocking(False)
-                self._links[peer.fileno()] = Link(peer, pid)
-                self._poll.register(peer, select.EPOLLIN)
+            if peer_of(peer).uid == os.geteuid():
+                self.follow(peer)
             else:
                 self.refused += 1
                 peer.close()

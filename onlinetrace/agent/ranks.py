@@ -1,10 +1,11 @@
 """Follows this host's ranks from the start of MPI to their end, and tells the analysis."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from onlinetrace.agent.rank_socket import ABORT, FINALIZE, HELLO, HUNG_UP, SAMPLER, Link, Message
 from onlinetrace.agent.reception import Reception
+from onlinetrace.agent.succession import Trial
 from onlinetrace.online.host import Host
 from onlinetrace.online.samples.leaf import SamplesLeaf
 from onlinetrace.sources.live.rank import RankMemory
@@ -14,10 +15,13 @@ ENDINGS = {FINALIZE: "finalized", ABORT: "aborted", HUNG_UP: "died"}
 
 
 class Ranks:
-    def __init__(self, reception: Reception, host: Host) -> None:
+    def __init__(
+        self, reception: Reception, host: Host, trial: Trial | None, started: Mapping[Link, RankMemory]
+    ) -> None:
         self.has_news = False  # that the front-end should hear at once
         self._reception = reception
         self._host = host
+        self._trial = trial
         self._announced: set[int] = set()
         self._started: set[int] = set()
         self._running: dict[Link, int] = {}
@@ -25,10 +29,16 @@ class Ranks:
         self._announce()
         for rank in reception.launched - set(reception.starting):
             self._ended(rank, "died")
+        for link, memory in started.items():
+            self._add(link, memory)
 
     @property
     def all_ended(self) -> bool:
         return not self._running and not self._reception.starting
+
+    @property
+    def are_given_up(self) -> bool:
+        return self._trial is not None and self._trial.is_given_up
 
     @property
     def are_waiting(self) -> bool:
@@ -39,8 +49,10 @@ class Ranks:
         if self._reception.handle(message):
             self._announce()
         elif message.kind == HELLO:
+            if self._trial and self._trial.gives_way_to(message):
+                return
             if memory := open_memory(self._reception, message):
-                self.add(message.link, memory)
+                self._add(message.link, memory)
         elif message.kind == SAMPLER and message.link in self._running:
             self._host.part(SamplesLeaf).add(self._running[message.link], message.memory)
         elif message.kind == SAMPLER:
@@ -49,14 +61,14 @@ class Ranks:
             if message.kind == ABORT:
                 self._aborting.append(message.link)
             rank = self._running.pop(message.link)
-            self._ended(rank, ENDINGS[message.kind])
-            if message.kind == HUNG_UP:
+            kind = self._trial.ending(message.kind) if self._trial else message.kind
+            self._ended(rank, ENDINGS[kind])
+            if kind == HUNG_UP:
                 self._host.ranks[rank].signal = ending_signal(self._host.ranks[rank].memory.pid)
 
-    def add(self, link: Link, memory: RankMemory) -> None:
+    def _add(self, link: Link, memory: RankMemory) -> None:
         if memory.rank in self._started or memory.size != self._host.job.size:
-            self._reception.explain("a rank started a second MPI program, which runs untraced.")
-            self._reception.rank_socket.hang_up(link)
+            self._reception.turn_away(link)
             memory.close()
             return
         self.has_news |= not self._started

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from onlinetrace.agent.front_end import FrontEnd
 from onlinetrace.agent.handshake import TRY_AGAIN, Handshake
 from onlinetrace.agent.process import Heartbeat, has_ended
-from onlinetrace.agent.rank_socket import HANDSHAKE, HELLO, UNTRACED, Message, RankSocket
+from onlinetrace.agent.rank_socket import HANDSHAKE, HELLO, UNTRACED, Link, Message, RankSocket
 from onlinetrace.agent.setup import Decision, decide
 from onlinetrace.agent.trouble import say_once
 from onlinetrace.job import Job
@@ -23,7 +23,8 @@ class Reception:
         self.rank_socket = rank_socket
         self.front_end: FrontEnd | None = None
         self.launched: set[int] = set()
-        self.starting: dict[int, int] = {}  # each rank's pid
+        self.pids: dict[int, int] = {}  # of the processes that onlinetrace-run has become, by rank
+        self.starting: dict[int, int] = {}  # those that no recorder has spoken for yet
         self.explained = False  # why a rank runs untraced
         self._jobs: dict[int, Job] = {}  # as each rank last asked for it
         self._mpi_has_started = False
@@ -36,7 +37,9 @@ class Reception:
         """The lowest rank's settings win."""
         return self._jobs[min(self._jobs)] if self._jobs else None
 
-    def wait_for_mpi(self, heartbeat: Heartbeat, prepare: Callable[[], bool]) -> Message | None:
+    def wait_for_mpi(
+        self, heartbeat: Heartbeat, prepare: Callable[[], bool] = lambda: False
+    ) -> Message | None:
         """Serve until a recorder speaks, and return its message; or until all ranks have ended without.
 
         Once all have been let in, `prepare` is called between messages. It returns whether it had work.
@@ -85,6 +88,17 @@ class Reception:
         self.explained = True
         say_once(why_untraced)
 
+    def say_nothing_was_kept(self) -> None:
+        if self.job and 0 in self.launched and not self.explained:
+            self.explain(
+                f"{self.job.command[0]} ended before any call of MPI_Init was seen, or any use of OpenMP, OpenCL or "
+                "PyTorch. Nothing was kept."
+            )
+
+    def turn_away(self, link: Link) -> None:
+        self.explain("a rank started a second program, which runs untraced.")
+        self.rank_socket.hang_up(link)
+
     def take_ended(self) -> list[int]:
         """The ranks that have ended without starting MPI since the last call."""
         ended = [rank for rank, pid in self.starting.items() if has_ended(pid)]
@@ -117,5 +131,5 @@ class Reception:
         if not sent or decision.job is None:
             return
         self.launched.add(rank)
-        self.starting[rank] = message.link.pid
+        self.starting[rank] = self.pids[rank] = message.link.pid
         self._jobs[rank] = decision.job

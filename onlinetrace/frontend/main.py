@@ -1,11 +1,13 @@
 """The life of the process that agent/front_end.py forks."""
 
 import gc
+from collections.abc import Callable
+from pathlib import Path
 
 from onlinetrace.job import Job
 
 
-def run(job: Job) -> None:
+def run(job: Job, on_folder: Callable[[Path], None]) -> None:
     # Imports are a third quicker without collections, and what they made need never be scanned again.
     gc.disable()
     from onlinetrace.online.controller import serve
@@ -16,6 +18,6 @@ def run(job: Job) -> None:
     gc.enable()
     root = Root(job, Steps().merge)
     try:
-        serve(job, root)
+        serve(job, root, on_folder)
     finally:
         root.close()

@@ -35,13 +35,13 @@ _STILL_LAST_MOMENTS = 2.0  # a job that goes on for longer after its first troub
 _CLOCK_SLACK = 100_000  # nanoseconds by which a host may revise a time that it gave
 
 
-def serve(job: Job, tree: Tree) -> None:
-    """Serves a job that is running."""
+def serve(job: Job, tree: Tree, on_folder: Callable[[Path], None]) -> None:
+    """Serves a job that is running. `on_folder` is told where it is written."""
     controller = Controller(job, tree, clocks.now)
     controller.wait_for_ranks()
     try:
         wanted = wanted_path(job, datetime.now())
-        path = create(wanted)
+        on_folder(path := create(wanted))
         notify.log_to(path / layout.LOG)
         if path != wanted:
             notify.say(f"{wanted} is taken, so this run is written to {path}")

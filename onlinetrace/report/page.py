@@ -12,7 +12,7 @@ from pathlib import Path
 from onlinetrace.report.contents import Contents
 from onlinetrace.report.document import document, encoded
 from onlinetrace.store.folder import RunFolder
-from onlinetrace.store.layout import replace_file
+from onlinetrace.store.layout import live_files, replace_file
 
 _SCRIPTS = [
     f"{name}.js"
@@ -48,7 +48,7 @@ class Page:
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._data_file, self._block_folder = path.with_suffix(".js"), path.with_name(f"{path.stem}-blocks")
+        self._data_file, self._block_folder = live_files(path)
         self._contents = Contents()
         self._is_live = False
         self._written: set[str] = set()

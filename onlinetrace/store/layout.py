@@ -34,6 +34,11 @@ def compressed(name: str) -> str:
     return f"{name}.gz"
 
 
+def live_files(page: Path) -> tuple[Path, Path]:
+    """The script that a running job's page polls, and the folder of the blocks that it names."""
+    return page.with_suffix(".js"), page.with_name(f"{page.stem}-blocks")
+
+
 def has_report(run: Path) -> bool:
     return os.path.exists(run / REPORT) or os.path.exists(run / compressed(REPORT))
 
@@ -51,9 +56,14 @@ def chunk_files(run: Path, region: int, chunk: int, kind: str = "") -> list[Path
     return sorted((region_folder(run, region) / kind).glob(f"{chunk}-*.parquet"))
 
 
+def unfinished(path: Path) -> Path:
+    """Where a file is written, before it takes its name."""
+    return path.with_name(f".{path.name}.new")
+
+
 def replace_file(path: Path, content: bytes) -> None:
     """Readers see the old content or the new, whenever the writer dies."""
-    temporary = path.with_name(f".{path.name}.new")
+    temporary = unfinished(path)
     try:
         temporary.write_bytes(content)
         temporary.replace(path)

@@ -68,13 +68,32 @@ def test_launcher_of_another_mpi_is_named(tmp_path):
     assert os.listdir(tmp_path) == ["own"]
 
 
-def test_unknown_launcher_is_named_once(tmp_path):
+@pytest.fixture
+def unknown_launcher(tmp_path):
     run([need("mpicc.mpich"), "-o", tmp_path / "own", SOURCE])
-    result = run(
-        [need("mpiexec.mpich"), "-n", 2, "env", "-u", "MPI_LOCALNRANKS", RUN, "./own", 0], cwd=tmp_path
-    )
-    assert (result.stdout, result.stderr.count("\n"), os.listdir(tmp_path)) == ("started\n", 1, ["own"])
-    assert "not started by a launcher that it knows" in result.stderr
+    return [need("mpiexec.mpich"), "-n", 2, "env", "-u", "MPI_LOCALNRANKS"]
+
+
+@pytest.mark.parametrize("wrapper", [[], ["sh", "-c", '"$@"; true', "sh"]], ids=["one parent", "own parents"])
+def test_under_an_unknown_launcher_mpi_tells_the_ranks(unknown_launcher, wrapper, tmp_path):
+    """Ranks with parents of their own are served as if on two hosts."""
+    run([*unknown_launcher, *wrapper, RUN, "--output", "run", "./own", 0], cwd=tmp_path)
+    assert (report(tmp_path / "run")["ranks"], barriers(tmp_path / "run")) == (2, 1000)
+    assert (report(tmp_path / "run")["state"], sorted(os.listdir(tmp_path))) == ("finished", ["own", "run"])
+
+
+def test_two_equal_jobs_under_an_unknown_launcher_stay_apart(unknown_launcher, tmp_path):
+    command = [*unknown_launcher, RUN, "--output", "run", "./own", 0]
+    for job in [start(command, cwd=tmp_path) for _ in range(2)]:
+        assert job.communicate()[0] == "started\n"
+    assert [barriers(tmp_path / name) for name in ("run", "run-2")] == [1000, 1000]
+
+
+def test_an_unknown_launcher_cannot_keep_a_hosts_memory_limit(unknown_launcher, tmp_path):
+    (tmp_path / "site.yaml").write_text("site: {memory_per_host: 2GB}")
+    result = run([*unknown_launcher, RUN, "--config", "site.yaml", "./own", 0], cwd=tmp_path)
+    assert (result.stdout, result.stderr.count("\n")) == ("started\n", 1)
+    assert "site.memory_per_host cannot be kept" in result.stderr
 
 
 def test_rank_comes_again_after_a_program_without_mpi(own, tmp_path):

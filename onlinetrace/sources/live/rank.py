@@ -87,6 +87,11 @@ class RankMemory:
         return describe(int(self._header["notes"]))
 
     @property
+    def uses_mpi(self) -> bool:
+        """A program that began without it may start it later."""
+        return bool(self._header["library"].item())
+
+    @property
     def exit_status(self) -> int | None:
         """Once it has called `exit`, or returned from `main`."""
         return int(self._header["exit_status"]) if self._header["has_exited"] else None
