@@ -1,6 +1,6 @@
 """Imports public traces, and prints their figures beside the known ones, with speeds and memory.
 
-python -m benchmarks.imports FOLDER [--hta PYTHON] [answers] [speed]
+python -m benchmarks.imports FOLDER [--hta PYTHON] [answers] [speed] [size]
 
 FOLDER has `epoch`, `imagemagick`, `dlrm`, `hta` and `ping-pong`, as docs/figures.md lists them. PYTHON is an
 interpreter with HolisticTraceAnalysis.
@@ -24,6 +24,7 @@ import onlinetrace
 from onlinetrace.config import Config
 from onlinetrace.sources.imports.formats import open_trace
 from onlinetrace.sources.imports.trace import LONGEST
+from tests.imports.made import MS, Profile, ring, save_paraver
 from tests.support import jobs
 from tests.support.running import ask
 
@@ -188,15 +189,35 @@ def speed(folder, scratch, hta):
         print(f"Kineto: read in {seconds:.2f} s, {ratio:.1f} times as fast as HTA")
 
 
+def size(_, scratch, __):
+    """Made-up traces with few records, but of many ranks or many hours."""
+    profile, folder = Profile(), Path(scratch)
+    profile.launch("gemm", 0, 10, 36_000_000_000)
+    cases = {
+        "one kernel of 10 hours": lambda: profile.save(folder),
+        "4,096 ranks": lambda: save_paraver(folder, ring([[MS] * 4096] * 3)),
+        "4,096 uneven ranks for 12 hours": lambda: save_paraver(
+            folder, ring([[(10_000 + rank) * 1000 * MS for rank in range(4096)]] * 3)
+        ),
+        "16,384 ranks": lambda: save_paraver(folder, ring([[MS] * 16384] * 3)),
+    }
+    for name, save in cases.items():
+        _, _, seconds, peak = imported(scratch, path := save())
+        print(
+            f"{name}, {path.stat().st_size / 1e6:.0f} MB: imported in {seconds:.1f} s and {peak:.0f} MB",
+            flush=True,
+        )
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--hta")
-    parser.add_argument("parts", nargs="*", default=["speed", "answers"])
+    parser.add_argument("parts", nargs="*", default=["speed", "size", "answers"])
     options = parser.parse_intermixed_args()
     for part in options.parts:
         with tempfile.TemporaryDirectory() as scratch:
-            {"answers": answers, "speed": speed}[part](options.folder, scratch, options.hta)
+            {"answers": answers, "speed": speed, "size": size}[part](options.folder, scratch, options.hta)
 
 
 if __name__ == "__main__":

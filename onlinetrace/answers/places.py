@@ -22,7 +22,7 @@ class Places:
 
     def call_at(self, site: int) -> str:
         code = self.code(site)
-        return f"{self.call(site)} at {code}" if code else self.call(site)
+        return " at ".join(dict.fromkeys(filter(None, (self.call(site), code))))
 
     def burst(self, previous: int, site: int) -> str | None:
         """The code that runs between two calls."""

@@ -72,10 +72,13 @@ def _analyse(
     controller.start(path, recorded_sites=trace.sites)
     controller.publisher.source = {"format": trace.format, "files": [file.name for file in files]}
     regions, finder = controller.run.feature(Regions), controller.run.feature(StageFinder)
-    finder.foreseen = known.loop
+    finder.foreseen, finder.sees_suspensions = known.loop, False
+    tree.await_records()
     while controller.turn():
         if must_fit and regions.has_overflowed:
             return known._replace(full=False)
+        if controller.run.now == tree.now:  # a window has just ended
+            tree.await_records()
     controller.finish()
     if not (path / layout.REPORT).exists():
         raise OSError(0, "the report could not be written")

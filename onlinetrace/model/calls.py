@@ -38,6 +38,7 @@ Pattern = Literal[
     "unlock",
 ]
 _MARKS = {"nonblocking", "synchronous", "buffered", "poll", "any", "gathers", "splits", "varying"}
+STATE = "the state "  # begins the name of an imported stretch that is neither computing nor a function's call
 
 
 class CallInfo(NamedTuple):
@@ -72,6 +73,8 @@ class Form(NamedTuple):
 
 def call_info(name: str) -> CallInfo:
     """By the name that a trace stores, such as `MPI_Isend`."""
+    if name.startswith(STATE):
+        return CallInfo(family="state", role="io" if name == f"{STATE}I/O" else "other")
     return _by_name().get(name, CallInfo())
 
 

@@ -132,7 +132,9 @@ class Host:
 
     def add(self, source: Source) -> None:
         self.starting.discard(source.rank)
-        self.ranks = dict(sorted({**self.ranks, source.rank: Rank(source)}.items()))
+        self.ranks[source.rank] = Rank(source)
+        if self.members >> source.rank:  # a later rank came first
+            self.ranks = dict(sorted(self.ranks.items()))
         self.members |= 1 << source.rank
 
     def ended(self, rank: int, how: str) -> None:

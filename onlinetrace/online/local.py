@@ -71,5 +71,17 @@ class LocalTree:
 class FileTree(LocalTree):
     """One that knows what is coming, and so wakes its host only when there is something to save."""
 
+    _quiet_until = 0
+
+    def await_records(self) -> None:
+        """Lets the next wait last until there is a new record for each rank, on average.
+
+        A window costs time for every rank, so with this the time for all windows follows the records.
+        """
+        self._quiet_until = self._recording.time_after(len(self._recording.ranks))
+
+    def wait(self, timeout: float) -> bool:
+        return super().wait(max(timeout, (self._quiet_until - self.now) / 1e9))
+
     def _next_tick(self, pause: float) -> float:
         return max(self._recording.due, self.now + 1)

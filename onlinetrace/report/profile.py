@@ -80,9 +80,13 @@ def calls(report: Json) -> Section | None:
         for name, call in shown
     ]
     shares = [call["time"] / total for _, call in shown] if total else []
+    # An import may also have a host's waits for its devices.
+    is_mpi = report["job"].get("mpi") and not (
+        report.get("source") and any(name[:4] != "MPI_" for name in report["calls"])
+    )
     table = Table(["Call", "Of the run", "Count", "Time", "Sent"], "lrrrr", rows, shares=shares)
     return Section(
-        "MPI calls, over all ranks" if report["job"].get("mpi") else "Calls, over all ranks",
+        "MPI calls, over all ranks" if is_mpi else "Calls, over all ranks",
         tables=[table],
         notes=shortened_note(len(rows), len(report["calls"]), "call"),
     )

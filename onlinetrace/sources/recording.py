@@ -1,13 +1,12 @@
 """Ranks whose calls are already known, shown to the analysis as if they were running."""
 
-import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from onlinetrace.arrays import Array, look_up, sum_by_key, table
+from onlinetrace.arrays import Array, join, look_up, sum_by_key, table
 from onlinetrace.model import records
 from onlinetrace.model.records import Op, Site
 from onlinetrace.model.source import BURSTS, CALLS, Stream
@@ -44,16 +43,21 @@ Batch = Sequence[Calls | Beside]
 
 
 class MemoryStream(Ring):
-    """A ring in our own memory."""
+    """A ring in our own memory. Its slots are added as they are needed, up to its capacity."""
 
     def __init__(self, kind: str, lane: int, dtype: np.dtype[np.void], capacity: int) -> None:
         self.kind, self.lane = kind, lane
         self.sums = np.zeros(0, records.EDGE)
-        self._slots, self._written = np.zeros(capacity, dtype), np.zeros((), np.int64)
+        self._slots, self._written = np.zeros(1, dtype), np.zeros((), np.int64)
         super().__init__(self._slots, self._written)
+        self.capacity = capacity
 
     def append(self, rows: Array) -> None:
         self._written += len(rows)
+        if len(self._slots) < min(self.head, self.capacity):
+            more = np.zeros(min(2 * self.head, self.capacity) - len(self._slots), self._slots.dtype)
+            self._slots = join([self._slots, more])
+            self._rows = self._slots.view(np.uint8).reshape(len(self._slots), -1)
         kept = rows[-self.capacity :]
         self._slots[np.arange(self.head - len(kept), self.head) % self.capacity] = kept
 
@@ -66,7 +70,7 @@ class _Thread:
         self.calls = MemoryStream(CALLS, thread, records.EVENT, capacity)
         self.bursts = MemoryStream(BURSTS, thread, records.BURST, capacity)
         self.events, self.measured = np.zeros(0, records.EVENT), np.zeros(0, MEASURED)  # yet to come
-        self.occurrences = np.zeros(records.MAX_SITES, np.int64)
+        self.occurrences = np.zeros(0, np.int64)  # by site
         self.last = 0, 0  # the end and the site of the latest call
 
     def advance(self, now: int, min_burst: float) -> Array:
@@ -127,11 +131,9 @@ class RecordedRank:
         return any(len(thread.events) for thread in self._threads.values())
 
     @property
-    def due(self) -> float:
-        """When a ring will have filled by an eighth."""
-        coming = [(thread.calls, thread.events) for thread in self._threads.values()]
-        ends = (rows["end"][ring.capacity // 8 :][:1] for ring, rows in (*coming, *self._others.values()))
-        return float(min(itertools.chain.from_iterable(ends), default=math.inf))
+    def coming(self) -> list[tuple[MemoryStream, Array]]:
+        """Each ring, with the records that are yet to be shown in it."""
+        return [*((thread.calls, thread.events) for thread in self._threads.values()), *self._others.values()]
 
     def extend_beside(self, beside: Beside) -> None:
         if beside.kind not in self._others:
@@ -149,6 +151,8 @@ class RecordedRank:
         if not thread.calls.head and not len(thread.events):
             thread.last = calls.since, 0
             self.init_ticks = self.init_ticks if calls.thread else calls.since
+        if new_sites := len(self._sites) - len(thread.occurrences):
+            thread.occurrences = np.append(thread.occurrences, np.zeros(new_sites, np.int64))
         calls.events["occurrence"] = derived.occurrences(calls.events, thread.occurrences)
         thread.events = np.concatenate([thread.events, calls.events], dtype=records.EVENT)
         thread.measured = np.concatenate([thread.measured, calls.measured])
@@ -160,7 +164,7 @@ class RecordedRank:
             self._others[kind] = stream, coming[done:]
         for thread in self._threads.values():
             events = thread.advance(now, min_burst)
-            if len(sent := events[(events["op"] == Op.SEND) & (events["peer"] >= 0)]):
+            if len(events) and len(sent := events[(events["op"] == Op.SEND) & (events["peer"] >= 0)]):
                 self._peers = sum_by_key([self._peers, table(_PEER, key=sent["peer"], bytes=sent["bytes"])])
 
     def streams(self) -> Sequence[Stream]:
@@ -203,7 +207,20 @@ class Recording:
     @property
     def due(self) -> float:
         """The time to which it can advance without overwriting much, or else that of the next batch."""
-        return min(self._next_begins(), *(rank.due for rank in self.ranks))
+        eighths = (
+            int(rows["end"][ring.capacity // 8])
+            for rank in self.ranks
+            for ring, rows in rank.coming
+            if len(rows) > ring.capacity // 8
+        )
+        return min(self._next_begins(), min(eighths, default=math.inf))
+
+    def time_after(self, count: int) -> int:
+        """When so many more records will have ended, or all of them. It looks no further than the next batch."""
+        ends = np.concatenate([rows["end"][:count] for rank in self.ranks for _, rows in rank.coming])
+        if len(ends) >= count:
+            return int(min(np.partition(ends, count - 1)[count - 1], self._next_begins()))
+        return int(self._next_begins() if self._next else ends.max(initial=0))
 
     def _next_begins(self) -> float:
         firsts = (part.events if isinstance(part, Calls) else part.records for part in self._next or ())

@@ -47,6 +47,10 @@ def imported(folder, *files, **settings):
     return onlinetrace.open(output)
 
 
+def warning_codes(report):
+    return {warning["code"] for warning in report["warnings"]}
+
+
 def ring(works, size=4096):
     """The text of a .prv. `works` has each rank's nanoseconds in each step, at two instructions a cycle.
 

@@ -1,5 +1,6 @@
 import gzip
 import json
+import re
 
 import numpy as np
 import pytest
@@ -8,7 +9,7 @@ from pytest import approx
 from onlinetrace import InputError
 from onlinetrace.sources.imports import files
 from onlinetrace.sources.imports.kineto.elements import Elements
-from tests.imports.made import Profile, imported
+from tests.imports.made import Profile, imported, warning_codes
 from tests.support import jobs
 from tests.support.exports import read_perfetto
 from tests.support.running import ask, refusal
@@ -166,6 +167,62 @@ def test_elements_are_those_that_json_finds(seed, tmp_path, monkeypatch):
 
 
 TEXT = overlapping().text()
+AS_WRITTEN = {
+    "bytes as a text, by ROCm": TEXT.replace('"stream": "0x0"', '"bytes": "4096", "kind": "1"'),
+    "numbers in quotes": re.sub(r'("(?:ts|dur|correlation|device)": )(\d+)', r'\1"\2"', TEXT),
+    "arguments of other types": TEXT.replace(
+        '"device": 0', '"device": 0, "dtype": 6, "Group size": [], "bytes": 1e30'
+    ),
+    "values that JSON lacks": TEXT.replace(
+        '"device": 0', '"device": 0, "per SM": inf, "grid": N/A, "about": , "x": -nan'
+    ),
+    "a raw tab in a text": TEXT.replace('"0x0"', '"a\tb: inf,"'),
+    "the list alone": json.dumps(overlapping().events),
+    "steps as operators": TEXT.replace("user_annotation", "Operator"),
+}
+
+
+@pytest.mark.parametrize("form", AS_WRITTEN)
+def test_as_releases_and_vendors_write_it(form, tmp_path):
+    assert AS_WRITTEN[form] != TEXT
+    (tmp_path / "t.json").write_text(AS_WRITTEN[form])
+    run = imported(tmp_path, tmp_path / "t.json")
+    kernels = [span for span in run.spans().to_pylist() if span["kind"] == "kernel"]
+    assert [(span["start"], span["end"], span["lane"]) for span in kernels] == [
+        (start, start + 10_000_000, 7) for start in range(10_000, 100_200_000, 10_020_000)
+    ]
+    assert run.report["calls"]["ProfilerStep"]["count"] == 10
+
+
+def test_a_copy_that_is_not_asynchronous_is_a_wait(tmp_path):
+    profile = Profile()
+    call = profile.call("hipMemcpyWithStream", 0, 1000)
+    profile.add("gpu_memcpy", "Memcpy DtoD", 500, 490, correlation=call, device=0, stream=0, bytes=4096)
+    run = imported(tmp_path, profile.save(tmp_path))
+    assert {span["kind"]: span["bytes"] for span in run.spans().to_pylist()} == {"copy": 4096, "wait": None}
+
+
+def test_a_pipelines_batched_sends_are_not_paired_as_collectives(tmp_path):
+    """The middle stage exchanges with each neighbour in turn, and nobody waits."""
+    profiles = [Profile(rank, 3) for rank in range(3)]
+    for profile, times in zip(profiles, ([1000], [1000, 6000], [6000]), strict=True):
+        for time in times:
+            profile.add("user_annotation", "nccl:coalesced", time, 30)
+            profile.launch("ncclDevKernel_SendRecv(x)", time + 5, time + 20, 2000)
+    report = imported(tmp_path, *(profile.save(tmp_path) for profile in profiles)).report
+    assert [(each["name"], each["count"], each["waiting"]) for each in report["collectives"]] == [
+        ("send_recv", 4, None)
+    ]
+    assert not report["devices"]["late_ranks"]
+
+
+def test_a_device_whose_work_is_not_read_is_mentioned(tmp_path):
+    profile = Profile()
+    profile.add("mtia_runtime", "runFunction", 0, 10)
+    profile.add("mtia_ccp_events", "merge", 10, 1000)
+    assert "no_kernels" in warning_codes(imported(tmp_path, profile.save(tmp_path)).report)
+
+
 BAD = {
     "has no `traceEvents`": '{"name": 1}',
     "byte 900: the file is cut": TEXT[:900],
@@ -184,6 +241,12 @@ def test_a_bad_file_is_refused_with_its_place(fault, tmp_path):
     with pytest.raises(InputError, match=fault):
         imported(tmp_path, tmp_path / "t.json")
     assert [path.name for path in tmp_path.iterdir()] == ["t.json"]
+
+
+def test_a_vast_world_size_takes_no_memory(tmp_path):
+    profile = Profile(0, 1 << 50)
+    profile.launch("gemm", 0, 10, 100)
+    assert "some_ranks" in warning_codes(imported(tmp_path, profile.save(tmp_path)).report)
 
 
 def test_two_files_of_one_rank(tmp_path):

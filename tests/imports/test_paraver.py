@@ -132,6 +132,7 @@ BAD = {
     "line 3: it has a field that is no number": UNEVEN.replace("1:1:1:1:1:0:", "1:1:1:1:1:O:", 1),
     "line 3: it names a task": UNEVEN.replace("1:1:1:1:1:0:", "1:1:1:9:1:0:", 1),
     "cut or damaged after": gzip.compress(UNEVEN.encode())[:-500],
+    "has no thread that runs or calls MPI": LINES[0] + "2:1:1:1:1:0:7:1\n",
     "Give a trace of 1 to": "#Paraver (x):9_ns:1:1:1(999999999:1)\n",
     "lasts over 78 hours": "#Paraver (x):9999999999999999_ns:1:1:1(1:1)\n",
     "over 16 MB long": LINES[0] + "1" * 20_000_000,

@@ -41,6 +41,7 @@ class StageFinder(Feature):
         # Under None is that of the stretch that has not settled.
         self.trackers: dict[Stage | None, IterationTracker | None] = {}
         self.foreseen: IterationTracker | None = None  # of a recording that has been through once
+        self.sees_suspensions = True  # not in a file, whose clock leaps over stretches without records
         self.ended: Stage | None = None
         self.slow: Slow | None = None
         self._trends: dict[tuple[int, int], Trend] = {}  # by loop, the latest last
@@ -212,7 +213,7 @@ class StageFinder(Feature):
 
     def _note_pause(self, start: int, end: int, usual: float) -> bool:
         """True if it was a suspension."""
-        suspended = self._suspensions.explain(start, end, usual)
+        suspended = self.sees_suspensions and self._suspensions.explain(start, end, usual)
         if suspended or is_pause(end - start, usual):
             self.stages.pause(Pause(start + int(usual / 2), end - int(usual / 2), suspended))
         return suspended

@@ -16,7 +16,7 @@ _CALLS = np.dtype([("key", "i8"), ("count", "i8"), ("bytes", "i8"), ("time", "f8
 
 
 def calls(edges: Array, functions: dict[int, str]) -> dict[str, CallTotals]:
-    """The calls that begin and end the run are no part of it."""
+    """The calls that begin and end the run are no part of it, and an imported state is no call."""
     sums = sum_by_key(
         [table(_CALLS, key=edges["function"], count=edges["count"], bytes=edges["bytes"], time=edges["call"])]
     )
@@ -24,6 +24,7 @@ def calls(edges: Array, functions: dict[int, str]) -> dict[str, CallTotals]:
         functions[key]: {"count": count, "time": time / 1e9, "bytes_sent": sent}
         for key, count, sent, time in sums[np.argsort(-sums["time"])].tolist()
         if (count or time) and call_info(functions[key]).pattern not in ("begin", "end")
+        if call_info(functions[key]).family != "state"
     }
 
 

@@ -13,6 +13,7 @@ from onlinetrace.errors import InputError
 from onlinetrace.model import records
 from onlinetrace.model.calls import CallInfo, call_info
 from onlinetrace.model.records import Flag, Op
+from onlinetrace.sources.imports.left_out import LeftOut
 from onlinetrace.sources.imports.trace import LONGEST, Job
 from onlinetrace.sources.recording import MEASURED, Calls
 
@@ -33,9 +34,10 @@ def on_axis(lane: Array, time: Array) -> Array:
 
 
 class Assembly:
-    """`threads` has each rank's number of them."""
+    """`threads` has each rank's number of them. It takes the trace's times, and gives them closed up."""
 
-    def __init__(self, name: str, job: Job, threads: Sequence[int]) -> None:
+    def __init__(self, name: str, job: Job, threads: Sequence[int], left_out: LeftOut) -> None:
+        self.left_out = left_out
         self.rank = np.repeat(np.arange(len(threads)), threads)
         self.first_lane = np.cumsum(threads) - threads
         self.thread = np.arange(len(self.rank)) - self.first_lane[self.rank]
@@ -58,6 +60,11 @@ class Assembly:
 
     def finish(self, ends: Array) -> list[Calls]:
         """Each rank's first thread ends at its lane's time."""
+        if not self.left_out.close_up(ends).any():
+            raise InputError(
+                f"{self._name} shows nothing of the application: at every moment, some rank was starting or not "
+                "being traced. Trace a stretch in all ranks."
+            )
         ends = np.maximum(ends, self._last_end)
         np.maximum.at(ends, self._calls["lane"], self._calls["end"])
         times = ends[self.first_lane]
@@ -104,9 +111,11 @@ class Assembly:
         measured["counters"][first_row] = self._counts_of(calls, previous_end)
         lanes, cuts = calls["lane"][firsts], first_row[firsts][1:]
         places = (column[lanes].tolist() for column in (self.rank, self.thread))
-        fields = zip(
-            *places, np.split(events, cuts), np.split(measured, cuts), self.since[lanes].tolist(), strict=True
-        )
+        close_up = self.left_out.close_up
+        events["start"], events["end"] = close_up(events["start"]), close_up(events["end"])
+        events["between"] = np.minimum(events["between"], events["end"] - events["start"])
+        since = close_up(self.since[lanes]).tolist()
+        fields = zip(*places, np.split(events, cuts), np.split(measured, cuts), since, strict=True)
         return [Calls(*each) for each in fields]
 
     def _parts_of(self, known: Array, due: Array) -> tuple[Array, Array, Array]:

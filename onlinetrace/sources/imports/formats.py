@@ -1,5 +1,6 @@
 """Tells a trace's format from its first bytes."""
 
+import re
 from pathlib import Path
 
 from onlinetrace.config import Config
@@ -43,9 +44,9 @@ def _traces_in(path: Path) -> list[Path]:
 
 def _format(path: Path) -> str:
     first = next(blocks(path, size=512), b"")
-    if first.lstrip().startswith(b"#Paraver"):
+    if first.lstrip().lower().startswith(b"#paraver"):
         return "paraver"
-    if first.lstrip().startswith(b"{"):
+    if re.match(rb"\s*(\[\s*)?\{", first):
         return "kineto"
     if b"OTF2" in first[:16]:
         return "otf2"

@@ -1,5 +1,6 @@
 """What every reader gives, and the limits that they share."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -8,10 +9,14 @@ from onlinetrace.config import Config
 from onlinetrace.errors import InputError
 from onlinetrace.model.records import MAX_SITES, Site
 from onlinetrace.sources.recording import Batch, RecordedRank, Recording
+from onlinetrace.units import format_time
 
 Progress = Callable[[float], None]
 MOST_THREADS = 1 << 14
 LONGEST = 1 << 48  # nanoseconds, or 78 hours
+_DEVICE_WAIT = re.compile(
+    r"(cuda|cu|hip)((Device|Ctx|Thread|Stream|Event)Synchronize|Memcpy(?!.*Async)).*|clFinish|clWaitForEvents"
+)
 _CALL_NAMES = 600  # sites that are kept for calls without a place
 _RING_RECORDS, _LEAST_RING, _LARGEST_RING = 1 << 21, 1 << 13, 1 << 16
 
@@ -33,12 +38,21 @@ class Place(NamedTuple):
         return f"{self.file.rpartition('/')[2]}:{self.line}" if self.file and self.line else self.function
 
 
+def check_threads(name: str, count: int) -> None:
+    if not 0 < count <= MOST_THREADS:
+        raise InputError(f"{name} has {count:,} threads. Give a trace of 1 to {MOST_THREADS:,}.")
+
+
+def waits_for_device(call: str) -> bool:
+    """Whether a function of CUDA, HIP or OpenCL holds the host until a device has done something."""
+    return bool(_DEVICE_WAIT.fullmatch(call))
+
+
 class Job:
     """The ranks of a trace and their sites. A site's id follows from its names, so that two traces can be compared."""
 
     def __init__(self, name: str, threads: Sequence[int], config: Config) -> None:
-        if not 0 < len(threads) <= sum(threads) <= MOST_THREADS:
-            raise InputError(f"{name} has {sum(threads):,} threads. Give a trace of 1 to {MOST_THREADS:,}.")
+        check_threads(name, sum(threads))
         self.sites: list[Site] = []
         self.notes: dict[str, str] = {}
         capacity = min(max(_RING_RECORDS // len(threads), _LEAST_RING), _LARGEST_RING)
@@ -47,7 +61,7 @@ class Job:
         self._name, self._config = name, config
         self._entries: dict[str, dict[str, Any]] = {}
         self._numbers: dict[tuple[str, tuple[Place, ...]], int] = {}
-        self.site("process_start")
+        self.start_site = self.site("process_start")
         self.exit_site = self.site("process_exit")
 
     def site(self, call: str, *stack: Place) -> int:
@@ -60,7 +74,7 @@ class Job:
                 return self.site(call)
             if len(self.sites) == MAX_SITES:
                 raise InputError(
-                    f"{self._name} has over {_CALL_NAMES} kinds of call, which no MPI has. Is it damaged?"
+                    f"{self._name} has over {_CALL_NAMES} kinds of call or state. Give a trace of MPI or OpenMP."
                 )
             self._numbers[call, stack] = len(self.sites)
             self.sites.append(Site(text_key(repr((call, *map(tuple, stack)))), call))
@@ -81,6 +95,16 @@ class Job:
         for rank in self.ranks:
             rank.counters = tuple(chosen)
         return chosen
+
+    def is_everyone(self, members: Sequence[int]) -> bool:
+        return len(members) == len(self.ranks) and list(members) == list(range(len(members)))
+
+    def note_left_out(self, nanoseconds: int) -> None:
+        if nanoseconds:
+            self.notes["left_out"] = (
+                f"For {format_time(nanoseconds / 1e9)}, some rank's tracer was switched off or writing its buffer. "
+                "That time is left out for all ranks, so later times are earlier here than in the trace."
+            )
 
     def add_communicator(self, key: int, members: Sequence[int]) -> None:
         for place, rank in enumerate(members):

@@ -53,7 +53,7 @@ class Ring:
     def take(self, numbers: NDArray[np.int64]) -> tuple[NDArray[np.void], NDArray[np.bool_]]:
         """A copy of some records, and whether each was there and whole."""
         head = self.head
-        rows = self._rows[numbers % self.capacity].reshape(-1).view(self._dtype)
+        rows = self._rows[numbers % len(self._rows)].reshape(-1).view(self._dtype)
         return rows, (numbers >= self._oldest(self.head)) & (numbers < head)
 
     def _oldest(self, head: int) -> int:

@@ -11,36 +11,36 @@ import pyarrow.json
 
 from onlinetrace.arrays import Array, Columns, text_key
 from onlinetrace.errors import InputError
-from onlinetrace.sources.imports.kineto.elements import Elements
+from onlinetrace.sources.imports.kineto.elements import Elements, repaired
 from onlinetrace.sources.imports.trace import Progress
 
+_OPERATORS = ("operator", "cpu_op")
 # Ours, by their categories. Older releases wrote the short ones.
 CATEGORIES = {
     "kernel": "kernel",
     **dict.fromkeys(("gpu_memcpy", "gpu_memset", "memcpy", "memset"), "copy"),
-    **dict.fromkeys(("cuda_runtime", "cuda_driver", "runtime"), "runtime"),
+    **dict.fromkeys(("cuda_runtime", "cuda_driver", "xpu_runtime", "mtia_runtime", "runtime"), "runtime"),
     "cuda_sync": "sync",
-    "user_annotation": "mark",
+    **dict.fromkeys(("user_annotation", *_OPERATORS), "mark"),
 }
-_WANTED = rf'(?i)"cat"\s*:\s*"({"|".join(CATEGORIES)})"'
+# Of the operators we use only the steps and collectives, which older releases put there.
+_WANTED = (
+    rf'"cat"\s*:\s*"(?i:{"|".join(name for name in CATEGORIES if name not in _OPERATORS)})"'
+    rf'|"cat"\s*:\s*"(?i:{"|".join(_OPERATORS)})"\s*,\s*"name"\s*:\s*"(ProfilerStep#|nccl:|gloo:)'
+)
 _NUMBERS = {
-    **{name: name for name in ("correlation", "device", "bytes")},
+    **{name: name for name in ("correlation", "device", "stream", "bytes")},
     "awaited": "wait_on_stream",
     "record": "wait_on_cuda_event_record_corr_id",
     "elements": "In msg nelems",
     "members": "Group size",
 }
-_TEXTS = {"collective": "Collective name", "type": "dtype", "group": "Process Group Name"}
+_TEXTS = {"collective": "Collective name", "type": "dtype", "group": "Process Group Name", "thread": "tid"}
 _MICROSECONDS = pa.decimal128(38, 18)
-_ARGUMENTS = [
-    *((name, pa.int64()) for name in _NUMBERS.values()),
-    *((name, pa.string()) for name in _TEXTS.values()),
-]
 _SCHEMA = pa.schema(
     [
         *((name, pa.string()) for name in ("ph", "cat", "name")),
         *((name, _MICROSECONDS) for name in ("ts", "dur")),
-        ("args", pa.struct(_ARGUMENTS)),
     ]
 )
 _FAULTS = (pa.ArrowException, UnicodeDecodeError)
@@ -49,7 +49,7 @@ _FAULTS = (pa.ArrowException, UnicodeDecodeError)
 class Events(NamedTuple):
     """A number that is lacking is -1. A text is its `text_key`, and times are nanoseconds."""
 
-    columns: Columns  # start, end, cat, name, thread, stream, and the keys of _NUMBERS and _TEXTS
+    columns: Columns  # start, end, cat, name, and the keys of _NUMBERS and _TEXTS
     texts: dict[int, str]
     fields: dict[str, Any]  # the file's others
 
@@ -63,13 +63,22 @@ def read_events(path: Path, done: Progress) -> Events:
         try:
             parts += [_columns(pieces, texts)] if len(pieces) else []
         except _FAULTS:
-            elements.refuse(int(offsets[_first_fault(pieces)]), "has an event that is damaged")
+            pieces = pa.array(map(repaired, pieces.to_pylist()), pa.binary())
+            try:
+                parts.append(_columns(pieces, texts))
+            except _FAULTS:
+                elements.refuse(int(offsets[_first_fault(pieces)]), "has an event that is damaged")
     if not any(len(part["start"]) for part in parts):
-        raise InputError(
-            f"{path} has no kernels, steps or ranges. Profile with ProfilerActivity.CUDA, or call step()."
-        )
+        raise nothing_in(path)
     return Events(
         {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}, texts, elements.others
+    )
+
+
+def nothing_in(path: Path) -> InputError:
+    return InputError(
+        f"{path} has no kernels, steps or ranges of PyTorch's profiler. Profile with ProfilerActivity.CUDA, or call "
+        "step(). Other tools' JSON is not read."
     )
 
 
@@ -91,28 +100,26 @@ def _columns(pieces: pa.Array, texts: dict[int, str]) -> Columns:
         pyarrow.json.ReadOptions(use_threads=False, block_size=len(text) + 1),
         pyarrow.json.ParseOptions(_SCHEMA, newlines_in_values=True, unexpected_field_behavior="ignore"),
     )
-    # A thread or a stream may be a number or a text.
-    strings = pieces.cast(pa.string())
-    thread = pc.extract_regex(strings, r'"tid"\s*:\s*(?P<tid>[^,}\s]*)').field("tid")
-    stream = pc.extract_regex(strings, r'"stream"\s*:\s*(?P<stream>[0-9]{1,9})\b')
-    stream = pc.struct_field(stream, "stream").cast(pa.int64()).fill_null(-1)
-    table = (
-        table.append_column("stream", stream)
-        .append_column("tid", thread)
-        .filter(pc.field("ph") == "X")
-        .flatten()
-    )
+    is_span = pc.equal(table["ph"], "X").fill_null(False).combine_chunks()
+    table, strings = table.filter(is_span), pieces.filter(is_span).cast(pa.string())
     start = _nanoseconds(table["ts"])
     return {
         "start": start,
         "end": start + np.maximum(_nanoseconds(table["dur"]), 0),
         "cat": _keys(pc.utf8_lower(table["cat"]), texts),
         "name": _keys(table["name"], texts),
-        "stream": np.asarray(table["stream"]),
-        "thread": _keys(table["tid"], texts),
-        **{ours: np.asarray(table[f"args.{theirs}"].fill_null(-1)) for ours, theirs in _NUMBERS.items()},
-        **{ours: _keys(table[f"args.{theirs}"], texts) for ours, theirs in _TEXTS.items()},
+        **{
+            ours: np.asarray(_field(strings, theirs, r"[0-9]{1,18}\b").cast(pa.int64()).fill_null(-1))
+            for ours, theirs in _NUMBERS.items()
+        },
+        **{ours: _keys(_field(strings, theirs, r'[^",}\n]*'), texts) for ours, theirs in _TEXTS.items()},
     }
+
+
+def _field(events: pa.Array, name: str, value: str) -> pa.ChunkedArray:
+    """In quotes or not, since releases and vendors differ in that. Null where it is lacking, or of another form."""
+    found = pc.extract_regex(events, rf'"{name}"\s*:\s*"?(?P<value>{value})')
+    return pa.chunked_array([pc.struct_field(found, "value")])
 
 
 def _nanoseconds(microseconds: pa.ChunkedArray) -> Array:

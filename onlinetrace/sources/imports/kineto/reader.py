@@ -14,7 +14,7 @@ from onlinetrace.model import records
 from onlinetrace.model.source import MARKS, SPANS
 from onlinetrace.model.spans import ON_HOST
 from onlinetrace.ranges import format_ranks
-from onlinetrace.sources.imports.kineto.events import read_events
+from onlinetrace.sources.imports.kineto.events import nothing_in, read_events
 from onlinetrace.sources.imports.kineto.spans import RankSpans
 from onlinetrace.sources.imports.trace import LONGEST, Job, Place, Progress, Trace
 from onlinetrace.sources.recording import MEASURED, Beside, Calls
@@ -79,9 +79,7 @@ def _read(files: list[Path], done: Progress) -> Iterator[_Profile]:
         size = _number(about, "world_size") or len(files)
         found = RankSpans(events, size)
         if not len(found.spans) + len(found.marks):
-            raise InputError(
-                f"{path} has no kernels, steps or ranges. Profile with ProfilerActivity.CUDA, or call step()."
-            )
+            raise nothing_in(path)
         if (count := count + len(found.spans)) > MOST_SPANS:
             raise InputError(
                 f"The files up to {path} have over {MOST_SPANS:,} spans. Import fewer ranks or steps."
@@ -105,7 +103,8 @@ def _notes(profiles: list[_Profile]) -> dict[str, str]:
                 f"{one.path} and {other.path} are both of rank {one.rank}. Give one file for each rank."
             )
     size = max(profile.world_size for profile in profiles)
-    if ranks != list(range(size)) and (ranks or len(profiles) > 1):
+    is_whole = len(ranks) == size and ranks == list(range(size))
+    if not is_whole and (ranks or len(profiles) > 1):
         which = (
             f"ranks {format_ranks(ranks)} of {size:,}"
             if len(ranks) == len(profiles)
@@ -114,6 +113,14 @@ def _notes(profiles: list[_Profile]) -> dict[str, str]:
         notes["some_ranks"] = (
             f"The files are of {which}, and are numbered from 0 here. Waiting is known only for collectives whose "
             "members are all there."
+        )
+    spans = [profile.spans for profile in profiles]
+    if all((own["device"] == ON_HOST).all() for own in spans) and any(
+        (own["kind"] == text_key("runtime")).any() for own in spans
+    ):
+        notes["no_kernels"] = (
+            "The hosts call a device's runtime, but the profile has no kernels or copies in a form that is read. "
+            "The figures are of the hosts alone."
         )
     if any(profile.is_inferred and (profile.spans["device"] != ON_HOST).any() for profile in profiles):
         notes["inferred"] = (

@@ -8,10 +8,11 @@ import numpy as np
 from onlinetrace.arrays import Array, look_up, table, text_key
 from onlinetrace.model.spans import EVERY_LANE, ON_HOST, SPAN, UNKNOWN
 from onlinetrace.sources.imports.kineto.events import CATEGORIES, Events
+from onlinetrace.sources.imports.trace import waits_for_device
 
 _COLLECTIVE_KERNEL = re.compile(r"[nr]ccl(?:Dev)?(?:Kernel)?_?([A-Za-z]*)")
-_COLLECTIVE_MARK = re.compile(r"(nccl|gloo):(\w+)")
-_WAIT = re.compile(r"(cuda|cu|hip)(Device|Ctx|Thread|Stream|Event)Synchronize.*")
+# A `coalesced` range may hold anything, such as a pipeline's sends to its neighbours.
+_COLLECTIVE_MARK = re.compile(r"(nccl|gloo):(?!coalesced)(\w+)")
 _OPERATIONS = (
     "all_reduce",
     "all_gather",
@@ -118,7 +119,7 @@ class RankSpans:
             self._by_text("name", of_mark) * self._is("mark"),
             self._by_text("name", of_kernel) * self._is("kernel"),
         )
-        noted = self._by_text("collective", lambda name: self._key(f"nccl:{_operation(name)}") if name else 0)
+        noted = self._by_text("collective", lambda name: of_mark(f"nccl:{name}"))
         ranges, called = np.flatnonzero(marked), rows["start"][self._launch]
         around = np.append(ranges, -1)[np.searchsorted(rows["start"][ranges], called, "right") - 1]
         by_range = marked[around] * ((around >= 0) & (self._launch >= 0) & (called <= rows["end"][around]))
@@ -152,7 +153,8 @@ class RankSpans:
     def _add_waits(self, spans: Array) -> None:
         """A copy blocks its call if it ends within it."""
         rows = self._rows
-        waits = self._is("runtime") & (self._by_text("name", lambda name: bool(_WAIT.fullmatch(name))) > 0)
+        blocks = self._is("runtime") & (self._by_text("name", waits_for_device) > 0)
+        waits = blocks & (self._by_text("name", lambda name: "Memcpy" not in name) > 0)
         for_all = self._by_text("name", lambda name: bool(re.search("(Device|Ctx|Thread)Sync", name))) > 0
         spans["kind"][waits], spans["awaited"][waits & for_all] = text_key("wait"), EVERY_LANE
         notes = np.flatnonzero(self._is("sync") & (self._launch >= 0) & (waits & ~for_all)[self._launch])
@@ -162,7 +164,8 @@ class RankSpans:
         copies = np.flatnonzero(
             self._is("copy") & (self._launch >= 0) & (rows["end"] <= rows["end"][self._launch])
         )
-        copies = copies[self._by_text("name", lambda name: "DtoH" in name or "Pageable" in name)[copies] > 0]
+        with_host = self._by_text("name", lambda name: "DtoH" in name or "Pageable" in name)[copies] > 0
+        copies = copies[with_host | blocks[self._launch[copies]]]
         spans["kind"][self._launch[copies]], spans["awaited"][self._launch[copies]] = (
             text_key("wait"),
             spans["lane"][copies],

@@ -2,12 +2,14 @@
 
 import re
 from collections import defaultdict
+from typing import Any
 
 import _otf2
 
 from onlinetrace.model import extrae
+from onlinetrace.model.calls import call_info
 from onlinetrace.sources.imports.otf2.archive import Record
-from onlinetrace.sources.imports.trace import Place
+from onlinetrace.sources.imports.trace import Place, waits_for_device
 
 
 class Definitions:
@@ -17,7 +19,7 @@ class Definitions:
         threads = {
             key: own for key, _, kind, *own in records["Location"] if kind == _otf2.LOCATION_TYPE_CPU_THREAD
         }
-        self.events = sum(count for count, _ in threads.values())
+        self.events = {location: count for location, (count, _) in threads.items()}
         of_mpi = [
             (key, kind, members)
             for key, _, kind, paradigm, _, members in records["Group"]
@@ -32,10 +34,13 @@ class Definitions:
         # One with no members stands for each rank's own.
         self.communicators = {key: groups[group] for key, _, group, *_ in records["Comm"] if group in groups}
         self.regions = {key: texts[name] for key, name, *_ in records["Region"]}
-        self.calls = {key: call for key, name in self.regions.items() if (call := _call_name(name))}
-        self.has_more_lanes = len(threads) < len(records["Location"]) or any(
-            region[5] == _otf2.PARADIGM_OPENMP for region in records["Region"]
+        self.calls = _calls(
+            self.regions, {key: paradigm for key, _, _, _, _, paradigm, *_ in records["Region"]}
         )
+        self.has_mpi = bool(of_mpi) or any(call.startswith("MPI_") for call in self.calls.values())
+        self.has_more_lanes = any(
+            kind == _otf2.LOCATION_TYPE_ACCELERATOR_STREAM for _, _, kind, *_ in records["Location"]
+        ) or any(region[5] == _otf2.PARADIGM_OPENMP for region in records["Region"])
         self.places = {
             key: Place(None, texts[file], line) if line else Place(texts[file])
             for key, file, line in records["SourceCodeLocation"]
@@ -55,7 +60,17 @@ class Definitions:
         self.metrics = {key: [members[each] for each in own] for key, own, *_ in records["MetricClass"]}
 
 
-def _call_name(region: str) -> str | None:
-    """Fortran's names become C's."""
-    match = re.fullmatch(r"mpi_(\w+?)_*", region, re.IGNORECASE | re.ASCII)
-    return f"MPI_{match[1].capitalize()}" if match else None
+def _calls(names: dict[int, str], paradigms: dict[int, Any]) -> dict[int, str]:
+    """The regions that are MPI's functions, or waits for a device. A user's function may be named like the former.
+
+    So only where a tool marks no region as MPI's, as EZTrace does not, are they known by the standard's names.
+    """
+    marked = {key for key, paradigm in paradigms.items() if paradigm == _otf2.PARADIGM_MPI}
+    calls = {key: name for key, name in names.items() if waits_for_device(name)}
+    for key, name in names.items():
+        # Fortran's names become C's. Some tools add brackets, and the language.
+        if match := re.fullmatch(r"mpi_(\w+?)_*(\(\).*)?", name.strip(), re.IGNORECASE | re.ASCII):
+            call = f"MPI_{match[1].capitalize()}"
+            if key in marked if marked else call in extrae.VALUES or call_info(call).family:
+                calls[key] = call
+    return calls

@@ -10,10 +10,13 @@ import numpy as np
 
 from onlinetrace.config import Config
 from onlinetrace.errors import InputError
+from onlinetrace.model.calls import call_info
 from onlinetrace.model.records import WORLD, Op
 from onlinetrace.sources.imports.assembly import CALL, PART, READING, Assembly
-from onlinetrace.sources.imports.otf2.archive import Archive, Record
+from onlinetrace.sources.imports.left_out import LeftOut
+from onlinetrace.sources.imports.otf2.archive import Archive, Record, TooManyFilesError
 from onlinetrace.sources.imports.otf2.definitions import Definitions
+from onlinetrace.sources.imports.otf2.stoppages import Stoppages
 from onlinetrace.sources.imports.trace import LONGEST, Job, Place, Progress, Trace
 from onlinetrace.sources.recording import Batch
 
@@ -57,21 +60,24 @@ class _Reader:
         known = self._known = Definitions(self._archive.definitions)
         counts = list(map(len, known.ranks))
         self.job = job = Job(path.absolute().parent.name, counts, config)
-        self._assembly = Assembly(str(path), job, counts)
+        self._assembly = Assembly(str(path), job, counts, LeftOut())
         locations = (location for own in known.ranks for location in own)
         self._threads = {
             key: _Thread(lane, int(self._assembly.rank[lane])) for lane, key in enumerate(locations)
         }
         if known.has_more_lanes:
             job.notes["openmp"] = (
-                "Of an OTF2 trace only the MPI calls are read, and not its threads' or devices' work."
+                "Of an OTF2 trace only the MPI calls and the waits for devices are read, and not its threads' or "
+                "devices' work. A wait for a device counts against the efficiency, even while the device works."
             )
         for rank in job.ranks:
-            rank.library = "MPI"
+            rank.library = "MPI" * known.has_mpi
         job.add_communicator(WORLD, range(len(counts)))
         self._communicators: dict[tuple[int, int], tuple[int, list[int]]] = {}
         self._counters = job.counters([name for members in known.metrics.values() for name, _ in members])
         self._origin: int | None = None
+        self._stoppages = Stoppages(self._assembly.left_out)
+        self._finalising: set[int] = set()  # the lanes that have entered MPI_Finalize
         self._batch_start = 0
         self._calls, self._parts, self._readings = list[Record](), list[Record](), list[Record]()
         self._handlers: dict[str, Callable[..., None]] = {
@@ -83,27 +89,34 @@ class _Reader:
             "MpiIsendComplete": self._sent,
             **dict.fromkeys(("MpiCollectiveEnd", "NonBlockingCollectiveComplete"), self._collective),
             "Metric": self._metric,
+            "BufferFlush": self._flush,
+            "MeasurementOnOff": self._switch,
         }
 
     def batches(self, done: Progress) -> Iterator[Batch]:
-        count = 0
+        archive, expected = self._archive, sum(self._known.events.values())
         try:
-            for records, read in self._archive.events(self._threads, self._handlers):
+            for records in archive.events(self._known.events, self._handlers):
                 self._follow(records)
-                count += read
-                done(count / max(self._known.events, count, 1))
+                done(archive.events_read / max(expected, archive.events_read))
                 yield self._batch()
         except InputError:
             raise
+        except TooManyFilesError as error:
+            raise InputError(
+                f"{self._path} needs a file open for each of its {len(self._threads):,} threads, and only {error} "
+                "are allowed. Raise `ulimit -Hn`."
+            ) from None
         except _DAMAGE as error:
-            raise _damaged(self._path, f"the events after the first {count:,}", error) from None
+            raise _damaged(self._path, "its events", error) from None
         finally:
-            self._archive.close()
-        if count < self._known.events:
-            raise _damaged(self._path, "its events", f"there are {count:,} of {self._known.events:,}")
+            archive.close()
+        if not self._stoppages.now:
+            raise InputError(
+                f"{self._path} has no events of a CPU's thread. Give a trace, and not a profile."
+            )
+        self.job.note_left_out(self._stoppages.tracer_time)
         ends = np.array([thread.now for thread in self._threads.values()])
-        if not ends.any():
-            raise InputError(f"{self._path} has no events. Give a trace, and not a profile.")
         for thread in self._threads.values():
             while thread.stack:
                 self._leave(thread)
@@ -113,13 +126,26 @@ class _Reader:
     def _follow(self, records: list[Record]) -> None:
         for kind, location, ticks, fields in records:
             self._origin = ticks if self._origin is None else self._origin
-            thread, time = self._threads[location], (ticks - self._origin) * 10**9 // self._known.rate
-            if not thread.now <= time < LONGEST:
-                raise ValueError(
-                    f"a time of rank {thread.rank} is out of order, or over 78 hours from the start"
-                )
+            thread, time = self._threads[location], self._nanoseconds(ticks)
+            if time < self._stoppages.now:
+                raise ValueError(f"in {location}.evt, time runs backwards at {thread.now / 1e9:.6f} s")
+            if time >= LONGEST:
+                raise InputError(f"{self._path} lasts over 78 hours. Trace a shorter stretch.")
+            self._stoppages.advance(time)
             thread.first, thread.now = time if thread.first < 0 else thread.first, time
             self._handlers[kind](thread, *fields)
+
+    def _nanoseconds(self, ticks: int) -> int:
+        return (ticks - (self._origin or 0)) * 10**9 // self._known.rate
+
+    def _flush(self, _: _Thread, stop: int) -> None:
+        self._stoppages.flushing_until = max(self._stoppages.flushing_until, self._nanoseconds(stop))
+
+    def _switch(self, thread: _Thread, mode: Any) -> None:
+        if mode == _otf2.MEASUREMENT_OFF:
+            self._stoppages.switched_off.add(thread.lane)
+        else:
+            self._stoppages.switched_off.discard(thread.lane)
 
     def _batch(self, last: bool = False) -> Batch:
         calls, parts, readings = (
@@ -156,15 +182,32 @@ class _Reader:
                 site,
                 min(notes.get(known.polls_attribute, 0), 1 << 31),
             )
+            self._note_start_or_end(thread, known.calls[region])
         thread.stack.append(region)
         if len(thread.stack) > _DEEPEST:
-            raise ValueError(f"regions are nested over {_DEEPEST:,} deep")
+            raise InputError(
+                f"{self._path} has regions of rank {thread.rank} nested over {_DEEPEST:,} deep. "
+                "Filter the recursive function out, and trace again."
+            )
+
+    def _note_start_or_end(self, thread: _Thread, call: str) -> None:
+        """MPI's start and end are no part of a run. But waiting in MPI_Finalize for a rank that still works is."""
+        pattern = call_info(call).pattern
+        if pattern == "begin":
+            self._stoppages.starting_or_ending.add(thread.lane)
+        elif pattern == "end":
+            self._finalising.add(thread.lane)
+            if len(self._finalising) == len(self.job.ranks):
+                self._stoppages.starting_or_ending |= {
+                    other.lane for other in self._threads.values() if other.call
+                }
 
     def _leave(self, thread: _Thread, *_: int) -> None:
         del thread.stack[-1:]
         if thread.call and thread.call[0] == len(thread.stack):
             self._calls.append((thread.lane, thread.call[1], thread.now, *thread.call[2:], 0))
             thread.call = None
+            self._stoppages.starting_or_ending.discard(thread.lane)
 
     def _communicator(self, comm: int, thread: _Thread) -> tuple[int, list[int]]:
         """Its id and its ranks. An intercommunicator has none."""
@@ -172,8 +215,9 @@ class _Reader:
             return 0, []
         key, ranks = (comm, -1 if members else thread.rank), members or [thread.rank]
         if key not in self._communicators:
-            has_world = any(number == WORLD for number, _ in self._communicators.values())
-            is_world = ranks == list(range(len(self.job.ranks))) and not has_world
+            is_world = self.job.is_everyone(ranks) and all(
+                number != WORLD for number, _ in self._communicators.values()
+            )
             self._communicators[key] = WORLD if is_world else WORLD + 1 + len(self._communicators), ranks
             self.job.add_communicator(*self._communicators[key])
         return self._communicators[key]

@@ -7,7 +7,7 @@ import numpy as np
 
 from onlinetrace.arrays import Array, Columns, groups, look_up, rows_at, run_starts, table
 from onlinetrace.model import extrae
-from onlinetrace.model.calls import call_info
+from onlinetrace.model.calls import STATE, call_info
 from onlinetrace.model.records import WORLD, Op
 from onlinetrace.sources.imports.assembly import CALL, PART, Assembly, on_axis
 from onlinetrace.sources.imports.paraver.header import Names
@@ -26,6 +26,8 @@ TYPES = [
     *_OF_POLLS,
     extrae.PARALLEL_REGION,
     extrae.PARALLEL_FUNCTION,
+    extrae.TRACER_STARTS,
+    extrae.FLUSH,
 ]
 _STANDARD = {value: name for name, value in extrae.VALUES.items()}
 _OF_THREADS = (extrae.IDLE, extrae.SYNCHRONISING, extrae.FORKING)
@@ -38,7 +40,7 @@ def function_name(label: str) -> str | None:
 
 
 class CallFinder:
-    """A call lasts until its thread's next MPI event. Outside calls, any state but Running is one too."""
+    """A call lasts until its thread's next MPI event. Outside calls, any state but Running stands as one."""
 
     def __init__(self, job: Job, assembly: Assembly, names: Names, has_mpi: bool) -> None:
         self.communicators: dict[tuple[int, int], int] = {}  # ours, by program and id
@@ -61,7 +63,7 @@ class CallFinder:
         is_call = both["site"] >= 0
         calls, self._open = both[is_call & ~is_last], both[is_call & is_last]
         self._fold_polls(events, calls)
-        others, in_call = self._other_states(block.states, both[is_call])
+        others, in_call = self._other_states(block.states, events, both[is_call])
         parts = [*self._messages(block.messages), self._collectives(events, entries, sites)]
         return np.concatenate([calls, others, self._region_starts(events)]), np.concatenate(parts), in_call
 
@@ -93,8 +95,8 @@ class CallFinder:
         folded = polls & (count > 0) & (time >= 0) & (time <= calls["end"] - calls["start"])
         calls["polls"], calls["between"] = count * folded, (calls["end"] - calls["start"] - time) * folded
 
-    def _other_states(self, states: Columns, calls: Array) -> tuple[Array, Array]:
-        lane = states["lane"]
+    def _other_states(self, states: Columns, events: Columns, calls: Array) -> tuple[Array, Array]:
+        lane, close_up = states["lane"], self._assembly.left_out.close_up
         call = (
             np.searchsorted(on_axis(calls["lane"], calls["start"]), on_axis(lane, states["start"]), "right")
             - 1
@@ -103,16 +105,28 @@ class CallFinder:
             states["start"] < np.append(calls["end"], 0)[call]
         )
         is_own = (states["state"] != extrae.RUNNING) & ~in_call & (self._assembly.thread[lane] == 0)
-        is_own &= (states["end"] > states["start"]) & ~(
+        is_own &= (close_up(states["end"]) > close_up(states["start"])) & ~(
             self._is_threaded[lane] & np.isin(states["state"], _OF_THREADS)
         )
         states = rows_at(states, is_own)
-        kinds, kind = np.unique(states["state"], return_inverse=True)
-        named = extrae.STATES | self._names.states
-        sites = np.array([self._job.site(named.get(each, "Others")) for each in kinds.tolist()], int)
+        sites = self._state_sites(states, events)
         return table(
-            CALL, lane=states["lane"], start=states["start"], end=states["end"], site=sites[kind]
+            CALL, lane=states["lane"], start=states["start"], end=states["end"], site=sites
         ), in_call | is_own
+
+    def _state_sites(self, states: Columns, events: Columns) -> Array:
+        """The time before a process runs and after it has, with Extrae's own work there, is its start or its exit."""
+        moments = {"lane": states["lane"], "time": states["start"]}
+        is_absent = states["state"] == extrae.NOT_CREATED
+        starts = is_absent & (states["start"] <= self._assembly.since[states["lane"]])
+        starts |= _values(events, [extrae.TRACER_STARTS], moments, 0) != 0
+        is_named = ~starts & ~is_absent & (_values(events, [extrae.FLUSH], moments, 0) == 0)
+        sites = np.where(starts, self._job.start_site, self._job.exit_site)
+        kinds, kind = np.unique(states["state"][is_named], return_inverse=True)
+        names = extrae.STATES | self._names.states
+        named = [self._job.site(STATE + names.get(state, "Others")) for state in kinds.tolist()]
+        sites[is_named] = np.array(named, int)[kind]
+        return sites
 
     def _region_starts(self, events: Columns) -> Array:
         """These are the events of a program without MPI."""

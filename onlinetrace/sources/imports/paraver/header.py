@@ -8,11 +8,13 @@ from typing import NamedTuple
 from onlinetrace.errors import InputError
 from onlinetrace.model import extrae
 from onlinetrace.sources.imports.files import blocks
-from onlinetrace.sources.imports.trace import LONGEST
+from onlinetrace.sources.imports.trace import LONGEST, check_threads
 
-_HEADER = re.compile(r"#Paraver *\([^)]*\):(\d{1,19})(?:_([num]s))?:\d+(?:\([\d,]*\))?:\d+:(.*)", re.ASCII)
+_HEADER = re.compile(
+    r"#Paraver *\([^)]*\):(\d{1,19})(?:_([num]s))?:\d+(?:\([\d,]*\))?:\d+:([^\r]*)", re.ASCII | re.IGNORECASE
+)
 _TASKS = re.compile(r"\d+\(((?:\d{1,9}:\d+,?)+)\)", re.ASCII)
-_UNITS = {"ns": 1, "us": 1000, None: 1000, "ms": 1_000_000}
+_UNITS = {"ns": 1, "us": 1000, "ms": 1_000_000}
 _LARGEST_NAMES = 200_000_000
 
 
@@ -38,7 +40,8 @@ def parse_header(path: Path, line: bytes) -> Header:
         raise InputError(
             f"{path}, line 1: this is not Paraver's header, with a duration and tasks. Merge the trace again."
         )
-    unit = _UNITS[match[2]]
+    check_threads(str(path), sum(map(sum, programs)))
+    unit = _UNITS[(match[2] or "us").lower()]
     if int(match[1]) * unit >= LONGEST:
         raise InputError(f"{path} lasts over {LONGEST // 3600e9:.0f} hours. Cut it with Paraver first.")
     return Header(int(match[1]) * unit, unit, programs)

@@ -24,6 +24,7 @@ from onlinetrace.sources.imports.paraver.header import (
     stem_of,
 )
 from onlinetrace.sources.imports.paraver.records import Block, Parser, whole_lines
+from onlinetrace.sources.imports.paraver.survey import Survey
 from onlinetrace.sources.imports.paraver.teams import TeamCounter
 from onlinetrace.sources.imports.trace import LONGEST, Job, Progress, Trace
 from onlinetrace.sources.recording import Batch, Beside
@@ -32,18 +33,28 @@ _WHOLE = 0.99  # of the header's duration; a trace that stops sooner is cut
 
 
 def open_paraver(path: Path, config: Config, done: Progress) -> Trace:
+    header, lines = _header_and_lines(path, lambda share: None)
+    reader = _Reader(path, header, Survey(path, header, lines), config)
+    return reader.job.trace("paraver", reader.batches(_header_and_lines(path, done)[1]))
+
+
+def _header_and_lines(path: Path, done: Progress) -> tuple[Header, Iterator[tuple[int, bytes]]]:
     lines = whole_lines(path, done)
     first, _, rest = next(lines)[1].lstrip().partition(b"\n")
-    reader = _Reader(path, parse_header(path, first), config)
-    return reader.job.trace("paraver", reader.batches(itertools.chain([(2, rest or b"\n")], lines)))
+    return parse_header(path, first), itertools.chain([(2, rest or b"\n")], lines)
 
 
 class _Reader:
-    def __init__(self, path: Path, header: Header, config: Config) -> None:
-        threads = [count for program in header.programs for count in program]
-        names = read_names(path)
+    def __init__(self, path: Path, header: Header, survey: Survey, config: Config) -> None:
+        threads, programs, names = survey.threads, survey.programs, read_names(path)
         self.job = job = Job((names and program_name(names)) or stem_of(path), threads, config)
-        self._path, self._header, self._assembly = path, header, Assembly(str(path), job, threads)
+        self._path, self._header, self._survey = path, header, survey
+        self._assembly = Assembly(str(path), job, threads, survey.left_out)
+        if survey.other_tasks:
+            job.notes["other_tasks"] = (
+                f"{survey.other_tasks:,} of the trace's tasks never run, or are of a program without MPI. They are "
+                "left out, and the others are numbered from 0."
+            )
         if not names:
             job.notes["no_names"] = (
                 f"No .pcf file lies beside {path.name}, so places and counters are unknown."
@@ -56,16 +67,16 @@ class _Reader:
         self._parser = Parser(path, header, [*TYPES, *self._counters])
         has_mpi = bool(names.types.keys() & extrae.CALL_TYPES.keys())
         self._finder = CallFinder(job, self._assembly, names, has_mpi)
-        programs = np.repeat(np.arange(len(header.programs)), list(map(len, header.programs)))
+        functions, first_lanes = names.values[extrae.PARALLEL_FUNCTION], self._assembly.first_lane.tolist()
         self._finder.programs = programs[self._assembly.rank]
         self._teams = {
-            rank: TeamCounter(rank, self._assembly, names.values[extrae.PARALLEL_FUNCTION])
+            rank: TeamCounter(rank, first_lanes[rank], count, functions)
             for rank, count in enumerate(threads)
             if count > 1
         }
         for rank, program in zip(job.ranks, programs.tolist(), strict=True):
             rank.library = "MPI" * has_mpi
-            rank.program = f"program {program + 1}" * (len(header.programs) > 1)
+            rank.program = f"program {program + 1}" * bool(programs[0] != programs[-1])
         for number, counter in self._teams.items():
             job.ranks[number].teams = counter.totals
         job.add_communicator(WORLD, range(len(threads)))
@@ -81,11 +92,13 @@ class _Reader:
                 *assembly.add(calls, parts, self._readings(block.events), horizon),
                 *self._spans(block, in_call),
             ]
-        if (last := int(self._last.max())) < max(_WHOLE * self._header.duration, 1):
+        if (last := self._parser.latest) < max(_WHOLE * self._header.duration, 1):
             raise InputError(
                 f"{self._path} is cut: its records stop at {last / 1e9:.6f} s of {self._header.duration / 1e9:.6f} s. "
                 "Copy or merge it again."
             )
+        end = int(self._last.max())
+        self.job.note_left_out(end - int(assembly.left_out.close_up(end)))
         if self._teams and not any(counter.totals() for counter in self._teams.values()):
             self.job.notes["openmp"] = (
                 "The trace has threads but no parallel regions, so only their calls are counted."
@@ -97,7 +110,7 @@ class _Reader:
     def _whole_moments(self, lines: Iterator[tuple[int, bytes]]) -> Iterator[Block]:
         """The records of a block's last moment wait for the next, which may have more of them."""
         held: list[Columns] = []
-        for block in one_ahead(itertools.starmap(self._parser.parse, lines)):
+        for block in map(self._survey.of_ranks, one_ahead(itertools.starmap(self._parser.parse, lines))):
             self._add_communicators(block)
             tables = [block.states, block.events]
             if held:
@@ -116,8 +129,9 @@ class _Reader:
 
     def _add_communicators(self, block: Block) -> None:
         known = self._finder.communicators
-        for program, number, ranks in block.communicators:
-            is_world = ranks == list(range(len(self.job.ranks))) and WORLD not in known.values()
+        for program, number, members in block.communicators:
+            ranks = members.tolist()
+            is_world = self.job.is_everyone(ranks) and WORLD not in known.values()
             known[program, number] = WORLD if is_world else WORLD + 1 + len(known)
             self.job.add_communicator(known[program, number], ranks)
 
@@ -147,17 +161,18 @@ class _Reader:
     def _spans(self, block: Block, in_call: Array) -> Iterator[Beside]:
         if not self._teams:
             return
-        rank, thread, events = self._assembly.rank, self._assembly.thread, block.events
-        of_regions = np.isin(events["type"], (extrae.PARALLEL_REGION, extrae.PARALLEL_FUNCTION))
-        by_rank = []
-        for rows in (
-            block.states | {"in_call": in_call},
-            rows_at(events, of_regions & (thread[events["lane"]] == 0)),
-        ):
-            order = np.argsort(rank[rows["lane"]], kind="stable")
-            parts = np.split(
-                order, np.searchsorted(rank[rows["lane"][order]], np.arange(1, len(self.job.ranks)))
-            )
-            by_rank.append([rows_at(rows, part) for part in parts])
+        rank, thread, close_up = self._assembly.rank, self._assembly.thread, self._assembly.left_out.close_up
+        states = block.states | {name: close_up(block.states[name]) for name in ("start", "end")}
+        of_regions = np.isin(block.events["type"], (extrae.PARALLEL_REGION, extrae.PARALLEL_FUNCTION))
+        events = rows_at(block.events, of_regions & (thread[block.events["lane"]] == 0))
+        tables = states | {"in_call": in_call}, events | {"time": close_up(events["time"])}
+        state_rows, event_rows = (self._rows_by_rank(rank[rows["lane"]]) for rows in tables)
         for number, counter in self._teams.items():
-            yield from counter.add(by_rank[0][number], by_rank[1][number])
+            if len(state_rows[number]) or len(event_rows[number]):
+                yield from counter.add(
+                    rows_at(tables[0], state_rows[number]), rows_at(tables[1], event_rows[number])
+                )
+
+    def _rows_by_rank(self, ranks: Array) -> list[Array]:
+        order = np.argsort(ranks, kind="stable")
+        return np.split(order, np.searchsorted(ranks[order], np.arange(1, len(self.job.ranks))))

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from onlinetrace.arrays import Array, Columns
+from onlinetrace.arrays import Array, Columns, run_starts
 from onlinetrace.errors import InputError
 from onlinetrace.sources.imports.files import blocks
 from onlinetrace.sources.imports.paraver.header import Header
@@ -18,6 +18,11 @@ from onlinetrace.sources.imports.trace import LONGEST, Progress
 LONGEST_LINE = 1 << 24
 _MOST_DIGITS = 18
 _STATE, _EVENT, _MESSAGE = b"123"
+_PASSED_OVER = list(
+    b"#i4\n"
+)  # comments, intercommunicators, and the old records of collectives, as in Paraver
+_DAMAGED = "The file is cut or damaged; copy or merge it again."
+_UNSORTED = "Records must be in order of time, and each there once. Merge or sort the trace again."
 
 
 class Block(NamedTuple):
@@ -26,7 +31,7 @@ class Block(NamedTuple):
     states: Columns  # lane, start, end, state
     events: Columns  # lane, time, type, value
     messages: Columns  # lane, time, receiver (a lane), posted, arrived, bytes, tag
-    communicators: list[tuple[int, int, list[int]]]  # each one's program, id and ranks
+    communicators: list[tuple[int, int, Array]]  # each one's program, id and ranks
 
 
 def whole_lines(path: Path, done: Progress) -> Iterator[tuple[int, bytes]]:
@@ -61,6 +66,11 @@ class Parser:
         self._tasks = np.array([len(program) for program in header.programs])
         self._threads = np.concatenate(header.programs)
         self._first_rank, self._first_lane = (np.cumsum(each) - each for each in (self._tasks, self._threads))
+        self.latest = 0  # the latest time in any record so far
+        self._last_state, self._last_event = np.full(
+            (2, self._threads.sum()), -1
+        )  # each lane's start or time
+        self._block_starts = [0, 0]  # the latest event's time before the last block, and before this one
 
     def parse(self, number: int, text: bytes) -> Block:
         for blank in b"\r", b" ", b"\t":
@@ -81,14 +91,25 @@ class Parser:
             | (kind == _MESSAGE) & (fields == 15)
             | (kind == ord("c")) & (fields >= 4)
         )
-        self._check(firsts, is_record | np.isin(kind, list(b"#i\n")), "is no whole record")
+        self._check(firsts, is_record | np.isin(kind, _PASSED_OVER), "is no whole record")
         states, messages = firsts[kind == _STATE], firsts[kind == _MESSAGE]
         start, end = self._time(states + 5), self._time(states + 6)
         self._check(states, start <= end, "ends before it begins")
+        events = firsts[kind == _EVENT]
+        state_lane, event_lane, time = self._lane(states + 2), self._lane(events + 2), self._time(events + 5)
+        lasting = start < end
+        self._check_order(states[lasting], state_lane[lasting], start[lasting], self._last_state, 1)
+        self._check_order(events, event_lane, time, self._last_event, 0)
+        # Threads may be a little ahead of one another, but their calls are put together a block at a time.
+        self._check(
+            events, time >= self._block_starts[0], "is far earlier than other threads' lines", _UNSORTED
+        )
+        self._block_starts = [self._block_starts[1], int(time.max(initial=self._block_starts[1]))]
+        self.latest = max(self.latest, int(end.max(initial=0)), self._block_starts[1])
         lines = zip(firsts[kind == ord("c")].tolist(), fields[kind == ord("c")].tolist(), strict=True)
         return Block(
-            {"lane": self._lane(states + 2), "start": start, "end": end, "state": self._numbers(states + 7)},
-            self._events(firsts[kind == _EVENT], (fields[kind == _EVENT] - 6) // 2, packed, offsets),
+            {"lane": state_lane, "start": start, "end": end, "state": self._numbers(states + 7)},
+            self._events(events, (fields[kind == _EVENT] - 6) // 2, event_lane, time, packed, offsets),
             {
                 "lane": self._lane(messages + 2),
                 "time": self._time(messages + 5),
@@ -101,7 +122,17 @@ class Parser:
             [self._communicator(first, count) for first, count in lines],
         )
 
-    def _events(self, firsts: Array, pairs: Array, packed: bytes, offsets: Array) -> Columns:
+    def _check_order(self, at: Array, lane: Array, time: Array, last: Array, least_step: int) -> None:
+        """Of each lane's records. `last` has each lane's latest time, and is brought up to date."""
+        order = np.argsort(lane.astype(np.int16), kind="stable")
+        before = np.empty_like(time)
+        before[order] = np.where(run_starts(lane[order]), last[lane[order]], np.roll(time[order], 1))
+        self._check(at, time >= before + least_step, "is out of order, or repeats an earlier line", _UNSORTED)
+        np.maximum.at(last, lane, time)
+
+    def _events(
+        self, firsts: Array, pairs: Array, lane: Array, time: Array, packed: bytes, offsets: Array
+    ) -> Columns:
         line = np.repeat(np.arange(len(firsts)), pairs)
         at = 2 * np.arange(len(line)) + (firsts + 6 - 2 * (np.cumsum(pairs) - pairs))[line]
         word = np.ndarray(len(packed) - 7, "<u8", packed, strides=(1,))[offsets[at]]
@@ -109,21 +140,26 @@ class Parser:
         kept = np.flatnonzero(self._slot_words[slot] == word)
         # A counter that could not be read has any 64 bits.
         kept = kept[(self._lengths[at[kept]] == 8) & (self._lengths[at[kept] + 1] <= _MOST_DIGITS)]
-        lane, time = self._lane(firsts + 2)[line[kept]], self._time(firsts + 5)[line[kept]]
         return {
-            "lane": lane,
-            "time": time,
+            "lane": lane[line[kept]],
+            "time": time[line[kept]],
             "type": self._slot_types[slot[kept]],
             "value": self._numbers(at[kept] + 1),
         }
 
-    def _communicator(self, first: int, fields: int) -> tuple[int, int, list[int]]:
+    def _communicator(self, first: int, fields: int) -> tuple[int, int, Array]:
+        """Without tasks that its program lacks. Extrae has written -1, and those of another program."""
         at = np.arange(first + 1, first + fields)
         numbers = self._numbers(at)
         program, tasks = int(numbers[0]) - 1, numbers[3:] - 1
-        is_sound = 0 <= program < len(self._tasks) and ((tasks >= 0) & (tasks < self._tasks[program])).all()
-        self._check(at[:1], np.array([is_sound]), "names a task that the header lacks")
-        return program, int(numbers[1]), (self._first_rank[program] + tasks).tolist()
+        self._check(
+            at[:1], np.array([0 <= program < len(self._tasks)]), "names a program that the header lacks"
+        )
+        return (
+            program,
+            int(numbers[1]),
+            self._first_rank[program] + tasks[(tasks >= 0) & (tasks < self._tasks[program])],
+        )
 
     def _numbers(self, at: Array) -> Array:
         words = self._words.take(pa.array(at))
@@ -151,12 +187,10 @@ class Parser:
         )
         return np.asarray(self._first_lane[rank] + thread)
 
-    def _check(self, at: Array, sound: Array, fault: str) -> None:
+    def _check(self, at: Array, sound: Array, fault: str, remedy: str = _DAMAGED) -> None:
         if not sound.all():
-            self._refuse(at[np.argmin(sound)], fault)
+            self._refuse(at[np.argmin(sound)], fault, remedy)
 
-    def _refuse(self, word: int, fault: str) -> NoReturn:
+    def _refuse(self, word: int, fault: str, remedy: str = _DAMAGED) -> NoReturn:
         line = self._number + int(np.searchsorted(self._firsts, word, "right")) - 1
-        raise InputError(
-            f"{self._path}, line {line:,}: it {fault}. The file is cut or damaged; copy or merge it again."
-        )
+        raise InputError(f"{self._path}, line {line:,}: it {fault}. {remedy}")

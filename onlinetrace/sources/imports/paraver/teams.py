@@ -8,7 +8,6 @@ from onlinetrace.arrays import Array, Columns, rows_at, run_starts, sum_by_key, 
 from onlinetrace.model import extrae
 from onlinetrace.model.source import SPANS
 from onlinetrace.model.spans import PARALLEL_REGION, SPAN, Teams
-from onlinetrace.sources.imports.assembly import Assembly
 from onlinetrace.sources.imports.paraver.calls import function_name
 from onlinetrace.sources.recording import Beside
 
@@ -25,9 +24,9 @@ def _region_name(label: str) -> str:
 class TeamCounter:
     """Of one rank. Paraver shows no barriers, so imbalance is that of each whole region."""
 
-    def __init__(self, rank: int, assembly: Assembly, functions: dict[int, str]) -> None:
-        self._rank, self._first = rank, int(assembly.first_lane[rank])
-        self._size, self._functions = int((assembly.rank == rank).sum()), functions
+    def __init__(self, rank: int, first_lane: int, size: int, functions: dict[int, str]) -> None:
+        self._rank, self._first = rank, first_lane
+        self._size, self._functions = size, functions
         self._regions, self._texts = np.zeros(0, PARALLEL_REGION), {text_key("compute"): "compute"}
         self._beside = 0
         # The stretch that goes on, serial or parallel: its start, whether it is parallel, and its function.
