@@ -28,8 +28,18 @@ static char *as_pattern(char *path) {
     return path;
 }
 
+/* A path that is too long for a label loses its middle, since its end tells it from its neighbours. */
+static void shorten(char *path) {
+    size_t length = strlen(path), kept = (LONGEST_LABEL - strlen("...")) / 2;
+    if (length <= LONGEST_LABEL) return;
+    memcpy(path + kept, "...", strlen("..."));
+    memmove(path + kept + strlen("..."), path + length - kept, kept + 1);
+}
+
 COLD struct open_file open_file(char *path, bool writable) {
+    if (!path) return (struct open_file){0, UNWRITTEN};
     if (!is_file(path)) return (struct open_file){.state = NO_FILE};
+    shorten(path);
     struct label *label = is_python_module(path)
                               ? find_label(LABELLED_IO, "(Python modules)", "", 0)
                               : try_label(LABELLED_IO, path, "", 0, writable ? ROOM_FOR_WRITTEN : ROOM_FOR_READ);

@@ -1,6 +1,10 @@
 #include "labels.h"
 
-enum { INDEX_BITS = 10, LONGEST_NAME = 1024 };
+#include <signal.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum { INDEX_BITS = 10 };
 _Static_assert(MAX_LABELS < 1 << INDEX_BITS, "an index must have a free slot");
 
 static struct index {
@@ -13,9 +17,6 @@ static struct index {
 
 static bool adding;
 
-/* A signal handler that interrupts us leaves the tables alone. */
-static PER_THREAD volatile bool busy;
-
 static struct slot *slot_for(struct index *index, uint64_t hash) {
     unsigned at = slot_of(hash, INDEX_BITS);
     while (OBSERVE(index->slots[at].label) && index->slots[at].hash != hash) at = (at + 1) % LENGTH(index->slots);
@@ -23,7 +24,7 @@ static struct slot *slot_for(struct index *index, uint64_t hash) {
 }
 
 static uint16_t add_text(struct labels *labels, struct index *index, const char *text) {
-    size_t length = strnlen(text, LONGEST_NAME), at = 0;
+    size_t length = strnlen(text, LONGEST_LABEL), at = 0;
     for (; at <= index->text_used; at += strlen(labels->text + at) + 1)
         if (!strcmp(labels->text + at, text)) return at;
     memcpy(labels->text + at, text, length);
@@ -31,14 +32,21 @@ static uint16_t add_text(struct labels *labels, struct index *index, const char 
     return at;
 }
 
+static bool has_room(int kind, double most) {
+    return OBSERVE(header->labels[kind].count) < most * MAX_LABELS &&
+           OBSERVE(indexes[kind].text_used) + 2 * (LONGEST_LABEL + 2) < most * LABEL_TEXT_BYTES;
+}
+
+/* Signals wait while we hold the lock. A handler could ask for it again, or jump out and leave it taken. */
 static COLD struct label *add_label(int kind, uint64_t hash, const char *name, const char *file, int line, double most) {
     struct labels *labels = &header->labels[kind];
     struct index *index = &indexes[kind];
     KEEP_ERRNO;
+    uint64_t all_signals = -1, blocked_before;
+    syscall(SYS_rt_sigprocmask, SIG_SETMASK, &all_signals, &blocked_before, sizeof all_signals);
     lock(&adding);
     struct slot *slot = slot_for(index, hash);
-    if (!slot->label && labels->count < most * MAX_LABELS &&
-        index->text_used + 2 * (LONGEST_NAME + 2) < most * LABEL_TEXT_BYTES) {
+    if (!slot->label && has_room(kind, most)) {
         struct label *label = &labels->entries[labels->count];
         label->name = add_text(labels, index, name);
         label->file = add_text(labels, index, file);
@@ -49,6 +57,7 @@ static COLD struct label *add_label(int kind, uint64_t hash, const char *name, c
     }
     struct label *label = slot->label;
     unlock(&adding);
+    syscall(SYS_rt_sigprocmask, SIG_SETMASK, &blocked_before, NULL, sizeof blocked_before);
     return label;
 }
 
@@ -56,14 +65,12 @@ struct label *try_label(int kind, const char *name, const char *file, int line, 
     uint64_t hash = mix_text(mix(mix_text(0, name), line), file);
     struct slot *slot = slot_for(&indexes[kind], hash);
     if (likely(OBSERVE(slot->label) && slot->hash == hash)) return slot->label;
-    if (busy) return NULL;
-    busy = true;
-    struct label *label = add_label(kind, hash, name, file, line, most);
-    busy = false;
-    return label;
+    return has_room(kind, most) ? add_label(kind, hash, name, file, line, most) : NULL;
 }
 
 void add_range(int kind, const struct label *label, struct range range) {
+    /* A signal handler that interrupts us leaves the rings alone. */
+    static PER_THREAD volatile bool busy;
     if (unlikely(busy)) return;
     busy = true;
     __atomic_signal_fence(__ATOMIC_SEQ_CST);

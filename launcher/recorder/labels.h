@@ -3,6 +3,8 @@
 
 #include "memory.h"
 
+enum { LONGEST_LABEL = 1024 }; /* bytes; the rest is cut off */
+
 /* Adds it if it is new and its table is no fuller than `most`, a share. NULL otherwise. */
 struct label *try_label(int kind, const char *name, const char *file, int line, double most);
 

@@ -1,5 +1,8 @@
 /* MPI-IO. */
-#include <stdio.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "behaviours.h"
@@ -18,13 +21,27 @@ static struct mpi_file *find_file(word handle) {
     return NULL;
 }
 
+/* ROMIO takes what precedes a colon, as in "ufs:out", for a kind of file system. Open MPI's own I/O does not, and
+   newer ROMIOs do only for the kinds that they know. So the name is whole if there is such a file. */
+static const char *without_prefix(const char *name) {
+    KEEP_ERRNO;
+    const char *end = name ? strpbrk(name, ":/") : NULL;
+    return end && *end == ':' && syscall(SYS_faccessat, AT_FDCWD, name, F_OK) ? end + 1 : name;
+}
+
 static struct open_file named(const char *name) {
     KEEP_ERRNO;
-    char path[1024] = "";
-    if (*name != '/' && !getcwd(path, sizeof path)) *path = '\0';
-    size_t length = strlen(path);
-    snprintf(path + length, sizeof path - length, "%s%s", *name == '/' ? "" : "/", name);
-    return open_file(path, true);
+    size_t size = PATH_MAX + strlen(name) + 1;
+    char *path = private_memory(size);
+    bool is_known = path && (*name == '/' || syscall(SYS_getcwd, path, PATH_MAX) > 0);
+    if (is_known) {
+        while (!strncmp(name, "./", 2)) name += 1 + strspn(name + 1, "/");
+        if (strlen(path) > 1) strcat(path, "/");
+        strcat(path, name);
+    }
+    struct open_file file = open_file(is_known ? path : NULL, true);
+    if (path) munmap(path, size);
+    return file;
 }
 
 static void count(struct call *call, struct open_file *file, int access, int64_t bytes) {
@@ -58,10 +75,12 @@ int on_read(struct call *call, word handle, word *status) {
 }
 
 int on_path(struct call *call, word path, word opened) {
+    /* A file is there before it is deleted, and after it is opened. */
+    const char *deleted = opened ? NULL : without_prefix((const char *)path);
     int result = run(call, NO_ENVELOPE);
     if (result) return leave(call, result);
     report(call, OP_IO, NO_ENVELOPE, 0, IN);
-    struct open_file file = named((const char *)path);
+    struct open_file file = named(deleted ?: without_prefix((const char *)path));
     count(call, &file, opened ? ACCESS_OPEN : ACCESS_OTHER, 0);
     hold();
     struct mpi_file *free = opened ? find_file(0) : NULL;

@@ -1,12 +1,10 @@
 #include "posix.h"
 
-#include <fcntl.h>
 #include <stdio.h>
-#include <unistd.h>
 
 #include "clock.h"
-#include "files.h"
 #include "objects.h"
+#include "open_files.h"
 #include "writer.h"
 
 /* Every argument is an integer or a pointer. Surplus ones are harmless, also to a variadic function. */
@@ -14,11 +12,13 @@
 #define UNUSED (void)a, (void)b, (void)c, (void)d, (void)e, (void)f
 typedef long function(word, word, word, word, word, word);
 
+/* glibc 2.28 has all of these. Wrapping a newer one would offer a program what its C library lacks. */
 #define WRAPPED(X)                                                                                              \
     X(read, reads) X(pread, reads) X(pread64, reads) X(readv, reads) X(preadv, reads) X(preadv64, reads)        \
     X(preadv2, reads) X(preadv64v2, reads) X(__read_chk, reads) X(__pread_chk, reads) X(__pread64_chk, reads)   \
     X(write, writes) X(pwrite, writes) X(pwrite64, writes) X(writev, writes) X(pwritev, writes)                 \
     X(pwritev64, writes) X(pwritev2, writes) X(pwritev64v2, writes)                                             \
+    X(copy_file_range, copies) X(splice, copies) X(sendfile, sends) X(sendfile64, sends)                        \
     X(fsync, syncs) X(fdatasync, syncs) X(sync_file_range, syncs)                                               \
     X(ftruncate, resizes) X(ftruncate64, resizes) X(fallocate, resizes) X(fallocate64, resizes)                 \
     X(posix_fallocate, resizes) X(posix_fallocate64, resizes)                                                   \
@@ -27,42 +27,17 @@ typedef long function(word, word, word, word, word, word);
     X(fopen, opens_stream) X(fopen64, opens_stream) X(freopen, opens_stream) X(freopen64, opens_stream)         \
     X(close, closes) X(dup2, replaces) X(dup3, replaces)
 
-/* By descriptor. One beyond these is not followed. */
-static struct open_file open_files[1 << 18];
+HOT bool is_counting(void) { return recording && !paused && !inside_mpi(); }
 
-/* The kernel is asked for the name only. Asking a file system for more can flush or lock a file. */
-static COLD void look_at(int descriptor) {
-    KEEP_ERRNO;
-    char link[32] = "/proc/self/fd/", path[1024], *digit = link + strlen(link);
-    for (int rest = descriptor; rest >= 10; rest /= 10) digit++;
-    for (int rest = descriptor; *digit != '/'; rest /= 10) *digit-- = '0' + rest % 10;
-    ssize_t length = readlink(link, path, sizeof path - 1);
-    if (length < 0) return;
-    path[length] = '\0';
-    int flags = fcntl(descriptor, F_GETFL);
-    /* closedir closes a folder unseen, and its number may then go to a pipe. */
-    open_files[descriptor] = flags & O_DIRECTORY && (flags & O_TMPFILE) != O_TMPFILE ? (struct open_file){.state = NO_FILE}
-                                                                                     : open_file(path, (flags & O_ACCMODE) != O_RDONLY);
-}
-
-/* NULL if its use is not to be counted now. */
-HOT struct open_file *file_at(int descriptor) {
-    if (!recording || paused || inside_mpi() || (unsigned)descriptor >= LENGTH(open_files)) return NULL;
-    struct open_file *file = &open_files[descriptor];
-    if (unlikely(file->state == UNSEEN)) look_at(descriptor);
-    return file->state > NO_FILE ? file : NULL;
-}
-
-HOT void forget(int descriptor) {
-    if (recording && (unsigned)descriptor < LENGTH(open_files)) open_files[descriptor].state = UNSEEN;
-}
-
+/* The real function may never return, if its thread is cancelled or jumps out of a signal handler.
+   So here and below, nothing is held or half done while it runs. */
 HOT long use(function *real, int descriptor, int access, WORDS) {
-    struct open_file *file = file_at(descriptor);
-    if (!file) return real(a, b, c, d, e, f);
+    if (!is_counting()) return real(a, b, c, d, e, f);
     int64_t start = ticks();
     long result = real(a, b, c, d, e, f);
-    count_access(file, access, start, ticks(), access <= ACCESS_WRITE && result > 0 ? result : 0);
+    int64_t end = ticks();
+    struct open_file *file = is_counting() ? file_at(descriptor, end) : NULL;
+    if (file) count_access(file, access, start, end, access <= ACCESS_WRITE && result > 0 ? result : 0);
     return result;
 }
 
@@ -71,14 +46,33 @@ HOT long writes(function *real, WORDS) { return use(real, a, ACCESS_WRITE, a, b,
 HOT long syncs(function *real, WORDS) { return use(real, a, ACCESS_SYNC, a, b, c, d, e, f); }
 HOT long resizes(function *real, WORDS) { return use(real, a, ACCESS_OTHER, a, b, c, d, e, f); }
 
+/* Two files share the time. With a pipe or a socket at one end it may all be waiting, so only the bytes count. */
+static long copy(function *real, int from, int to, WORDS) {
+    if (!is_counting()) return real(a, b, c, d, e, f);
+    int64_t start = ticks();
+    long result = real(a, b, c, d, e, f);
+    int64_t end = ticks(), bytes = result > 0 ? result : 0;
+    if (!is_counting()) return result;
+    struct open_file *source = file_at(from, end), *target = file_at(to, end);
+    if (!source || !target) start = end;
+    int64_t middle = start + (end - start) / 2;
+    if (source) count_access(source, ACCESS_READ, start, middle, bytes);
+    if (target) count_access(target, ACCESS_WRITE, middle, end, bytes);
+    return result;
+}
+
+HOT long copies(function *real, WORDS) { return copy(real, a, c, a, b, c, d, e, f); }
+HOT long sends(function *real, WORDS) { return copy(real, b, a, a, b, c, d, e, f); }
+
 static long open_with(function *real, bool is_stream, WORDS) {
     if (!recording) return real(a, b, c, d, e, f);
     int64_t start = ticks();
     long result = real(a, b, c, d, e, f);
     int64_t end = ticks();
     int descriptor = !is_stream ? (int)result : result ? ((FILE *)result)->_fileno : -1;
-    forget(descriptor);
-    struct open_file *file = file_at(descriptor);
+    if (descriptor < 0) return result;
+    doubt_descriptor(descriptor);
+    struct open_file *file = is_counting() ? opened_file_at(descriptor) : NULL;
     if (file) count_access(file, ACCESS_OPEN, start, end, 0);
     return result;
 }
@@ -86,11 +80,10 @@ static long open_with(function *real, bool is_stream, WORDS) {
 HOT long opens(function *real, WORDS) { return open_with(real, false, a, b, c, d, e, f); }
 HOT long opens_stream(function *real, WORDS) { return open_with(real, true, a, b, c, d, e, f); }
 
-/* Once it is closed, another thread may be given its number. So it is forgotten before. */
+/* Once it is closed, another thread may be given its number. So what is known of it is copied before. */
 static long close_with(function *real, int descriptor, word argument) {
-    bool seen = (unsigned)descriptor < LENGTH(open_files) && recording && open_files[descriptor].state > NO_FILE;
-    struct open_file *known = seen ? file_at(descriptor) : NULL, file = known ? *known : (struct open_file){0};
-    forget(descriptor);
+    struct open_file *known = is_counting() ? closing_file_at(descriptor) : NULL, file = known ? *known : (struct open_file){0};
+    doubt_descriptor(descriptor);
     int64_t start = known ? ticks() : 0;
     long result = real(argument, 0, 0, 0, 0, 0);
     if (known) count_access(&file, ACCESS_CLOSE, start, ticks(), 0);
@@ -101,7 +94,7 @@ static long close_with(function *real, int descriptor, word argument) {
 
 HOT long replaces(function *real, WORDS) {
     long result = real(a, b, c, d, e, f);
-    forget(b);
+    doubt_descriptor(b);
     return result;
 }
 

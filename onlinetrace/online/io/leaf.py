@@ -30,7 +30,7 @@ class IoLeaf:
         host.now()
         parts = [each.totals() for each in tables]
         rows, keys = join(parts), np.concatenate([each.keys for each in tables]).astype(np.int64)
-        used = rows["ticks"] > 0
+        used = rows["ticks"] + rows["bytes_read"] + rows["bytes_written"] > 0
         rows, keys, rank = rows[used], keys[used], np.repeat(list(host.ranks), list(map(len, parts)))[used]
         figures = {"time": rows["ticks"] * host.tick_length / 1e9} | {
             name: rows[name] for name in FIGURES[1:]
