@@ -55,6 +55,9 @@ def log_to(path: Path) -> logging.Handler:
     handler = logging.handlers.RotatingFileHandler(
         path, maxBytes=LOG_BYTES, backupCount=1, encoding="utf-8", errors="backslashreplace", delay=True
     )
+    handler.baseFilename = str(
+        path.absolute()
+    )  # it would drop a "..", and with it the job's claim on its folder
     handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
     logging.raiseExceptions = False  # a full disk or a deleted folder is not worth a traceback
     logging.captureWarnings(True)

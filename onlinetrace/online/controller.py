@@ -18,9 +18,8 @@ from onlinetrace.online.publisher import Publisher
 from onlinetrace.online.rank_table import RankTable
 from onlinetrace.online.sites import Sites
 from onlinetrace.online.transport import Transport, Tree
-from onlinetrace.report import summary
 from onlinetrace.store import layout
-from onlinetrace.store.create import create, wanted_path
+from onlinetrace.store.create import claim, create, wanted_path
 from onlinetrace.structure import interval
 from onlinetrace.tree import clock as clocks
 
@@ -42,11 +41,12 @@ def serve(job: Job, tree: Tree, on_folder: Callable[[Path], None]) -> None:
     try:
         wanted = wanted_path(job, datetime.now())
         on_folder(path := create(wanted))
-        notify.log_to(path / layout.LOG)
-        if path != wanted:
-            notify.say(f"{wanted} is taken, so this run is written to {path}")
-        controller.start(path)
-        controller.finish()
+        with claim(path) as claimed:
+            notify.log_to(claimed / layout.LOG)
+            if path != wanted:
+                notify.say(f"{wanted} is taken, so this run is written to {path}")
+            controller.start(claimed)
+            controller.finish()
     except OSError as error:
         notify.say(f"cannot write in {job.parent}: {error.strerror}. The job goes on untraced.")
     finally:
@@ -93,7 +93,7 @@ class Controller:
         self.publisher = Publisher(run, self._boundary)
         self._born = self._answered = self._clock()
         with self._boundary("writing the configuration"):
-            used = job.config.model_copy(update={"output": path})
+            used = job.config.model_copy(update={"output": layout.without_claim(path)})
             layout.replace_file(path / layout.CONFIG, config_file.dump(used).encode())
         self._refresh()
 
@@ -132,7 +132,7 @@ class Controller:
         self._close_window(ranks.end + _CLOCK_SLACK if finished and ranks.end else self._clock())
         self._publish("finished" if finished else "interrupted", hurry=not finished)
         with self._boundary("summing up"):
-            notify.say("\n".join(summary.closing_lines(self.publisher.folder.report, self.run.path)))
+            notify.say("\n".join(self.publisher.closing_lines()))
 
     def _refresh(self) -> None:
         with self._overhead.meter("status"):

@@ -12,6 +12,7 @@ from onlinetrace.online.error_boundary import ErrorBoundary
 from onlinetrace.online.feature import RunState
 from onlinetrace.online.regions.root import Regions
 from onlinetrace.online.windows.root import Windows
+from onlinetrace.report import summary
 from onlinetrace.report.page import Page
 from onlinetrace.sharing.documents import Documents
 from onlinetrace.sharing.small_folder import SmallFolder
@@ -25,7 +26,9 @@ _NOT_OF_AN_IMPORT = ("started", "user", "account", "folder")
 
 class Publisher:
     def __init__(self, run: RunState, boundary: ErrorBoundary) -> None:
-        self.folder = RunFolder(run.path)
+        self.folder = RunFolder(
+            layout.without_claim(run.path)
+        )  # to read and to name; writes go to `run.path`
         self.explains = True  # works out the answers and the page
         self.source: Json | None = None  # of an import, which has only its last report
         self._run, self._boundary = run, boundary
@@ -57,7 +60,7 @@ class Publisher:
     def write_sites(self) -> None:
         sites = self.folder.sites = self._run.sites.entries
         if len(sites) != self._sites_written and not self._small:
-            layout.replace_json(self.folder.path / layout.SITES, sites)
+            layout.replace_json(self._run.path / layout.SITES, sites)
             self._sites_written = len(sites)
 
     def publish(self, state: State, longest_gap: float, hurry: bool = False) -> None:
@@ -83,7 +86,7 @@ class Publisher:
         with self._boundary("writing the snapshots"):
             self._detail = _bounded(report)
             if not self._small:
-                layout.replace_json(folder.path / layout.DETAIL, self._detail)
+                layout.replace_json(run.path / layout.DETAIL, self._detail)
         behind, put_off = False, []
         with self._boundary("listing what is put off"):
             put_off = report.fields["overhead"]["skipped"]
@@ -102,6 +105,14 @@ class Publisher:
         if self.explains and not self._small:
             with self._boundary("writing the page"):
                 self._page.write(folder, new_timelines=run.overhead.affords("report"))
+
+    def closing_lines(self) -> list[str]:
+        if os.path.isdir(self._run.path):
+            return summary.closing_lines(self.folder.report, self.folder.path)
+        return [
+            summary.state_line(self.folder.report),
+            f"this job has no report, since its run folder {self.folder.path} was removed or moved while it ran",
+        ]
 
     def _answer(self, report: Report, ended: bool, thorough: bool) -> None:
         self._list_warnings(report)
@@ -125,7 +136,7 @@ class Publisher:
             if self._small:
                 self._small.write(Documents(self.folder.report, self._detail, self.folder.sites))
             else:
-                layout.replace_json(self.folder.path / layout.REPORT, self.folder.report)
+                layout.replace_json(self._run.path / layout.REPORT, self.folder.report)
 
     def _heading(self, state: State, longest_gap: float) -> Report:
         run, report = self._run, Report()

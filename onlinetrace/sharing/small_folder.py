@@ -48,7 +48,8 @@ class SmallFolder:
             f"{layout.LOG}.1": _LOG_BYTES,
         }
         others = sum(max(size, self._size(name)) for name, size in least.items())
-        return self._budget - self._trace_budget - layout.FOLDER_BYTES - others
+        folders = 1 if layout.without_claim(self._path) == self._path else 2
+        return self._budget - self._trace_budget - folders * layout.FOLDER_BYTES - others
 
     def _size(self, name: str) -> int:
         with contextlib.suppress(OSError):

@@ -1,6 +1,9 @@
-"""Makes a run folder, never over another."""
+"""Makes a run folder, never over another, and keeps its job out of any folder that later has its name."""
 
 import re
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from itertools import count
 from pathlib import Path
@@ -20,7 +23,7 @@ def wanted_path(job: Job, started: datetime) -> Path:
 
 
 def create(wanted: Path) -> Path:
-    """An empty folder may be used. Making trace/ is the claim, which only one of two jobs can win."""
+    """An empty folder may be used. Of two jobs that want it, only one can make trace/."""
     for attempt in count(1):
         path = wanted.with_name(f"{wanted.name}-{attempt}") if attempt > 1 else wanted
         try:
@@ -31,3 +34,19 @@ def create(wanted: Path) -> Path:
         except FileExistsError:
             continue
     return path
+
+
+@contextmanager
+def claim(run: Path) -> Iterator[Path]:
+    """A path to `run` for all of this job's writers, on every host: into a folder of its own, and out again.
+
+    Once `run` has been removed, moved or emptied, that path leads nowhere, even if another job has taken the name.
+    The kernel follows it anew in each write, so there is no moment between a check and its use.
+    """
+    own = run / f"{layout.CLAIM}{secrets.token_hex(8)}"
+    own.mkdir()
+    try:
+        yield own / ".."
+    finally:
+        with suppress(OSError):
+            own.rmdir()

@@ -19,6 +19,9 @@ JSON_FILES = (REPORT, MANIFEST, SITES, DETAIL)
 # `onlinetrace capture` creates this file, and the front-end removes it once it has answered.
 CAPTURE_REQUEST = "capture-request"
 
+# The start of the name of an empty folder, which is there while a job writes. See `create.claim`.
+CLAIM = "writer-"
+
 # What `du` counts for a folder on common file systems. The budget pays for it.
 FOLDER_BYTES = 4096
 
@@ -41,6 +44,11 @@ def live_files(page: Path) -> tuple[Path, Path]:
 
 def has_report(run: Path) -> bool:
     return os.path.exists(run / REPORT) or os.path.exists(run / compressed(REPORT))
+
+
+def without_claim(run: Path) -> Path:
+    """The run folder as the user knows it."""
+    return run.parent.parent if run.name == ".." and run.parent.name.startswith(CLAIM) else run
 
 
 def region_folder(run: Path, region: int) -> Path:
