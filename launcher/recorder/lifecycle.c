@@ -17,6 +17,7 @@
 #include "sampler.h"
 #include "settings.h"
 #include "sites.h"
+#include "tools.h"
 #include "torch_symbols.h"
 
 enum { EXIT_SECONDS = 10, ABORT_SECONDS = 3 };

@@ -1,6 +1,5 @@
 /* NVTX ranges, as marks. NVTX loads a tool and offers it tables of functions to fill; the numbers and the
    layout here are those of its stable ABI. */
-#include <stdlib.h>
 #include <wchar.h>
 
 #include "labels.h"
@@ -17,59 +16,75 @@ struct attributes {
     const void *message;
 };
 
-static void begin_wide(word scope, const wchar_t *name) {
-    char text[256];
-    to_utf8(name, sizeof *name, name ? wcslen(name) : 0, text, sizeof text);
-    begin_mark(scope, text);
+enum { WIDE_NAME_BYTES = 256 };
+
+static const char *narrow(const wchar_t *name, char room[WIDE_NAME_BYTES]) {
+    to_utf8(name, sizeof *name, name ? wcslen(name) : 0, room, WIDE_NAME_BYTES);
+    return room;
 }
 
-static void begin_described(word scope, const struct attributes *range) {
+static const char *name_of(const struct attributes *range, char room[WIDE_NAME_BYTES]) {
     int type = range ? range->message_type : 0;
-    if (type == WIDE) begin_wide(scope, range->message);
-    else begin_mark(scope, type == ASCII || type == REGISTERED ? range->message : NULL);
+    return type == WIDE ? narrow(range->message, room) : type == ASCII || type == REGISTERED ? range->message : NULL;
 }
 
-/* A range that may overlap others is a scope of its own. */
-static word new_scope(void) {
-    static word last = PYTHON_SCOPE;
-    return ADD(last, 1) + 1;
-}
+/* Room for a name, until the end of the function. */
+#define ROOM (char[WIDE_NAME_BYTES]){0}
 
-#define STARTED(begin, name) ({ word scope = new_scope(); begin(scope, name); scope; })
-static word start_described(const struct attributes *range) { return STARTED(begin_described, range); }
-static word start_ascii(const char *name) { return STARTED(begin_mark, name); }
-static word start_wide(const wchar_t *name) { return STARTED(begin_wide, name); }
-static word start_in(word domain, const struct attributes *range) { return (void)domain, start_described(range); }
-static void end_in(word domain, word range) { (void)domain, end_mark(range); }
+static uint64_t start_described(const struct attributes *range) { return begin_loose_mark(name_of(range, ROOM)); }
+static uint64_t start_wide(const wchar_t *name) { return begin_loose_mark(narrow(name, ROOM)); }
+static uint64_t start_in(word domain, const struct attributes *range) { return (void)domain, start_described(range); }
+static void end_in(word domain, uint64_t range) { (void)domain, end_loose_mark(range); }
 
-static int push_in(word domain, const struct attributes *range) { return begin_described(domain, range), NO_DEPTH_KEPT; }
+static int push_in(word domain, const struct attributes *range) { return begin_mark(domain, name_of(range, ROOM)), NO_DEPTH_KEPT; }
 static int push_described(const struct attributes *range) { return push_in(NVTX_SCOPE, range); }
 static int push_ascii(const char *name) { return begin_mark(NVTX_SCOPE, name), NO_DEPTH_KEPT; }
-static int push_wide(const wchar_t *name) { return begin_wide(NVTX_SCOPE, name), NO_DEPTH_KEPT; }
+static int push_wide(const wchar_t *name) { return push_ascii(narrow(name, ROOM)); }
 static int pop_in(word domain) { return end_mark(domain), NO_DEPTH_KEPT; }
 static int pop(void) { return pop_in(NVTX_SCOPE); }
 
-/* A registered string lasts as long as the process. */
-static char *register_ascii(word domain, const char *text) { return (void)domain, text ? strdup(text) : NULL; }
-
-static char *register_wide(word domain, const wchar_t *wide) {
-    char text[256];
-    to_utf8(wide, sizeof *wide, wide ? wcslen(wide) : 0, text, sizeof text);
-    return register_ascii(domain, text);
+/* NULL if there is no room left. */
+static const char *lasting_copy(const char *text) {
+    static char copies[1 << 19];
+    static size_t used;
+    size_t length = strnlen(text, LONGEST_LABEL), at = ADD(used, length + 1);
+    return at + length < sizeof copies ? memcpy(copies + at, text, length) : NULL;
 }
 
-static word create_domain(const char *name) { return mix_text(0, name ?: ""); }
+/* NVTX never gives a registered string up, and a program may register one at each use. So each text is kept once. */
+static const char *register_ascii(word domain, const char *text) {
+    enum { INDEX_BITS = 14, MOST_PROBES = 64 };
+    static const char *index[1 << INDEX_BITS];
+    (void)domain;
+    if (!text) return NULL;
+    const char *copy = NULL;
+    for (unsigned first = slot_of(mix_text(0, text), INDEX_BITS), probe = 0; probe < MOST_PROBES; probe++) {
+        const char **slot = &index[(first + probe) % LENGTH(index)], *kept = OBSERVE(*slot);
+        if (!kept && !(copy = copy ?: lasting_copy(text))) break;
+        if (!kept && __atomic_compare_exchange_n(slot, &kept, copy, false, __ATOMIC_RELEASE, __ATOMIC_ACQUIRE)) return copy;
+        if (!strncmp(kept, text, LONGEST_LABEL)) return kept;
+    }
+    note(NOTE_MARKS_FULL);
+    return "(other marks)";
+}
+
+static const char *register_wide(word domain, const wchar_t *text) { return register_ascii(domain, narrow(text, ROOM)); }
+
+/* The first `mix` keeps a domain without a name apart from the default one. */
+static word create_ascii(const char *name) { return mix_text(mix(0, 0), name ?: ""); }
+static word create_wide(const wchar_t *name) { return create_ascii(narrow(name, ROOM)); }
 
 static const struct callback {
     int module;
     unsigned number;
     void *function;
 } callbacks[] = {
-    {CORE_MODULE, 4, start_described},    {CORE_MODULE, 5, start_ascii},       {CORE_MODULE, 6, start_wide},
-    {CORE_MODULE, 7, end_mark},           {CORE_MODULE, 8, push_described},    {CORE_MODULE, 9, push_ascii},
+    {CORE_MODULE, 4, start_described},    {CORE_MODULE, 5, begin_loose_mark},  {CORE_MODULE, 6, start_wide},
+    {CORE_MODULE, 7, end_loose_mark},     {CORE_MODULE, 8, push_described},    {CORE_MODULE, 9, push_ascii},
     {CORE_MODULE, 10, push_wide},         {CORE_MODULE, 11, pop},              {DOMAINS_MODULE, 2, start_in},
     {DOMAINS_MODULE, 3, end_in},          {DOMAINS_MODULE, 4, push_in},        {DOMAINS_MODULE, 5, pop_in},
-    {DOMAINS_MODULE, 10, register_ascii}, {DOMAINS_MODULE, 11, register_wide}, {DOMAINS_MODULE, 12, create_domain},
+    {DOMAINS_MODULE, 10, register_ascii}, {DOMAINS_MODULE, 11, register_wide}, {DOMAINS_MODULE, 12, create_ascii},
+    {DOMAINS_MODULE, 13, create_wide},
 };
 
 EXPORT int InitializeInjectionNvtx2(const void *(*exported)(uint32_t)) {

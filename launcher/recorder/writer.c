@@ -104,7 +104,7 @@ COLD struct writer *claim_writer(bool hidden) {
     writer->mask = writer->shared->events.capacity - 1;
     writer->slot = &writer->events[writer->head & writer->mask];
     writer->ring_end = writer->events + writer->mask + 1;
-    writer->last_site = writer->route_key = writer->mark_count = 0;
+    writer->last_site = writer->route_key = writer->mark_count = writer->call_ticks = 0;
     return writer;
 }
 

@@ -98,13 +98,20 @@ def _name(kind: str, *words: str) -> str:
 
 
 def _levels(rows: Columns) -> Array:
-    """How many of its rank's marks are open as each begins."""
-    count = len(rows["start"])
-    times, steps = (
-        np.append(rows["start"], np.maximum(rows["end"], rows["start"] + 1)),
-        np.repeat([1, -1], count),
-    )
-    order = np.lexsort((-np.tile(rows["end"], 2), steps, times, np.tile(rows["rank"], 2)))
-    open_after = np.empty(2 * count, int)
-    open_after[order] = np.cumsum(steps[order])
-    return open_after[:count] - 1
+    """A mark takes the level that was freed last, or else a new one. Among marks that nest, that is its depth."""
+    count, mark = len(rows["start"]), np.arange(len(rows["start"]))
+    times = np.append(rows["start"], np.maximum(rows["end"], rows["start"] + 1))
+    steps = np.repeat([1, -1], count)
+    # At one moment, ends come first. Inner marks end before outer ones, and begin after them.
+    ties = np.append(mark, -mark), -np.roll(times, count)
+    order = np.lexsort((*ties, steps, times, np.tile(rows["rank"], 2)))
+    begins, open_after = steps[order] > 0, np.cumsum(steps[order])
+    depth, stretch = open_after - begins, np.cumsum(begins & (open_after == 1))
+    # At each depth of a stretch of marks, begins and ends alternate. A begin follows the end that freed its level.
+    by_depth = np.lexsort((depth, stretch))
+    follows = begins[by_depth] & ~run_starts(stretch[by_depth], depth[by_depth])
+    events, first_holder = order[by_depth], mark.copy()
+    first_holder[events[follows]] = np.roll(events, 1)[follows] - count
+    for _ in range(count.bit_length()):
+        first_holder = first_holder[first_holder]
+    return np.asarray(depth[np.argsort(order)][first_holder])

@@ -3,13 +3,12 @@
 import re
 import sys
 from collections import Counter
-from importlib.metadata import files
 
 import otf2
 import pytest
 
 import onlinetrace
-from tests.code.sources import PROGRAMS
+from tests.code.sources import PROGRAMS, nvtx_flag
 from tests.support import jobs
 from tests.support.exports import read_perfetto
 from tests.support.running import trace
@@ -23,10 +22,7 @@ SHOWN = HOSTILE.replace("\x1b", "\\x1b").replace("\n", "\\n")
 
 @pytest.fixture(scope="module")
 def program(tmp_path_factory):
-    header = next(file.locate() for file in files("nvidia-nvtx-cu12") if file.match("nvtx3/nvToolsExt.h"))
-    return jobs.build(
-        PROGRAMS / "marks.c", tmp_path_factory.mktemp("marks"), f"-I{header.parents[1]}", "-ldl"
-    )
+    return jobs.build(PROGRAMS / "marks.c", tmp_path_factory.mktemp("marks"), nvtx_flag(), "-ldl")
 
 
 @pytest.fixture(scope="module")

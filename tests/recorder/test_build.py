@@ -78,9 +78,13 @@ def test_the_recorder_exports_only_wrappers_and_needs_only_the_c_library():
     tools |= {"ompt_start_tool"}
     tools |= {"clGetLayerInfo", "clInitLayer", "InitializeInjection", "ncclProfiler_v4", "ncclProfiler_v5"}
     tools |= {name for name in exported if re.match("_ZN(4c10d|5torch|2at)", name)}
+    tools |= {"kokkosp_request_tool_settings"}
     io = {name for name in exported if hasattr(ctypes.CDLL("libc.so.6"), name)}
     assert exported == wrappers | own | tools | io
-    assert all(re.search("read|write|open|creat|close|sync|truncate|allocate|dup", name) for name in io)
+    assert all(
+        re.search("read|write|open|creat|close|sync|truncate|allocate|dup|copy|splice|send", name)
+        for name in io
+    )
     assert "MPI_Get_version" not in exported, "mpi4py would take the recorder for an MPI"
     assert "memfd_create" not in jobs.run(["nm", "-D", recorder_path()]).stdout, "glibc has it only from 2.27"
     needed = re.findall(r"NEEDED +(\S+)", jobs.run(["objdump", "-p", recorder_path()]).stdout)

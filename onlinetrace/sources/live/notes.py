@@ -38,7 +38,8 @@ _MESSAGES = {
     Note.NO_PYTHON_SAMPLES: "Samples name the interpreter's functions and not Python's. Those need CPython 3.9 to "
     "3.14 with a GIL, and leave to start a thread and to use process_vm_readv.",
     Note.NO_STDIO: "I/O through stdio is not counted, as the C library is not a glibc that the recorder knows.",
-    Note.MARKS_FULL: "A rank has too many different marks. The further ones are counted together.",
+    Note.MARKS_FULL: "A rank has too many marks. Further names are counted together, and marks beyond those that "
+    "may be open at once are left out.",
     Note.UNKNOWN_TORCH: "This PyTorch has functions that the recorder does not know, so some of its collectives or "
     "phases are missing. It knows 2.13 and 2.14.",
     Note.NO_CUPTI: "CUDA's devices have no figures. CUPTI is taken by another tool such as PyTorch's profiler, "
