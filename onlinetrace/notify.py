@@ -55,9 +55,8 @@ def log_to(path: Path) -> logging.Handler:
     handler = logging.handlers.RotatingFileHandler(
         path, maxBytes=LOG_BYTES, backupCount=1, encoding="utf-8", errors="backslashreplace", delay=True
     )
-    handler.baseFilename = str(
-        path.absolute()
-    )  # it would drop a "..", and with it the job's claim on its folder
+    # The handler has dropped any "..", and with it the job's claim on its folder.
+    handler.baseFilename = str(path.absolute())
     handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
     logging.raiseExceptions = False  # a full disk or a deleted folder is not worth a traceback
     logging.captureWarnings(True)

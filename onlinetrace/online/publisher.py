@@ -26,9 +26,7 @@ _NOT_OF_AN_IMPORT = ("started", "user", "account", "folder")
 
 class Publisher:
     def __init__(self, run: RunState, boundary: ErrorBoundary) -> None:
-        self.folder = RunFolder(
-            layout.without_claim(run.path)
-        )  # to read and to name; writes go to `run.path`
+        self.folder = RunFolder(layout.without_claim(run.path))  # writes go to `run.path`
         self.explains = True  # works out the answers and the page
         self.source: Json | None = None  # of an import, which has only its last report
         self._run, self._boundary = run, boundary
