@@ -48,7 +48,7 @@ if(ONLINETRACE_SANITIZE)
   set(link_time_optimisation OFF)
 else()
   # It runs on the application's stacks, which may be small.
-  target_compile_options(onlinetrace PRIVATE -Wframe-larger-than=1200)
+  target_compile_options(onlinetrace PRIVATE -Wframe-larger-than=1024)
 endif()
 target_link_libraries(onlinetrace PRIVATE ${CMAKE_DL_LIBS})
 set_target_properties(onlinetrace PROPERTIES

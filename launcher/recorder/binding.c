@@ -21,12 +21,6 @@ static bool drop_weak_references(const struct object *object, void *unused) {
     return false;
 }
 
-/* The loader skips a symbol whose value is 0. */
-static void remove_symbol(const char *name) {
-    ElfW(Sym) *symbol = object_defines(&recorder, name);
-    if (symbol) poke(&recorder, (word *)&symbol->st_value, 0);
-}
-
 /* A library that is opened later may bring an MPI, so references must go on finding the wrappers. The loader lets
    them have a symbol whose version is the first and is hidden, and does not let dlsym. */
 enum { FOR_REFERENCES_ONLY = HIDDEN_VERSION | 2, MOST_SYMBOLS = 2 * CALLS + 512 };
@@ -61,8 +55,8 @@ static void bind_functions(void) {
     for (int call = 0; call < CALLS; call++) {
         const char *profiled_name = call_symbols[call], *name = profiled_name + 1;
         void *plain = next_symbol(name), *profiled = next_symbol(profiled_name);
-        if (!plain) remove_symbol(name);
-        if (!profiled) remove_symbol(profiled_name);
+        if (!plain) remove_symbol(&recorder, name);
+        if (!profiled) remove_symbol(&recorder, profiled_name);
         PUBLISH(real_functions[call][0], plain ?: profiled ?: (void *)lacking);
         PUBLISH(real_functions[call][1], profiled ?: plain ?: (void *)lacking);
     }

@@ -198,6 +198,12 @@ void poke_bytes(const struct object *object, void *place, const void *bytes, siz
     set_writable(object, place, count, false);
 }
 
+/* The loader skips a symbol whose value is 0. */
+void remove_symbol(const struct object *object, const char *name) {
+    ElfW(Sym) *symbol = object_defines(object, name);
+    if (symbol) poke(object, (word *)&symbol->st_value, 0);
+}
+
 static bool is_reference(const ElfW(Rela) *relocation) {
     uint32_t type = ELF64_R_TYPE(relocation->r_info);
 #ifdef __x86_64__

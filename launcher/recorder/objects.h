@@ -55,3 +55,6 @@ void rebind(const struct object *, word (*replace)(const char *name, bool weak, 
 /* Writes to the object's memory, even where it is read-only. */
 void poke(const struct object *, word *place, word value);
 void poke_bytes(const struct object *, void *place, const void *bytes, size_t count);
+
+/* Later references and dlsym no longer find this definition. */
+void remove_symbol(const struct object *, const char *name);

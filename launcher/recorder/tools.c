@@ -57,12 +57,9 @@ static bool pass_over_in(const struct object *object, void *unused) {
     return false;
 }
 
-/* Another tool's functions have our names, and ours would be found first. The loader skips a symbol whose value is 0. */
+/* Another tool's functions have our names, and ours would be found first. */
 static void withdraw(const char *const *names) {
-    for (; *names; names++) {
-        ElfW(Sym) *symbol = object_defines(&recorder, *names);
-        if (symbol) poke(&recorder, (word *)&symbol->st_value, 0);
-    }
+    for (; *names; names++) remove_symbol(&recorder, *names);
     each_object(pass_over_in, NULL);
 }
 

@@ -12,7 +12,7 @@ _WRITTEN = (*layout.JSON_FILES, layout.PAGE, layout.CONFIG, layout.LOG)
 def remove_run(run: Path) -> None:
     """The application may have put files of its own there, and those stay."""
     script, blocks = layout.live_files(run / layout.PAGE)
-    for folder in run / layout.TRACE, blocks:
+    for folder in run / layout.TRACE, blocks, *run.glob(layout.CLAIM + "[0-9a-f]" * 16):
         shutil.rmtree(folder, ignore_errors=True)
     for name in (script.name, *_WRITTEN, *map(layout.compressed, _WRITTEN), f"{layout.LOG}.1"):
         (run / name).unlink(missing_ok=True)
