@@ -1,4 +1,7 @@
-"""What commit 694f127 released. Add to these files, but never change or remove what they hold."""
+"""What commit 694f127 released, and in 00eda40/ what that commit did.
+
+Add to these files, but never change or remove what they hold.
+"""
 
 import json
 from pathlib import Path
