@@ -6,6 +6,7 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from onlinetrace.model.source import IO, MARKS, SAMPLES, SPANS
+from onlinetrace.sharing import arguments
 from onlinetrace.sharing.documents import Documents
 from onlinetrace.store.layout import Json
 
@@ -34,10 +35,12 @@ _QUOTING = {
     *("internal", "host_error", "write_failed", "analysis_failed", "capture_failed"),
     *("unreachable", "refused_peers", "signature"),
 }
+# Lists whose names a program makes up as it runs, perhaps from its arguments.
+_NAMED_BY_THE_PROGRAM = ("marks", "kernels", "names")
 _PATH = re.compile(r"(?<![\w%)>/])(?:~|\.\.?)?/[^\s/]\S*(?<![.,;:)])")
 _KERNELS_PATH = re.compile(r"/(?:proc/sys|sys)/\S*")
 _MPI_NAME = re.compile(r"[A-Za-z()® :]*(?:[0-9]+ Version ?: ?)?[0-9][0-9.]*")
-_SHORTEST_ARGUMENT = 4  # `-n` and `10` tell nothing, and are in every text
+_QUOTED_OF_KERNEL = 80  # characters of its name, in a sentence
 _SHORTEST_WITHIN = 6  # a name this long is no chance part of a longer word
 
 
@@ -72,8 +75,18 @@ class Redaction:
         short = {host.partition(".")[0]: new for host, new in self._hosts.items() if not host[:1].isdigit()}
         self._names = _Replacer(names | short | self._hosts)
         words = [*job["command"][1:], *(job.get("tags") or {}).values(), job.get("scheduler_id") or ""]
-        given = (part for word in words for part in (word, word.partition("=")[2], PurePosixPath(word).name))
-        self._arguments = _Replacer({part: _HIDDEN for part in given if len(part) >= _SHORTEST_ARGUMENT})
+        given = arguments.forms(words)
+        threads = [each["name"] for each in (report.get("other_threads") or {}).get("names") or ()]
+        ends = (end for thread in threads for end in arguments.cut_short(given, thread))
+        self._arguments = _Replacer(dict.fromkeys([*given, *ends], _HIDDEN))
+        # Our sentences keep a word such as `time`, unless they quote a thread or kernel that is named so.
+        quoted = [f"named {thread}" for thread in threads]
+        quoted += [kernel["name"][:_QUOTED_OF_KERNEL] for kernel in report.get("kernels") or ()]
+        anywhere = arguments.unmistakable(given, documents.sites, report.get("functions") or ())
+        self._in_sentences = _Replacer(
+            dict.fromkeys(anywhere, _HIDDEN)
+            | {name: new for name in quoted if (new := self._arguments(name)) != name}
+        )
 
     def of_documents(self, documents: Documents) -> Documents:
         report = documents.report
@@ -84,9 +97,6 @@ class Redaction:
         if predicted := report.get("predicted"):
             own["predicted"] = predicted | {"base": _HIDDEN}
         cleaned = self.of_json(report | dict.fromkeys(own))
-        threads = (cleaned.get("other_threads") or {}).get("names") or ()
-        for named in [*(cleaned.get("marks") or ()), *threads]:
-            named["name"] = self._arguments(named["name"])
         detail = self.of_json(documents.detail)
         for group in [*(cleaned.get("groups") or ()), *(detail.get("groups") or ())] if source else ():
             group["program"] = _HIDDEN
@@ -103,8 +113,10 @@ class Redaction:
             return value
         if key == "host" or (parent, key) == ("hosts", "name"):
             return self._hosts[value]
-        if key in ("file", "module") or (parent, key) == ("modules", "path"):
+        if key in ("file", "module", "program") or (parent, key) == ("modules", "path"):
             return self._code_file(value)
+        if key == "name" and parent in _NAMED_BY_THE_PROGRAM:
+            return self._arguments(self._text(value))
         return self._file(value) if key == "path" else self._text(value)
 
     def of_column(self, kind: str, column: str, text: str) -> str:
@@ -118,7 +130,7 @@ class Redaction:
         if kind in (SAMPLES, SPANS) and len(parts := text.split("\0")) == 3:
             first = parts[0] if parts[0].isdigit() else self._text(parts[0])
             return "\0".join([first, self._code_file(parts[1]), parts[2]])
-        return self._arguments(self._text(text)) if kind == MARKS else self._text(text)
+        return self._arguments(self._text(text)) if kind in (MARKS, SPANS) else self._text(text)
 
     def _job(self, report: Json) -> Json:
         job = report["job"]
@@ -132,7 +144,7 @@ class Redaction:
         """A path may have spaces, so nothing shows where it ends."""
         if warning["code"] in _QUOTING or _PATH.search(_KERNELS_PATH.sub("", warning["message"])):
             return f"The text of the warning `{warning['code']}` is redacted."
-        return self._names(warning["message"])
+        return self._in_sentences(self._names(warning["message"]))
 
     def _file(self, path: str) -> str:
         if re.fullmatch(r"\[[a-z ]+\]", path):  # our name for what is no one file
@@ -146,7 +158,7 @@ class Redaction:
         if "ing " in text:
             for old, new in self._accesses.items():
                 text = text.replace(old, new)
-        return self._names(_PATH.sub(_HIDDEN, text))
+        return self._in_sentences(self._names(_PATH.sub(_HIDDEN, text)))
 
 
 class _Replacer:

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import onlinetrace
+from onlinetrace.online.threads.root import _warning as threads_warning
 from onlinetrace.sharing.documents import Documents
 from onlinetrace.sharing.thinning import thinner_and_thinner
 from onlinetrace.store import layout, parquet
@@ -151,3 +152,40 @@ def test_a_damaged_trace_is_not_passed_on(made, tmp_path):
     folder = made()
     layout.chunk_file(folder, 1, 0, 0).write_bytes(b"PAR1")
     assert "0-0.parquet is damaged" in refusal("share", folder, "--output", tmp_path / "run.tgz")
+
+
+@pytest.mark.parametrize(
+    ("argument", "name", "secret"),
+    [
+        ("patentable", "patentable", "patent"),
+        (
+            "--case=alloy-x7-at-900-kelvin",
+            "io:alloy-x7-at-",
+            "alloy",
+        ),  # the kernel cuts a thread's name short
+        ("/data/patient17/scan.h5", "read patient17", "patient"),
+        ("./app --in merger_b.dat; true", "merger_b", "merger"),
+        ("LiFe", "LiFe-0", "LiFe"),
+    ],
+)
+def test_an_argument_is_redacted_wherever_a_name_repeats_it(tmp_path, argument, name, secret):
+    report = RunFolder(reading.ONE_HOST).report
+    threads = {"ranks": "0", "count": 1, "cpu_time": 5.0, "names": [{"name": name, "count": 1}]}
+    folder = shutil.copytree(reading.ONE_HOST, tmp_path / "run")
+    edit(
+        folder / "report.json",
+        job=report["job"] | {"command": ["./heat", argument, "time", "heat.c", "Allreduce"]},
+        other_threads=threads,
+        warnings=[{"code": "other_threads", "message": threads_warning(threads, 5.0)}],
+        marks=[{"name": name}],
+        kernels=[{"name": f"{name} kernel"}],
+        critical_path=[{"code": f"the host, before {name} kernel"}],
+    )
+    archive = shared(folder, tmp_path / "run.tgz", redact=True)
+    assert secret.encode() not in all_bytes(archive)
+    kept = onlinetrace.open(archive).report
+    assert (
+        "REDACTED" in messages(kept)["other_threads"]
+        and "kept 1.0 cores busy" in messages(kept)["other_threads"]
+    )
+    assert "time" in report["verdict"]["sentence"] and kept["verdict"] == report["verdict"]
