@@ -17,7 +17,7 @@ def trusting_fields(of: object) -> Iterator[None]:
     """Blames that file or folder for a field that is missing or of the wrong kind."""
     try:
         yield
-    except (LookupError, TypeError, ValueError, AttributeError) as error:
+    except (LookupError, TypeError, ValueError, AttributeError, OverflowError, RecursionError) as error:
         raise RunFolderError(
             f"{of} is damaged: a field is not what onlinetrace wrote ({error!r}). Copy the folder again."
         ) from error

@@ -55,7 +55,7 @@ def command(directory: Path, places: tuple[Path, ...]) -> None:
 
 def _write(folder: RunFolder) -> None:
     settings = folder.path / layout.CONFIG
-    budget = settings.exists() and config_file.read(settings).get("folder_budget")
+    budget = settings.is_file() and config_file.read(settings).get("folder_budget")
     layout.replace_json(folder.path / layout.MANIFEST, folder.manifest)
     if budget and not (folder.path / layout.REPORT).exists():
         small = SmallFolder(folder.path, parse_size(budget), folder.report["budget"])

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from onlinetrace.arrays import Array, Columns, run_starts
 from onlinetrace.sharing.redaction import Redaction
@@ -119,8 +118,8 @@ class Chunk:
     def _stream(self, path: Path, kind: str, calls: Columns | None = None) -> bytes:
         """Its records that end beside those calls, or all of them. Empty if there are none."""
         rows, texts = {}, dict[int, str]()
-        with reading(path), path.open("rb") as source:
-            table = pq.ParquetFile(source, page_checksum_verification=True).read(use_threads=False)
+        with reading(path) as file:
+            table = file.read(use_threads=False)
             for name in table.schema.names:
                 column = table[name].combine_chunks()
                 if not pa.types.is_string(column.type):
@@ -164,9 +163,7 @@ def _first_rank(path: Path) -> int:
 
 def _content(path: Path) -> bytes:
     """Checked, so that a damaged file is found by who can still replace it."""
-    with reading(path):
-        content = path.read_bytes()
-        file = pq.ParquetFile(pa.BufferReader(content), page_checksum_verification=True)
+    with reading(path) as file:
         for _ in file.iter_batches(use_threads=False):
             pass
-    return content
+        return path.read_bytes()

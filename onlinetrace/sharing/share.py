@@ -10,7 +10,7 @@ from onlinetrace.sharing.documents import Documents, encoded
 from onlinetrace.sharing.redaction import Redaction
 from onlinetrace.sharing.regions import Selection, select
 from onlinetrace.sharing.thinning import MILD_STEPS, Thinned, thinner_and_thinner
-from onlinetrace.store import archive, layout
+from onlinetrace.store import archive, layout, limits
 from onlinetrace.store.folder import RunFolder
 from onlinetrace.store.layout import Json
 from onlinetrace.units import format_size
@@ -73,6 +73,8 @@ def _packed(thinned: Thinned, trace: Selection, others: dict[str, bytes], budget
     ).noting(trace.left_out | thinned.left_out, budget)
     manifest = {"format": layout.FORMAT, "regions": trace.regions, "chunks": trace.chunks}
     files = documents.files() | {layout.MANIFEST: encoded(manifest)} | others | trace.files
-    if len(files) > archive.MOST_MEMBERS or max(map(len, documents.files().values())) > layout.LARGEST_JSON:
+    content = archive.pack(files)
+    excess = (limits.json_excess(files[name], len(content)) for name in layout.JSON_FILES)
+    if len(files) > archive.MOST_MEMBERS or any(excess):
         raise InputError("No reader would open so large an archive. Give a smaller --budget.")
-    return Shared(archive.pack(files), documents.report)
+    return Shared(content, documents.report)

@@ -15,7 +15,8 @@ from pathlib import Path, PurePosixPath
 from typing import IO
 
 from onlinetrace.errors import RunFolderError
-from onlinetrace.store import layout
+from onlinetrace.files import open_regular
+from onlinetrace.store import layout, limits
 from onlinetrace.units import format_size
 
 SUFFIXES = (".tar.gz", ".tgz")
@@ -35,7 +36,7 @@ def is_archive(path: Path) -> bool:
     try:
         if not path.is_file():
             return False
-        with path.open("rb") as file:
+        with open_regular(path) as file:
             return path.name.lower().endswith(SUFFIXES) or file.read(2) == _GZIP_MAGIC
     except OSError:
         return path.name.lower().endswith(SUFFIXES)
@@ -46,7 +47,7 @@ def may_hold_a_run(path: Path) -> bool:
     if not path.name.lower().endswith(SUFFIXES) or not os.path.isfile(path):
         return False
     try:
-        with gzip.open(path) as stream:
+        with open_regular(path) as file, gzip.open(file) as stream:
             return stream.read(100).rstrip(b"\0") == f"{_TOP}/{layout.REPORT}".encode()
     except (OSError, EOFError, zlib.error):
         return True
@@ -69,6 +70,10 @@ def pack(files: Mapping[str, bytes]) -> bytes:
 class Archive:
     def __init__(self, path: Path) -> None:
         self.path = path
+
+    @cached_property
+    def size(self) -> int:
+        return self.path.stat().st_size
 
     @cached_property
     def small_files(self) -> dict[str, bytes]:
@@ -96,14 +101,14 @@ class Archive:
     @cached_property
     def _top(self) -> tuple[str, ...]:
         """The run's folder: the one with a report. An application's files may have the same names as ours."""
-        tops = [top for top, name, _ in self._members() if name in _REPORTS]
-        if not tops:
+        tops = (top for top, name, _ in self._members() if name in _REPORTS)
+        if (first := next(tops, None)) is None:
             raise RunFolderError(
                 f"{self.path} has no {layout.REPORT}. Give an archive from `onlinetrace share`."
             )
-        if len(set(tops)) > 1:
+        if any(top != first for top in tops):
             raise _several_runs(self.path)
-        return tops[0]
+        return first
 
     def _files(self) -> Iterator[tuple[str, IO[bytes]]]:
         """Those that belong to the run, by their names in its folder."""
@@ -118,9 +123,11 @@ class Archive:
     def _members(self) -> Iterator[tuple[tuple[str, ...], str, IO[bytes]]]:
         """The folder, name and content of each file that is named like one of a run's."""
         try:
-            with self.path.open("rb") as file, _Unpacking(self.path, file) as stream:
+            with open_regular(self.path) as file, _Unpacking(self.path, file) as stream:
                 with tarfile.open(fileobj=stream, mode="r:") as tar:
-                    for count, member in enumerate(tar, start=1):
+                    for count, member in enumerate(iter(tar.next, None), start=1):
+                        # tarfile would keep every header, and each may be large.
+                        tar.members, tar.pax_headers = [], {}  # type: ignore[attr-defined]
                         top, name = _split(member.name)
                         self._check(member, name, count)
                         if name and (content := tar.extractfile(member)):
@@ -142,8 +149,8 @@ class Archive:
             raise _refusal(self.path, f"it has more than {MOST_MEMBERS:,} files")
         if member.offset_data + member.size > MOST_UNPACKED:
             raise _too_large(self.path)
-        if name in _SMALL_FILES and member.size > layout.LARGEST_JSON:
-            raise _refusal(self.path, f"its {name} is over {format_size(layout.LARGEST_JSON)}")
+        if name in _SMALL_FILES and member.size > (room := limits.json_room(self.size)):
+            raise _refusal(self.path, f"its {name} is over {format_size(room)}")
 
 
 class _Unpacking(gzip.GzipFile):

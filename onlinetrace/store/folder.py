@@ -9,17 +9,17 @@ import zlib
 from collections.abc import Callable
 from datetime import UTC, datetime
 from functools import cached_property
-from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from onlinetrace.errors import InputError, RunFolderError
-from onlinetrace.store import layout
+from onlinetrace.files import open_regular
+from onlinetrace.store import layout, limits
 from onlinetrace.store.archive import Archive, is_archive
 from onlinetrace.store.layout import Json
 
 _MOST_REOPENINGS = 3  # a file is replaced once a window, so even a second is rare
-_BLOCK = 100_000
+_BLOCK = 1 << 20
 _NEEDED = {
     layout.REPORT: (
         "state",
@@ -108,19 +108,21 @@ class RunFolder:
     def read(self, name: str) -> bytes:
         """A file other than the trace's, which may be stored compressed."""
         try:
-            return self._stored(name)
+            content = packed = self._stored(name)
         except FileNotFoundError:
-            packed = self._stored(layout.compressed(name))
+            content, packed = None, self._stored(name := layout.compressed(name))
+        size = self.archive.size if self.archive else len(packed)
         try:
-            with gzip.GzipFile(fileobj=io.BytesIO(packed)) as file:
-                content = b"".join(
-                    islice(iter(lambda: file.read(_BLOCK), b""), layout.LARGEST_JSON // _BLOCK)
-                )
-                if not file.read(1):
-                    return content
+            if content is None:
+                content = _at_most(gzip.GzipFile(fileobj=io.BytesIO(packed)), limits.json_room(size))
         except (gzip.BadGzipFile, EOFError, zlib.error):
-            pass
-        raise _damaged(self.path / layout.compressed(name))
+            raise _damaged(self.path / name) from None
+        if excess := limits.json_excess(content, size):
+            raise RunFolderError(
+                f"{self.path / name} is refused: it {excess}, far beyond what onlinetrace writes. "
+                "Ask for the run as it was written."
+            )
+        return content
 
     def _stored(self, name: str) -> bytes:
         if not self.archive:
@@ -154,21 +156,29 @@ def _damaged(path: Path) -> RunFolderError:
     return RunFolderError(f"{path} is damaged: it is not what onlinetrace wrote. Copy the folder again.")
 
 
-def _read(path: Path) -> bytes:
+def _at_most(file: io.BufferedIOBase | BinaryIO, most: int) -> bytes:
+    """A little more, if the file is larger. `file.read(most)` would reserve that much for any file."""
+    content = io.BytesIO()
+    while content.tell() <= most and (block := file.read(_BLOCK)):
+        content.write(block)
+    return content.getvalue()
+
+
+def _read(path: Path, reopenings: int = _MOST_REOPENINGS) -> bytes:
     """On NFS, a file that another host replaces goes stale under its reader."""
-    for _ in range(_MOST_REOPENINGS):
-        try:
-            return path.read_bytes()
-        except OSError as error:
-            if error.errno != errno.ESTALE:
-                raise
-    return path.read_bytes()
+    try:
+        with open_regular(path) as file:
+            return _at_most(file, limits.LARGEST_JSON)
+    except OSError as error:
+        if error.errno != errno.ESTALE or not reopenings:
+            raise
+    return _read(path, reopenings - 1)
 
 
 def _is_alive(pid: int) -> bool:
     """A process that was killed and not yet reaped has no command line."""
     try:
-        return bool(Path(f"/proc/{pid}/cmdline").read_bytes())
+        return bool(Path(f"/proc/{pid:d}/cmdline").read_bytes())
     except OSError:
         return False
 

@@ -25,8 +25,6 @@ CLAIM = "writer-"
 # What `du` counts for a folder on common file systems. The budget pays for it.
 FOLDER_BYTES = 4096
 
-LARGEST_JSON = 100_000_000  # that is unpacked from a compressed file
-
 COUNTER_PREFIX = "counter_"  # of a column
 
 Json = dict[str, Any]

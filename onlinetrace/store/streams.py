@@ -7,7 +7,6 @@ from pathlib import Path, PurePath
 from typing import Any, NamedTuple
 
 import numpy as np
-import pyarrow.parquet as pq
 
 from onlinetrace.arrays import Array, Columns
 from onlinetrace.model.source import IO, MARKS, SAMPLES, SPANS
@@ -68,10 +67,7 @@ class StreamFiles:
     def read(self, paths: Iterable[Path], ranks: list[int] | None) -> Iterator[Records]:
         """File by file. A text keeps its index from one to the next."""
         for path in paths:
-            with reading(path), path.open("rb") as source:
-                file = pq.ParquetFile(
-                    source, read_dictionary=_STORED_TEXTS[self._kind], page_checksum_verification=True
-                )
+            with reading(path, _STORED_TEXTS[self._kind]) as file:
                 batches = list(file.iter_batches(use_threads=False))
                 parts = [
                     {name: self._column(batch[name]) for name in batch.schema.names} for batch in batches

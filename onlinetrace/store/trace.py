@@ -1,6 +1,7 @@
 """Reads a region's files into NumPy columns."""
 
 import json
+import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -13,7 +14,8 @@ import pyarrow.parquet as pq
 
 from onlinetrace.arrays import Array, Columns, latest, run_starts
 from onlinetrace.errors import RunFolderError
-from onlinetrace.store import layout, parquet
+from onlinetrace.files import open_regular
+from onlinetrace.store import layout, limits, parquet
 from onlinetrace.store.folder import RunFolder
 from onlinetrace.store.layout import Json
 from onlinetrace.structure.messages import partners
@@ -98,9 +100,18 @@ def listed_files(folder: RunFolder, region: int, chunk: Json, stream: str = "") 
 
 
 @contextmanager
-def reading(path: Path) -> Iterator[None]:
+def reading(path: Path, dictionaries: list[str] | None = None) -> Iterator[pq.ParquetFile]:
+    """A file of a trace, which is blamed for what goes wrong meanwhile."""
     try:
-        yield
+        with (
+            open_regular(path) as source,  # Arrow opens only names that are UTF-8
+            pq.ParquetFile(source, read_dictionary=dictionaries, page_checksum_verification=True) as file,
+        ):
+            groups = list(map(file.metadata.row_group, range(file.num_row_groups)))
+            rows, size = sum(each.num_rows for each in groups), sum(each.total_byte_size for each in groups)
+            if excess := limits.parquet_excess(rows, size, os.fstat(source.fileno()).st_size):
+                raise RunFolderError(f"{path} is refused: {excess}. Ask for the run as it was written.")
+            yield file
     except MemoryError:  # Arrow's is an ArrowException too
         raise
     except (OSError, pa.ArrowException, KeyError, TypeError, ValueError) as error:
@@ -118,14 +129,10 @@ class FileReader:
 
     def parts(self, paths: Iterable[Path], names: list[str] | None = None) -> Iterator[Columns]:
         for path in paths:
-            with reading(path):
-                yield from self._read(path, names)
+            yield from self._read(path, names)
 
     def _read(self, path: Path, names: list[str] | None) -> Iterator[Columns]:
-        with (
-            path.open("rb") as source,  # Arrow opens only names that are UTF-8
-            pq.ParquetFile(source, read_dictionary=["call", "op"], page_checksum_verification=True) as file,
-        ):
+        with reading(path, ["call", "op"]) as file:
             about = json.loads(file.metadata.metadata[parquet.METADATA_KEY])
             for key, members in about["communicators"].items():
                 communicator = self.communicators.setdefault(int(key), Communicator(members["size"], {}))

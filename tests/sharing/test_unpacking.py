@@ -56,7 +56,7 @@ def test_an_unsafe_archive_is_refused_before_anything_is_written(made, tmp_path,
 
 @pytest.mark.parametrize(
     ("name", "size", "said"),
-    [("run/log", 10**9 + 1, "unpacks to more than 1 GB"), ("run/detail.json", 10**8 + 1, "is over 100 MB")],
+    [("run/log", 10**9 + 1, "unpacks to more than 1 GB"), ("run/detail.json", 10**8 + 1, "is over 20 MB")],
 )
 def test_one_that_would_unpack_past_the_limit_is_refused_from_its_header(tmp_path, name, size, said):
     member = tarfile.TarInfo(name)

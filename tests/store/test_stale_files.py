@@ -5,20 +5,21 @@ from pathlib import Path
 import pytest
 
 from onlinetrace import RunFolderError
+from onlinetrace.store import folder
 from onlinetrace.store.folder import RunFolder
 
 FOLDER = Path(__file__).parent / "format-1"
 
 
 def go_stale(monkeypatch, times):
-    read, failures = Path.read_bytes, [OSError(errno.ESTALE, "Stale file handle")] * times
+    read, failures = folder.open_regular, [OSError(errno.ESTALE, "Stale file handle")] * times
 
     def read_over_nfs(path):
         if failures:
             raise failures.pop()
         return read(path)
 
-    monkeypatch.setattr(Path, "read_bytes", read_over_nfs)
+    monkeypatch.setattr(folder, "open_regular", read_over_nfs)
 
 
 def test_a_file_that_another_host_replaced_is_opened_again(monkeypatch):
