@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable
 
+from onlinetrace.files import mapped_path
 from onlinetrace.model.records import Site, StackFrame
 from onlinetrace.online.overhead import Overhead
-from onlinetrace.online.status import SITES
+from onlinetrace.online.status import MAPPED_FILES, SITES
 from onlinetrace.online.transport import Transport
 from onlinetrace.store.layout import Json
 from onlinetrace.symbols.names import Namer
@@ -18,7 +19,7 @@ class Sites:
     def __init__(self, tree: Transport, overhead: Overhead, entries: dict[str, Json] | None = None) -> None:
         self.entries = {} if entries is None else entries
         self._tree, self._overhead = tree, overhead
-        self.namer = Namer()
+        self.namer = Namer(lambda paths: tree.ask(MAPPED_FILES, paths).value or {})
 
     def learn(self, ids: Iterable[int]) -> bool:
         """Whether all of them are known now."""
@@ -26,7 +27,7 @@ class Sites:
         if not unknown:
             return True
         sites = [
-            Site(id_, call, tuple(StackFrame(*frame) for frame in stack), *rest)
+            Site(id_, call, tuple(StackFrame(mapped_path(path), *frame) for path, *frame in stack), *rest)
             for id_, call, stack, *rest in (self._tree.ask(SITES, unknown).value or {}).values()
         ]
         with self._overhead.meter("names"):

@@ -7,6 +7,8 @@ from onlinetrace.model import rank_sets
 from onlinetrace.online import merging
 from onlinetrace.online.host import Host, Rank
 from onlinetrace.online.step import Step
+from onlinetrace.sources.live.mapped_files import find_mapped
+from onlinetrace.sources.live.rank import RankMemory
 
 STATES = ("running", "finalized", "aborted", "died")
 
@@ -54,6 +56,15 @@ def sites(host: Host, wanted: list[int]) -> dict[int, Any]:
     return found
 
 
+def mapped_files(host: Host, paths: list[str]) -> dict[str, Any]:
+    sources = (rank.source for rank in host.ranks.values() if rank.state != "died")
+    return find_mapped((source.pid for source in sources if isinstance(source, RankMemory)), paths)
+
+
+def _if_one_build(files: list[Any]) -> Any:
+    return files[0] if len({file and file[0] for file in files}) == 1 else None
+
+
 STATUS = Step(
     "status.status",
     status,
@@ -71,6 +82,7 @@ STATUS = Step(
     ),
 )
 SITES = Step("status.sites", sites, merging.by_key(merging.first))
+MAPPED_FILES = Step("status.mapped_files", mapped_files, merging.by_key(_if_one_build))
 # The agent lets ranks that wait in MPI_Abort go on at either, and ends after the second.
 RELEASE: Step[None, None] = Step("status.release", lambda host, _: None, merging.first)
 FINISH: Step[None, None] = Step("status.finish", lambda host, _: None, merging.first)

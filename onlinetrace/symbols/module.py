@@ -6,16 +6,18 @@ symbol table and symbolic reads DWARF.
 
 import contextlib
 import os
+import weakref
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 from elftools.elf.elffile import ELFFile
 
 from onlinetrace.arrays import Array
+from onlinetrace.files import fingerprint, open_regular
 from onlinetrace.notify import log
 from onlinetrace.symbols.demangle import demangle
 
@@ -40,10 +42,17 @@ class Frame(NamedTuple):
 class Module:
     """A file that is missing or damaged has no names, and raises nothing. Addresses are ELF's.
 
-    `debug_file` is one that is known to be of the same build.
+    `debug_file` is one that is known to be of the same build. The files stay open, as their paths may soon
+    lead to others.
     """
 
-    def __init__(self, path: str, debug_folder: Path = DEBUG_FOLDER, debug_file: Path | None = None) -> None:
+    def __init__(
+        self,
+        path: str,
+        debug_folder: Path = DEBUG_FOLDER,
+        debug_file: Path | None = None,
+        open_file: Callable[[str], BinaryIO] = open_regular,
+    ) -> None:
         self.path = path
         self.debug_bytes = 0
         self.base = 0  # its lowest address
@@ -54,10 +63,12 @@ class Module:
         self._symbols = np.empty(0, _SYMBOL)
         self._strings = b""
         self._starts = np.empty(0, np.int64)  # of all functions that can be unwound, named or not
-        self._debug_path = Path(path)
         self._frames: dict[int, list[Frame]] = {}
-        with _logged(path), contextlib.ExitStack() as files:
-            self._read(Path(path), debug_folder, debug_file, files)
+        self._files = contextlib.ExitStack()
+        weakref.finalize(self, self._files.close)
+        with _logged(path):
+            self._file = self._debug_file = self._files.enter_context(open_file(path))
+            self._read(Path(path), debug_folder, debug_file)
 
     @property
     def has_lines(self) -> bool:
@@ -103,10 +114,9 @@ class Module:
     def code(self, addresses: range) -> bytes:
         """Empty if the file does not hold it."""
         if self._text_at is not None and addresses.start in self.text:
-            with contextlib.suppress(OSError), open(self.path, "rb") as file:
-                return os.pread(
-                    file.fileno(), len(addresses), self._text_at + addresses.start - self.text.start
-                )
+            with contextlib.suppress(OSError):
+                at = self._text_at + addresses.start - self.text.start
+                return os.pread(self._file.fileno(), len(addresses), at)
         return b""
 
     @cached_property
@@ -118,8 +128,10 @@ class Module:
         if 0 < self.debug_bytes <= MOST_DEBUG_INFO:
             from symbolic.debuginfo import Archive
 
-            with _logged(self._debug_path):
-                return next(Archive.open(os.fsencode(self._debug_path)).iter_objects()).make_symcache()
+            with _logged(self.path):
+                if fingerprint(self._debug_file) == self._fingerprint:  # `cp` writes over a file in place
+                    archive = Archive.open(f"/proc/self/fd/{self._debug_file.fileno()}")
+                    return next(archive.iter_objects()).make_symcache()
         return None
 
     def _look_up(self, address: int) -> list[Frame]:
@@ -136,22 +148,20 @@ class Module:
         ] or [Frame()]
         return [*frames[:-1], frames[-1]._replace(function=self.function(address) or frames[-1].function)]
 
-    def _read(
-        self, path: Path, debug_folder: Path, debug_file: Path | None, files: contextlib.ExitStack
-    ) -> None:
-        elf = ELFFile(files.enter_context(path.open("rb")))
+    def _read(self, path: Path, debug_folder: Path, debug_file: Path | None) -> None:
+        elf = ELFFile(self._file)
         self.base = next(elf.iter_segments("PT_LOAD"))["p_vaddr"]
         self.build_id, self.machine = build_id(elf), elf["e_machine"]
         self._read_symbols(elf)
         self._read_code(elf)
         if not _debug_bytes(elf):
             for separate in [debug_file] if debug_file else _debug_files(path.resolve(), elf, debug_folder):
-                other = ELFFile(files.enter_context(separate.open("rb")))
+                other = ELFFile(file := self._files.enter_context(open_regular(separate)))
                 if _belongs_to(other, elf):
-                    self._debug_path, elf = separate, other
+                    self._debug_file, elf = file, other
                     self._read_symbols(elf)
                     break
-        self.debug_bytes = _debug_bytes(elf)
+        self._fingerprint, self.debug_bytes = fingerprint(self._debug_file), _debug_bytes(elf)
 
     def _read_code(self, elf: Any) -> None:
         text, unwinding = (elf.get_section_by_name(name) for name in (".text", ".eh_frame_hdr"))

@@ -2,13 +2,16 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from itertools import takewhile
 from os.path import basename
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from onlinetrace.files import mapped_path, open_regular
 from onlinetrace.model.calls import call_info
 from onlinetrace.model.records import LARGEST_WRAPPER, Site, StackFrame
+from onlinetrace.symbols.files_that_ran import AskRanks, FilesThatRan
 from onlinetrace.symbols.machine_code import Flow
 from onlinetrace.symbols.module import Frame, Module
 from onlinetrace.symbols.python_code import PythonFile
@@ -30,20 +33,31 @@ class _Level(NamedTuple):
 
 
 class Namer:
-    """Reads each module once, when it is first needed."""
+    """Reads each module once, when it is first needed. Without a job to ask, it trusts the paths."""
 
-    def __init__(self) -> None:
+    def __init__(self, ask_ranks: AskRanks | None = None) -> None:
+        self._files = FilesThatRan(ask_ranks) if ask_ranks else None
+        self._open = self._files.open if self._files else open_regular
         self.modules: dict[str, Module] = {}  # by the path that the ranks had
         self._python_files: dict[str, PythonFile] = {}
         self._flows: dict[tuple[str, int], Flow] = {}
         self._passing: dict[tuple[StackFrame, int], bool] = {}
 
     def name(self, sites: Iterable[Site]) -> dict[int, dict[str, Any]]:
+        sites = list(sites)
+        self.read(place.module for site in sites if not site.python for place in _of_the_program(site))
         return {site.id: self._describe(site) for site in sites}
 
+    def read(self, paths: Iterable[str]) -> None:
+        """Several modules at once, which takes only one question to the ranks."""
+        new = [path for path in dict.fromkeys(paths) if path not in self.modules]
+        if new and self._files:
+            self._files.ask_about(new)
+        self.modules |= {path: Module(path, open_file=self._open) for path in new}
+
     def module(self, path: str) -> Module:
-        if path not in self.modules:
-            self.modules[path] = Module(path)
+        if (path := mapped_path(path)) not in self.modules:
+            self.read([path])
         return self.modules[path]
 
     def _describe(self, site: Site) -> dict[str, Any]:
@@ -58,13 +72,11 @@ class Namer:
         return {name: chosen.get(name) for name in _FIELDS} | {"caller": caller.get("code"), "stack": stack}
 
     def _levels(self, site: Site) -> Iterator[_Level]:
-        for depth, place in enumerate(site.stack):
+        for depth, place in enumerate(site.stack if site.python else _of_the_program(site)):
             if site.python:
                 function = self._python_file(place.module).function(place.offset)
                 yield _Level(place, Frame(function, place.module, place.offset), [], True)
                 continue
-            if depth and _RUNTIME.match(basename(place.module)):
-                return
             frames = self.module(place.module).frames(place.offset)
             for index, frame in enumerate(frames):
                 if (
@@ -105,8 +117,13 @@ class Namer:
 
     def _python_file(self, path: str) -> PythonFile:
         if path not in self._python_files:
-            self._python_files[path] = PythonFile(path)
+            self._python_files[path] = PythonFile(path, self._open)
         return self._python_files[path]
+
+
+def _of_the_program(site: Site) -> list[StackFrame]:
+    callers = takewhile(lambda place: not _RUNTIME.match(basename(place.module)), site.stack[1:])
+    return [*site.stack[:1], *callers]
 
 
 def unnamed(module: str, address: int) -> str:

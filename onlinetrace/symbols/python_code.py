@@ -1,8 +1,8 @@
 """The functions of a Python file, and whether one does more than pass a call on."""
 
 import ast
-from collections.abc import Iterator
-from pathlib import Path
+from collections.abc import Callable, Iterator
+from typing import BinaryIO
 
 from onlinetrace.notify import log
 
@@ -14,12 +14,14 @@ Function = ast.FunctionDef | ast.AsyncFunctionDef
 class PythonFile:
     """One that is missing, or that this Python cannot parse, has no functions."""
 
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: str, open_file: Callable[[str], BinaryIO]) -> None:
         self._functions: list[Function] = []
         self._was_parsed = False
         try:
-            if Path(path).stat().st_size <= _LARGEST:
-                nodes = ast.walk(ast.parse(Path(path).read_bytes()))
+            with open_file(path) as file:
+                source = file.read(_LARGEST + 1)
+            if len(source) <= _LARGEST:
+                nodes = ast.walk(ast.parse(source))
                 self._functions = [node for node in nodes if isinstance(node, Function)]
                 self._was_parsed = True
         except (OSError, SyntaxError, ValueError, RecursionError) as error:

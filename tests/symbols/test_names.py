@@ -1,7 +1,9 @@
 import re
 import subprocess
+import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from onlinetrace.model.records import Site, StackFrame
@@ -208,6 +210,10 @@ def test_lammps_functions_agree_with_nm():
         ("_ZNK4Halo4SwapclEi", "Halo::Swap::operator()"),
         ("_ZN4HalolsEi", "Halo::operator<<"),
         ("_Z4nameB5cxx11v", "name"),
+        ("_ZN9LAMMPS_NS6FixT0_4copyINS_4AtomEEEvT_S3_S3_S3_S3_S3_S3_S3_S3_S3_", "LAMMPS_NS::FixT0_::copy"),
+        ("_Z4fillILi3EEvP3VecIXT_EES2_S2_S2_S2_S2_S2_S2_S2_S2_", "fill"),
+        pytest.param("_Z1f" + "P" * 19_000 + "i", "f", id="deep"),
+        pytest.param("_Z1f" + "P" * 10**6 + "i", "_Z1f" + "P" * 996, id="too deep"),
         ("_Znonsense", "_Znonsense"),
         ("__cg_MOD_solve", "cg::solve"),
         ("cg_mp_solve_", "cg::solve"),
@@ -217,3 +223,11 @@ def test_lammps_functions_agree_with_nm():
 )
 def test_demangle(symbol, name):
     assert demangle(symbol) == name
+
+
+def test_a_symbol_whose_declaration_would_not_fit_in_memory():
+    """As g++ spells heavy<E40>(E40 *), where E0 is int and each next one is Sum<E, E> of the last."""
+    references = "".join(f"S{np.base_repr(level, 36)}_E" for level in range(1, 40))
+    symbol = f"_Z5heavyI3SumI{'S0_I' * 39}iiE{references}EvPT_"
+    script = f"from onlinetrace.symbols.demangle import demangle; print(demangle('{symbol}'))"
+    assert run([need("prlimit"), f"--data={100 << 20}", sys.executable, "-c", script]).stdout == "heavy\n"

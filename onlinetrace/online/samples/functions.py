@@ -36,8 +36,10 @@ class Functions:
     def native(self, rows: Array, texts: dict[int, str]) -> Array:
         """The number of the function at each row's address."""
         numbers = np.zeros(len(rows), np.int64)
-        for key in np.unique(rows["module"]).tolist():
-            own, path = np.flatnonzero(rows["module"] == key), texts.get(key, "[unknown]")
+        paths = {key: texts.get(key, "[unknown]") for key in np.unique(rows["module"]).tolist()}
+        self._namer.read(path for path in paths.values() if path.startswith("/"))
+        for key, path in paths.items():
+            own = np.flatnonzero(rows["module"] == key)
             offsets, index = np.unique(rows["offset"][own], return_inverse=True)
             numbers[own] = self._in_module(path, offsets, np.bincount(index, rows["time"][own]))[index]
         return numbers

@@ -51,6 +51,7 @@ class SampleReader(MemoryStream):
         events, bursts = self._thread.events, self._thread.bursts
         return self.sampler.unread > 0 and (
             2 * self.sampler.unread > self.sampler.capacity
+            or self._mappings.log.is_half_full
             or 2 * (events.head - self._events) > events.capacity
             or 2 * (bursts.head - self._bursts) > bursts.capacity
         )
@@ -80,14 +81,13 @@ class SampleReader(MemoryStream):
 
     def _new(self) -> Array:
         raw = self.sampler.new_samples()
-        module, offset = self._mappings.locate(raw["ip"])
+        module, offset = self._mappings.locate(raw["ip"], raw["time"])
         ticks = self._to_ticks(raw["time"])
         samples = table(SAMPLE, start=ticks, module=module, offset=offset, weight=raw["period"])
         if self._memory.python.head:
             samples = self._with_python(samples)
         samples["end"] = samples["start"]
-        if len(self.texts) != len(self._mappings.texts) + len(self._memory.python.texts):
-            self.texts = self._mappings.texts | self._memory.python.texts
+        self.texts = self._mappings.texts | self._memory.python.texts
         ours = [key for key in np.unique(module).tolist() if basename(self.texts.get(key, "")) == _RECORDER]
         return np.asarray(samples[samples["module"] != ours[0]] if ours else samples)
 
