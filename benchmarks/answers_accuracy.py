@@ -65,8 +65,11 @@ def bandwidth(scratch):
 
 
 def signature(scratch):
-    job = [scratch / "planted", "path", ITERATIONS, 40, 4, 2, 20]
-    run(traced(2, scratch / "signed", "--signature", base_run(scratch, "path"), *job))
+    job = [scratch / "planted", "path", ITERATIONS, *SHAPES["path"].times]
+    run(
+        traced(2, scratch / "signed", "--signature", base_run(scratch, "path"), *job),
+        env={"TIMES": "40 4 2 20"},
+    )
     _signed(scratch / "signed")
 
 

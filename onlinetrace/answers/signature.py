@@ -1,6 +1,8 @@
 """`--signature`: recognises a base run's phases in this job, times them, and predicts its whole run time."""
 
+import shlex
 from collections import Counter
+from itertools import zip_longest
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +11,7 @@ from onlinetrace.answers.base import open_base
 from onlinetrace.answers.phases import anchors_of, totals_of
 from onlinetrace.answers.places import Places
 from onlinetrace.errors import InputError
+from onlinetrace.masking import masked
 from onlinetrace.model.findings import Findings
 from onlinetrace.model.sites import has_stacks, innermost
 from onlinetrace.store.folder import RunFolder
@@ -65,6 +68,8 @@ class Signature:
         report = folder.report
         if report["ranks"] != self._ranks:
             return f"this job has {report['ranks']} ranks, and {self._path} had {self._ranks}."
+        if difference := self._other_arguments(report):
+            return difference
         totals = totals_of(folder.detail["edges"], self._ranks, self._renamed(folder.sites))
         if totals.time.sum() > 0 and not report.get("missing_ranks"):
             known = np.isin(totals.site, [int(site) for site in self._base.sites])
@@ -82,6 +87,19 @@ class Signature:
                 self._keep(found, float(totals.time.sum()))
                 self._frozen = len(self._past) > 2 and found.progress >= _ENOUGH_PROGRESS
         return "the job ended before any phase could be timed." if final and not self._predicted else None
+
+    def _other_arguments(self, report: Json) -> str | None:
+        """The base run says how often each phase will run. Any argument may change that, and the calls show it late."""
+        base = self._base.report
+        if (base.get("shared") or {}).get("redacted"):
+            return f"{self._path} is redacted, so it is not known whether it had this job's arguments."
+        # The program may be another build, under another name. Secrets are not compared.
+        ours, theirs = (masked(each["job"]["command"], {})[1:] for each in (report, base))
+        for own, other in zip_longest(ours, theirs):
+            if own != other:
+                own, other = ("nothing" if word is None else shlex.quote(word[:80]) for word in (own, other))
+                return f"this job's command line has {own} where that of {self._path} had {other}."
+        return None
 
     def _forecast(self, totals: Totals) -> Forecast | None:
         """A job is slow at first, so phases are timed in the later windows if those hold enough of them."""

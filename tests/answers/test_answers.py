@@ -13,6 +13,7 @@ from onlinetrace.cli.predict import command
 from onlinetrace.errors import InputError
 from onlinetrace.store import layout
 from onlinetrace.store.folder import RunFolder
+from tests.support.made_run import edit
 from tests.support.simulated import MS, Call, simulate
 from tests.support.simulated_run import write_run
 
@@ -283,6 +284,33 @@ def test_another_job_gets_no_prediction_and_the_reason(folder, tmp_path, other, 
     assert found.fields["predicted"] is None
     assert reason in found.warnings["signature"]
     assert found.announce == [found.warnings["signature"]]
+
+
+@pytest.mark.parametrize(
+    ("command", "shared", "reason"),
+    [
+        ("lmp -var steps 16000 --token a", None, "has 16000 where that of"),
+        ("lmp -var steps 1600", None, "has nothing where that of"),
+        ("lmp -var steps 1600 --token a", {"redacted": True}, "is redacted"),
+        ("/another/build -var steps 1600 --token b", {"redacted": False}, None),
+    ],
+)
+def test_a_signature_needs_the_same_arguments_although_a_longer_job_begins_alike(
+    folder, command, shared, reason
+):
+    edit(
+        folder.path / "report.json",
+        job={"command": ["lmp", "-var", "steps", "1600", "--token", "***"]},
+        shared=shared,
+    )
+    running = part_of(folder, 0.1)
+    running.report["job"] = {"command": command.split()}
+    found = answers(folder.path).update(running, final=False)
+    if reason:
+        assert found.fields["predicted"] is None and found.announce == [found.warnings["signature"]]
+        assert reason in found.warnings["signature"]
+    else:
+        assert found.fields["predicted"]["time"] == pytest.approx(0.8, rel=0.001)
 
 
 def test_long_lists_of_ranks_are_cut_short():

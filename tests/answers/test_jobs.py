@@ -162,8 +162,10 @@ def test_k_means_has_the_same_phases_on_other_data(tmp_path):
 
 def test_a_signature_predicts_a_slower_job(planted, program, tmp_path):
     base, *_ = planted("path")
-    command = traced(2, tmp_path / "run", "--signature", base, program, "path", ITERATIONS, 40, 4, 2, 8)
-    result = run(command)
+    command = traced(
+        2, tmp_path / "run", "--signature", base, program, "path", ITERATIONS, *SHAPES["path"].times
+    )
+    result = run(command, env={"TIMES": "40 4 2 8"})
     predicted, ran = report_of(tmp_path / "run")["predicted"], timing(result.stdout).ran
     assert "onlinetrace: predicted run time" in result.stderr
     assert predicted["at"] < ran
@@ -171,9 +173,9 @@ def test_a_signature_predicts_a_slower_job(planted, program, tmp_path):
     assert predicted["time"] == pytest.approx(ran, rel=0.25)
 
 
-def test_a_different_program_gets_the_reason(planted, program, tmp_path):
+def test_another_command_line_gets_the_reason(planted, program, tmp_path):
     said = run(
         traced(2, tmp_path / "run", "--signature", planted("path")[0], program, "chain", 20, 10)
     ).stderr
-    assert "different program" in said
+    assert "command line has chain where" in said
     assert report_of(tmp_path / "run")["predicted"] is None

@@ -68,11 +68,13 @@ def test_every_command_reads_it(lammps, archive, tmp_path):
     assert "is a shared copy" in refusal("capture", archive)
 
 
-def test_it_serves_as_a_signature(lammps, archive, tmp_path):
+def test_it_is_no_signature_of_another_command_line(lammps, tmp_path):
+    archive = shared(lammps.folder, tmp_path / "base.tgz")
     script = jobs.WORKLOADS / "lammps-steady.in"
     words = ["lmp", "-in", script, "-log", "none", "-var", "steps", 20, "-var", "cells", 8]
     report = trace(tmp_path, "--signature", archive, *words).report
-    assert re.search("less often|before any phase", messages(report)["signature"])
+    assert f"where that of {archive} had {lammps.private['input']}." in messages(report)["signature"]
+    assert report["predicted"] is None
 
 
 def test_a_redacted_archive_holds_none_of_the_removed_values(lammps, archive, tmp_path):

@@ -39,7 +39,7 @@ def write_run(path, chunks, names, sizes):
         "elapsed": end,
         "load": load,
     }
-    report |= {"updated": None, "job": {}, "calls": {}, "warnings": []}
+    report |= {"updated": None, "job": {"command": ["./app"]}, "calls": {}, "warnings": []}
     report["compute_time"] = useful.sum()
     report["clusters"] = [
         {"id": key, "share": clusters[key] / useful.sum(), "count": 1, "previous": "1", "site": "2"}

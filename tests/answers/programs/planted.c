@@ -6,6 +6,7 @@
  * With BURSTS=FILE it also writes FILE-RANK: doubles, of when each iteration's two works began and ended,
  * and in a last row when the first iteration began.
  * PACE=sleep lets more ranks than cores keep time. PACE=cpu counts only time on the CPU, as real work does.
+ * TIMES="A B C D" replaces those of the command line, as another machine would.
  * Tests find the lines that a report must name by their "planted:" comments.
  */
 #include <mpi.h>
@@ -99,6 +100,7 @@ int main(int argc, char **argv) {
     MPI_Comm_size(MPI_COMM_WORLD, &size);
     double *times[] = {&a, &b, &c, &d};
     for (int i = 3; i < argc && i < 7; i++) *times[i - 3] = atof(argv[i]);
+    if (getenv("TIMES")) sscanf(getenv("TIMES"), "%lf %lf %lf %lf", &a, &b, &c, &d);
     pace = getenv("PACE") ? getenv("PACE") : "wall";
 
     int iterations = atoi(argv[2]);
