@@ -38,7 +38,7 @@ def main():
         kind: [read_run(campaign.folder / f"{kind}-{n}") for n in range(REPEATS[kind])] for kind in REPEATS
     }
 
-    results = [compare([a], [b]) for a, b in itertools.product(runs["paced"], runs["slowed"])]
+    results = [compare([a], [b], runs["paced"]) for a, b in itertools.product(runs["paced"], runs["slowed"])]
     checks = {}
     for fair in (True, False):
         firsts = [result["clusters"][0] for result in results if (result["fair"] is True) == fair]
@@ -53,7 +53,8 @@ def main():
             checks["fair pairs name the slowed cluster"] = 0 < len(named) == len(firsts)
             checks["its size is within 3 points"] = 0 < close == len(firsts)
     for kind in ("paced", "lammps"):
-        results = [compare([a], [b]) for a, b in itertools.combinations(runs[kind], 2)]
+        pairs = itertools.combinations(runs[kind], 2)
+        results = [compare([a], [b], [run for run in runs[kind] if run not in (a, b)]) for a, b in pairs]
         times = [run.elapsed for run in runs[kind]]
         widths = sorted(r["interval"][1] / r["speedup"] - 1 for r in results if r["interval"])
         different = sum(result["different"] is not False for result in results)

@@ -1,7 +1,7 @@
 """Does `compare --fail-slower 5%` fail slower runs, and pass repeats? Needs Debian's openfoam and openfoam-examples."""
 
 import itertools
-from statistics import mean, median
+from statistics import mean
 
 from benchmarks.across_common import PROGRAMS, Campaign, conclude
 from benchmarks.workloads import prepare_pitzdaily
@@ -29,9 +29,8 @@ def commands(scratch):
 
 def judge(pairs):
     results = [compare([a], [b]) for a, b in pairs]
-    width = median(result["interval"][1] / result["speedup"] - 1 for result in results)
     failed = sum(is_slower(result, ALLOWED) for result in results)
-    return failed / len(results), f"{failed} of {len(results)} fail (median interval ±{width:.1%})"
+    return failed / len(results), f"{failed} of {len(results)} fail"
 
 
 def main():

@@ -18,7 +18,9 @@ _FAILED, _CANNOT_TELL = 1, 3
 @click.argument("a", type=FOLDER)
 @click.argument("b", type=FOLDER)
 @click.option(
-    "--fail-slower", metavar="5%", help="Exit with 1 if B is slower by more than this, beyond noise."
+    "--fail-slower",
+    metavar="5%",
+    help="Exit with 1 if B is slower by more than this, unless noise explains it.",
 )
 @click.option(
     "--fail-if",
@@ -62,9 +64,8 @@ def command(
     if strict and (
         result["obstacle"] or (not result["interval"] and (allowed is not None or not conditions))
     ):
-        outcomes.append(
-            gate.Outcome(None, result["obstacle"] or "The runs are too short to show their noise.")
-        )
+        advice = "Only repeats show the noise between runs. Give a folder of three or more, or --history."
+        outcomes.append(gate.Outcome(None, result["obstacle"] or advice))
     show(result, sections(result), as_json, html)
     for outcome in outcomes:
         if outcome.message:

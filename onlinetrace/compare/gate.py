@@ -73,7 +73,7 @@ def check_time(result: Json, allowed: float, strict: bool) -> Outcome:
     if is_slower(result, allowed):
         unfair = " The comparison is not fair." if result["fair"] is False else ""
         return Outcome(True, f"{took}, more than {limit}.{unfair}")
-    advice = "Run longer, give folders of repeats, or use a quieter machine."
+    advice = "Give folders of repeats, run longer, or use a quieter machine."
     if _longer(result) > allowed:
         return Outcome(None, f"{took}, more than {limit}, but noise can explain it. {advice}")
     if strict and 1 / result["interval"][0] - 1 > allowed:

@@ -1,13 +1,16 @@
 """How much a time would differ if the run were repeated, and the interval that this gives a ratio.
 
-A cluster's noise is judged from its own windows. Neighbouring ones are not independent: a machine's speed
+Only repeats show that noise. What varies within a run is no more than a floor for it, since a machine can be
+slower for a whole run.
+
+A cluster's floor is judged from its own windows. Neighbouring ones are not independent: a machine's speed
 drifts over seconds and minutes. So they are pooled into a few blocks, and the whole run is taken to be as
 uncertain as one block. The first seconds are left out: the program sets itself up, and so do we.
 """
 
 import math
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import stdtrit
@@ -51,6 +54,18 @@ def _sums(windows: list[Json], ids: list[int]) -> tuple[float, float]:
 
 def of_repeats(times: list[float]) -> Noise | None:
     return Noise(float(np.log(times).std(ddof=1)), len(times) - 1) if len(times) >= FEWEST_BLOCKS else None
+
+
+def of_sides(between: list[Noise | None], within: list[Noise | None]) -> list[Noise | None]:
+    """For one run of each of two sides. A side without repeats is taken to be as noisy as the other."""
+    first, second = between
+    if (known := first or second) and (not first or not second or first == second):
+        between = [replace(known, freedom=known.freedom / 2)] * 2  # one estimate, used twice
+    return [largest(*own) for own in zip(between, within, strict=True)]
+
+
+def largest(*noises: Noise | None) -> Noise | None:
+    return max(filter(None, noises), key=lambda noise: noise.deviation, default=None)
 
 
 def interval(ratio: float, *noises: Noise | None, runs: int = 1) -> list[float] | None:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from operator import attrgetter
 from statistics import fmean
 
@@ -15,6 +16,10 @@ from onlinetrace.compare.same_work import unlike
 from onlinetrace.compare.stretches import Stretch, split_alike, stretches
 
 _SAME_BURSTS = 0.9
+
+References = tuple[
+    list[Run], list[Run]
+]  # that show a side's noise: its own runs, and earlier ones of its program
 
 
 def compare(first: list[Run], second: list[Run], history: list[Run] | None = None) -> Json:
@@ -29,22 +34,25 @@ def compare(first: list[Run], second: list[Run], history: list[Run] | None = Non
     speedup = None if obstacle else ours.elapsed / theirs.elapsed
     estimates: list[Json | None] = _estimates(a, b, history, warnings) if history else [None, None]
     fair, reason = fairness.judge(a, b, estimates)
-    interval = None if obstacle else _interval(ours, theirs, history, fair)
+    references = [_references(side, history) for side in (ours, theirs)]
+    are_repeated = [any(len(runs) >= noise.FEWEST_BLOCKS for runs in own) for own in references]
+    interval = None if obstacle else _interval(ours, theirs, references, fair)
     if speedup and not interval:
         message = "The runs are too short to show their noise. Run longer, or give folders of repeats."
         warnings.append(warning("no_interval", message))
-    clusters, calls = _clusters(*sides), _calls(*sides)
+    clusters, calls = _clusters(references, *sides), _calls(*sides)
     different = _excludes(interval, 1)
     if different is False:
         _pardon_common_change(clusters)
+    for row in clusters:
+        row |= _claim(row["interval"], row["different"], row.pop("repeated"))
     return {
         "a": ours.about() | {"conditions": estimates[0]},
         "b": theirs.about() | {"conditions": estimates[1]},
         "obstacle": obstacle,
         "speedup": speedup,
-        "interval": interval,
-        "different": different,
-        "repeated": all(_is_repeated(side, history) for side in (ours, theirs)),
+        **_claim(interval, different, any(are_repeated)),
+        "repeated": all(are_repeated),
         "fair": fair,
         "reason": reason,
         "clusters": clusters,
@@ -90,39 +98,44 @@ def _excludes(interval: list[float] | None, value: float) -> bool | None:
     return None if interval is None else not interval[0] <= value <= interval[1]
 
 
-def _repeat_noises(
-    side: Repeats, history: list[Run], time: Callable[[Run], float]
-) -> tuple[noise.Noise | None, noise.Noise | None]:
-    """From this side's own runs, and from earlier runs of its program."""
-    earlier = [run for run in history if run.program == side.typical.program]
-    return noise.of_repeats(list(map(time, side.runs))), noise.of_repeats(list(map(time, earlier)))
+def _claim(interval: list[float] | None, different: bool | None, is_repeated: bool) -> Json:
+    """Without repeats, the interval is only as wide as the runs varied within themselves, and so too narrow.
 
-
-def _is_repeated(side: Repeats, history: list[Run]) -> bool:
-    """Whether this side's noise is known from whole runs, and not only from within one."""
-    return any(_repeat_noises(side, history, attrgetter("elapsed")))
-
-
-def _interval(ours: Repeats, theirs: Repeats, history: list[Run], fair: bool | None) -> list[float] | None:
-    """Repeats show what one pair cannot: a machine that was slower for a whole run.
-
-    A slight disturbance that was measured is taken out, as it is no doubt. A large one may be the program's doing.
+    A gap inside it is still no difference. Of one beyond it, nothing is known.
     """
+    if is_repeated:
+        return {"interval": interval, "different": different}
+    return {"interval": None, "different": False if different is False else None}
+
+
+def _references(side: Repeats, history: list[Run]) -> References:
+    return side.runs, [run for run in history if run.program == side.typical.program]
+
+
+def _between_runs(references: References, time: Callable[[Run], float | None]) -> noise.Noise | None:
+    return noise.largest(*(noise.of_repeats(list(filter(None, map(time, runs)))) for runs in references))
+
+
+def _interval(
+    ours: Repeats, theirs: Repeats, references: list[References], fair: bool | None
+) -> list[float] | None:
+    """A slight disturbance that was measured is taken out. A large one may be the program's doing."""
     both_know = all(run.report.get("breakdown") for run in ours.runs + theirs.runs)
     time = attrgetter("undisturbed" if both_know and fair is not False else "elapsed")
     paired = paired_noise(ours.typical, theirs.typical)
-    noises: list[noise.Noise | None] = []
-    for side in ours, theirs:
-        own, earlier = _repeat_noises(side, history, time)
-        # The pair's variance is that of both runs, and so are its degrees of freedom.
-        own = own or (paired and noise.Noise(paired.deviation / math.sqrt(2), paired.freedom / 2))
-        largest = max(filter(None, [own, earlier]), key=lambda each: each.deviation, default=None)
-        noises.append(largest and replace(largest, deviation=largest.deviation / math.sqrt(len(side.runs))))
-    ratio, measured = (
-        fmean(map(time, ours.runs)) / fmean(map(time, theirs.runs)),
-        ours.elapsed / theirs.elapsed,
+    # The pair's variance is that of both runs, and so are its degrees of freedom.
+    floor = paired and noise.Noise(paired.deviation / math.sqrt(2), paired.freedom / 2)
+    counts = len(ours.runs), len(theirs.runs)
+    of_one_run = noise.of_sides(
+        [_between_runs(own, time) for own in references],
+        [floor if count < noise.FEWEST_BLOCKS else None for count in counts],
     )
-    found = noise.interval(ratio, *noises, runs=min(len(ours.runs), len(theirs.runs)))
+    of_means = (
+        own and replace(own, deviation=own.deviation / math.sqrt(count))
+        for own, count in zip(of_one_run, counts, strict=True)
+    )
+    ratio = fmean(map(time, ours.runs)) / fmean(map(time, theirs.runs))
+    found, measured = noise.interval(ratio, *of_means, runs=min(counts)), ours.elapsed / theirs.elapsed
     return found and [min(found[0], measured), max(found[1], measured)]
 
 
@@ -144,7 +157,7 @@ def _largest_first(rows: list[Json]) -> list[Json]:
     return sorted(rows, key=lambda row: -abs(row["gap"]))
 
 
-def _clusters(a: Side, b: Side) -> list[Json]:
+def _clusters(references: list[References], a: Side, b: Side) -> list[Json]:
     ours, theirs = stretches(a.run, a.names), stretches(b.run, b.names)
     pairs: list[tuple[Stretch | None, Stretch | None]] = []
     for key in ours | theirs:
@@ -156,15 +169,30 @@ def _clusters(a: Side, b: Side) -> list[Json]:
     rows = []
     for x, y in pairs:
         row = _difference(x.about() if x else None, y.about() if y else None)
-        ratios = None
+        ratios, between = None, []
         if x and y and row["change"] is not None:
             row["change"] = (_settled_ratio(a.run, x, b.run, y) or 1 + row["change"]) - 1
-            noises = noise.of_clusters(a.run, row["a"]["ids"]), noise.of_clusters(b.run, row["b"]["ids"])
-            ratios = noise.interval(1 + row["change"], *noises)
+            between = [
+                _between_runs(own, partial(_mean_burst, stretch))
+                for own, stretch in zip(references, (x, y), strict=True)
+            ]
+            within = [noise.of_clusters(a.run, row["a"]["ids"]), noise.of_clusters(b.run, row["b"]["ids"])]
+            ratios = noise.interval(1 + row["change"], *noise.of_sides(between, within))
         interval = ratios and [ratio - 1 for ratio in ratios]
         code = (row["b"] or row["a"])["code"]
-        rows.append({"code": code, **row, "interval": interval, "different": _excludes(interval, 0)})
+        row |= {"interval": interval, "different": _excludes(interval, 0), "repeated": any(between)}
+        rows.append({"code": code, **row})
     return _largest_first(rows)
+
+
+def _mean_burst(stretch: Stretch, run: Run) -> float | None:
+    """That of a repeat's clusters between the same calls. None if it has none, as another build may not."""
+    ends = {(cluster["previous"], cluster["site"]) for cluster in stretch.clusters}
+    clusters = [
+        cluster for cluster in run.report["clusters"] if (cluster["previous"], cluster["site"]) in ends
+    ]
+    count = sum(cluster["count"] for cluster in clusters)
+    return sum(cluster["count"] * cluster["mean_duration"] for cluster in clusters) / count if count else None
 
 
 def _pardon_common_change(clusters: list[Json]) -> None:

@@ -21,6 +21,7 @@ def folder(tmp_path_factory):
     write(make(speeds=[1.01, 0.99]), folder / "short")
     for number in range(3):
         write(make(speeds=[1.2 + 0.01 * number] * 10), folder / f"slower/{number}")
+        write(make(speeds=[1 + 0.001 * number] * 10), folder / f"steady/{number}")
     write(make(speeds=[0.3], state="interrupted"), folder / "slower/crashed")
     crowded = [{"code": "shared_core", "message": "Ranks 0-3 share cores 0-1."}]
     for name, ranks in ("1", 1), ("2", 2), ("4", 4), ("again", 4):
@@ -76,11 +77,12 @@ def test_fail_slower(folder, a, b, limit, status, said):
     [
         ("mixed/app slower --fail-slower 5%", 1, "21.0% longer"),
         ("mixed/app mixed", 2, "are not repeats"),
-        ("mixed/app repeats/a --fail-slower 5% --strict", 0, ""),
-        ("repeats/a repeats/b --fail-slower 5% --strict", 1, "more than 5%"),
-        ("repeats/a noisy --fail-slower 5% --strict", 3, "noise can explain it"),
-        ("repeats/a repeats/b --fail-slower 11% --strict", 3, "Noise could hide"),
-        ("short short --strict", 3, "too short"),
+        ("steady repeats/a --fail-slower 5% --strict", 0, ""),
+        ("mixed/app repeats/a --fail-slower 5% --strict", 3, "Only repeats show the noise"),
+        ("steady repeats/b --fail-slower 5% --strict", 1, "more than 5%"),
+        ("steady noisy --fail-slower 5% --strict", 3, "noise can explain it"),
+        ("steady repeats/b --fail-slower 11% --strict", 3, "Noise could hide"),
+        ("short short --strict", 3, "Only repeats show the noise"),
         ("short short --strict --fail-if elapsed>1h", 0, ""),
         ("repeats/a crashed --strict --fail-slower 5%", 3, "B did not run to its end"),
         ("repeats/a crashed --fail-if elapsed>5s", 2, "needs finished runs"),

@@ -12,13 +12,18 @@ def compare(a, b, history=None):
     return two_runs.compare([a], [b], history)
 
 
+def repeats(kernels=KERNELS, count=3, **options):
+    """On a machine whose speed hardly differs between runs."""
+    return [make(kernels, [1 + 0.001 * (number - count // 2)] * 10, **options) for number in range(count)]
+
+
 def codes(result):
     return [warning["code"] for warning in result["warnings"]]
 
 
 @pytest.mark.parametrize("build", [0, 1, 2, 7])
 def test_a_slowed_cluster_is_named_although_ids_and_lines_now_belong_to_other_calls(build):
-    result = compare(make(), make(slowed(KERNELS, 1, 1.2), build=build))
+    result = two_runs.compare(repeats(), repeats(slowed(KERNELS, 1, 1.2), build=build))
     first, *others = result["clusters"]
     assert (first["a"]["ids"], first["b"]["ids"], first["different"]) == ([2], [2], True)
     assert first["change"] == approx(0.2)
@@ -63,22 +68,23 @@ def test_a_cluster_that_split_in_one_run_is_compared_whole():
 
 
 @pytest.mark.parametrize(("windows", "memory"), [(4, 0.5), (10, 0), (10, 0.8), (40, 0.9), (100, 0.97)])
-def test_runs_of_one_program_are_rarely_called_different_on_a_drifting_machine(windows, memory):
+def test_a_drifting_machine_mostly_explains_the_gap_in_a_pair(windows, memory):
     random = np.random.default_rng(1)
     pairs = [[make(speeds=drift(random, windows, 0.08, memory)) for _ in "ab"] for _ in range(200)]
-    assert np.mean([compare(*pair)["different"] for pair in pairs]) <= 1 / 8
+    assert np.mean([is_slower(compare(*pair), -1) for pair in pairs]) <= 1 / 8
 
 
 def test_a_real_difference_stands_out_from_moderate_noise():
     random = np.random.default_rng(2)
     pairs = [[make(speeds=np.multiply(drift(random, 20, 0.03, 0.5), k)) for k in (1, 1.1)] for _ in range(50)]
-    assert np.mean([compare(*pair)["different"] for pair in pairs]) >= 0.8
+    assert np.mean([is_slower(compare(*pair), 0) for pair in pairs]) >= 0.8
 
 
 def test_a_programs_own_changes_of_pace_cancel():
     pace = 1 + 5 * np.abs(np.cos(np.linspace(0, 7, 40)))
     result = compare(make(speeds=pace), make(speeds=1.1 * pace))
-    assert is_slower(result, 0.05) and result["interval"] == approx([1 / 1.1 / 1.03, 1.03 / 1.1], rel=0.005)
+    assert is_slower(result, 0.05)
+    assert is_slower(compare(make(speeds=pace), make(speeds=1.035 * pace)), 0)
 
 
 @pytest.mark.parametrize("slow", [2, 10, 20, 30])
@@ -122,7 +128,7 @@ def test_a_call_is_compared_place_by_place():
 
 def test_a_slow_start_neither_hides_a_change_nor_alters_its_size():
     result = compare(make(speeds=[2] + [1] * 19), make(slowed(KERNELS, 1, 1.2), [2.5] + [1] * 19))
-    assert (result["clusters"][0]["change"], result["different"]) == (approx(0.2), True)
+    assert (result["clusters"][0]["change"], is_slower(result, 0.05)) == (approx(0.2), True)
     assert compare(make(speeds=[2, 1, 1, 1, 1]), make(speeds=[2.3, 1, 1, 1, 1]))["different"] is False
 
 
@@ -133,7 +139,7 @@ def test_no_cluster_is_blamed_for_a_change_that_all_share_and_noise_explains():
         return result["different"], [row["different"] for row in result["clusters"]]
 
     assert found([k._replace(duration=k.duration * 1.04) for k in KERNELS]) == (False, [False] * 3)
-    assert found(slowed(KERNELS, 0, 1.1)) == (False, [True, False, False])
+    assert found(slowed(KERNELS, 0, 1.5)) == (False, [True, False, False])
 
 
 def test_short_runs_get_no_interval_and_are_gated_on_their_times():
@@ -144,23 +150,47 @@ def test_short_runs_get_no_interval_and_are_gated_on_their_times():
 
 def test_repeats_widen_the_interval():
     a, b = make(), make(speeds=[1.1] * 10)
-    assert compare(a, b)["different"]
+    assert is_slower(compare(a, b), 0.05)
     result = compare(a, b, [make(speeds=[speed] * 10) for speed in (0.9, 1, 1.1, 1.2)])
     assert (result["different"], codes(result)) == (False, ["no_model"])
 
 
 @pytest.mark.parametrize(
-    ("first", "second", "earlier", "repeated"),
-    [(1, 1, 0, False), (2, 2, 2, False), (3, 1, 0, False), (3, 3, 0, True), (1, 1, 3, True)],
+    ("first", "second", "earlier", "different", "repeated"),
+    [
+        (1, 1, 0, None, False),
+        (2, 2, 2, None, False),
+        (3, 1, 0, True, False),
+        (3, 3, 0, True, True),
+        (1, 1, 3, True, True),
+    ],
 )
-def test_a_difference_without_repeats_says_what_it_cannot_rule_out(first, second, earlier, repeated):
-    a, b, history = (
-        [make(speeds=[speed + 0.001 * number] * 10) for number in range(count)]
-        for speed, count in ((1, first), (1.3, second), (1.01, earlier))
-    )
+def test_only_repeats_give_an_interval_or_a_difference(first, second, earlier, different, repeated):
+    a, b, history = repeats(count=first), repeats(slowed(KERNELS, 1, 1.6), second), repeats(count=earlier)
     result = two_runs.compare(a, b, history)
-    assert (result["different"], result["repeated"]) == (True, repeated)
-    assert ("slower for a whole run" in str(sections(result)[0])) != repeated
+    text = str(sections(result))
+    assert result["repeated"] == repeated and is_slower(result, 0.05)
+    for part in result, result["clusters"][0]:
+        assert (part["different"], bool(part["interval"])) == (different, bool(different))
+    assert ("95% interval" in text) == bool(different) != ("noise between runs is not known" in text)
+    assert "changed most is cluster 2" in text
+
+
+@pytest.mark.parametrize(("first", "second", "most"), [(1, 1, 0), (2, 2, 0), (3, 1, 0.08), (4, 4, 0.08)])
+def test_unchanged_runs_differ_no_more_often_than_the_interval_allows(first, second, most):
+    """Each run is steady, at a speed of its own in each kernel. Of 250 fair tries at 5%, over 8% is rare."""
+    random = np.random.default_rng(5)
+
+    def runs(count):
+        speeds = np.exp(random.normal(0, 0.05, (count, 1)) + random.normal(0, 0.05, (count, len(KERNELS))))
+        return [
+            make([k._replace(duration=k.duration * s) for k, s in zip(KERNELS, own, strict=True)])
+            for own in speeds
+        ]
+
+    results = [two_runs.compare(runs(first), runs(second)) for _ in range(250 if most else 30)]
+    assert np.mean([bool(result["different"]) for result in results]) <= most
+    assert np.mean([bool(row["different"]) for result in results for row in result["clusters"]]) <= most
 
 
 def test_other_work_and_other_programs_are_pointed_out():

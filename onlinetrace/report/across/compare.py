@@ -45,23 +45,27 @@ def _headline(result: Json) -> list[str]:
     lines = [each["message"] for each in result["warnings"] if each["code"] == "unfinished"][:1]
     lines += [f"{verdict} {speedup}.", *_efficiency_change(result)]
     least = _PART_OF_THE_GAP * abs(result["b"]["elapsed"] - result["a"]["elapsed"])
-    changed = (row for row in result["clusters"] if row["different"] and abs(row["gap"]) >= least)
+    changed = (row for row in result["clusters"] if _may_differ(row) and abs(row["gap"]) >= least)
     if row := next((row for row in changed if _counts(row, result, 0.01)), None):
         how = "longer" if row["change"] > 0 else "less time"
         name = f"cluster {ids(row['b']['ids'] or row['a']['ids'])} at {_place(row)}"
         lines.append(f"The computation that changed most is {name}: it took {abs(row['change']):.1%} {how}.")
     row = next(iter(result["functions"]), None)
-    if result["different"] and row and abs(row["gap"]) > max(least, row["error"]):
+    if result["different"] is not False and row and abs(row["gap"]) > max(least, row["error"]):
         lines.append(
             f"The function that changed most is {code(row['name'])}: {_signed(row['gap'])} on the mean rank."
         )
     lines.append(f"{_FAIR[result['fair']]} {result['reason']}")
-    if result["different"] and not result["repeated"]:
+    if not result["interval"]:
         lines.append(
-            "The interval does not allow for a machine that was slower for a whole run. To rule that out, "
-            "compare folders of three or more repeats."
+            "The noise between runs is not known, as a machine can be slower for a whole run. For an interval, "
+            "compare folders of three or more repeats, or give --history."
         )
     return lines
+
+
+def _may_differ(row: Json) -> bool:
+    return bool(row["change"]) and row["different"] is not False
 
 
 def _efficiency_change(result: Json) -> list[str]:
