@@ -20,11 +20,13 @@ _MAYBE_SECRET = re.compile(
 )
 # What only describes a secret, or is another kind of key or token.
 _NO_SECRET = re.compile(
-    r"\b(file|path|dir|folder|name|type|format|mode|method|size|len|length|bits|count|limit|budget|ids?|stdin)$"
+    r"\b(file|path|dir|folder|name|type|format|mode|method|size|len|length|bits|count|limit|budget|stdin)$"
+    r"|(?<!secret) ids?$"
     r"|^(no|max|min|num)\b|\b(sort|public|per|eos|bos|pad|unk|low|high|band) (key|token|pass)$"
 )
 # What is expected to look random.
 _IDENTIFIER = re.compile(r"\b(commit|rev|revision|sha|md|hash|checksum|digest|uuid|version|(?<!session )id)$")
+# A variable's value is masked only where it occurs whole, so these have no exceptions.
 _SECRET_VARIABLE = re.compile(r"TOKEN|SECRET|PASSW|CREDENTIAL", re.IGNORECASE)
 _SHORTEST_VARIABLE = 8  # a shorter value could be any word or number
 
@@ -43,13 +45,13 @@ _HEADER_VALUE = re.compile(r"""[^\n"']+""")
 _ASSIGNMENT = re.compile(rf"({_NAME})=(.+)", re.DOTALL)
 _SHELL_OPTION = re.compile(r"-[a-z]{0,3}c")  # a script follows, in which a space ends a value
 _PLAIN_VALUE = re.compile(r"(?i:true|false|yes|no|on|off|none|null)|-?\d{1,4}(\.\d+)?(e-?\d+)?[kKMGT]?i?B?")
-_PATH_START = re.compile(r"(~|\.\.?)?/")
 _EXTENSION = re.compile(r"\.[a-z][a-z0-9]{0,7}$")
 
 # In each of these, the group is what stays.
 _LOGINS = [
     re.compile(r"(://[^\s/:@]{0,256}:)(?!\d+/)\S{1,1024}(?=@)"),  # https://me:PASSWORD@host
     re.compile(r"(://)[^\s/:@]{1,1024}(?=@)"),  # https://TOKEN@host
+    # me:PASSWORD@host, but not a container's image:tag@sha256:DIGEST
     re.compile(r"((?<![^\s=])[\w.-]{1,64}:)[^\s/:@]{1,256}(?=@[\w.-]+(?![\w.-]*:[0-9a-f]{32}))"),
     re.compile(r"((?<!\S)(?:-u|--user|--proxy-user|--login)[= ][^\s:]{1,256}:)\S+"),
 ]
@@ -65,6 +67,7 @@ _MOST_NUMBERS = 2  # in a stretch of a name, as in Heat3DOrder4
 _RUN = re.compile(rf"(?:://)?[\w+/.~%-]{{{_SHORTEST_RANDOM},}}=*", re.ASCII)
 _PIECE = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[0-9]+")
 _HEXADECIMAL = re.compile(r"(?i)(?![0-9]+$)[0-9a-f]{20,}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_LONG_AND_MIXED = re.compile(r"(?=.*[a-z])(?=.*[A-Z])(?=.*[0-9]).{36,}")  # longer than names get
 _SHORTEST_WORD, _LEAST_VOWELS = 4, 0.25
 _WORDS_BY_CHANCE = 0.5  # few keys have more of their letters in what reads like words
 
@@ -75,7 +78,7 @@ def masked(words: Sequence[str], environment: Mapping[str, str]) -> list[str]:
         value
         for name, value in environment.items()
         if len(value) >= _SHORTEST_VARIABLE
-        and not _is_path(value)
+        and not _is_surely_a_path(value)
         and (_SECRET_VARIABLE.search(name) or _is_secret(name, value))
     ]
     values.sort(key=len, reverse=True)
@@ -118,7 +121,7 @@ def _is_secret(name: str, value: str) -> bool:
         return False
     if _SURELY_SECRET.search(spelled):
         return True
-    is_plain = _PLAIN_VALUE.fullmatch(value) or (_PATH_START.match(value) and _is_path(value))
+    is_plain = _PLAIN_VALUE.fullmatch(value) or _is_surely_a_path(value)
     return bool(_MAYBE_SECRET.search(spelled) and not is_plain)
 
 
@@ -147,6 +150,10 @@ def _without_random(run: re.Match[str]) -> str:
     return MASK if not _is_path(text) and _looks_random(text.rstrip("=")) else text
 
 
+def _is_surely_a_path(text: str) -> bool:
+    return bool(re.match(r"(~|\.\.?)?/", text)) and _is_path(text)
+
+
 def _is_path(text: str) -> bool:
     """Base64 has slashes too, but no dots, dashes or plain words between them."""
     folders = text.split("/")[:-1]
@@ -157,7 +164,7 @@ def _is_path(text: str) -> bool:
 def _looks_random(text: str) -> bool:
     """It has a long stretch without separators, where digits come and go or little can be pronounced."""
     stretch = max(re.split(r"[_.-]", text), key=len)
-    if _HEXADECIMAL.fullmatch(text) or _HEXADECIMAL.fullmatch(stretch):
+    if _HEXADECIMAL.fullmatch(text) or _HEXADECIMAL.fullmatch(stretch) or _LONG_AND_MIXED.match(stretch):
         return True
     pieces = [piece for piece in _PIECE.findall(text) if not piece.isdigit()]
     letters = sum(map(len, pieces))

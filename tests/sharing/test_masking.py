@@ -13,6 +13,7 @@ ENVIRONMENT = {
     "HF_TOKEN": "hf_12345678",
     "dbPass": "open-sesame",
     "AWS_SECRET": "/x9Qk2Lm8Zp",
+    "MY_PASSWORD": "some/thing.else",
     "KEY_FILE": "/home/a/input",
     "TOKEN_PATH": "/home/a/tokens",
     "USE_AUTH": "1",
@@ -30,7 +31,8 @@ COMMIT = "3f786850e387550fdab836ed7e6dc881de23001b"
         "app '--password=<two words>' --token '<two words>' db.password=<x> -Dtrust.storePassword=<x>",
         "app --env=HF_TOKEN=<abc> --env GITHUB_PAT=<abc> -x OAUTH=<abc>",
         "lmp -var password <x> -var db_pass <x> -var steps 100",
-        "app --login=<hf_12345678> x<open-sesame> </x9Qk2Lm8Zp>",
+        "app --login=<hf_12345678> x<open-sesame> </x9Qk2Lm8Zp> <some/thing.else>",
+        "app --secret-id <x> <ReadableWordsMay/K7AlsoForm/TheKeyByChance>",
         "app https://<TOKEN>@host/ https://me:<abc>@example.org/x redis://:<a/b@c>@host:6379/0",
         "app me:<abc>@host/db -u me:<abc> --user=me:<abc>",
         "app 'https://host/a.nc?sv=2024&sig=<x%3D>&access_token=<x>&part=3'",
@@ -72,6 +74,7 @@ def test_what_is_between_angle_brackets_is_masked_and_nothing_else(line):
         "app 1024x1024x1024x1024x1024 12345678901234567890123 3.14159265358979323846 64GB -ksp_gmres_restart 30",
         "app https://example.org:8080/data/a@2x.png?size=10 s3://bucket/climate/era5 me@example.org node1:5000",
         """app '{"steps": 100, "max_tokens": 5, "input": "a.h5"}' --ranks 0-3,7""",
+        f"apptainer run ubuntu:22.04@sha256:{'0' * 64} --eos-token-id 128001",
     ],
 )
 def test_ordinary_arguments_stay(line):
