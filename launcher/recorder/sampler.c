@@ -14,6 +14,7 @@
 struct descriptor sampler;
 
 bool open_sampler(bool wakes_us) {
+    /* PERF_SAMPLE_PERIOD only pads a sample to 32 bytes: it goes on saying 1 s after the agent has set a rate. */
     struct perf_event_attr attributes = {
         .size = sizeof attributes, .type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_CPU_CLOCK,
         .sample_period = 1000000000, .sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TIME | PERF_SAMPLE_PERIOD,

@@ -41,12 +41,12 @@ class SamplesLeaf:
         """Takes over a rank's perf event."""
         host, rank = self._host, self._host.ranks[number]
         try:
-            sampler = Sampler(fd)
-            sampler.run_at(self._rate())
+            reader = SampleReader(rank.memory, Sampler(fd), host.to_ticks)
+            reader.run_at(self._rate())
         except OSError as error:
             self._refused = error.strerror
             return
-        reader = self._readers[number] = SampleReader(rank.memory, sampler, host.to_ticks)
+        self._readers[number] = reader
         if host.job.config.budget >= _LEAST_BUDGET:
             rank.derived.append(reader)
 
@@ -97,7 +97,7 @@ class SamplesLeaf:
             self._is_early = False
             for reader in self._readers.values():
                 with contextlib.suppress(OSError):
-                    reader.sampler.run_at(self._rate())
+                    reader.run_at(self._rate())
         for reader in self._readers.values():
             if reader.is_due:
                 reader.drain()

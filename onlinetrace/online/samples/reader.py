@@ -44,6 +44,17 @@ class SampleReader(MemoryStream):
         self._waiting = np.zeros(0, SAMPLE)
         self._placed: list[tuple[Array, Array]] = []
         self._events = self._bursts = self._python = 0  # how many there were at the last drain
+        self._period = 0.0  # nanoseconds of CPU time between the samples that are still unread
+
+    def run_at(self, rate: float) -> None:
+        """Starts the sampler, or changes its rate.
+
+        The kernel stamps each sample with the period that the event was opened with, whatever has been set
+        since. So we weigh the samples ourselves, and read those of the old rate first.
+        """
+        self.drain()
+        self.sampler.run_at(rate)
+        self._period = 1e9 / rate
 
     @property
     def is_due(self) -> bool:
@@ -83,7 +94,7 @@ class SampleReader(MemoryStream):
         raw = self.sampler.new_samples()
         module, offset = self._mappings.locate(raw["ip"], raw["time"])
         ticks = self._to_ticks(raw["time"])
-        samples = table(SAMPLE, start=ticks, module=module, offset=offset, weight=raw["period"])
+        samples = table(SAMPLE, start=ticks, module=module, offset=offset, weight=self._period)
         if self._memory.python.head:
             samples = self._with_python(samples)
         samples["end"] = samples["start"]

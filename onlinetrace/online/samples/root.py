@@ -98,13 +98,15 @@ class Samples(Feature):
         return self._described[number]
 
     def _entries(self, rows: Array, most: int) -> list[Json]:
-        times, counts = (np.bincount(rows["function"], rows[name]) for name in ("time", "samples"))
-        total, entries = float(times.sum()), []
+        times, counts, squares = (
+            np.bincount(rows["function"], rows[name]) for name in ("time", "samples", "squares")
+        )
+        total, all_squares, entries = float(times.sum()), float(squares.sum()), []
         for number in _largest(times, most):
             share = float(times[number]) / total
             entry = self._describe(number) | {
                 "share": share,
-                "error": _error(share, total**2 / rows["squares"].sum()),
+                "error": share_error(share, squares[number] / total**2, all_squares / total**2),
                 "samples": int(counts[number]),
             }
             is_python = self._functions.listed[number].line is not None
@@ -163,8 +165,15 @@ def _largest(times: Array, most: int) -> list[int]:
     return list(order[times[order] > 0].tolist())
 
 
-def _error(share: float, samples: float) -> float:
-    """Half of Agresti and Coull's 95% interval, which is not 0 where every sample agrees."""
+def share_error(share: float, own_squares: float, all_squares: float) -> float:
+    """Half of Agresti and Coull's 95% interval, which is not 0 where every sample agrees.
+
+    The squares are sums over the function's samples and over all, of weights that add up to 1. They give the
+    number of equal samples that would be as precise. That is fewer for a function whose own samples are the heavy
+    ones. It is not taken to be more for one with light samples, since the heavy ones may have missed it.
+    """
+    variance = own_squares * (1 - share) ** 2 + (all_squares - own_squares) * share**2
+    samples = 1 / max(all_squares, variance / (share * (1 - share)) if share < 1 else 0)
     count = samples + _Z**2
     centre = (share * samples + _Z**2 / 2) / count
     return _Z * math.sqrt(centre * (1 - centre) / count)
