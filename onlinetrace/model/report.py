@@ -44,6 +44,7 @@ class Fields(TypedDict, total=False):
     collectives: list[Json]
     source: Json | None
     stages: list[Json]
+    slow_iterations: list[Json]
     stability: Json
     load: Json | None
     recurring: list[Json]

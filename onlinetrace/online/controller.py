@@ -162,6 +162,8 @@ class Controller:
         now = self._clock()
         if self.run.news or self._published is None or now >= self._report_by:
             return True
+        if not (self._is_ordered or self._overhead.affords("report", last_chance=True)):
+            return False  # it would be taken from the windows that the next change of stage needs
         since = (now - self._published) / 1e9
         # After a change, the report that matters comes with the new stage.
         overdue = self.run.need != "change" and since >= min(

@@ -25,7 +25,7 @@ _MOST_SPARE = 1_000_000_000
 _OWN_MEMORY = 100_000_000
 _LONGEST_PAUSE, _SHORTEST_PAUSE = 0.5, 0.002
 _FULL_PAUSE = 0.02  # --full must not be surprised by a sudden flood of calls
-_FLEETING = 0.08  # of a ring in a second
+_FLEETING = 0.03  # of a ring in a second, which then lasts no longer than a window may
 # Parts of the allowance: for the work between windows, and for classifying bursts. Costs are rough CPU seconds.
 _FOR_TICKS, _WAKE_UP_COST = 0.15, 6e-4
 _FOR_BURSTS, _BURST_COST = 0.1, 1e-6
@@ -109,6 +109,7 @@ class Host:
         # A burst this long must be looked at before it is overwritten.
         self.alarming_burst: float | None = None
         self.alarmed = False
+        self.guarding = False  # `on_tick` looks for a change of stage, which cannot wait for a dear tick
         self.allowance = math.inf  # the CPU seconds that we may use in a second
         self.on_tick: list[Callable[[], None]] = []  # features' work between steps, which must be slight
         self._clock, self._read_clock = clock, read_clock
@@ -183,8 +184,11 @@ class Host:
         passed = (now - self._ticked) / 1e9
         for work in self.on_tick:
             work()
+        next_look = (
+            max(_LONGEST_PAUSE, _WAKE_UP_COST / (_FOR_TICKS * self.allowance)) if self.guarding else math.inf
+        )
         if passed < self._pause / 2:
-            return self._pause - passed
+            return min(self._pause - passed, next_look)
         readers = self.readers()
         share, step = self._spare_memory() / max(len(readers), 1) / 2, self._sampling_step(readers, now)
         fastest = max((self._save(reader, passed, share, step) for reader in readers), default=0)
@@ -196,7 +200,7 @@ class Host:
         affordable = (time.thread_time() - cpu + _WAKE_UP_COST) / (_FOR_TICKS * self.allowance)
         self._pause = max(min(longest_pause, passed / max(4 * fastest, 1e-9)), _SHORTEST_PAUSE, affordable)
         self._ticked = now
-        return self._pause
+        return min(self._pause, next_look)
 
     def take_alarm(self) -> bool:
         """True once each time that this host needs the window closed early."""

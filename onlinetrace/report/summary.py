@@ -14,6 +14,16 @@ _RANKS_TO_MAIL = 8
 _ARCHIVE = ".tar.gz"
 _STREAMS = {"io": "file accesses"}
 _REDUCED = {"fewer_ranks": "not all ranks fit the budget", "part_of_iteration": "less than one iteration"}
+_OBSTACLES = {
+    "budget": " It is not kept: raise --budget.",
+    "overhead": " It is not kept: raise --overhead.",
+    "overwritten": " It is not kept: raise site.memory_per_rank.",
+    "error": " It could not be kept.",
+}
+_BRIEFEST_STAGE = 3  # seconds that it may take to notice a change and confirm a stage
+_NOTABLE_DELAY = (
+    0.1  # seconds; a busy machine causes shorter ones all the time, so only the report lists them
+)
 
 
 def region_line(region: Json) -> str:
@@ -50,12 +60,22 @@ def region_remarks(region: Json) -> list[str]:
     if region["kind"] == "representative" and not region["stable"]:
         remarks.append("the run had not settled")
     if outlier := region.get("outlier"):
-        place = f" at {outlier['code']}" if outlier.get("code") else ""
-        cause = "off the CPU" if outlier.get("off_cpu") else f"late{place}"
-        late = "" if outlier.get("rank") is None else f", rank {outlier['rank']} was {cause}"
-        took, typical = words.seconds(outlier["duration"]), words.seconds(outlier["typical"])
-        remarks.append(f"an iteration took {took} instead of {typical}{late}")
+        remarks.append(f"an iteration {_slowness(outlier)}")
     return remarks
+
+
+def slow_iteration_sentence(slow: Json, regions: list[Json]) -> str:
+    """For an entry of the report's `slow_iterations`. An archive may have left its region out."""
+    is_kept = any(region["id"] == slow["region"] for region in regions)
+    fate = f" Region {slow['region']} has it." if is_kept else _OBSTACLES.get(slow["obstacle"], "")
+    return f"At {words.seconds(slow['start'])}, an iteration {_slowness(slow)}.{fate}"
+
+
+def _slowness(slow: Json) -> str:
+    place = f" at {slow['code']}" if slow.get("code") else ""
+    cause = "off the CPU" if slow.get("off_cpu") else f"late{place}"
+    late = "" if slow.get("rank") is None else f", rank {slow['rank']} was {cause}"
+    return f"took {words.seconds(slow['duration'])} instead of {words.seconds(slow['typical'])}{late}"
 
 
 def closing_lines(report: Json, path: Path) -> list[str]:
@@ -66,7 +86,15 @@ def closing_lines(report: Json, path: Path) -> list[str]:
     if lines := ending.sentences(report):
         lines.append(state)
     else:
-        lines = [state, verdict_sentence(report), *filter(None, [change_sentence(report)])]
+        lines = [
+            state,
+            verdict_sentence(report),
+            *filter(None, [change_sentence(report), gap_sentence(report)]),
+        ]
+        worst = report.get("slow_iterations", [])[:1]
+        lines += [
+            slow_iteration_sentence(slow, regions) for slow in worst if slow["excess"] >= _NOTABLE_DELAY
+        ]
     warnings = ending.other_warnings(report)
     lines += [f"warning: {warning['message']}" for warning in warnings[:_MOST_WARNINGS]]
     if len(warnings) > _MOST_WARNINGS:
@@ -119,6 +147,21 @@ def change_sentence(report: Json) -> str | None:
     order = words.clipped(" ".join(str(stage["behaviour"]) for stage in main), 60)
     change = f"The run changes: {len(main)} stages with {len(behaviours)} behaviours, in the order {order}"
     return f"{change}; {drift}." if drift else f"{change}."
+
+
+def gap_sentence(report: Json) -> str | None:
+    """If the overhead limit may have hidden a stage."""
+    stages = report["stages"]
+    if not stages or "short_windows" not in (report.get("overhead") or {}).get("skipped", ()):
+        return None
+    starts = [*(stage["start"] for stage in stages[1:]), report["elapsed"]]
+    gaps = ((stage["end"], start) for stage, start in zip(stages, starts, strict=True))
+    start, end = max(gaps, key=lambda gap: gap[1] - gap[0])
+    if end - start < _BRIEFEST_STAGE:
+        return None
+    return (
+        f"No stage was found in {words.span(start, end)}. If there is one, a higher --overhead may show it."
+    )
 
 
 def _largest_drift(report: Json) -> str | None:

@@ -28,7 +28,7 @@ _OUR_WORDS = {
         "cause",
     ),
     *("updated", "started", "format", "source", "reduced", "lacking", "skipped", "left_out", "metrics"),
-    *("network", "bindings", "scatter_axes", "build_id", "waiting_for", "library"),
+    *("network", "bindings", "scatter_axes", "build_id", "waiting_for", "library", "obstacle"),
 }
 # Warnings that quote an error or another host's words, which can hold anything.
 _QUOTING = {

@@ -105,7 +105,16 @@ def _lists(documents: Documents, most: int = _FEW) -> Documents:
 
 def _all_but_summary(documents: Documents) -> Documents:
     report, job = documents.report, documents.report["job"]
-    lists = ("stages", "phases", "waiting", "critical_path", "groups", "recurring", "missing")
+    lists = (
+        "stages",
+        "phases",
+        "waiting",
+        "critical_path",
+        "groups",
+        "recurring",
+        "missing",
+        "slow_iterations",
+    )
     report = report | {name: [] for name in lists if name in report} | {"analyses": {}, "phase_model": None}
     report["job"] = job | {"command": [word[:_LONGEST_WORD] for word in job["command"][:_FEW]]}
     emptied = ("behaviours", "groups", "open_edges", "unsettled", "modules")

@@ -48,12 +48,12 @@ class Comparison:
     @property
     def equivalent(self) -> bool:
         """The test of stability: the same calls and bytes, and clusters whose boxes overlap."""
-        return not self._traffic_changed and self._covered(lambda pairs: pairs["gap"] <= self.needs.tolerance)
+        return not self.traffic_changed and self._covered(lambda pairs: pairs["gap"] <= self.needs.tolerance)
 
     @cached_property
     def same_work(self) -> bool:
         """Nothing shows that the work differs. All bursts may be slower or faster alike."""
-        if self._traffic_changed or not self.timed:
+        if self.traffic_changed or not self.timed:
             return self.equivalent
         pairs = self._pairs[0]
         notable = (pairs["time"] >= _NOTABLE_SHARE * self.before.compute) & (pairs["count"] >= 4)
@@ -71,7 +71,7 @@ class Comparison:
     def goes_on(self) -> float:
         """The share of `after` in which the work of `before` went on beside some long bursts, or else 0."""
         old, new = (pairs["time"][~(np.abs(pairs["ratio"]) <= pairs["noise"])].sum() for pairs in self._pairs)
-        if self._traffic_changed or old > (1 - self.needs.coverage) * self.before.compute:
+        if self.traffic_changed or old > (1 - self.needs.coverage) * self.before.compute:
             return 0
         return float(1 - min(new / max(self.after.compute, 1), 1))
 
@@ -129,7 +129,7 @@ class Comparison:
         )
 
     @property
-    def _traffic_changed(self) -> bool:
+    def traffic_changed(self) -> bool:
         return self._calls_changed or self._bytes_ratios[1] > 1 - self.needs.coverage
 
     @cached_property

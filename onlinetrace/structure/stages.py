@@ -70,6 +70,7 @@ class Stages:
         self.wavering = False  # the last snapshot went on with its stage only because it may be noise
         self.timed = timed
         self._pending: list[Snapshot] = []
+        self._unlearnt: Snapshot | None = None
         self._failures = self._evidence = 0
 
     @property
@@ -83,13 +84,16 @@ class Stages:
         """Too few snapshots have followed a stage for the next to have begun."""
         return bool(self.stages) and len(self._pending) < self.needs.in_a_row + _LONGEST_TRANSITION
 
-    def push(self, snapshot: Snapshot, telling: bool = True) -> None:
-        """A snapshot that is not `telling` may continue a stage, but is no evidence for a new one."""
+    def push(self, snapshot: Snapshot, telling: bool = True, rationed: bool = False) -> None:
+        """A snapshot that is not `telling` may continue a stage, but is no evidence for a new one.
+
+        While snapshots are `rationed`, a stage could be over before it has had enough in a row.
+        """
         if self._continues(snapshot):
             return
         if self.current:
             self.unsettled_since = snapshot.start
-        self.current = None
+        self.current = self._unlearnt = None
         if self._pending and not snapshot.time:  # however long nothing happens, it is one hiccup
             snapshot = self._pending.pop() + snapshot
             telling = False
@@ -103,6 +107,8 @@ class Stages:
             self.needs = self.needs.relax()
         run = self._pending[-self.needs.in_a_row :]
         if self._evidence < self.needs.in_a_row or not self._settled(run):
+            if rationed and not self.drifting:
+                self._begin_with_few(least_time=0)
             return
         if self.drifting:
             self._begin_drifting()
@@ -118,16 +124,17 @@ class Stages:
             self._extend(stage, last)
 
     def finish(self, tail: Snapshot | None) -> None:
-        """`tail` is too short to found a stage. What does not continue the last one is shut-down.
-
-        But long windows may have left a stage too few snapshots. Then two that match will do, or one of known work.
-        """
-        run = self._pending[-min(self._evidence, 2) :] if self._evidence else []
-        run = run if len(run) == 2 and self._settled(run) else run[-1:]
-        if run and run[-1].end - run[0].start >= _REFERENCE_TIME and (len(run) == 2 or self._nearest(run[0])):
-            self._begin(run, self._pending[: -len(run)])
+        """`tail` is too short to found a stage. What does not continue the last one is shut-down."""
+        self._begin_with_few(_REFERENCE_TIME)
         if not (tail and self._continues(tail)):
             self._go_on([*self._pending, *([tail] if tail else [])])
+
+    def _begin_with_few(self, least_time: float) -> None:
+        """Long windows leave a stage too few snapshots. Then two that match will do, or one of known work."""
+        run = self._pending[-min(self._evidence, 2) :] if self._evidence else []
+        run = run if len(run) == 2 and self._settled(run) else run[-1:]
+        if run and run[-1].end - run[0].start >= least_time and (len(run) == 2 or self._nearest(run[0])):
+            self._begin(run, self._pending[: -len(run)])
 
     def _go_on(self, last: list[Snapshot]) -> None:
         """Hiccups at the end have no snapshot after them to show that the stage went on. Its own bursts do."""
@@ -169,14 +176,16 @@ class Stages:
         return True
 
     def _learn(self, stage: Stage, snapshot: Snapshot, comparison: Comparison) -> None:
+        """A snapshot may end with the beginning of another stage, so it is learnt from once the next is alike too."""
         self.wavering = not comparison.equivalent
+        earlier, self._unlearnt = self._unlearnt, snapshot if comparison.equivalent else None
         if self.drifting:
             stage.reference = snapshot
         elif not comparison.equivalent:
             self.speeds = [min([comparison.speed, 0, *self.speeds]), max([comparison.speed, 0, *self.speeds])]
-        elif stage.reference.end - stage.reference.start < _REFERENCE_TIME:
+        elif earlier and stage.reference.end - stage.reference.start < _REFERENCE_TIME:
             founder = stage.behaviour.reference is stage.reference
-            stage.reference += snapshot
+            stage.reference += earlier
             if founder:
                 stage.behaviour.reference = stage.reference
 
@@ -239,10 +248,12 @@ class Stages:
         self._settle(stage)
 
     def _is_transition(self, old: Snapshot, new: Snapshot, between: list[Snapshot]) -> bool:
-        """A long window could hide a third stage, so its calls must be those of the two."""
-        long = (part for part in between if part.end - part.start > _REFERENCE_TIME)
-        explained = all(is_mixture(old, new, part, self._configured.tolerance) for part in long)
-        return explained and len(between) <= _LONGEST_TRANSITION
+        """A long window, or many, could hide a third stage. So their calls must be those of the two."""
+        many = len(between) > _LONGEST_TRANSITION
+        if many and not self._compare(old, new).traffic_changed:
+            return False  # only their times could say which of the two they belong to
+        doubtful = (part for part in between if many or part.end - part.start > _REFERENCE_TIME)
+        return all(is_mixture(old, new, part, self._configured.tolerance) for part in doubtful)
 
     def _nearest(self, reference: Snapshot) -> Behaviour | None:
         """Of those with the same work."""

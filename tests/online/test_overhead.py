@@ -73,6 +73,13 @@ def test_a_stage_that_long_windows_hide_is_not_given_to_its_neighbours(simulate)
     assert (first["end"], second["start"]) == approx((24, 36), abs=0.5)
 
 
+def test_stages_that_a_very_slow_host_cannot_follow_are_not_passed_over_in_silence(simulate, capfd):
+    plan = [(12, {}), *((4, {"line": line}) for line in (30, 50, 70, 90))]
+    report = simulate(stages_of(*plan), costs=Costs(start=0.2, step=0.012)).run().report()
+    assert len(report["stages"]) < len(plan)
+    assert "No stage was found in" in capfd.readouterr().err
+
+
 def test_nothing_is_given_up_on_a_free_core(simulate):
     report = simulate(stages_of(*PLAN), costs=Costs(start=0.2, step=0.05, contention=0)).run().report()
     assert report["overhead"]["skipped"] == []

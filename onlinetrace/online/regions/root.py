@@ -11,7 +11,7 @@ from onlinetrace.online.regions.outliers import Outliers
 from onlinetrace.online.regions.representatives import Representatives, Search
 from onlinetrace.online.regions.store import RegionStore
 from onlinetrace.online.stages.root import StageFinder
-from onlinetrace.online.stages.tracker import IterationTracker, Slow
+from onlinetrace.online.stages.tracker import IterationTracker
 from onlinetrace.online.windows.root import Windows
 from onlinetrace.report import summary
 from onlinetrace.store import layout
@@ -41,6 +41,7 @@ class Regions(Feature):
         self._saved_windows: dict[Stage, int] = {}
         self._found_at: dict[Stage, int] = {}
         self._capture_failed = False
+        self._unannounced: list[str] = []
 
     @property
     def has_overflowed(self) -> bool:
@@ -58,9 +59,8 @@ class Regions(Feature):
         if self._windows.closed:
             self._keep()
         tracker = self._finder.trackers.get(self._finder.latest) if self._finder.latest else None
-        keeps_outliers = tracker and self._store.reserve
-        worthwhile = max(self._outliers.weakest, self._outlier_price())
-        orders["alarming_burst"] = max(tracker.alarming, worthwhile) if tracker and keeps_outliers else None
+        worthwhile = max(self._finder.slowest.excess_to_beat, self._outlier_price())
+        orders["alarming_burst"] = max(tracker.alarming, tracker.typical + worthwhile) if tracker else None
         orders["save_events"] = self._should_save_events()
 
     def between_windows(self) -> None:
@@ -74,6 +74,10 @@ class Regions(Feature):
 
     def on_trouble(self) -> None:
         self._keep_moment("final")
+
+    def before_report(self) -> None:
+        self.run.news += self._unannounced
+        self._unannounced = []
 
     def report(self, into: Report) -> None:
         run, store, budget = self.run, self._store, format_size(self.ledger.budget)
@@ -98,10 +102,11 @@ class Regions(Feature):
             found["no_region"] = f"Behaviour {', '.join(lacking)} has no region.{advice}"
         if store.write_error:
             found["write_failed"] = f"A region could not be written ({store.write_error})."
-        if self._outliers.lost:
-            found["outliers_lost"] = (
-                f"Slow iterations were overwritten before they could be kept ({self._outliers.lost})."
-            )
+        outliers = [self._outliers.entry(iteration) for iteration in self._finder.slowest.worst]
+        for name in ("rank", "code", "off_cpu", "region", "obstacle"):
+            into.add_to_each("slow_iterations", name, (outlier[name] for outlier in outliers))
+        if lost := sum(outlier["obstacle"] == "overwritten" for outlier in outliers):
+            found["outliers_lost"] = f"Slow iterations were overwritten before they could be kept ({lost})."
         if self._capture_failed:
             why = "--full keeps every event already" if self._full else "no events, or no room"
             found["capture_failed"] = f"A requested region was not kept: {why}."
@@ -111,17 +116,15 @@ class Regions(Feature):
     def _keep(self) -> None:
         run, finder = self.run, self._finder
         stage, ended = finder.latest, finder.ended
+        self._outliers.retain(finder.slowest.candidates)
+        if not run.ranks.in_trouble:
+            self._keep_outliers()
         if ended:
-            since = min(ended.end, finder.stages.unsettled_since)
-            self._outliers.forget(run.ranks.seconds(since), run.ranks.seconds(run.now))
             self._represent(ended, closing=True)
-        tracker = finder.trackers.get(stage)
-        if stage and tracker and finder.slow and not run.ranks.in_trouble:
-            self._keep_outlier(finder.slow, stage, tracker)
         if stage and (finder.stages.current or run.last):
             self._represent(stage, closing=run.last)
         elif not stage and self.representatives.is_due(None, run.now, run.last):
-            self._represent_unsettled(tracker)
+            self._represent_unsettled(finder.trackers.get(None))
 
     def _represent_unsettled(self, tracker: IterationTracker | None) -> None:
         run = self.run
@@ -130,20 +133,29 @@ class Regions(Feature):
             with run.overhead.meter("region"):
                 self.representatives.improve(None, search, run.now)
 
-    def _keep_outlier(self, slow: Slow, stage: Stage, tracker: IterationTracker) -> None:
-        overhead = self.run.overhead
-        if not self._outliers.wants(slow):
-            return
-        if slow.excess >= self._outlier_price():
-            with overhead.meter("outlier"):
-                self._outliers.keep(slow, stage, tracker)
-        else:
+    def _keep_outliers(self) -> None:
+        """One that is not worth its price now is tried again later, at the latest when the ranks have ended."""
+        run, slowest, outliers = self.run, self._finder.slowest, self._outliers
+        overhead = run.overhead
+        untried = list(filter(outliers.is_untried, slowest.worst))
+        # While the job is changing, most are only the first iterations of a slower stage.
+        for iteration in untried if run.last or self._finder.stages.current else untried[:1]:
+            is_slight = overhead.allowance and iteration.slow.excess < self._outlier_price()
+            if is_slight:
+                outliers.put_off(iteration)
+            if not is_slight or overhead.spares("outlier"):
+                with overhead.meter("outlier"):
+                    outliers.keep(iteration)
+        overhead.skipped.discard("outliers")
+        if any(outliers.entry(iteration)["obstacle"] == "overhead" for iteration in slowest.worst):
             overhead.skipped.add("outliers")
 
     def _outlier_price(self) -> float:
-        """A long one is worth more than it costs to keep. The others must not crowd out the stages."""
-        overhead = self.run.overhead
-        return 0 if overhead.spares("outlier") else 1e9 * (overhead.cost("outlier") + overhead.cost("window"))
+        """The nanoseconds that it takes from the ranks to keep one at once.
+
+        A slighter one ends no window: that would crowd out the stages, and our own windows cause such delays.
+        """
+        return 1e9 * (self.run.overhead.cost("outlier") + self.run.overhead.cost("window"))
 
     def _keep_moment(self, kind: str) -> bool:
         if self._full:
@@ -199,7 +211,10 @@ class Regions(Feature):
         return self._saved_windows[stage] <= _SAVING_WINDOWS
 
     def _announce(self, region: Json) -> None:
-        self.run.news.append(summary.region_line(region))
+        """News brings a report at once. When the overhead limit is used up, it waits for the next one."""
+        self._unannounced.append(summary.region_line(region))
+        if self.run.overhead.affords("report", last_chance=True):
+            self.before_report()
 
 
 def _calm(stage: Stage, closing: bool) -> Snapshot | None:

@@ -1,7 +1,8 @@
 """The kept regions, and how they share the budget.
 
 A tenth is reserved for outliers and a tenth for the last moments of a job that ends badly. Behaviours, or
-their bands, share the rest by their time. Whatever needs room gets it from the region that is furthest over its share.
+their bands, share the rest by their time, and outliers may borrow what they leave. Whatever needs room gets it from
+the region that is furthest over its share.
 """
 
 import contextlib
@@ -45,6 +46,11 @@ class Region:
     ranks: int = 0
     reduced: list[str] = field(default_factory=list)
     segments: Segments | None = None
+
+    @property
+    def excess(self) -> float:
+        """The seconds that an outlier's iteration lost."""
+        return float(self.about["outlier"]["excess"]) if self.kind == "outlier" else 0
 
 
 class RegionStore:
@@ -208,11 +214,10 @@ class RegionStore:
         taken = {kind: sum(self.size(region) for region in others if region.kind == kind) for kind in spared}
         return self._ledger.budget - sum(max(self.reserve - size, 0) for size in taken.values())
 
-    def _standing(self, region: Region) -> tuple[int, int]:
+    def _standing(self, region: Region) -> tuple[int, float]:
         """A region is given up only for one of higher standing."""
-        return _STANDING[
-            region.kind
-        ], region.band.time if region.band and region.kind == "representative" else 0
+        worth = region.band.time if region.band and region.kind == "representative" else region.excess
+        return _STANDING[region.kind], worth
 
     def _due(self, region: Region) -> float:
         return self.pool * self.share(region.band) if region.kind == "representative" else self.reserve
@@ -225,8 +230,11 @@ class RegionStore:
         )
 
     def _yields(self, region: Region, new: Region) -> int:
-        if region.kind in ("outlier", "requested") and new.kind == "representative" and not self.reserve:
+        if region.kind == "requested" and new.kind == "representative" and not self.reserve:
             return self.size(region)
+        if region.kind == "outlier" and new.kind != "outlier":
+            as_bad = (other for other in self.of_kind("outlier") if other.excess >= region.excess)
+            return self.size(region) if sum(map(self.size, as_bad)) > self.reserve else 0
         sizes = [chunk["bytes"] for chunk in self._ledger.chunks(region.id)]
         return sum(sizes) - max(sizes) if self._trimmable(region, new) else 0
 

@@ -4,7 +4,8 @@ import math
 
 from onlinetrace.model.report import Json
 from onlinetrace.online.feature import RunState
-from onlinetrace.online.stages.tracker import IterationTracker
+from onlinetrace.online.rank_table import RankTable
+from onlinetrace.online.stages.tracker import IterationTracker, Slow
 from onlinetrace.online.windows import fields
 from onlinetrace.online.windows.history import cluster_totals
 from onlinetrace.online.windows.root import Windows
@@ -33,6 +34,15 @@ def stage_entry(stage: Stage, stages: Stages, tracker: IterationTracker | None, 
         "role": role(stages.stages, stage, run.last),
         "iteration_time": tracker.mean_seconds if tracker else None,
         "drift": drift and {"first": drift.first / 1e9, "last": drift.last / 1e9},
+    }
+
+
+def slow_entry(slow: Slow, ranks: RankTable) -> Json:
+    return {
+        "start": ranks.seconds(slow.start),
+        "duration": (slow.end - slow.start) / 1e9,
+        "typical": slow.typical / 1e9,
+        "excess": slow.excess / 1e9,
     }
 
 

@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from onlinetrace.arrays import Array, mix
-from onlinetrace.model.records import Flag, Op
 from onlinetrace.online import merging
 from onlinetrace.online.event_slice import EventSlice
-from onlinetrace.online.host import Host, Rank
+from onlinetrace.online.host import Host
+from onlinetrace.online.stages.iterations import Lookout, Loop, iteration_starts
 from onlinetrace.online.step import Step
 from onlinetrace.online.stream_reader import StreamReader
 from onlinetrace.sources.live.tasks import is_stopped
-from onlinetrace.structure.periods import Period, find_period
+from onlinetrace.structure.periods import find_period
+from onlinetrace.structure.worst import MOST_WORST, longest
 
 _POLLS_BEFORE = 64  # events; the call before the first iteration is looked for among them
 # Under the overhead limit, following iterations may use this part of the allowance, at so much CPU time an event.
@@ -43,23 +43,14 @@ def _event_range(host: Host, reader: StreamReader, start: int, end: int) -> rang
     return events[bisect_right(events, start, key=ended) :]
 
 
-def _iteration_starts(host: Host, rank: Rank, events: Array, period: Period, span: tuple[int, int]) -> Array:
-    """As `EventSlice.sequence` would give them. This runs in every window, so it touches few columns."""
-    rank.learn_sites()
-    flags = np.ascontiguousarray(events["flags"])
-    resumed = int(np.flatnonzero(flags & Flag.RESUMED).max(initial=0))
-    rows = np.flatnonzero(events["op"][resumed:] != Op.POLL) + resumed
-    found = np.flatnonzero((rank.site_ids == period["site"])[events["site"]][rows[1:]])
-    before, calls = events.take(rows[found]), events.take(rows[found + 1])
-    ends = host.to_job(calls["end"])
-    anchors = mix(rank.site_ids[before["site"]], period["site"])[: len(calls)] == period["edge"]
-    anchors &= (calls["flags"] & Flag.EXTRA == 0) & (ends > span[0]) & (ends <= span[1])
-    return host.to_job(before["end"][anchors][:: period["stride"]])
-
-
 def pace(host: Host, params: dict[str, Any]) -> dict[str, Any] | None:
-    """The iterations that ended after `after`. They are looked for from `start` on."""
+    """The iterations that ended after `after`. They are looked for from `start` on.
+
+    If there are `slow` orders, the host also looks out for slow iterations until it is next asked.
+    """
+    lookout, slow = host.part(Lookout), params["slow"]
     if params["lead"] not in host.ranks:
+        lookout.loop = None if slow else lookout.loop
         return None
     host.now()
     rank, period, span = host.ranks[params["lead"]], params["period"], (params["start"], params["end"])
@@ -68,13 +59,22 @@ def pace(host: Host, params: dict[str, Any]) -> dict[str, Any] | None:
     most = max(affordable, _LEAST_EVENTS, _LEAST_ITERATIONS * period["nesting"][-1])
     since = int(max(wanted.start, wanted.stop - most))
     events = rank.busiest.events.read(max(since - _POLLS_BEFORE, 0), wanted.stop)[1]
-    times = _iteration_starts(host, rank, events, period, span)
+    times = iteration_starts(host, rank, events, period, span)
+    noticed = []
+    if slow:
+        if slow["since"] is not None or not lookout.loop:
+            since_time = slow["since"] or span[0]
+            lookout.go_back(rank.busiest.bounds(since_time, span[1])[0], since_time)
+        events_each = max(len(events) // (len(times) + 1), period["nesting"][-1])
+        lookout.loop = Loop(rank, period, events_each, slow["typical"], slow["alarming"])
+        noticed = lookout.take(int(times.max(initial=0)))
     times = times[max(int(np.searchsorted(times, params["after"], "right")) - 1, 0) :]
     if len(times) < 2:
         process = host.ranks[params["lead"]].source.process
-        return {"count": 0, "stopped": bool(process and is_stopped(process.pid))}
+        return {"count": 0, "slowest": noticed, "stopped": bool(process and is_stopped(process.pid))}
     lengths = np.diff(times)
-    ordered, slowest = np.sort(lengths), int(lengths.argmax())
+    order = np.argsort(lengths)
+    ordered = lengths[order]
     cuts = np.linspace(0, len(lengths), min(_SAMPLES, len(lengths)) + 1).astype(int)
     return {
         "times": (times[cuts[:-1]] + times[cuts[1:]]) / 2,
@@ -84,7 +84,7 @@ def pace(host: Host, params: dict[str, Any]) -> dict[str, Any] | None:
         "mean": float(lengths.mean()),
         "median": int(ordered[(len(ordered) - 1) // 2]),
         "high": int(ordered[(len(ordered) - 1) * 9 // 10]),
-        "slowest": times[slowest : slowest + 2].tolist(),
+        "slowest": longest([*(times[row : row + 2].tolist() for row in order[-MOST_WORST:]), *noticed]),
         "last": int(times[-1]),
     }
 

@@ -1,5 +1,6 @@
 """Finds the stages in the windows, follows their iterations, and sets how long the next window is."""
 
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -7,8 +8,10 @@ import numpy as np
 from onlinetrace.model.report import Report
 from onlinetrace.online.feature import Feature, RunState
 from onlinetrace.online.stages import fields
+from onlinetrace.online.stages.slowest import Slowest, SlowIteration
 from onlinetrace.online.stages.suspensions import Suspensions
-from onlinetrace.online.stages.tracker import Followed, IterationTracker, Slow, find_iterations
+from onlinetrace.online.stages.tracker import Followed, IterationTracker, find_iterations
+from onlinetrace.online.windows.change_detector import Sign
 from onlinetrace.online.windows.history import ClosedWindow
 from onlinetrace.online.windows.leaf import GUARD
 from onlinetrace.online.windows.root import Windows
@@ -20,9 +23,8 @@ from onlinetrace.structure.snapshot import Snapshot
 from onlinetrace.structure.stages import Stage, Stages
 
 _CHECK_EVERY = 0.45e9
-_MOST_FALSE_ALARMS = 4
+_MOST_FALSE_ALARMS = 4  # after which a sign of change is ignored for a while
 _FORGIVEN = 0.25  # false alarms, for each window that runs its length
-_EARLY = 0.8  # a window shorter than this part of the interval was cut short by a host
 # A period found before a stage began is kept if the stage is not yet this many of it long, unless one nearly
 # as long is found in the stage.
 _PERIODS_TO_SHOW, _NEARLY = 4, 0.7
@@ -31,7 +33,7 @@ _MOST_LOOPS = 64
 
 
 class StageFinder(Feature):
-    """Later features read `stages`, `trackers`, and of the latest window `ended` and `slow`."""
+    """Later features read `stages`, `trackers`, `slowest`, and of the latest window `ended`."""
 
     def __init__(self, run: RunState) -> None:
         super().__init__(run)
@@ -43,15 +45,15 @@ class StageFinder(Feature):
         self.foreseen: IterationTracker | None = None  # of a recording that has been through once
         self.sees_suspensions = True  # not in a file, whose clock leaps over stretches without records
         self.ended: Stage | None = None
-        self.slow: Slow | None = None
+        self.slowest = Slowest()
         self._trends: dict[tuple[int, int], Trend] = {}  # by loop, the latest last
         self._suspensions = Suspensions(run.clock())
         self._pooled: Snapshot | None = None
         self._pooled_whole = True
         self._next_search = 0
         self._searched: dict[Stage, int] = {}  # how long each stage was when last searched for its period
-        self._false_alarms = 0.0
-        self._cut_short = False
+        self._false_alarms: dict[Sign, float] = {"traffic": 0, "pace": 0}
+        self._may_have_changed = False  # too late in the last window to show there
 
     @property
     def latest(self) -> Stage | None:
@@ -76,25 +78,37 @@ class StageFinder(Feature):
     def on_window(self) -> None:
         self._suspensions.note_awake(self.run.clock())
         window, now, before = self._windows.closed, self.run.now, self.latest
-        self.ended = self.slow = None
+        self.ended = None
         if not window:  # no host was heard, and one may have had news
-            self._cut_short = True
+            self._may_have_changed = True
             self._plan()
             return
+        tracker = self.trackers.get(before) if before else None
+        timed_before = (tracker.iterations, tracker.time) if tracker else (0, 0)
         self._follow(window)
         self._push(window)
-        self._cut_short = now - window.snapshot.start < _EARLY * self.run.interval * 1e9
-        false_alarm = self._cut_short and self.stages.current
-        self._false_alarms = max(self._false_alarms + (1 if false_alarm else -_FORGIVEN), 0)
+        if tracker and self.latest is not before:
+            tracker.end_stage()
+        elif tracker and self.stages.current:
+            tracker.sure = timed_before
+        self._may_have_changed = bool(window.signs)
+        for sign, count in self._false_alarms.items():
+            is_false = sign in window.signs and self.stages.current
+            self._false_alarms[sign] = max(count + (1 if is_false else -_FORGIVEN), 0)
         if self.latest and self.latest is not before:
             self.ended = before
             self._begin(self.latest, before)
             self._follow(window)
+            self._review_slowest(self.latest, before)
+            if tracker := self.trackers[self.latest]:
+                tracker.sure = tracker.iterations, tracker.time
         elif self.stages.is_slow_to_settle and now >= self._next_search:
             # A period longer than the window is the commonest reason for not settling.
             since = self.stages.unsettled_since
             self.trackers[None] = self._find(since, now, thorough=False)
             self._next_search = now + (now - since) // 3
+        if self.run.last or self.stages.current:
+            self.slowest.confirm(sys.maxsize if self.run.last else window.snapshot.start)
         self._plan()
 
     def report(self, into: Report) -> None:
@@ -104,6 +118,7 @@ class StageFinder(Feature):
             stages=[
                 fields.stage_entry(each, stages, self.trackers.get(each), self.run) for each in stages.stages
             ],
+            slow_iterations=[fields.slow_entry(each.slow, self.run.ranks) for each in self.slowest.worst],
             stability={
                 name: getattr(needs, name) for name in ("tolerance", "coverage", "in_a_row", "relaxed")
             },
@@ -121,7 +136,7 @@ class StageFinder(Feature):
             self.trackers[stage],
         )
         if found and (not known or found.typical > _CLEARLY_LONGER * known.typical):
-            found.followed_to = stage.end
+            found.followed_to = found.look_back_to = stage.end
             self.trackers[stage] = found
             self._plan()
 
@@ -145,7 +160,9 @@ class StageFinder(Feature):
         tracker = self.trackers.get(stages.current)
         period = tracker.typical / 1e9 if tracker else None
         if interval.is_enough((pooled.end - pooled.start) / 1e9, period, self.run.job.config.interval):
-            stages.push(pooled, telling=self._pooled_whole and (period is not None or not pooled.is_coarse))
+            telling = self._pooled_whole and (period is not None or not pooled.is_coarse)
+            rationed = not self.run.overhead.affords("window", last_chance=True)
+            stages.push(pooled, telling, rationed and not self.run.job.config.interval)
             self._pooled = None
         if self.run.last:
             stages.finish(self._pooled)
@@ -162,42 +179,48 @@ class StageFinder(Feature):
         tracker = earlier if longer else found
         since = start if before and not self.stages.drifting else stage.start
         self.trackers = {known: self.trackers.get(known) for known in self.stages.stages}
-        self.trackers[stage] = tracker and replace(tracker, followed_to=since, iterations=0, time=0)
+        self.trackers[stage] = tracker and replace(
+            tracker, followed_to=since, iterations=0, time=0, look_back_to=self.stages.unsettled_since
+        )
         self._searched = {}
+
+    def _review_slowest(self, stage: Stage, before: Stage | None) -> None:
+        trackers = self.trackers[stage], self.trackers.get(before) if before else None
+        alarming = max((tracker.alarming for tracker in trackers if tracker), default=0)
+        self.slowest.review(before.end if before else 0, self.stages.unsettled_since, stage, alarming)
 
     def _follow(self, window: ClosedWindow) -> None:
         """Finds what the stages must know before they judge the window: pauses, and drift."""
-        run, stage, self.slow = self.run, self.latest, None
+        run, stage = self.run, self.latest
         tracker = self.trackers.get(stage) if stage else None
         followed = tracker.follow(run.tree, run.now) if tracker else Followed()
         unsettled = None if self.stages.current else self.trackers.get(None)
         if unsettled and not (tracker and tracker.loop == unsettled.loop):
-            unsettled.follow(run.tree, run.now)
+            unsettled.follow(run.tree, run.now, looks_out=False)
         self.stages.drifting = bool((leading := unsettled or tracker) and leading.trend.drifts)
         if followed.partial:
             run.overhead.skipped.add("iterations")
         if followed.stopped:
             self._suspensions.note_stopped_rank(run.now)
-        longest = None
-        if window.longest:
-            length, end, edge = window.longest
+        bursts = []
+        for start, end, edge in window.longest:
             self._note_pause(
-                end - length, end, max(self._usual_burst(edge, length), tracker.typical if tracker else 0)
+                start, end, max(self._usual_burst(edge, end - start), tracker.typical if tracker else 0)
             )
             if stage and np.any(stage.reference.edges["key"] == edge):
-                longest = end - length, end
-        if not tracker:
+                bursts.append((start, end))
+        if not (stage and tracker):
             return
         self._windows.history.set_iteration_time(followed.seconds)
-        if (slowest := followed.slowest) and self._note_pause(slowest.start, slowest.end, slowest.typical):
-            tracker.leave_out(slowest)
-        if slowest and self._is_ours(slowest.start, slowest.end, tracker):
-            slowest = None
-        if longest and self._is_ours(*longest, tracker):
-            longest = None
-        slow = tracker.outlier(slowest, longest, run.last)
-        if slow and not any(pause.suspended for pause in self.stages.pauses.within(slow.start, slow.end)):
-            self.slow = slow
+        for slow in followed.slowest:
+            if self._note_pause(slow.start, slow.end, slow.typical):
+                tracker.leave_out(slow)
+        iterations = [slow for slow in followed.slowest if not self._is_ours(slow.start, slow.end, tracker)]
+        bursts = [burst for burst in bursts if not self._is_ours(*burst, tracker)]
+        for slow in tracker.outliers(iterations, bursts, run.last):
+            suspended = any(pause.suspended for pause in self.stages.pauses.within(slow.start, slow.end))
+            if not (suspended or run.ranks.in_trouble):
+                self.slowest.add(SlowIteration(slow, stage, tracker))
 
     def _is_ours(self, start: int, end: int, tracker: IterationTracker) -> bool:
         """Whether it would be no outlier without our own work."""
@@ -221,13 +244,15 @@ class StageFinder(Feature):
     def _plan(self) -> None:
         stages, fixed, orders = self.stages, self.run.job.config.interval, self._windows.orders
         tracker = self.trackers.get(stages.current) if stages.current else None
-        guarded = tracker and not fixed and self._false_alarms < _MOST_FALSE_ALARMS
+        # A busy machine gives false alarms of pace, which must not end the guard on the calls.
+        orders["signs"] = [sign for sign, count in self._false_alarms.items() if count < _MOST_FALSE_ALARMS]
+        guarded = tracker and not fixed and "traffic" in orders["signs"]
+        checks_soon = self._may_have_changed or bool(tracker and tracker.suspects)
         lead_before, orders["lead"] = orders["lead"], tracker.lead if tracker and guarded else None
         orders["check_every"] = max(_CHECK_EVERY, 3 * tracker.typical if tracker else 0)
         if lead_before is None and guarded and not self.run.last:  # the next window may already be long
             self.run.tree.ask(GUARD, orders)
-        if self._cut_short:
-            # A change may be too late in its window to show there, so the next one is a quick check.
+        if checks_soon:
             pace = 0.0
         elif guarded and not (stages.drifting or stages.wavering):  # a guard does not notice a gradual change
             pace = interval.GUARDED
@@ -235,7 +260,7 @@ class StageFinder(Feature):
             pace = interval.SETTLED if stages.current else interval.UNSETTLED
         age = self._windows.end - (stages.current.leg.start if stages.current else stages.unsettled_since)
         period = self.tracker.typical / 1e9 if self.tracker else None
-        if self._cut_short or (not stages.current and stages.has_just_changed):
+        if checks_soon or (not stages.current and stages.has_just_changed):
             self.run.need = "change"
         else:
             self.run.need = "routine" if stages.current else "unsettled"

@@ -10,6 +10,7 @@ from onlinetrace.online.transport import Transport
 from onlinetrace.online.windows.leaf import KINDS
 from onlinetrace.structure.drift import Trend
 from onlinetrace.structure.periods import Period
+from onlinetrace.structure.worst import MOST_WORST
 
 SLOW_FACTOR = 2.0
 LEAST_EXCESS = 10e6  # nanoseconds; below it, a delay is the scheduler's everyday noise
@@ -31,10 +32,18 @@ class Slow:
     def excess(self) -> float:
         return self.end - self.start - self.typical
 
+    @property
+    def middle(self) -> int:
+        return (self.start + self.end) // 2
+
+    def is_same(self, other: "Slow") -> bool:
+        """Whether both are one delay, as two ranks or two looks saw it."""
+        return self.start <= other.middle <= self.end or other.start <= self.middle <= other.end
+
 
 class Followed(NamedTuple):
     seconds: float | None = None  # the mean of the iterations that have ended
-    slowest: Slow | None = None
+    slowest: tuple[Slow, ...] = ()  # which need not be slow
     stopped: bool = False  # the lead is, by a signal
     partial: bool = False  # only the latest iterations were looked at
 
@@ -47,8 +56,9 @@ class IterationTracker:
     iterations: int = 0
     time: float = 0
     trend: Trend = field(default_factory=Trend)  # shared by all trackers of one loop
-    _suspect: Slow | None = None
-    _reported_to: int = 0
+    look_back_to: int | None = None  # for slow iterations, at the next `follow`
+    suspects: tuple[Slow, ...] = ()  # long bursts in an iteration that the lead has not finished
+    sure: tuple[int, float] = (0, 0)  # `iterations` and `time`, without any that may be the next stage's
     _recent: deque[tuple[int, int]] = field(default_factory=lambda: deque(maxlen=_REMEMBERED))
 
     @property
@@ -76,36 +86,41 @@ class IterationTracker:
         lengths = self.trend.lengths(start, end).tolist() if self.trend.drifts else []
         return self.period | {"seconds": median(lengths) / 1e9} if lengths else self.period
 
+    def end_stage(self) -> None:
+        if self.sure[0]:
+            self.iterations, self.time = self.sure
+
     def leave_out(self, slow: Slow) -> None:
         self.iterations -= 1
         self.time -= slow.end - slow.start
 
-    def outlier(self, slowest: Slow | None, longest: tuple[int, int] | None, last: bool) -> Slow | None:
-        """The lead's slowest iteration, or else the `longest` burst of any rank: the lead need not feel that.
+    def outliers(self, slowest: list[Slow], bursts: list[tuple[int, int]], last: bool) -> list[Slow]:
+        """Those that are too slow of the lead's iterations, and then of any rank's bursts, which it need not feel.
 
         A burst is judged once the lead has finished the iteration that it was in, which may hold more delay.
         """
         half = int(self.typical / 2)
-        if longest and longest[1] - longest[0] > self.alarming:
-            burst = Slow(longest[0] - half, longest[1] + half, self.typical)
-            self._suspect = max(burst, self._suspect or burst, key=lambda slow: slow.excess)
-        found, suspect = (
-            slowest if slowest and slowest.end - slowest.start > self.alarming else None,
-            self._suspect,
-        )
-        if suspect and (last or self.period["source"] != "calls" or self.followed_to >= suspect.end - half):
-            self._suspect = None
-            found = found or (suspect if suspect.start + half >= self._reported_to else None)
-        if found:
-            self._reported_to = found.end
-        return found
+        long = [
+            Slow(start - half, end + half, self.typical)
+            for start, end in bursts
+            if end - start > self.alarming
+        ]
+        suspects = sorted([*self.suspects, *long], key=lambda slow: -slow.excess)[:MOST_WORST]
+        can_wait = not last and self.period["source"] == "calls"
+        self.suspects = tuple(slow for slow in suspects if can_wait and self.followed_to < slow.end - half)
+        return [
+            *(slow for slow in slowest if slow.end - slow.start > self.alarming),
+            *(slow for slow in suspects if slow not in self.suspects),
+        ]
 
-    def follow(self, tree: Transport, now: int) -> Followed:
-        """Takes in the iterations since the last call."""
+    def follow(self, tree: Transport, now: int, looks_out: bool = True) -> Followed:
+        """Takes in the iterations since the last call. The hosts look out for the slow ones of one tracker."""
         if self.period["source"] != "calls":
             return Followed()
         since = self.followed_to - 1000 - int(self.typical * (self.period["stride"] > 1))
+        slow = {"since": self.look_back_to, "typical": self.typical, "alarming": self.alarming}
         params = {
+            "slow": slow if looks_out else None,
             "lead": self.lead,
             "period": self.period,
             "start": since,
@@ -113,8 +128,11 @@ class IterationTracker:
             "after": self.followed_to + 1000,
         }
         pace = tree.ask(PACE, params).value
-        if not pace or not pace["count"]:
-            return Followed(stopped=bool(pace and pace["stopped"]))
+        if not pace:
+            return Followed()
+        self.look_back_to = None
+        if not pace["count"]:
+            return Followed(slowest=self._as_slow(pace["slowest"]), stopped=pace["stopped"])
         self.trend.add(pace["times"], pace["lengths"])
         self.followed_to = pace["last"]
         self.iterations += pace["count"]
@@ -123,8 +141,10 @@ class IterationTracker:
             self._recent.append((pace["median"], pace["high"]))
         while self.trend.drifts and len(self._recent) > _REMEMBERED_IN_DRIFT:
             self._recent.popleft()
-        start, end = pace["slowest"]
-        return Followed(pace["mean"] / 1e9, Slow(start, end, self.typical), partial=pace["partial"])
+        return Followed(pace["mean"] / 1e9, self._as_slow(pace["slowest"]), partial=pace["partial"])
+
+    def _as_slow(self, stretches: list[list[int]]) -> tuple[Slow, ...]:
+        return tuple(Slow(start, end, self.typical) for start, end in stretches)
 
 
 def kinds_of_rank(tree: Transport) -> list[int]:

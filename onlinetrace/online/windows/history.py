@@ -7,6 +7,7 @@ import numpy as np
 
 from onlinetrace.arrays import Array, sum_by_key
 from onlinetrace.online.rank_table import RankTable
+from onlinetrace.online.windows.change_detector import Sign
 from onlinetrace.online.windows.rank_times import LOAD_BINS, ranks_per_bin
 from onlinetrace.store.layout import Json
 from onlinetrace.structure.snapshot import Snapshot
@@ -21,7 +22,8 @@ class ClosedWindow:
     load: Array
     host_load: list[Any]
     scatter: Json
-    longest: list[int] | None  # the longest burst's length, end and edge
+    longest: list[list[int]]  # the start, end and edge of the few longest bursts
+    signs: list[Sign]  # of a change, for which a host asked to end it early
     whole: bool  # the same ranks are in all of it, and were in the one before
 
 

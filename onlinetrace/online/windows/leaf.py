@@ -13,12 +13,12 @@ from onlinetrace.online.host import Host
 from onlinetrace.online.step import Step
 from onlinetrace.online.stream_reader import StreamReader
 from onlinetrace.online.windows.bursts import Bursts, rows_of_each
-from onlinetrace.online.windows.change_detector import ChangeDetector
+from onlinetrace.online.windows.change_detector import ChangeDetector, Sign
 from onlinetrace.online.windows.edges import edges_of, functions_of, open_edges_of
 from onlinetrace.online.windows.long_bursts import LongBursts
 from onlinetrace.online.windows.open_calls import open_call
 from onlinetrace.online.windows.rank_times import RankTimes
-from onlinetrace.structure import sampling, snapshot
+from onlinetrace.structure import sampling, snapshot, worst
 
 MOST_HOSTS = 256
 _MOST_KINDS = 64
@@ -30,6 +30,7 @@ class Orders(TypedDict):
     save_events: bool
     alarming_burst: float | None
     lead: int | None  # the rank whose change of behaviour cuts the window short
+    signs: list[Sign]  # of a change, which count
     check_every: float
 
 
@@ -57,6 +58,8 @@ class WindowLeaf:
         self._latest: dict[StreamReader, tuple[Array, Array]] = {}  # its bursts' clusters and times
         self._unclassified: tuple[list[StreamReader], Columns] | None = None
         self._detector: ChangeDetector | None = None
+        self._orders: Orders | None = None
+        self._signs: list[Sign] = []  # of a change in this window
         host.on_tick.append(self._look_for_change)
 
     def sample(self, request: SampleRequest) -> dict[str, Any] | None:
@@ -77,7 +80,10 @@ class WindowLeaf:
         unfinished = {reader: found for reader in readers if (found := open_call(host, reader))}
         chosen = [rank for rank in request["chosen"] if rank in host.ranks]
         taken = host.take_bursts(readers, dict.fromkeys(chosen, sampling.PER_CHOSEN_RANK))
-        self.guard(request)
+        signs, self._signs = self._signs, []
+        host.alarmed = False  # this window is the one that it asked for
+        # A window in which a change was seen does not say what is usual. The next one does.
+        self.guard(request | {"lead": None} if signs else request)
         bursts = self._bursts.columns(readers, [each.rows for each in taken])
         # Bursts that were overwritten are taken to be like their thread's others, and the report says so.
         bursts["weight"] = np.concatenate(
@@ -90,7 +96,8 @@ class WindowLeaf:
         load = host.part(RankTimes).note(self._window, readers, totals, bursts, unfinished)
         host.part(LongBursts).note(readers, bursts)
         busy = load["busy"].sum()
-        longest = int(bursts["wall"].argmax()) if len(bursts["wall"]) else None
+        starts = bursts["end"] - bursts["wall"].astype(np.int64)
+        longest = worst.worst_rows(starts, bursts["end"], bursts["wall"])
         metered = bursts["cpu"] >= 0
         return {
             "edges": edges,
@@ -102,15 +109,20 @@ class WindowLeaf:
             "metered": np.bincount(np.isnan(bursts["values"][metered, 0]), minlength=2),
             "load": load,
             "host_load": [[float(load["useful"].sum() / busy), host.name]] if busy else [],
-            "longest": None
-            if longest is None
-            else [int(bursts[name][longest]) for name in ("wall", "end", "edge")],
+            "longest": [
+                [int(starts[row]), int(bursts["end"][row]), int(bursts["edge"][row])] for row in longest
+            ],
+            "signs": signs or None,
         }
 
     def guard(self, orders: Orders) -> None:
-        host = self._host
+        host, self._orders = self._host, orders
         lead = None if orders["lead"] is None else host.ranks.get(orders["lead"])
-        self._detector = ChangeDetector(lead.busiest, orders["check_every"], host.now()) if lead else None
+        if lead and self._detector and self._detector.reader is lead.busiest:
+            self._detector.note_window(host.now())
+        else:
+            self._detector = ChangeDetector(lead.busiest, host.now()) if lead else None
+        host.guarding = self._detector is not None
 
     def classify(self, request: ClassifyRequest) -> dict[str, Any] | None:
         self._bursts.learn(self._closed_at, request["boxes"], request["metrics"])
@@ -134,8 +146,11 @@ class WindowLeaf:
         return _merge_kinds(found) if found else {}
 
     def _look_for_change(self) -> None:
-        if self._detector and self._detector.has_changed(self._host.now()):
-            self._host.alarmed, self._detector = True, None
+        if not (self._detector and self._orders):
+            return
+        seen = self._detector.look(self._host.now(), self._orders["check_every"])
+        if signs := [sign for sign in seen if sign in self._orders["signs"]]:
+            self._signs, self._host.alarmed, self._detector = signs, True, None
 
     def _classify(self) -> dict[str, Any] | None:
         if not self._unclassified:
@@ -184,7 +199,8 @@ SAMPLE: Step[SampleRequest, dict[str, Any]] = Step(
         metered=sum,  # bursts with the first metric, and without
         load=merging.tables(),
         host_load=_extreme_hosts,
-        longest=max,
+        longest=lambda lists: worst.longest([burst for bursts in lists for burst in bursts]),
+        signs=merging.first,
     ),
     delta=_totals,
 )

@@ -29,7 +29,7 @@ class Windows(Feature):
         super().__init__(run)
         config = run.job.config
         self.metrics, self._unmeasured = _metrics(config.clustering.metrics, run.ranks.common_counters)
-        self.orders = Orders(save_events=config.full, alarming_burst=None, lead=None, check_every=0)
+        self.orders = Orders(save_events=config.full, alarming_burst=None, lead=None, signs=[], check_every=0)
         self.closed: ClosedWindow | None = None  # None if no host answered
         self.total: Snapshot | None = None
         self.functions: dict[int, str] = {}  # by `function_key`
@@ -140,7 +140,9 @@ class Windows(Feature):
         differing = sampled.answered ^ sums.answered | sampled.answered ^ (self._sampled or sampled.answered)
         whole = differing.bit_count() <= self.run.job.config.stability.tolerance * self.run.ranks.size
         scatter = self._scatter(value["sample"], boxes)
-        return ClosedWindow(closed, value["load"], value["host_load"], scatter, value["longest"], whole)
+        return ClosedWindow(
+            closed, value["load"], value["host_load"], scatter, value["longest"], value["signs"] or [], whole
+        )
 
     def _fall_back(self) -> None:
         """Counters can open and then not count, when something else holds the hardware."""
