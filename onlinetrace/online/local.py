@@ -1,5 +1,6 @@
 """The tree's stand-in for a recording: all hosts are in this process, and waiting moves a fake clock."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -69,7 +70,7 @@ class LocalTree:
 
 
 class FileTree(LocalTree):
-    """One that knows what is coming, and so wakes its host only when there is something to save."""
+    """One that knows what is coming, and so wakes its host only to save records or to look for a change."""
 
     _quiet_until = 0
 
@@ -84,4 +85,6 @@ class FileTree(LocalTree):
         return super().wait(max(timeout, (self._quiet_until - self.now) / 1e9))
 
     def _next_tick(self, pause: float) -> float:
-        return max(self._recording.due, self.now + 1)
+        is_guarded = any(host.guarding for host in self.hosts)
+        look = max(super()._next_tick(pause), self._quiet_until) if is_guarded else math.inf
+        return max(min(self._recording.due, look), self.now + 1)

@@ -21,6 +21,7 @@ _RELAXED_COVERAGE = 0.85  # three steps still leave more than half of the defaul
 # A change in calls an iteration is not worth a phrase below this number, or this share of the largest.
 _FEWEST_CALLS, _MINOR_CHANGE = 0.05, 0.1
 _TIME_WEIGHT = 0.05  # times vary with the machine, so they decide only where calls and bytes cannot
+_SIZE_WEIGHT = 0.01  # and the bursts' sizes only where their total times cannot
 
 
 @dataclass(frozen=True)
@@ -202,7 +203,7 @@ class Comparison:
 
 def progress(old: Snapshot, new: Snapshot, mixed: Snapshot) -> float:
     """The share of `mixed` that was like `new`, if all of it was like one or the other."""
-    amounts, _ = _as_mixture(old, new, mixed)
+    amounts, _ = _as_mixture(old, new, mixed, by_sizes=True)
     lengths = amounts * [old.end - old.start, new.end - new.start]
     return float(lengths[1] / lengths.sum()) if lengths.sum() else 0.5
 
@@ -212,8 +213,11 @@ def is_mixture(old: Snapshot, new: Snapshot, mixed: Snapshot, tolerance: float) 
     return _as_mixture(old, new, mixed)[1] <= tolerance
 
 
-def _as_mixture(old: Snapshot, new: Snapshot, mixed: Snapshot) -> tuple[Array, float]:
-    """How many times each of the two it holds, and the share of it that this leaves unexplained."""
+def _as_mixture(old: Snapshot, new: Snapshot, mixed: Snapshot, by_sizes: bool = False) -> tuple[Array, float]:
+    """How many times each of the two it holds, and the share of it that this leaves unexplained.
+
+    The bursts' sizes tell the two apart where work has only moved between ranks, which changes no site's totals.
+    """
     keys = np.unique(np.concatenate([side.sites["key"] for side in (old, new, mixed)]))
     columns = []
     for side in (old, new, mixed):
@@ -222,7 +226,11 @@ def _as_mixture(old: Snapshot, new: Snapshot, mixed: Snapshot) -> tuple[Array, f
     totals = np.array(columns, float)
     totals /= np.maximum(totals[:2].max(axis=(0, 2)), 1)[:, None]
     totals[:, 2] *= _TIME_WEIGHT
-    *known, seen = totals.reshape(3, -1)
+    figures = totals.reshape(3, -1)
+    if by_sizes:
+        counts = np.array([side.bursts_by_size for side in (old, new, mixed)])
+        figures = np.hstack([figures, _SIZE_WEIGHT * counts / counts[:2].max(initial=1)])
+    *known, seen = figures
     amounts = np.maximum(np.linalg.lstsq(np.transpose(known), seen)[0], 0)
     return amounts, float(np.abs(amounts @ known - seen).sum() / max(seen.sum(), 1e-9))
 

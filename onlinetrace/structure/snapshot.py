@@ -29,6 +29,7 @@ PART = np.dtype([("key", "i8"), ("time", "f8")])
 
 _BIN_WIDTH = 0.02
 _BINS = 4096
+_BINS_IN_SIZE = 8  # so that sizes are about 17% apart
 
 
 def function_key(name: str) -> int:
@@ -117,6 +118,12 @@ class Snapshot:
         calls = self.edges[look_up(_POLL_KEYS, self.edges["function"]) < 0]
         calls["key"] = calls["site"]
         return sum_by_key([calls], EDGE_LABELS)
+
+    @property
+    def bursts_by_size(self) -> Array:
+        """How many have each size of the first metric, whatever their cluster."""
+        sizes = self.histogram["key"] % _BINS // _BINS_IN_SIZE
+        return np.bincount(sizes, self.histogram["count"], _BINS // _BINS_IN_SIZE)
 
     @cached_property
     def boxes(self) -> Columns:

@@ -68,14 +68,17 @@ def test_totals_are_exact_however_the_file_is_cut_into_blocks(seed, tmp_path, mo
     assert (counted["counter_instructions"] == 2 * (counted["end"] - counted["start"])).all()
 
 
-def test_a_trace_that_does_not_fit_gets_regions(tmp_path):
+@pytest.mark.parametrize("steps", [500, 600, 700])
+def test_a_trace_that_does_not_fit_gets_regions(tmp_path, steps):
     random = np.random.default_rng(0)
-    works = np.repeat([[5, 5], [2, 8], [5, 5]], 600, axis=0) * random.normal(MS, 5000, (1800, 2))
+    works = np.repeat([[5, 5], [2, 8], [5, 5]], steps, axis=0) * random.normal(MS, 5000, (3 * steps, 2))
     run = imported(tmp_path, save_paraver(tmp_path, ring(works.astype(int).tolist())), budget="40kB")
     report = run.report
     assert [stage["behaviour"] for stage in report["stages"]] == [1, 2, 1]
+    ends = [stage["end"] for stage in report["stages"]]
+    assert ends == pytest.approx([steps * 0.005, steps * 0.013, steps * 0.018], abs=0.2)
     assert [region["error"] < 0.01 for region in report["regions"]] == [True, True]
-    assert report["calls"]["MPI_Send"]["count"] == 3600 and report["trace_bytes"] <= 40_000
+    assert report["calls"]["MPI_Send"]["count"] == 6 * steps and report["trace_bytes"] <= 40_000
 
 
 def test_a_few_long_iterations_are_a_stage(tmp_path):
