@@ -8,10 +8,12 @@ enum direction { IN, OUT };
 
 /* lifecycle.c */
 int on_init(struct call *);
+int on_session(struct call *);
+
+/* stopping.c */
 int on_finalize(struct call *);
 int on_abort(struct call *);
 int on_pcontrol(struct call *, int level, word name);
-int on_session(struct call *);
 
 /* messages.c */
 int on_send(struct call *, word comm, int dest, int tag);

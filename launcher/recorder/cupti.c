@@ -10,6 +10,7 @@
 #include "objects.h"
 #include "sites.h"
 #include "spans.h"
+#include "stopping.h"
 #include "state.h"
 
 enum {

@@ -2,13 +2,10 @@
 
 #include <pthread.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <unistd.h>
 
 #include "agent.h"
 #include "behaviours.h"
 #include "cpu_time.h"
-#include "marks.h"
 #include "memory.h"
 #include "objects.h"
 #include "payload.h"
@@ -17,22 +14,14 @@
 #include "sampler.h"
 #include "settings.h"
 #include "sites.h"
+#include "stopping.h"
 #include "tools.h"
 #include "torch_symbols.h"
 
-enum { EXIT_SECONDS = 10, ABORT_SECONDS = 3 };
-
-static bool initialised, finalised, used_sessions, has_tables, has_last_callback, is_destructed;
+static bool initialised, used_sessions;
 
 /* A session may be opened by any thread at any time, also while another is in MPI_Init. */
 static bool choosing_level;
-
-/* The thread that began the recording. */
-static const struct this_thread *first_thread;
-static struct writer *first_writer;
-
-void (*flush_spans)(void);
-void (*cut_short)(int64_t now);
 
 static void run_untraced(const char *reason, const char *detail) {
     static char message[512];
@@ -42,8 +31,8 @@ static void run_untraced(const char *reason, const char *detail) {
 
 /* A forked child shares our memory with its parent, and must not keep the parent's connection alive. */
 static void stand_down(void) {
-    set_recording(false);
-    finalised = has_tables = choosing_level = false;
+    stop_in_child();
+    choosing_level = false;
     close_descriptor(&sampler);
     disconnect_agent();
 }
@@ -54,33 +43,14 @@ static bool is_spawned(void) {
     return parent != abi.comm_null;
 }
 
-static void end_with_mpi(void);
-
-static int copy_nothing(word comm, int key, void *state, void *value, void *copy, int *has_copied) {
-    (void)comm, (void)key, (void)state, (void)value, (void)copy;
-    return *has_copied = false;
-}
-
-static int on_last_callback(void) { return end_with_mpi(), 0; }
-
-/* MPI_Finalize begins by deleting the attributes of MPI_COMM_SELF, the latest first. Their callbacks are the
-   application's, and may do much work, such as writing out a cache. So the run ends with ours, which is the earliest. */
-static bool ask_for_last_callback(void) {
-    int (*create_key)(void *, void *, int *, void *) = next_symbol("PMPI_Comm_create_keyval"), key;
-    int (*set_attribute)(word, int, void *) = next_symbol("PMPI_Comm_set_attr"), (*free_key)(int *) = next_symbol("PMPI_Comm_free_keyval");
-    if (!create_key || !set_attribute || !free_key || create_key(copy_nothing, on_last_callback, &key, NULL)) return false;
-    bool is_set = !set_attribute(abi.self, key, NULL);
-    free_key(&key);
-    return is_set;
-}
-
 /* False if there is no room. */
 static bool follow_mpi(void) {
     int level;
-    has_last_callback = ask_for_last_callback();
     mpi.Query_thread(&level);
     if (level >= abi.thread_multiple || used_sessions) set_threaded();
-    return has_tables = open_comms();
+    if (!open_comms()) return false;
+    stop_at_finalize();
+    return true;
 }
 
 static void begin_recording(int function, struct frame caller, const struct descriptor *memory, const int64_t began[2]) {
@@ -102,27 +72,15 @@ static void begin_recording(int function, struct frame caller, const struct desc
     writer->last_end = header->init_ticks = ticks();
     set_recording(tell_agent(is_alone ? "Hwithout MPI" : "H", number_of(memory)));
     start_sampler();
-    first_thread = &this_thread;
-    first_writer = this_thread.writer = this_thread.writers[0] = writer;
+    this_thread.writer = this_thread.writers[0] = writer;
     is_main_thread = true;
     writer->epoch = epoch;
+    stop_at_exit();
     begin_metering(writer);
-}
-
-static void end_process(void);
-
-/* If recording began before `main`, this comes after the destructors. */
-static void keep_exit_status(int status, void *unused) {
-    (void)unused;
-    if (!header || header->pid != getpid()) return;
-    header->exit_status = status & 0xff;
-    PUBLISH(header->has_exited, true);
-    if (is_destructed) end_process();
 }
 
 static bool meet_agent(bool may_start_again) {
     if (!connect_agent()) return false;
-    on_exit(keep_exit_status, NULL);
     withhold_settings(may_start_again);
     pthread_atfork(NULL, NULL, stand_down);
     return true;
@@ -139,13 +97,6 @@ static void begin(int function, struct frame caller, struct shape world, const c
     begin_recording(function, caller, &memory, began);
     unlock(&choosing_level);
     close_descriptor(&memory);
-}
-
-static void stop_recording(void) {
-    if (is_main_thread) read_other_cpu();
-    set_recording(false);
-    note_unseen();
-    finalised = tell_agent("F", -1);
 }
 
 static void start(struct call *call, const int64_t began[2]) {
@@ -209,78 +160,6 @@ int on_init(struct call *call) {
     return result;
 }
 
-static void pause_recording(bool wanted) {
-    if (!recording || inside_mpi() || paused == wanted) return;
-    note(NOTE_PAUSED);
-    set_paused(wanted);
-}
-
-/* The last event has no length: the agent takes the rank's totals as final from here on. */
-static void record_last_event(struct call *call) {
-    /* An error handler may end the job from inside a call, or may have jumped out of one. */
-    if (inside_mpi()) {
-        this_thread.epoch = NEVER_RECORDED;
-        note(NOTE_UNFINISHED_CALL);
-    }
-    pause_recording(false);
-    if (flush_spans) flush_spans();
-    if (!enter(call)) return;
-    call->end = call->start;
-    leave(call, 0);
-}
-
-/* The application's call of MPI_Finalize, while it is under way. */
-static struct call *finalising;
-
-/* Another tool lies between us and MPI, and has not yet passed MPI_Finalize on. Its calls are not the application's. */
-static bool is_in_other_tool;
-
-static void leave_other_tool(void) {
-    if (is_in_other_tool) this_thread.epoch = NEVER_RECORDED;
-    is_in_other_tool = false;
-}
-
-static void end_with_mpi(void) {
-    if (!finalising) return;
-    leave_other_tool();
-    if (recording) {
-        record_last_event(finalising);
-        stop_recording();
-    }
-    if (has_tables) close_comms();
-    has_tables = false;
-}
-
-int on_finalize(struct call *call) {
-    if (finalising) return leave_other_tool(), forward(call);
-    finalising = call;
-    if (!has_last_callback || inside_mpi()) end_with_mpi();
-    else if ((is_in_other_tool = *call->real != real_functions[CALL_Finalize][1])) this_thread.epoch = INSIDE_MPI;
-    int result = forward(call);
-    has_tables = false; /* if a callback has failed before ours, it is too late to ask MPI for anything */
-    end_with_mpi();
-    finalising = NULL;
-    return result;
-}
-
-int on_abort(struct call *call) {
-    if (recording) {
-        record_last_event(call);
-        set_recording(false);
-        if (tell_agent("A", -1)) await_agent(ABORT_SECONDS);
-    }
-    return forward(call);
-}
-
-/* Both calls are recorded, so the bursts on either side of the pause are whole. */
-int on_pcontrol(struct call *call, int level, word name) {
-    mark_by_pcontrol(level, name);
-    if (level == 1) pause_recording(false);
-    int result = enter(call) ? on_plain(call) : forward(call);
-    if (level == 0) pause_recording(true);
-    return result;
-}
-
 /* A session has a thread level of its own, which can be higher than was asked for. So its calls may overlap. */
 static void allow_for_session(void) {
     lock(&choosing_level);
@@ -322,37 +201,6 @@ __attribute__((constructor)) static void at_start(void) {
     if (next_symbol("MPI_Init") && read_settings()) offer_as_tool();
 }
 
-/* Whichever thread exits, the run is that of the first. That one is given no new call, and its last event is written
-   for it, unless it is in a call. */
-static void record_exit(void) {
-    struct call call = {.function = &(struct function){.classic = CALL_process_exit}};
-    if (cut_short) cut_short(ticks());
-    if (is_main_thread) {
-        record_last_event(&call);
-        return;
-    }
-    set_recording(false);
-    call.start = call.end = ticks();
-    if (OBSERVE(first_writer->taken) && OBSERVE(first_thread->epoch) == INSIDE_MPI) return;
-    first_writer->metered_from = 0; /* a reading would be of this thread */
-    enter_at(&call, first_writer, find_route(first_writer, CALL_process_exit, 0, 0, 0));
-    leave(&call, 0);
-}
-
-/* A batch system may kill the agent as soon as the last rank has gone, so ranks wait for its last report. */
-static void end_process(void) {
-    if (recording && is_alone && !header->exit_status) {
-        record_exit();
-        stop_recording();
-    }
-    if (finalised) await_agent(EXIT_SECONDS);
-}
-
-/* The process ends here or with its exit status, whichever comes last. */
 __attribute__((destructor)) static void at_exit(void) {
-    if (recording && is_alone && flush_spans) flush_spans();
-    flush_spans = NULL;
-    is_destructed = true;
-    if (header && header->has_exited) end_process();
     if (!initialised && !header && read_settings()) explain_missed_start();
 }

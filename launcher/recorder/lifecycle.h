@@ -1,4 +1,4 @@
-/* Recording begins after MPI_Init and ends at MPI_Finalize. Whatever fails here, the application runs on. */
+/* Recording begins after MPI_Init. Whatever fails here, the application runs on. */
 #pragma once
 
 #include "unwind.h"
@@ -9,9 +9,3 @@ void start_without_mpi(struct frame caller, int rank, int size);
 
 /* Whether this process is being recorded, or may yet be. */
 bool is_wanted(void);
-
-/* Called before recording ends, by a source that holds records back. */
-extern void (*flush_spans)(void);
-
-/* Called as a process without MPI exits, by a source whose work may be under way. */
-extern void (*cut_short)(int64_t now);

@@ -38,11 +38,14 @@ bool find_mapping(word address, struct mapping *found) {
     *found = (struct mapping){0};
     if (lines.file < 0) return false;
     uint64_t previous_inode = 0;
+    bool was_readable = false;
     for (char *at; found->end <= address && (at = next_line(&lines));) {
-        found->end_of_previous = found->end;
+        word previous_end = found->end;
         found->start = strtoul(at, &at, 16);
         found->end = strtoul(at + 1, &at, 16);
         bool is_readable = at[1] == 'r';
+        if (!was_readable || found->start != previous_end) found->readable_from = found->start, found->end_below = previous_end;
+        was_readable = is_readable;
         uint64_t offset = strtoul(at + strlen(" rwxp"), &at, 16), inode = strtoul(strchr(at + 1, ' '), &at, 10);
         found->path = strchr(at, '/') ?: "";
         if (inode != previous_inode) found->file_heads[0] = found->file_heads[1] = 0;

@@ -5,7 +5,8 @@
 
 struct mapping {
     word start, end;
-    word end_of_previous;
+    /* Where the unbroken run of readable memory that it is part of begins, and where the mapping before that ends. */
+    word readable_from, end_below;
     /* Where the beginning of its file is mapped, just before it: the first and the last such place, or 0. */
     word file_heads[2];
     const char *path; /* absolute, whichever folder the program has moved to; empty if there is no file */

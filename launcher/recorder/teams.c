@@ -7,7 +7,7 @@
 #include "cpu_time.h"
 #include "guard.h"
 #include "labels.h"
-#include "lifecycle.h"
+#include "stopping.h"
 #include "writer.h"
 
 /* A thread may be a phase ahead of the main thread's reading, so phases take turns between two notes. */

@@ -11,7 +11,7 @@ static PER_THREAD struct {
 } stack;
 
 /* The kernel puts AT_RANDOM's bytes above the first thread's frames, and the C library puts another thread's
-   variables above that thread's. */
+   variables above that thread's. A stack is several mappings once a network's driver has pinned a buffer in it. */
 static COLD void measure_stack(void) {
     KEEP_ERRNO;
     bool is_first = syscall(SYS_gettid) == getpid();
@@ -19,8 +19,8 @@ static COLD void measure_stack(void) {
     struct mapping mapping;
     GUARD(&reading_mappings);
     if (!find_mapping(end, &mapping)) return;
-    stack.lowest = is_first ? mapping.end_of_previous : mapping.start;
-    stack.start = mapping.start;
+    stack.lowest = is_first ? mapping.end_below : mapping.readable_from;
+    stack.start = mapping.readable_from;
     stack.end = end;
 }
 

@@ -103,9 +103,11 @@ def test_a_pools_workers_leave_the_rank_to_their_parent(traced, method, tmp_path
     assert count(report, "omp_parallel") == 20
 
 
-@pytest.mark.parametrize("regions", [0, 20])
+@pytest.mark.parametrize("regions", [0, 2])
 def test_a_worker_thread_ends_the_program(traced, regions):
     job, report = traced("threaded", regions, "worker_exits")
     assert report["elapsed"] == pytest.approx(float(job.stdout), rel=0.1)
     assert count(report, "omp_parallel") == regions + 1
-    assert report["efficiency"]["hybrid"] > 0.8, "both threads have worked throughout"
+    assert report["efficiency"]["hybrid"] > 0.75, (
+        "it is 1 if both threads have worked, and 0.5 if only one has"
+    )

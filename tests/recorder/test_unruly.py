@@ -149,12 +149,10 @@ def test_the_program_gets_the_numbers_that_it_would_get_alone(unruly):
 
 def test_each_plugin_has_sites_of_its_own_however_often_it_is_loaded(unruly):
     rank = act(unruly, "init_single", "reloads_plugins", "reloads_plugins", "finalize").ranks[0]
-    sites = rank.memory.sites()
-    modules = [Path(sites[site].stack[0].module).name for site in rank.events("MPI_Send")["site"]]
-    assert modules == (["large.so"] * 3 + ["small.so"] * 3) * 4
-    assert [Path(site.stack[1].module) for site in sites if site.call == "MPI_Send"] == [
-        unruly("debian-mpich")
-    ] * 2
+    sites = [rank.memory.sites()[site] for site in rank.events("MPI_Send")["site"]]
+    assert [Path(site.stack[0].module).name for site in sites] == (["large.so"] * 3 + ["small.so"] * 3) * 4
+    assert {Path(site.stack[1].module) for site in sites} == {unruly("debian-mpich")}
+    assert sites[:12] == sites[12:]
 
 
 @pytest.mark.parametrize("habit", ["uses_own_stack", "uses_context"])
@@ -162,6 +160,12 @@ def test_a_call_on_a_stack_of_the_programs_own_is_known_by_its_return_address(un
     rank = act(unruly, "init_single", habit, "finalize").ranks[0]
     assert rank.totals()["MPI_Send"] == 3
     assert {len(site.stack) for site in rank.memory.sites() if site.call == "MPI_Send"} == {1}
+
+
+def test_a_stack_that_has_been_split_and_has_grown_is_still_unwound(unruly):
+    sites = act(unruly, "init_single", "pins_a_buffer", "finalize").ranks[0].memory.sites()
+    [site] = [site for site in sites if site.call == "MPI_Send"]
+    assert Path(site.stack[1].module) == unruly("debian-mpich")
 
 
 @pytest.mark.plain_build

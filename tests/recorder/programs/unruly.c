@@ -7,6 +7,7 @@
 #include <mpi.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -392,6 +393,15 @@ static void uses_context(void) {
     munmap(task.uc_stack.ss_sp, COROUTINE_BYTES);
 }
 
+/* As InfiniBand's library does to a buffer that it registers, which splits the stack's mapping. The stack then grows. */
+static void pins_a_buffer(void) {
+    volatile char buffer[1 << 21];
+    madvise((void *)((uintptr_t)&buffer[sizeof buffer / 2] & -getpagesize()), getpagesize(), MADV_DONTDUMP);
+    buffer[0] = 0;
+    use_plugin("small.so");
+    buffer[0] = 1;
+}
+
 /* The thread's first call of MPI is in a plug-in that nothing has called yet. MPI has been through that call before. */
 static void *in_thread(void *(*function)(void *), const pthread_attr_t *attributes) {
     void *plugin = dlopen("small.so", RTLD_NOW), *result;
@@ -463,7 +473,7 @@ int main(int argc, char **argv) {
         HABIT(uses_stdio) HABIT(fails_at_io) HABIT(keeps_modes) HABIT(writes_in_handler) HABIT(cancels_a_reader)
         HABIT(redirects_in_vfork) HABIT(threads_that_write)
         HABIT(reloads_plugins) HABIT(uses_own_stack) HABIT(uses_context) HABIT(uses_small_stack) HABIT(cancels_a_caller)
-        HABIT(exits) HABIT(exits_at_once) HABIT(is_killed)};
+        HABIT(pins_a_buffer) HABIT(exits) HABIT(exits_at_once) HABIT(is_killed)};
     for (next = argv + 1; *next;) {
         size_t habit = 0;
         while (strcmp(habits[habit].name, *next))
