@@ -22,11 +22,6 @@ def has_ended(pid: int) -> bool:
     return pid != 0 and status(pid) in "ZX"
 
 
-def runs_a_program(pid: int) -> bool:
-    """A process that ends has lost its program before its descriptors close. One that calls exec has the next."""
-    return os.path.exists(f"/proc/{pid}/exe")
-
-
 def rename(name: str) -> None:
     """Replace the command line that `ps` shows, which a forked process has from its parent."""
     fields = Path("/proc/self/stat").read_bytes().rpartition(b") ")[2].split()

@@ -9,7 +9,7 @@ import os
 
 from onlinetrace import notify
 from onlinetrace.agent.front_end import FrontEnd
-from onlinetrace.agent.process import Heartbeat, runs_a_program
+from onlinetrace.agent.process import Heartbeat
 from onlinetrace.agent.rank_socket import FINALIZE, HUNG_UP, WITHOUT_MPI, Link, Message
 from onlinetrace.agent.reception import Reception
 from onlinetrace.sources.live.rank import RankMemory
@@ -33,7 +33,7 @@ class Trial:
         """How the program has ended, by its last message. One that becomes another by exec has finished."""
         if self._memory.uses_mpi:
             return kind
-        if kind == HUNG_UP and runs_a_program(self._link.pid):
+        if kind == HUNG_UP and self._memory.is_left_by_exec():
             kind, self._rank_goes_on = FINALIZE, True
         self.is_given_up |= kind == FINALIZE and self._rank_goes_on and self._is_empty
         return kind

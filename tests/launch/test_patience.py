@@ -17,14 +17,16 @@ def seconds_held(monkeypatch, tmp_path, ranks_end, front_end=None):
         ranks.are_waiting = clock.now >= ranks_end
         return [], []
 
-    ranks = SimpleNamespace(are_waiting=False, has_news=False, check_starting=lambda: None)
+    ranks = SimpleNamespace(
+        are_waiting=False, are_given_up=False, has_news=False, check_starting=lambda: None
+    )
     monkeypatch.setattr(loop, "time", SimpleNamespace(monotonic=lambda: clock.now))
-    monkeypatch.setattr(loop, "Ranks", lambda *_: ranks)
     monkeypatch.setattr(loop.signal, "signal", lambda *_: None)
     rank_socket = SimpleNamespace(fileno=lambda: 0, refused=0, dropped=0)
     job = Job(key="k", size=2, command=["app"], cwd=tmp_path)
     loop.Agent(
         SimpleNamespace(rank_socket=rank_socket, front_end=front_end, launched={0}),
+        ranks,
         SimpleNamespace(poll=poll, silent_for=lambda: clock.now),
         SimpleNamespace(job=job, tick=lambda: 1, take_alarm=lambda: False),
         SimpleNamespace(beat=lambda: None, awake_for=1e6),

@@ -84,6 +84,11 @@ def test_an_exit_status_that_is_not_0_is_reported(programs, tmp_path):
     assert (job.returncode, report["state"], report["job"]["exit_status"]) == (3, "interrupted", 3)
 
 
+def test_a_program_that_closes_our_connection_is_not_said_to_have_finished(programs, tmp_path):
+    jobs.run([jobs.RUN, "--output", "run", "threaded", 20, "closes"], cwd=tmp_path, env=programs)
+    assert onlinetrace.open(tmp_path / "run").report["state"] == "interrupted"
+
+
 POOL = """
 import ctypes, multiprocessing, sys
 def work(regions):

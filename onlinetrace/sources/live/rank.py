@@ -1,7 +1,10 @@
 """A rank's shared memory, as the agent sees it."""
 
+import contextlib
 import mmap
 import os
+import re
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -130,6 +133,13 @@ class RankMemory:
     def resident_bytes(self) -> int:
         """How much of the shared memory has been touched."""
         return os.fstat(self._fd).st_blocks * 512
+
+    def is_left_by_exec(self) -> bool:
+        """The process has other memory, and not this. One that is ending has none."""
+        with contextlib.suppress(OSError):
+            mappings = Path(f"/proc/{self.pid}/maps").read_bytes()
+            return bool(mappings) and not re.search(rb" %d +/memfd:" % os.fstat(self._fd).st_ino, mappings)
+        return False
 
     def close(self) -> None:
         """Let go of the memory. It is unmapped once no ThreadMemory or Ring of it is left either."""
