@@ -108,11 +108,11 @@ static void tested(void) {
     omp_destroy_lock(&lock);
 }
 
-/* A league of one team, as `target teams` is on the host. */
+/* A league of one team, as `target teams` is on the host. Its body differs from plain's, or GCC would merge them. */
 static void teams(void) {
 #pragma omp teams num_teams(1) thread_limit(2)
 #pragma omp parallel num_threads(2)
-    share(omp_get_thread_num());
+    share(!omp_get_thread_num());
 }
 
 static void reduction(void) {
