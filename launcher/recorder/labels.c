@@ -1,8 +1,6 @@
 #include "labels.h"
 
-#include <signal.h>
-#include <sys/syscall.h>
-#include <unistd.h>
+#include "guard.h"
 
 enum { INDEX_BITS = 10 };
 _Static_assert(MAX_LABELS < 1 << INDEX_BITS, "an index must have a free slot");
@@ -37,14 +35,11 @@ static bool has_room(int kind, double most) {
            OBSERVE(indexes[kind].text_used) + 2 * (LONGEST_LABEL + 2) < most * LABEL_TEXT_BYTES;
 }
 
-/* Signals wait while we hold the lock. A handler could ask for it again, or jump out and leave it taken. */
 static COLD struct label *add_label(int kind, uint64_t hash, const char *name, const char *file, int line, double most) {
     struct labels *labels = &header->labels[kind];
     struct index *index = &indexes[kind];
     KEEP_ERRNO;
-    uint64_t all_signals = -1, blocked_before;
-    syscall(SYS_rt_sigprocmask, SIG_SETMASK, &all_signals, &blocked_before, sizeof all_signals);
-    lock(&adding);
+    GUARD(&adding);
     struct slot *slot = slot_for(index, hash);
     if (!slot->label && has_room(kind, most)) {
         struct label *label = &labels->entries[labels->count];
@@ -55,10 +50,7 @@ static COLD struct label *add_label(int kind, uint64_t hash, const char *name, c
         slot->hash = hash;
         PUBLISH(slot->label, label);
     }
-    struct label *label = slot->label;
-    unlock(&adding);
-    syscall(SYS_rt_sigprocmask, SIG_SETMASK, &blocked_before, NULL, sizeof blocked_before);
-    return label;
+    return slot->label;
 }
 
 struct label *try_label(int kind, const char *name, const char *file, int line, double most) {
