@@ -1,6 +1,7 @@
 /* The numbers and signatures are those of OpenMP 5.0, section 4.4. */
 #include "ompt.h"
 
+#include <dlfcn.h>
 #include <stdlib.h>
 
 #include "call.h"
@@ -104,5 +105,9 @@ EXPORT void *ompt_start_tool(unsigned version, const char *runtime) {
     static struct { void *initialise, *finalise; word data; } tool = {initialise, finalise, 0};
     void *(*next)(unsigned, const char *) = next_symbol("ompt_start_tool"), *theirs = next ? next(version, runtime) : NULL;
     has_yielded = theirs || getenv("OMP_TOOL_LIBRARIES") || first_symbol("__tsan_init");
-    return has_yielded || !(recording || read_settings()) ? theirs : &tool;
+    if (has_yielded || !(recording || read_settings())) return theirs;
+    /* Without us, the runtime would load this tool, which serves only ThreadSanitizer. The C++ library comes with it,
+       and flushes the program's output before a leak checker ends the process. */
+    dlopen("libarcher.so", RTLD_LAZY);
+    return &tool;
 }

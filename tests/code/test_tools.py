@@ -1,4 +1,4 @@
-"""Being NVTX's and Kokkos's tool changes nothing that the program does."""
+"""Being OpenMP's, NVTX's and Kokkos's tool changes nothing that the program does."""
 
 from pathlib import Path
 
@@ -24,6 +24,18 @@ def test_a_leak_checker_finds_nothing(tmp_path):
     job = jobs.run([jobs.RUN, "--output", tmp_path / "run", program])
     assert job.stdout == "499500\n" and "Sanitizer" not in job.stderr
     assert counts(onlinetrace.open(tmp_path / "run").report) == {"sum": 1}
+
+
+@pytest.mark.parametrize("sanitizer", ["address", "leak"])
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_a_program_that_leaks_ends_as_it_does_untraced(tmp_path, compiler, sanitizer):
+    program = tmp_path / "leaky"
+    flags = ["-g", "-fopenmp", f"-fsanitize={sanitizer}"]
+    jobs.run([jobs.need(compiler), *flags, "-o", program, PROGRAMS / "leaky.c"])
+    plain = jobs.run([program], check=False)
+    traced = jobs.run([jobs.RUN, "--output", tmp_path / "run", program], check=False)
+    assert (traced.returncode, traced.stdout) == (plain.returncode, plain.stdout)
+    assert "500 byte(s) leaked in 5 allocation(s)" in traced.stderr
 
 
 @pytest.mark.parametrize(
