@@ -11,9 +11,14 @@ struct walk {
     void *context;
 };
 
-static void read_dynamic(struct object *object) {
+const void *segment_start(const struct object *object, uint32_t type) {
     for (const ElfW(Phdr) *segment = object->segments; segment < object->segments + object->segment_count; segment++)
-        if (segment->p_type == PT_DYNAMIC) object->dynamic = (const void *)(object->base + segment->p_vaddr);
+        if (segment->p_type == type) return (const void *)(object->base + segment->p_vaddr);
+    return NULL;
+}
+
+static void read_dynamic(struct object *object) {
+    object->dynamic = segment_start(object, PT_DYNAMIC);
     for (const ElfW(Dyn) *entry = object->dynamic; entry && entry->d_tag != DT_NULL; entry++) {
         /* Most loaders relocate these addresses in place, but not for every object. */
         void *address = (void *)(entry->d_un.d_ptr + (entry->d_un.d_ptr < object->base ? object->base : 0));

@@ -30,6 +30,9 @@ bool object_at(word address, struct object *found);
 /* From the ELF header that is mapped at `head`. False unless that is there, and the object has code at `code`. */
 bool read_object(word head, word code, const char *path, struct object *found);
 
+/* For a type of which an object has at most one. NULL if it has none. */
+const void *segment_start(const struct object *, uint32_t type);
+
 const ElfW(Phdr) *segment_at(const struct object *, uint32_t type, word address);
 bool object_holds(const struct object *, word address);
 

@@ -164,9 +164,7 @@ static const uint8_t *find_entry(const struct object *object, word address, word
         uint8_t form[4];
         uint32_t frames, count;
         struct { int32_t function, entry; } rows[];
-    } *index = NULL;
-    for (const ElfW(Phdr) *segment = object->segments; segment < object->segments + object->segment_count; segment++)
-        if (segment->p_type == PT_GNU_EH_FRAME) index = (const void *)(object->base + segment->p_vaddr);
+    } *index = segment_start(object, PT_GNU_EH_FRAME);
     if (!index || memcmp(index->form, usual_form, sizeof usual_form)) return NULL;
     size_t low = 0, high = index->count;
     while (low < high) {
