@@ -11,7 +11,7 @@ from onlinetrace.answers.regions import first_calls, weights
 from onlinetrace.answers.verdict import largest_loss
 from onlinetrace.arrays import groups, ratio
 from onlinetrace.model.source import SPANS
-from onlinetrace.model.spans import ON_HOST, UNKNOWN
+from onlinetrace.model.spans import ON_HOST, QUOTED_OF_KERNEL, UNKNOWN
 from onlinetrace.replay.host_calls import with_calls
 from onlinetrace.replay.lanes import KINDS, LaneGraph, Outcome
 from onlinetrace.store.folder import RunFolder
@@ -68,7 +68,9 @@ class DeviceRun:
             rest = largest_loss(found)
         else:
             top, whole = report["kernels"][0], report["devices"]["work"]
-            rest = f"{top['time'] / max(whole, 1e-12):.0%} of their work is in {top['name'][:80]}"
+            rest = (
+                f"{top['time'] / max(whole, 1e-12):.0%} of their work is in {top['name'][:QUOTED_OF_KERNEL]}"
+            )
         sentence = f"The devices compute for {efficiency(report)['parallel']:.0%} of the time; {rest}."
         return {"sentence": sentence, "losses": found}
 

@@ -6,6 +6,7 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from onlinetrace.model.source import IO, MARKS, SAMPLES, SPANS
+from onlinetrace.model.spans import QUOTED_OF_KERNEL
 from onlinetrace.sharing import arguments
 from onlinetrace.sharing.documents import Documents
 from onlinetrace.store.layout import Json
@@ -40,7 +41,6 @@ _NAMED_BY_THE_PROGRAM = ("marks", "kernels", "names")
 _PATH = re.compile(r"(?<![\w%)>/])(?:~|\.\.?)?/[^\s/]\S*(?<![.,;:)])")
 _KERNELS_PATH = re.compile(r"/(?:proc/sys|sys)/\S*")
 _MPI_NAME = re.compile(r"[A-Za-z()® :]*(?:[0-9]+ Version ?: ?)?[0-9][0-9.]*")
-_QUOTED_OF_KERNEL = 80  # characters of its name, in a sentence
 _SHORTEST_WITHIN = 6  # a name this long is no chance part of a longer word
 
 
@@ -81,7 +81,7 @@ class Redaction:
         self._arguments = _Replacer(dict.fromkeys([*given, *ends], _HIDDEN))
         # Our sentences keep a word such as `time`, unless they quote a thread or kernel that is named so.
         quoted = [f"named {thread}" for thread in threads]
-        quoted += [kernel["name"][:_QUOTED_OF_KERNEL] for kernel in report.get("kernels") or ()]
+        quoted += [kernel["name"][:QUOTED_OF_KERNEL] for kernel in report.get("kernels") or ()]
         anywhere = arguments.unmistakable(given, documents.sites, report.get("functions") or ())
         self._in_sentences = _Replacer(
             dict.fromkeys(anywhere, _HIDDEN)
