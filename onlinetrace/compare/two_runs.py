@@ -17,9 +17,8 @@ from onlinetrace.compare.stretches import Stretch, split_alike, stretches
 
 _SAME_BURSTS = 0.9
 
-References = tuple[
-    list[Run], list[Run]
-]  # that show a side's noise: its own runs, and earlier ones of its program
+# The runs that show a side's noise: its own, and earlier ones of its program.
+References = tuple[list[Run], list[Run]]
 
 
 def compare(first: list[Run], second: list[Run], history: list[Run] | None = None) -> Json:

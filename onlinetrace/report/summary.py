@@ -21,9 +21,8 @@ _OBSTACLES = {
     "error": " It could not be kept.",
 }
 _BRIEFEST_STAGE = 3  # seconds that it may take to notice a change and confirm a stage
-_NOTABLE_DELAY = (
-    0.1  # seconds; a busy machine causes shorter ones all the time, so only the report lists them
-)
+# Seconds. A busy machine causes shorter ones all the time, so only the report lists those.
+_NOTABLE_DELAY = 0.1
 
 
 def region_line(region: Json) -> str:

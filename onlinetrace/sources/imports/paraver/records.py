@@ -18,9 +18,8 @@ from onlinetrace.sources.imports.trace import LONGEST, Progress
 LONGEST_LINE = 1 << 24
 _MOST_DIGITS = 18
 _STATE, _EVENT, _MESSAGE = b"123"
-_PASSED_OVER = list(
-    b"#i4\n"
-)  # comments, intercommunicators, and the old records of collectives, as in Paraver
+# Comments, intercommunicators, and the old records of collectives, as in Paraver.
+_PASSED_OVER = list(b"#i4\n")
 _DAMAGED = "The file is cut or damaged; copy or merge it again."
 _UNSORTED = "Records must be in order of time, and each there once. Merge or sort the trace again."
 
@@ -67,9 +66,8 @@ class Parser:
         self._threads = np.concatenate(header.programs)
         self._first_rank, self._first_lane = (np.cumsum(each) - each for each in (self._tasks, self._threads))
         self.latest = 0  # the latest time in any record so far
-        self._last_state, self._last_event = np.full(
-            (2, self._threads.sum()), -1
-        )  # each lane's start or time
+        # The start of each lane's latest state, and the time of its latest event.
+        self._last_state, self._last_event = np.full((2, self._threads.sum()), -1)
         self._block_starts = [0, 0]  # the latest event's time before the last block, and before this one
 
     def parse(self, number: int, text: bytes) -> Block:
