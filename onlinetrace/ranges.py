@@ -24,8 +24,9 @@ def join_spans(parts: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:
     return joined
 
 
-def format_ranks(ranks: Iterable[int]) -> str:
-    return ",".join(str(first) if first == last else f"{first}-{last}" for first, last in spans(ranks))
+def format_ranks(ranks: Iterable[int], most_spans: int | None = None) -> str:
+    listed = spans(ranks)[:most_spans]
+    return ",".join(str(first) if first == last else f"{first}-{last}" for first, last in listed)
 
 
 def parse_ranks(text: str) -> list[int]:

@@ -9,7 +9,7 @@ from onlinetrace.answers.attribution import account
 from onlinetrace.answers.places import Places, rank_list
 from onlinetrace.answers.regions import MOST_BLIND, Replayed, Standing
 from onlinetrace.answers.verdict import verdict
-from onlinetrace.model.report import hung_first
+from onlinetrace.model.old_report import hung_first
 from onlinetrace.replay.efficiency import tree
 from onlinetrace.replay.losses import Loss, Part, Spent
 from onlinetrace.replay.study import Study

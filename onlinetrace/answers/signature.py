@@ -12,7 +12,7 @@ from onlinetrace.answers.phases import anchors_of, totals_of
 from onlinetrace.answers.places import Places
 from onlinetrace.errors import InputError
 from onlinetrace.masking import masked
-from onlinetrace.model.findings import Findings
+from onlinetrace.model.old_findings import Findings
 from onlinetrace.model.sites import has_stacks, innermost
 from onlinetrace.store.folder import RunFolder
 from onlinetrace.store.layout import Json

@@ -12,7 +12,7 @@ from onlinetrace.answers.regions import Replayed, Standing
 from onlinetrace.answers.samples import Sample, samples
 from onlinetrace.answers.signature import Signature
 from onlinetrace.errors import RunFolderError
-from onlinetrace.model.findings import Findings
+from onlinetrace.model.old_findings import Findings
 from onlinetrace.notify import log
 from onlinetrace.store.folder import RunFolder
 from onlinetrace.store.layout import Json

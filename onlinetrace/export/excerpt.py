@@ -8,8 +8,8 @@ import numpy as np
 
 from onlinetrace.arrays import Array, run_starts
 from onlinetrace.export.tracks import Tracks, tracks_of
+from onlinetrace.model.old_report import cluster_name
 from onlinetrace.model.records import Op
-from onlinetrace.model.report import cluster_name
 from onlinetrace.notify import printable
 from onlinetrace.ranges import parse_ranks
 from onlinetrace.store.batches import SpilledTrace, Thread

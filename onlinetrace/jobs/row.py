@@ -9,7 +9,7 @@ import pydantic_core
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from onlinetrace.errors import RunFolderError
-from onlinetrace.model.report import hung_first
+from onlinetrace.model.old_report import hung_first
 from onlinetrace.store import layout
 from onlinetrace.store.folder import RunFolder
 from onlinetrace.store.layout import Json

@@ -1,13 +1,260 @@
-"""What one part of the analysis adds to a report."""
+"""What the analysis concludes from the measurements, as data. docs/formats.md gives each field's meaning."""
 
-from dataclasses import dataclass, field
-from typing import Any
+from typing import Literal
+
+from msgspec import UNSET, Struct, UnsetType
+
+from onlinetrace.model.notices import RankList
+from onlinetrace.model.texts import ChosenName, Code, CodeFile, Quoted, Ranks, Sentence, SiteId
+from onlinetrace.model.work import FileSeries, FunctionName
+
+Breakdown = dict[str, float]  # shares by cause, which sum to 1
 
 
-@dataclass
-class Findings:
-    """Top-level report fields, and warnings by code. Both replace that part's earlier ones."""
+class Efficiency(Struct):
+    parallel: float | None = None
+    load_balance: float | None = None
+    communication: float | None = None
+    serialisation: float | None = None
+    transfer: float | None = None
+    off_cpu: float | None = None
 
-    fields: dict[str, Any] = field(default_factory=dict)
-    warnings: dict[str, str] = field(default_factory=dict)
-    announce: list[str] = field(default_factory=list)  # lines to print now on the job's standard error
+
+class ThreadEfficiency(Struct):
+    parallel: float
+    serialisation: float
+    load_balance: float
+    scheduling: float
+
+
+class DeviceEfficiency(Struct):
+    parallel: float
+    offload: float
+    load_balance: float | None
+    communication: float | None
+    orchestration: float
+
+
+class RunEfficiency(Efficiency):
+    hybrid: float | None = None
+    openmp: ThreadEfficiency | None = None
+    device: DeviceEfficiency | None = None
+
+
+class CoreFindings(Struct):
+    breakdown: Breakdown | None = None
+
+
+class StageFindings(Struct):
+    efficiency: Efficiency | None = None
+    breakdown: Breakdown | None = None
+
+
+class GroupFindings(Struct):
+    ranks: Ranks
+    size: int
+    program: CodeFile | None
+    role: Literal["compute", "service"]
+    efficiency: RunEfficiency
+    breakdown: Breakdown
+    better_size: int | None = None
+
+
+class ReplayCheck(Struct):
+    events: int
+    error: float
+    unpaired: float | None
+
+
+class RegionFindings(Struct):
+    id: int
+    efficiency: Efficiency | None = None
+    replay: ReplayCheck | None = None
+
+
+class Place(Struct, omit_defaults=True):
+    """Where some of a loss is. It has sites if nearly all of that is at one call, or in one burst."""
+
+    code: Code
+    share: float
+    site: SiteId | None = None
+    previous: SiteId | None = None  # only of a burst
+
+
+class CallShare(Struct):
+    call: str
+    code: Code | None
+    part: float  # of the time in question, which may be in other calls too
+
+
+class Straggler(Struct):
+    rank: int
+    phase: str
+    lag: float  # seconds a step
+
+
+class RankMove(Struct):
+    """Ranks that would better serve other groups."""
+
+    count: int
+    givers: list[RankList]
+    takers: list[RankList]
+    gain: float
+
+
+class Evidence(Struct, omit_defaults=True):
+    """What the words for a loss are made from. Each cause fills what it knows."""
+
+    cause: str  # its file in analysis/losses/
+    case: str = ""  # which form of that cause it is
+    figures: dict[str, float] = {}
+    place_count: int = 0
+    function: FunctionName | None = None
+    function_part: float = 0.0  # of the loss
+    late: RankList | None = None
+    waiting: RankList | None = None
+    waits_in: CallShare | None = None
+    wait_kind: str | None = None
+    waiting_part: float = 0.0  # of the loss, that is known to be waiting in those calls
+    files: FileSeries | None = None
+    straggler: Straggler | None = None
+    move: RankMove | None = None
+
+
+class Loss(Struct):
+    kind: str
+    share: float
+    gain: float | None
+    place: Code | None = None
+    places: list[Place] = []
+    function: Code | None = None
+    evidence: Evidence | None = None
+    text: Sentence = ""
+    summary: Sentence = ""
+
+
+class Headline(Struct, omit_defaults=True):
+    """What the first sentence is about: the first loss, or else where `share` of the time goes."""
+
+    about: Literal["loss", "call", "polling", "ended_ranks", "function", "burst", "kernel"]
+    share: float = 0.0
+    call: CallShare | None = None
+    function: FunctionName | None = None
+    place: Place | None = None
+    kernel: ChosenName | None = None
+    service: RankList | None = None  # the ranks that the efficiency leaves out
+
+
+class Verdict(Struct):
+    sentence: Sentence = ""
+    losses: list[Loss] = []
+    headline: Headline | None = None  # None if nothing was measured, or the job ended badly
+
+
+class WaitCause(Struct):
+    ranks: Ranks
+    state: str
+    code: Code | None = None
+    cluster: int | None = None
+    count: int | None = None
+
+
+class Wait(Struct):
+    kind: str
+    ranks: Ranks
+    share: float
+    call: str | None = None
+    code: Code | None = None
+    cause: WaitCause | None = None
+    count: int | None = None
+
+
+class ClusterShare(Struct):
+    id: int | None
+    share: float
+
+
+class PathPlace(Struct):
+    kind: Literal["burst", "call"]
+    share: float
+    code: Code | None = None
+    call: str | None = None
+    span: ChosenName | None = None  # with devices: the kernel or call that it is, or that the burst is before
+
+
+class RankShare(Struct):
+    rank: int
+    share: float
+
+
+class RanksComputing(Struct):
+    start: float
+    end: float
+    ranks: list[float]
+
+
+class CriticalPath(Struct):
+    region: int
+    length: float
+    compute: float
+    clusters: list[ClusterShare] = []
+    sites: list[PathPlace] = []
+    ranks: list[RankShare] = []
+    work: float | None = None
+    span: float | None = None
+    parallelism: float | None = None
+    computing: RanksComputing | None = None
+    kinds: dict[str, float] | UnsetType = UNSET
+
+
+class TypicalPhase(Struct):
+    behaviour: int | None
+    duration: float
+    weight: float
+
+
+class Phase(Struct):
+    id: int
+    site: SiteId
+    previous: SiteId | None
+    weight: float
+    mean_duration: float
+    call: str | None = None
+    code: Code | None = None
+    share: float | None = None
+    efficiency: float | None = None
+    room: float | None = None
+    typical: list[TypicalPhase] = []
+
+
+class PhaseModel(Struct):
+    measured: float
+    modelled: float
+    error: float
+    from_totals: float | None
+
+
+class PredictedTime(Struct):
+    time: float
+    scaled: float
+    at: float
+    base: Quoted
+    base_time: float
+
+
+class Findings(Struct):
+    efficiency: RunEfficiency | None = None
+    breakdown: Breakdown | None = None
+    cores: CoreFindings | None = None
+    verdict: Verdict | None = None
+    waiting: list[Wait] = []
+    groups: list[GroupFindings] = []
+    stages: list[StageFindings] = []  # one for each of the measured stages, or none
+    regions: list[RegionFindings] = []
+    critical_path: list[CriticalPath] = []
+    phases: list[Phase] = []
+    phase_model: PhaseModel | None = None
+    predicted: PredictedTime | None = None
+
+    def of_region(self, region: int) -> RegionFindings:
+        return next((listed for listed in self.regions if listed.id == region), RegionFindings(region))

@@ -7,6 +7,7 @@ from operator import or_
 
 import numpy as np
 
+from onlinetrace.model.notices import RankList
 from onlinetrace.ranges import format_ranks
 
 _MOST_SPANS = 16
@@ -29,6 +30,16 @@ def union(*packed: bytes) -> bytes:
     return pack(reduce(or_, map(unpack, packed), 0))
 
 
+def numbers(members: int) -> list[int]:
+    flags = np.unpackbits(np.frombuffer(_bytes(members), np.uint8), bitorder="little")
+    return list(np.flatnonzero(flags).tolist())
+
+
+def listed(members: int) -> RankList:
+    return RankList.of(numbers(members))
+
+
+# TRANSITION: `text` and `phrase` go. Use `listed`, or `format_ranks(numbers(...))` where a list must be whole.
 def text(members: int, most: int | None = _MOST_SPANS) -> str:
     """As in `0-3,7`. A scattered set is cut short, and ends in `...`."""
     flags = np.unpackbits(np.frombuffer(_bytes(members), np.uint8), bitorder="little")

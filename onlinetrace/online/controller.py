@@ -8,7 +8,7 @@ from pathlib import Path
 
 from onlinetrace import config_file, notify
 from onlinetrace.job import Job
-from onlinetrace.model.report import Json, State
+from onlinetrace.model.old_report import Json, State
 from onlinetrace.online import status
 from onlinetrace.online.error_boundary import ErrorBoundary
 from onlinetrace.online.feature import LAST_TRIES, RunState

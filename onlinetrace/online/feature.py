@@ -8,7 +8,8 @@ from typing import Any, ClassVar, TypeVar
 
 from onlinetrace.job import Job
 from onlinetrace.model import rank_sets
-from onlinetrace.model.report import Json, Report
+from onlinetrace.model.old_report import Json
+from onlinetrace.online.old_draft import Report
 from onlinetrace.online.overhead import Need, Overhead
 from onlinetrace.online.rank_table import RankTable
 from onlinetrace.online.sites import Sites

@@ -4,20 +4,28 @@ import os
 from contextlib import nullcontext
 from datetime import UTC, datetime, timedelta
 
+from msgspec.structs import replace
+
 from onlinetrace import notify
 from onlinetrace.answers.update import Answers
 from onlinetrace.job import as_text
-from onlinetrace.model.report import Json, Report, State, add_once
+from onlinetrace.model.detail import Detail
+from onlinetrace.model.measured import JobFacts, Writer
+from onlinetrace.model.old_report import Json, State
+from onlinetrace.model.report import Report as TypedReport
+from onlinetrace.model.site_names import SiteNames
 from onlinetrace.online.error_boundary import ErrorBoundary
 from onlinetrace.online.feature import RunState
+from onlinetrace.online.old_draft import Report
 from onlinetrace.online.regions.root import Regions
 from onlinetrace.online.windows.root import Windows
 from onlinetrace.report import summary
 from onlinetrace.report.page import Page
+from onlinetrace.report.wording.render import put_in_words
 from onlinetrace.sharing.documents import Documents
 from onlinetrace.sharing.small_folder import SmallFolder
 from onlinetrace.sharing.thinning import with_largest_edges
-from onlinetrace.store import layout
+from onlinetrace.store import format1, layout
 from onlinetrace.store.folder import RunFolder
 
 MOST_EDGES = 2000  # in each list of detail.json, so that it stays small
@@ -38,17 +46,17 @@ class Publisher:
             run.path, config.folder_budget, config.budget
         )
         started = datetime.now(UTC) - timedelta(seconds=run.ranks.seconds(run.clock()))
-        self._about = {
-            "command": run.job.command,
-            "mpi": run.ranks.library,
-            "started": started.isoformat(timespec="seconds"),
-            "scheduler_id": run.job.scheduler_id,
-            "user": run.job.user,
-            "account": run.job.account,
-            "folder": as_text(run.job.cwd),
-            "tags": run.job.config.tags,
-        }
-        self._writer = {"space": layout.process_space(), "pid": os.getpid()}
+        self._about = JobFacts(
+            command=run.job.command,
+            mpi=run.ranks.library,
+            started=started.isoformat(timespec="seconds"),
+            scheduler_id=run.job.scheduler_id,
+            user=run.job.user,
+            account=run.job.account,
+            folder=as_text(run.job.cwd),
+            tags=run.job.config.tags,
+        )
+        self._writer = Writer(layout.process_space(), os.getpid())
 
     @property
     def _small(self) -> SmallFolder | None:
@@ -79,20 +87,20 @@ class Publisher:
             with self._boundary(f"reporting {feature.name}"):
                 feature.report(report)
         report.warn(run.tree.warnings())
-        folder.report, folder.detail = report.fields, report.detail
+        put_in_words(report.report)
+        folder.report, folder.detail = report.fields, format1.plain(report.detail)
         folder.manifest = run.feature(Regions).ledger.manifest
         with self._boundary("writing the snapshots"):
-            self._detail = _bounded(report)
+            self._detail = _bounded(report, folder.detail)
             if not self._small:
                 layout.replace_json(run.path / layout.DETAIL, self._detail)
         behind, put_off = False, []
         with self._boundary("listing what is put off"):
-            put_off = report.fields["overhead"]["skipped"]
-            behind = self.explains and self._answers.is_behind(report.fields)
+            put_off = report.report.overhead.skipped
+            behind = self.explains and self._answers.is_behind(folder.report)
             put_off += ["replays"] * behind
         if hurry:
             self._write_report(report)
-            folder.report = report.fields
         if self.explains:
             thorough = ended or (behind and run.overhead.spares("replays"))
             with self._boundary("working out the answers"):
@@ -113,22 +121,21 @@ class Publisher:
         ]
 
     def _answer(self, report: Report, ended: bool, thorough: bool) -> None:
-        self._list_warnings(report)
         with self._run.overhead.meter("replays") if thorough else nullcontext():
             found = self._answers.update(self.folder, ended, thorough)
-        add_once(report.fields, found.fields)
+        report.report.findings = format1.read_report(
+            format1.encoded(self.folder.report | found.fields)
+        ).findings
         report.warn(found.warnings)
         for line in found.announce:
             notify.say(line)
 
-    def _list_warnings(self, report: Report) -> None:
-        listed = report.warnings | self._boundary.warnings
-        report.fields["warnings"] = [{"code": code, "message": message} for code, message in listed.items()]
-
     def _write_report(self, report: Report) -> None:
-        self._list_warnings(report)
-        _complete_job(report.fields)
-        self.folder.report = {"efficiency": None, "phases": []} | report.fields
+        report.warn(
+            {code: text for code, text in self._boundary.warnings.items() if not report.report.warning(code)}
+        )
+        put_in_words(report.report)
+        self.folder.report = report.fields
         with self._boundary("writing the report"):
             self.write_sites()
             if self._small:
@@ -137,40 +144,29 @@ class Publisher:
                 layout.replace_json(self._run.path / layout.REPORT, self.folder.report)
 
     def _heading(self, state: State, longest_gap: float) -> Report:
-        run, report = self._run, Report()
+        run = self._run
         ranks, config = run.ranks, run.job.config
-        report.add(
-            format=layout.FORMAT,
+        heading = TypedReport(
             state=state,
             ranks=ranks.size,
             hosts=run.tree.hosts,
             missing_ranks=ranks.missing.bit_count(),
-            missing=ranks.absences(),
             elapsed=ranks.seconds(
                 ranks.end if state == "finished" and ranks.end else run.feature(Windows).end
             ),
             updated=datetime.now(UTC).isoformat(timespec="milliseconds"),
             stale_after=longest_gap + 3 * config.network.timeout,
             writer=self._writer,
-            job=self._about | dict.fromkeys(_NOT_OF_AN_IMPORT if self.source else ()),
-            source=self.source,
-            tree=run.tree.stats(),
+            job=replace(self._about, **dict.fromkeys(_NOT_OF_AN_IMPORT if self.source else ())),
         )
+        report = Report(heading, Detail(windows=[], edges=[], behaviours=[]), SiteNames())
+        report.add(missing=ranks.absences(), source=self.source, tree=run.tree.stats())
         report.warn(ranks.warnings())
         return report
 
 
-def _complete_job(fields: Json) -> None:
-    """With the exit status, which a feature finds, and with null for what none has found."""
-    if "exit_status" in fields:
-        fields["job"]["exit_status"] = fields.pop("exit_status")
-    for name in ("build_id", "exit_status", "peak_memory"):
-        fields["job"].setdefault(name, None)
-
-
-def _bounded(report: Report) -> Json:
+def _bounded(report: Report, detail: Json) -> Json:
     """The detail with the longest lists cut short. The report's own figures come from the whole."""
-    detail = report.detail
     if (count := len(detail["edges"])) > MOST_EDGES:
         message = (
             f"Of {count:,} pairs of call sites, detail.json lists the {MOST_EDGES:,} with most time, and sums the "

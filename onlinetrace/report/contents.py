@@ -4,7 +4,7 @@ import math
 from array import array
 from pathlib import PurePath
 
-from onlinetrace.model.report import main_function
+from onlinetrace.model.old_report import main_function
 from onlinetrace.report import ending, summary, words
 from onlinetrace.report.answers import shown_paths
 from onlinetrace.report.arrangement import arranged

@@ -1,6 +1,6 @@
 """A bad ending: a crash, an abort, a kill or a hang. Whatever shows a report shows this first."""
 
-from onlinetrace.model.report import hung_first
+from onlinetrace.model.old_report import hung_first
 from onlinetrace.report import words
 from onlinetrace.report.sections import Section, Table
 from onlinetrace.store.layout import Json

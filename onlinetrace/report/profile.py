@@ -1,6 +1,6 @@
 """The sections on what ran and what was kept: clusters, calls, regions, and what that cost."""
 
-from onlinetrace.model.report import SKIPPED, main_function
+from onlinetrace.model.old_report import SKIPPED, main_function
 from onlinetrace.report import summary
 from onlinetrace.report.answers import shown_waits
 from onlinetrace.report.sections import Section, Table, cluster_colours

@@ -10,13 +10,19 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, TypeVar
 
 from onlinetrace.errors import InputError, RunFolderError
 from onlinetrace.files import open_regular
-from onlinetrace.store import layout, limits
+from onlinetrace.model.detail import Detail
+from onlinetrace.model.regions import Manifest, Region
+from onlinetrace.model.report import Report
+from onlinetrace.model.site_names import SiteNames
+from onlinetrace.store import format1, layout, limits
 from onlinetrace.store.archive import Archive, is_archive
 from onlinetrace.store.layout import Json
+
+T = TypeVar("T")
 
 _MOST_REOPENINGS = 3  # a file is replaced once a window, so even a second is rare
 _BLOCK = 1 << 20
@@ -97,6 +103,37 @@ class RunFolder:
     @cached_property
     def detail(self) -> Json:
         return self._load(layout.DETAIL)
+
+    # TRANSITION: the `typed_` ones take the names of those above, and replace them.
+    def __setattr__(self, name: str, value: object) -> None:
+        super().__setattr__(name, value)
+        vars(self).pop(f"typed_{name}", None)
+
+    @cached_property
+    def typed_report(self) -> Report:
+        return self._typed(layout.REPORT, format1.read_report, self.report)
+
+    @cached_property
+    def typed_manifest(self) -> Manifest:
+        return self._typed(layout.MANIFEST, format1.read_manifest, self.manifest)
+
+    @cached_property
+    def typed_sites(self) -> SiteNames:
+        return self._typed(layout.SITES, format1.read_sites, self.sites)
+
+    @cached_property
+    def typed_detail(self) -> Detail:
+        return self._typed(layout.DETAIL, format1.read_detail, self.detail)
+
+    def typed_region(self, region: int) -> Region:
+        self.region(region)
+        return next(entry for entry in self.typed_manifest.regions if entry.id == region)
+
+    def _typed(self, name: str, read: Callable[[bytes], T], fields: Json) -> T:
+        try:
+            return read(json.dumps(fields).encode())
+        except ValueError as error:
+            raise RunFolderError(f"{self.path / name} is damaged: {error}. Copy the folder again.") from None
 
     def region(self, region: int) -> Json:
         regions: dict[int, Json] = {entry["id"]: entry for entry in self.manifest["regions"]}

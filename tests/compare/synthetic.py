@@ -76,7 +76,9 @@ def make(kernels=KERNELS, speeds=(1,) * 10, ranks=2, build=0, command=("./app",)
         around = {"previous": ids[i - 1], "site": ids[i], "count": count}
         burst, wait, code = kernel.duration * pace, kernel.wait * pace, sites[ids[i]]["code"]
         edges.append(around | {"burst_time": count * burst, "call_time": count * wait, "bytes": 8 * count})
-        clusters.append(around | {"id": i + 1, "mean_duration": burst, "code": [code]})
+        clusters.append(
+            around | {"id": i + 1, "share": kernel.duration / step, "mean_duration": burst, "code": [code]}
+        )
         timing = {"weight": count / ranks, "mean_duration": burst + wait}
         phases.append({"id": i + 1, "code": code, "previous": None, "site": ids[i], **timing})
         total = calls.setdefault(kernel.call, {"count": 0, "time": 0, "bytes_sent": 0})
@@ -94,7 +96,7 @@ def make(kernels=KERNELS, speeds=(1,) * 10, ranks=2, build=0, command=("./app",)
         "job": {"command": list(command), "started": f"2026-01-01T00:00:00.{number:06}+00:00"},
         "calls": calls,
         "compute_time": compute,
-        "load": {"mean": compute / ranks},
+        "load": {"mean": compute / ranks, "max": compute / ranks, "slowest": 0, "elapsed": now},
         "efficiency": {"parallel": compute / ranks / now},
         "clusters": clusters,
         "phases": phases,

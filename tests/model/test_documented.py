@@ -3,8 +3,8 @@
 import ast
 import re
 
+from onlinetrace.model.old_report import Fields
 from onlinetrace.model.records import Note
-from onlinetrace.model.report import Fields
 from tests.compatibility.released import released
 from tests.support.jobs import ROOT
 

@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from onlinetrace.model.report import Report
 from onlinetrace.online.context import netlink as context_netlink
 from onlinetrace.online.context import spread as context_spread
 from onlinetrace.online.context.counters import Counters
@@ -14,6 +13,7 @@ from onlinetrace.online.context.disturbances import Disturbances
 from onlinetrace.online.context.leaf import ContextLeaf
 from onlinetrace.online.context.meter import Meter
 from onlinetrace.online.context.root import Context
+from onlinetrace.online.old_draft import Report
 
 
 class Machine:

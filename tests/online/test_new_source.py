@@ -6,8 +6,8 @@ import pytest
 
 import onlinetrace
 from onlinetrace.arrays import table
-from onlinetrace.model.report import Report
 from onlinetrace.online.features import FEATURES
+from onlinetrace.online.old_draft import Report
 from onlinetrace.sources.recording import MemoryStream
 from tests.online.colours.leaf import MARK
 from tests.support.jobs import bytes_under

@@ -3,10 +3,10 @@
 from types import SimpleNamespace
 
 from onlinetrace.job import Job
-from onlinetrace.model.report import Report
 from onlinetrace.online.feature import RunState
 from onlinetrace.online.features import Steps
 from onlinetrace.online.host import Host
+from onlinetrace.online.old_draft import Report
 from onlinetrace.online.overhead import Overhead
 from onlinetrace.online.rank_table import RankTable
 from onlinetrace.online.transport import Transport

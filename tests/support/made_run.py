@@ -185,6 +185,8 @@ def _report(ranks, hosts, regions, source):
                 "count": rounds,
                 "mean_duration": length / 1e6,
                 "code": [f"{source}:{id}"],
+                "previous": str(id),
+                "site": str(id + 1),
             }
             for id, length in ((1, 500), (2, 195))
         ],
@@ -192,7 +194,11 @@ def _report(ranks, hosts, regions, source):
             {"start": r["id"], "end": r["id"] + 1, "behaviour": r["id"], "role": "main"} for r in regions
         ],
         "regions": regions,
-        "placement": {"hosts": [{"name": f"node{i}", "ranks": format_ranks(h)} for i, h in enumerate(hosts)]},
+        "placement": {
+            "hosts": [
+                {"name": f"node{i}", "ranks": format_ranks(h), "binding": None} for i, h in enumerate(hosts)
+            ]
+        },
         "warnings": [],
     }
 

@@ -39,20 +39,37 @@ def write_run(path, chunks, names, sizes):
         "elapsed": end,
         "load": load,
     }
-    report |= {"updated": None, "job": {"command": ["./app"]}, "calls": {}, "warnings": []}
+    report |= {
+        "updated": "2026-01-01T00:00:00+00:00",
+        "job": {"command": ["./app"]},
+        "calls": {},
+        "warnings": [],
+    }
     report["compute_time"] = useful.sum()
     report["clusters"] = [
-        {"id": key, "share": clusters[key] / useful.sum(), "count": 1, "previous": "1", "site": "2"}
+        {
+            "id": key,
+            "share": clusters[key] / useful.sum(),
+            "count": 1,
+            "mean_duration": 1.0,
+            "previous": "1",
+            "site": "2",
+        }
         for key in (1, 2)
     ]
-    region |= {"events": events, "bytes": sum(chunk["bytes"] for chunk in listed)}
+    region |= {
+        "ranks": len(useful),
+        "rank_list": f"0-{len(useful) - 1}",
+        "events": events,
+        "bytes": sum(chunk["bytes"] for chunk in listed),
+    }
     report["regions"] = [region]
     report["stages"] = [{"start": 0, "end": end, "behaviour": 1, "load": load}]
     totals = [
         dict(
             zip(
                 ("previous", "site", "count", "burst_time", "call_time"),
-                (*map(str, pair), *sums),
+                (*map(str, pair), int(sums[0]), *sums[1:]),
                 strict=True,
             )
         )

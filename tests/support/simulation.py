@@ -14,7 +14,7 @@ from onlinetrace.online.controller import Controller
 from onlinetrace.online.features import FEATURES
 from onlinetrace.online.local import LocalTree
 from onlinetrace.sources.recording import MEASURED, Calls, RecordedRank, Recording
-from onlinetrace.store import create
+from onlinetrace.store import create, format1
 from onlinetrace.store.folder import RunFolder
 from onlinetrace.store.trace import read_region
 from onlinetrace.tree import protocol
@@ -161,7 +161,9 @@ class Simulation:
 
     def report(self):
         """As it was last written, with the warnings by code."""
-        report = json.loads((self.path / "report.json").read_text())
+        content = (self.path / "report.json").read_bytes()
+        format1.read_report(content)  # what a feature writes must be what readers take
+        report = json.loads(content)
         return report | {"warnings": {warning["code"]: warning["message"] for warning in report["warnings"]}}
 
     def regions(self, kind="representative"):

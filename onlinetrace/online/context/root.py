@@ -4,11 +4,12 @@ import os
 from pathlib import Path
 
 from onlinetrace.compare.features import METRICS
-from onlinetrace.model.report import Json, Report, add_once
+from onlinetrace.model.old_report import Json
 from onlinetrace.online.context import spread
 from onlinetrace.online.context.disturbances import Disturbances
 from onlinetrace.online.context.leaf import LOOK, Part
 from onlinetrace.online.feature import Feature, RunState
+from onlinetrace.online.old_draft import Report
 from onlinetrace.symbols.debug_files import build_of
 
 
@@ -37,7 +38,8 @@ class Context(Feature):
             self._job["build_id"] = build_of(Path(os.fsdecode(found["executable"])))
 
     def report(self, into: Report) -> None:
-        add_once(into.fields.setdefault("job", {}), self._job)
+        into.report.job.peak_memory = self._job.get("peak_memory")
+        into.report.job.build_id = self._job.get("build_id")
         if not (merged := self._merged):
             return
         run = merged["run"]

@@ -5,9 +5,9 @@ from functools import cache
 from typing import Any
 
 from onlinetrace.model import rank_sets
-from onlinetrace.model.report import Report
 from onlinetrace.online.custom.leaf import RUN, guarded, load
 from onlinetrace.online.feature import Feature, RunState
+from onlinetrace.online.old_draft import Report
 
 
 class Custom(Feature):

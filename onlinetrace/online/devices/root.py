@@ -5,9 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from onlinetrace.arrays import Array
-from onlinetrace.model.report import Json, Report
+from onlinetrace.model.old_report import Json
 from onlinetrace.online.devices.leaf import SUM
 from onlinetrace.online.feature import RunningSums
+from onlinetrace.online.old_draft import Report
 
 _MOST_KERNELS, _MOST_RANKS = 1000, 16
 

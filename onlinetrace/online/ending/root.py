@@ -1,8 +1,9 @@
 """The report's `ending`, and the job's `exit_status`."""
 
-from onlinetrace.model.report import Json, Report
+from onlinetrace.model.old_report import Json
 from onlinetrace.online.ending.leaf import LOOK, first_ones
 from onlinetrace.online.feature import Feature, RunState
+from onlinetrace.online.old_draft import Report
 from onlinetrace.units import several
 
 

@@ -7,11 +7,12 @@ waited that long for nobody but each other, or for ranks that have ended.
 from typing import Any
 
 from onlinetrace.model import rank_sets
+from onlinetrace.model.old_report import Json
 from onlinetrace.model.records import UNKNOWN_ORDINAL
-from onlinetrace.model.report import Json, Report
 from onlinetrace.online.feature import Feature, RunState
 from onlinetrace.online.hang.groups import Group, Place, Stuck, describe
 from onlinetrace.online.hang.leaf import LOOK
+from onlinetrace.online.old_draft import Report
 
 _LOOK_EVERY = 8.0  # seconds, however long or short the windows are
 

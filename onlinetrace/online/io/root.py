@@ -1,9 +1,10 @@
 """The report's `io`."""
 
 from onlinetrace.arrays import Array
-from onlinetrace.model.report import Json, Report
+from onlinetrace.model.old_report import Json
 from onlinetrace.online.feature import RunningSums
 from onlinetrace.online.io.leaf import FIGURES, SUM
+from onlinetrace.online.old_draft import Report
 
 _MOST_FILES, _MOST_SERIES = 20, 8
 

@@ -1,9 +1,10 @@
 """The report's `marks`, and the `steps` of training, whose phases are marks."""
 
 from onlinetrace.arrays import ratio
-from onlinetrace.model.report import Json, Report
+from onlinetrace.model.old_report import Json
 from onlinetrace.online.feature import RunningSums
 from onlinetrace.online.marks.leaf import SUM
+from onlinetrace.online.old_draft import Report
 
 _MOST_LISTED = 200
 _PHASES = ("input", "forward", "backward", "optimiser")

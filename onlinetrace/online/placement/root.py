@@ -3,8 +3,8 @@
 from collections import Counter
 from typing import Any
 
-from onlinetrace.model.report import Report
 from onlinetrace.online.feature import Feature, RunState
+from onlinetrace.online.old_draft import Report
 from onlinetrace.online.placement.leaf import LOAD_STEP, LOOK, MOST_HOSTS
 
 _MOST_BINDINGS = 16

@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from onlinetrace.model.report import Json, Report
+from onlinetrace.model.old_report import Json
 from onlinetrace.online.feature import Feature, RunState
+from onlinetrace.online.old_draft import Report
 from onlinetrace.online.progress.leaf import LOOK
 
 _SMALLEST = 0.01  # of the run

@@ -1,8 +1,9 @@
 """Decides after each window which regions to keep."""
 
-from onlinetrace.model.report import Json, Report
+from onlinetrace.model.old_report import Json
 from onlinetrace.online.feature import LAST_TRIES, Feature, RunState
 from onlinetrace.online.load.root import Load
+from onlinetrace.online.old_draft import Report
 from onlinetrace.online.regions import warnings
 from onlinetrace.online.regions.collector import RegionCollector
 from onlinetrace.online.regions.cutter import Cutter

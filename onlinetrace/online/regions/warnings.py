@@ -3,7 +3,7 @@
 import math
 
 from onlinetrace.model import rank_sets
-from onlinetrace.model.report import Json
+from onlinetrace.model.old_report import Json
 from onlinetrace.online.regions.full_trace import FullTrace
 
 _POOR_ERROR = 0.02

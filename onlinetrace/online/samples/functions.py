@@ -7,7 +7,7 @@ from os.path import basename
 import numpy as np
 
 from onlinetrace.arrays import Array, groups
-from onlinetrace.model.report import Json
+from onlinetrace.model.old_report import Json
 from onlinetrace.symbols.names import Namer, unnamed
 
 NONE = -1  # in place of a function's number

@@ -6,8 +6,9 @@ import re
 import numpy as np
 
 from onlinetrace.arrays import Array, mix, sum_by_key, table
-from onlinetrace.model.report import Json, Report
+from onlinetrace.model.old_report import Json
 from onlinetrace.online.feature import Feature, RunState
+from onlinetrace.online.old_draft import Report
 from onlinetrace.online.samples.functions import NONE, Functions
 from onlinetrace.online.samples.leaf import SUM, SUMS, TIMES, merge_sums
 

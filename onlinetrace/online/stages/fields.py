@@ -2,7 +2,7 @@
 
 import math
 
-from onlinetrace.model.report import Json
+from onlinetrace.model.old_report import Json
 from onlinetrace.online.feature import RunState
 from onlinetrace.online.rank_table import RankTable
 from onlinetrace.online.stages.tracker import IterationTracker, Slow

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from onlinetrace.model.report import Report
 from onlinetrace.online.feature import Feature, RunState
+from onlinetrace.online.old_draft import Report
 from onlinetrace.online.stages import fields
 from onlinetrace.online.stages.slowest import Slowest, SlowIteration
 from onlinetrace.online.stages.suspensions import Suspensions

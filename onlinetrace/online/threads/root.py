@@ -4,9 +4,10 @@ from collections import Counter
 from os.path import basename
 
 from onlinetrace.model import rank_sets
-from onlinetrace.model.report import Json, Report
+from onlinetrace.model.old_report import Json
 from onlinetrace.online.feature import RunningSums, RunState
 from onlinetrace.online.groups.root import Groups
+from onlinetrace.online.old_draft import Report
 from onlinetrace.online.threads.leaf import PARTS, SUM
 from onlinetrace.symbols.module import Frame
 from onlinetrace.symbols.names import code_of

@@ -3,7 +3,7 @@
 import numpy as np
 
 from onlinetrace.arrays import Array, join, look_up, mix, sum_by_key, table
-from onlinetrace.model.report import Json
+from onlinetrace.model.old_report import Json
 from onlinetrace.online.host import Host
 from onlinetrace.online.windows.rank_times import RankTimes, useful_ticks
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from onlinetrace.arrays import Array, look_up, ratio, sum_by_key, table
 from onlinetrace.model.calls import call_info
-from onlinetrace.model.report import CallTotals, Json
+from onlinetrace.model.old_report import Json
 from onlinetrace.online.rank_table import RankTable
 from onlinetrace.online.sites import Sites
 from onlinetrace.structure.snapshot import Snapshot
@@ -15,7 +15,7 @@ MOST_LISTED = 200  # clusters
 _CALLS = np.dtype([("key", "i8"), ("count", "i8"), ("bytes", "i8"), ("time", "f8")])
 
 
-def calls(edges: Array, functions: dict[int, str]) -> dict[str, CallTotals]:
+def calls(edges: Array, functions: dict[int, str]) -> dict[str, Json]:
     """The calls that begin and end the run are no part of it, and an imported state is no call."""
     sums = sum_by_key(
         [table(_CALLS, key=edges["function"], count=edges["count"], bytes=edges["bytes"], time=edges["call"])]

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from onlinetrace.arrays import Array, Columns, mix, sum_by_key, table
+from onlinetrace.model.old_report import Json
 from onlinetrace.model.polls import is_spinning
-from onlinetrace.model.report import Json
 from onlinetrace.online import merging
 from onlinetrace.online.host import Host, Rank
 from onlinetrace.online.stream_reader import StreamReader

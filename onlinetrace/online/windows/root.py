@@ -4,8 +4,9 @@ import numpy as np
 
 from onlinetrace.arrays import Array, sum_by_key
 from onlinetrace.model import rank_sets
-from onlinetrace.model.report import Json, Report
+from onlinetrace.model.old_report import Json
 from onlinetrace.online.feature import Feature, RunState
+from onlinetrace.online.old_draft import Report
 from onlinetrace.online.step import Result
 from onlinetrace.online.windows import fields
 from onlinetrace.online.windows.history import ClosedWindow, History

@@ -1,0 +1,77 @@
+"""What was measured of the hosts. docs/formats.md gives each field's meaning."""
+
+from msgspec import Struct
+
+from onlinetrace.model.texts import Host, Ranks
+
+
+class Cores(Struct):
+    given: float
+    used: float | None
+    threads: int
+    reserved: bool
+
+
+class TreeShape(Struct):
+    hosts: int = 1
+    children: int = 1
+    relays: int = 0
+    depth: int = 1
+    clock_error: float = 0.0
+    relay_cpu_time: float = 0.0
+    bytes_received: int = 0
+    dropped: int = 0
+    refused: int = 0
+
+
+class PlacedHost(Struct):
+    name: Host
+    ranks: Ranks
+    binding: int | None
+
+
+class SlowHost(Struct):
+    host: Host
+    ranks: Ranks
+    load: float
+    ratio: float
+
+
+class SharedCores(Struct):
+    host: Host
+    ranks: Ranks
+    cores: str
+
+
+class Placement(Struct):
+    hosts: list[PlacedHost] = []
+    bindings: list[list[str | None]] = []
+    slow_hosts: list[SlowHost] = []
+    shared_cores: list[SharedCores] = []
+
+
+class MetricSummary(Struct):
+    mean: float
+    variance: float
+    p75: float
+    p95: float
+    p99: float
+    max: float
+    hosts: int
+
+
+class Disturbance(Struct):
+    start: float
+    end: float
+    time: float
+    cause: str
+    peak: float
+    host: Host | None
+
+
+class Context(Struct):
+    hosts: int = 1
+    network: str | None = None
+    metrics: dict[str, MetricSummary | None] = {}
+    disturbed: float | None = None
+    disturbances: list[Disturbance] = []

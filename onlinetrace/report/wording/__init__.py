@@ -1,0 +1,1 @@
+"""Puts findings and notices into words. Nothing else writes a sentence of a report."""

@@ -1,0 +1,1 @@
+"""The words for each notice. Every module here has a table `WORDS`, by code, or by `code/case`."""
