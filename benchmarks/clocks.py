@@ -28,7 +28,7 @@ def true_error(folder):
             errors.append(
                 [abs(error) / 1e3 for number, error in tree.root.ask("clock", None, 5).value if number]
             )
-            stated.append(tree.root.stats()["clock_error"] * 1e6)
+            stated.append(tree.root.stats().clock_error * 1e6)
     finally:
         tree.close()
     print(f"true error: median {np.median(errors):.0f} us, worst {np.max(errors):.0f} us")

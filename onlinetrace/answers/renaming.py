@@ -10,6 +10,7 @@ from typing import Any
 from onlinetrace.answers.places import Places
 from onlinetrace.answers.update import Answers
 from onlinetrace.model.records import Site, StackFrame
+from onlinetrace.store import format1
 from onlinetrace.store.folder import RunFolder
 from onlinetrace.store.layout import Json
 from onlinetrace.symbols.debug_files import build_of, find_builds
@@ -74,7 +75,7 @@ def _sites(folder: RunFolder, modules: dict[str, Module]) -> list[tuple[Json, Js
                 StackFrame(frame["module"], frame["offset"], frame["own"]) for frame in frames
             )
             if all(frame.offset is not None for frame in stack):
-                new = namer.name([Site(0, entry["call"], tuple(stack))])[0]
+                new = format1.plain(namer.name([Site(0, entry["call"], tuple(stack))])[0])
                 changed += [(entry, new)] if _known(new["stack"]) > _known(frames) else []
     return changed
 

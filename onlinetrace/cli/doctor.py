@@ -19,8 +19,8 @@ from onlinetrace.config import Config
 from onlinetrace.errors import InputError
 from onlinetrace.report.sections import Section, Table
 from onlinetrace.report.terminal import print_sections
+from onlinetrace.report.wording.notices.recording import SAMPLING_REFUSED
 from onlinetrace.sources.live.library import recorder_path
-from onlinetrace.sources.live.notes import SAMPLING_REFUSED
 from onlinetrace.units import format_size
 
 OK, NOTE, PROBLEM = "ok", "note", "PROBLEM"

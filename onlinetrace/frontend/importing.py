@@ -9,6 +9,7 @@ from onlinetrace import config_file, notify
 from onlinetrace.config import Config
 from onlinetrace.errors import InputError
 from onlinetrace.job import Job
+from onlinetrace.model.measured import ImportedFrom
 from onlinetrace.online.controller import Controller
 from onlinetrace.online.local import FileTree
 from onlinetrace.online.regions.root import Regions
@@ -70,7 +71,7 @@ def _analyse(
     controller = Controller(job, tree, tree.clock)
     controller.wait_for_ranks()
     controller.start(path, recorded_sites=trace.sites)
-    controller.publisher.source = {"format": trace.format, "files": [file.name for file in files]}
+    controller.publisher.source = ImportedFrom(trace.format, [file.name for file in files])
     regions, finder = controller.run.feature(Regions), controller.run.feature(StageFinder)
     finder.foreseen, finder.sees_suspensions = known.loop, False
     tree.await_records()

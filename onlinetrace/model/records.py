@@ -55,7 +55,7 @@ class Flag(IntFlag):
 
 
 class Note(IntFlag):
-    """What the recorder could not see; `sources.live.notes` has the words."""
+    """What the recorder could not see; each name in lower case is the code of a warning."""
 
     SITES_FULL = 1
     EDGES_FULL = 2

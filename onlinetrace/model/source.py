@@ -89,5 +89,5 @@ class Source(Protocol):
     def parallel_regions(self) -> Teams | None:
         """None if it has had none."""
 
-    def notes(self) -> dict[str, str]:
-        """Warnings for the report, by code."""
+    def notes(self) -> list[str]:
+        """What the recorder could not see, as the codes of warnings."""

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from onlinetrace import config_file, notify
 from onlinetrace.job import Job
-from onlinetrace.model.old_report import Json, State
+from onlinetrace.model.old_report import State
+from onlinetrace.model.site_names import SiteNames
 from onlinetrace.online import status
 from onlinetrace.online.error_boundary import ErrorBoundary
 from onlinetrace.online.feature import LAST_TRIES, RunState
@@ -75,7 +76,7 @@ class Controller:
                 self._refresh()
 
     def start(
-        self, path: Path, features: Sequence[str] = FEATURES, recorded_sites: dict[str, Json] | None = None
+        self, path: Path, features: Sequence[str] = FEATURES, recorded_sites: SiteNames | None = None
     ) -> None:
         """`path` is a new run folder. Give `recorded_sites`, the entries of sites.json, for a recording."""
         job, ranks = self._job, self._ranks

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from onlinetrace.job import Job
+from onlinetrace.model.machine import TreeShape
+from onlinetrace.model.notices import Notice
 from onlinetrace.online.features import FEATURES, Steps
 from onlinetrace.online.host import Host
 from onlinetrace.sources.recording import Recording
@@ -55,12 +57,11 @@ class LocalTree:
         if self._recording.is_over:
             self._end()
 
-    def stats(self) -> dict[str, Any]:
-        counts = ("relays", "clock_error", "relay_cpu_time", "bytes_received", "dropped", "refused")
-        return {"hosts": len(self.hosts), "children": len(self.hosts), "depth": 1} | dict.fromkeys(counts, 0)
+    def stats(self) -> TreeShape:
+        return TreeShape(hosts=len(self.hosts), children=len(self.hosts))
 
-    def warnings(self) -> dict[str, str]:
-        return {}
+    def notices(self) -> list[Notice]:
+        return []
 
     def _end(self) -> None:
         for host in self.hosts:

@@ -10,10 +10,10 @@ from onlinetrace import notify
 from onlinetrace.answers.update import Answers
 from onlinetrace.job import as_text
 from onlinetrace.model.detail import Detail
-from onlinetrace.model.measured import JobFacts, Writer
+from onlinetrace.model.measured import ImportedFrom, JobFacts, Writer
+from onlinetrace.model.notices import Notice
 from onlinetrace.model.old_report import Json, State
 from onlinetrace.model.report import Report as TypedReport
-from onlinetrace.model.site_names import SiteNames
 from onlinetrace.online.error_boundary import ErrorBoundary
 from onlinetrace.online.feature import RunState
 from onlinetrace.online.old_draft import Report
@@ -36,7 +36,8 @@ class Publisher:
     def __init__(self, run: RunState, boundary: ErrorBoundary) -> None:
         self.folder = RunFolder(layout.without_claim(run.path))  # writes go to `run.path`
         self.explains = True  # works out the answers and the page
-        self.source: Json | None = None  # of an import, which has only its last report
+        self.source: ImportedFrom | None = None  # of an import, which has only its last report
+        self.notices: dict[str, Notice] = {}  # of an import, by code
         self._run, self._boundary = run, boundary
         self._answers, self._page = Answers(run.job.config.signature), Page(run.path / layout.PAGE)
         self._sites_written = -1
@@ -64,7 +65,7 @@ class Publisher:
         return None if self.source else self._small_folder or None
 
     def write_sites(self) -> None:
-        sites = self.folder.sites = self._run.sites.entries
+        sites = self.folder.sites = format1.plain(dict(self._run.sites.entries))
         if len(sites) != self._sites_written and not self._small:
             layout.replace_json(self._run.path / layout.SITES, sites)
             self._sites_written = len(sites)
@@ -86,7 +87,7 @@ class Publisher:
         for feature in run.features:
             with self._boundary(f"reporting {feature.name}"):
                 feature.report(report)
-        report.warn(run.tree.warnings())
+        report.report.warn(*run.tree.notices(), *self.notices.values())
         put_in_words(report.report)
         folder.report, folder.detail = report.fields, format1.plain(report.detail)
         folder.manifest = run.feature(Regions).ledger.manifest
@@ -159,7 +160,7 @@ class Publisher:
             writer=self._writer,
             job=replace(self._about, **dict.fromkeys(_NOT_OF_AN_IMPORT if self.source else ())),
         )
-        report = Report(heading, Detail(windows=[], edges=[], behaviours=[]), SiteNames())
+        report = Report(heading, Detail(windows=[], edges=[], behaviours=[]), run.sites.entries)
         report.add(missing=ranks.absences(), source=self.source, tree=run.tree.stats())
         report.warn(ranks.warnings())
         return report

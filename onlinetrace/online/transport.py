@@ -4,6 +4,8 @@ from collections import defaultdict
 from typing import Any, Protocol
 
 from onlinetrace import notify
+from onlinetrace.model.machine import TreeShape
+from onlinetrace.model.notices import Notice
 from onlinetrace.online.deltas import Counted
 from onlinetrace.online.step import P, R, Result, Step
 from onlinetrace.tree.root import Gathered
@@ -19,9 +21,9 @@ class Tree(Protocol):
     def wait(self, timeout: float) -> bool:
         """True, at once, if a host has news."""
 
-    def stats(self) -> dict[str, Any]: ...
+    def stats(self) -> TreeShape: ...
 
-    def warnings(self) -> dict[str, str]: ...
+    def notices(self) -> list[Notice]: ...
 
 
 class Transport:
@@ -59,9 +61,6 @@ class Transport:
             notify.log.error("%s", error)
         self._logged = len(self._errors)
 
-    def warnings(self) -> dict[str, str]:
-        found = self._tree.warnings()
-        if self._errors:
-            first = self._errors[0].partition("\n")[0]
-            found["host_error"] = f"A host had trouble, so its part may be lacking ({first}). See the log."
-        return found
+    def notices(self) -> list[Notice]:
+        first_lines = [error.partition("\n")[0] for error in self._errors[:1]]
+        return self._tree.notices() + [Notice("host_error", quoted={"error": line}) for line in first_lines]

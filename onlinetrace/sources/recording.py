@@ -118,7 +118,6 @@ class RecordedRank:
         self.memory_counter: str | None = None
         self.known_communicators: dict[int, tuple[int, int]] = {}
         self.teams: Callable[[], Teams | None] = lambda: None
-        self.known_notes: dict[str, str] = {}
         self._sites, self._capacity = sites, capacity
         self._others: dict[str, tuple[MemoryStream, Array]] = {}  # each with the records yet to come
         self._threads: dict[int, _Thread] = {}
@@ -182,8 +181,8 @@ class RecordedRank:
     def parallel_regions(self) -> Teams | None:
         return self.teams()
 
-    def notes(self) -> dict[str, str]:
-        return self.known_notes
+    def notes(self) -> list[str]:
+        return []
 
     def _thread(self, number: int) -> _Thread:
         if number not in self._threads:

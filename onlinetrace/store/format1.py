@@ -51,7 +51,9 @@ def read_manifest(content: bytes) -> Manifest:
 
 def plain(value: object) -> Any:
     """As `json.loads` would give it. Any record of the model will do, and so will a command's result."""
-    fields = msgspec.to_builtins(value, str_keys=True, enc_hook=_plain_number)
+    fields = msgspec.to_builtins(
+        dict(value) if isinstance(value, SiteNames) else value, str_keys=True, enc_hook=_plain_number
+    )
     if isinstance(value, Report):
         _spread_findings(fields, fields.pop("findings"))
     return fields

@@ -4,13 +4,14 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import takewhile
 from os.path import basename
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from onlinetrace.files import mapped_path, open_regular
 from onlinetrace.model.calls import call_info
 from onlinetrace.model.records import LARGEST_WRAPPER, Site, StackFrame
+from onlinetrace.model.site_names import CodeName, FrameName, SiteName
 from onlinetrace.symbols.files_that_ran import AskRanks, FilesThatRan
 from onlinetrace.symbols.machine_code import Flow
 from onlinetrace.symbols.module import Frame, Module
@@ -20,7 +21,6 @@ from onlinetrace.symbols.python_code import PythonFile
 _RUNTIME = re.compile(r"lib(c|pthread|gomp|omp|iomp5|onlinetrace)[-.]")
 _FORTRAN_FILE = re.compile(r".*\.f(or|tn|[0-9]{2})?", re.IGNORECASE)
 _LARGEST_WITH_INLINES = 32 * LARGEST_WRAPPER  # bytes of a function that is searched for inlined wrappers
-_FIELDS = ("code", "file", "line", "function", "module", "offset")
 
 
 class _Level(NamedTuple):
@@ -43,7 +43,7 @@ class Namer:
         self._flows: dict[tuple[str, int], Flow] = {}
         self._passing: dict[tuple[StackFrame, int], bool] = {}
 
-    def name(self, sites: Iterable[Site]) -> dict[int, dict[str, Any]]:
+    def name(self, sites: Iterable[Site]) -> dict[int, SiteName]:
         sites = list(sites)
         self.read(place.module for site in sites if not site.python for place in _of_the_program(site))
         return {site.id: self._describe(site) for site in sites}
@@ -60,7 +60,7 @@ class Namer:
             self.read([path])
         return self.modules[path]
 
-    def _describe(self, site: Site) -> dict[str, Any]:
+    def _describe(self, site: Site) -> SiteName:
         """A site is named by the application's innermost frame that is no wrapper, or else by any such frame."""
         levels = list(self._levels(site))
         stack = list(map(_entry, levels))
@@ -68,8 +68,9 @@ class Namer:
         index = next(
             (index for index in own[:-1] if not self._passes_on(levels[index])), own[-1] if own else 0
         )
-        chosen, caller = [*stack, {}, {}][index : index + 2]
-        return {name: chosen.get(name) for name in _FIELDS} | {"caller": caller.get("code"), "stack": stack}
+        chosen, caller = [*stack, FrameName(), FrameName()][index : index + 2]
+        place = {name: getattr(chosen, name) for name in CodeName.__struct_fields__}
+        return SiteName(**place, call=site.call, caller=caller.code, stack=stack)
 
     def _levels(self, site: Site) -> Iterator[_Level]:
         for depth, place in enumerate(site.stack if site.python else _of_the_program(site)):
@@ -138,14 +139,14 @@ def code_of(frame: Frame, module: str, address: int) -> str:
     )
 
 
-def _entry(level: _Level) -> dict[str, Any]:
+def _entry(level: _Level) -> FrameName:
     (module, offset, own), frame = level.place, level.frame
-    return {
-        "code": code_of(frame, module, offset),
-        "file": frame.file,
-        "line": frame.line,
-        "function": frame.function,
-        "module": basename(module),
-        "offset": None if level.python else offset,
-        "own": own,
-    }
+    return FrameName(
+        code=code_of(frame, module, offset),
+        file=frame.file,
+        line=frame.line,
+        function=frame.function,
+        module=basename(module),
+        offset=None if level.python else offset,
+        own=own,
+    )

@@ -8,6 +8,8 @@ import zmq
 from onlinetrace import notify
 from onlinetrace.job import Job
 from onlinetrace.model import rank_sets
+from onlinetrace.model.machine import TreeShape
+from onlinetrace.model.notices import Notice
 from onlinetrace.tree import rendezvous, sockets
 from onlinetrace.tree.clock import Clock
 from onlinetrace.tree.hub import Hub, Merge
@@ -75,35 +77,28 @@ class Root:
         nudged, self._hub.nudged = self._hub.nudged, False
         return nudged
 
-    def stats(self) -> dict[str, Any]:
+    def stats(self) -> TreeShape:
         """The tree as of the last question. `clock_error` bounds any host's, in seconds."""
         listener, shape = self._hub.listener, self._hub.shape()
-        return {
-            "hosts": shape["attached"],
-            "children": len(self._hub.children),
-            "relays": shape["relays"],
-            "depth": shape["depth"],
-            "clock_error": shape["clock_error"] / 1e9,
-            "relay_cpu_time": self._hub.relay_cpu / 1e9,
-            "bytes_received": listener.bytes_received,
-            "dropped": listener.dropped,
-            "refused": listener.refused,
-        }
+        return TreeShape(
+            hosts=shape["attached"],
+            children=len(self._hub.children),
+            relays=shape["relays"],
+            depth=shape["depth"],
+            clock_error=shape["clock_error"] / 1e9,
+            relay_cpu_time=self._hub.relay_cpu / 1e9,
+            bytes_received=listener.bytes_received,
+            dropped=listener.dropped,
+            refused=listener.refused,
+        )
 
-    def warnings(self) -> dict[str, str]:
-        """Messages for the report, by code."""
+    def notices(self) -> list[Notice]:
         listener = self._hub.listener
-        found = {"unreachable": self._problem} if self._problem else {}
-        if listener.dropped:
-            found["dropped_messages"] = (
-                f"Messages between onlinetrace's processes were dropped ({listener.dropped}): "
-                "they were too large or malformed, or their receiver had stopped reading."
-            )
-        if listener.refused:
-            found["refused_peers"] = (
-                f"Connections of another user, or without the job's key, were refused ({listener.refused})."
-            )
-        return found
+        counts = {"dropped_messages": listener.dropped, "refused_peers": listener.refused}
+        unreachable = [Notice("unreachable", quoted={"problem": self._problem})] if self._problem else []
+        return unreachable + [
+            Notice(code, figures={"count": count}) for code, count in counts.items() if count
+        ]
 
     def close(self) -> None:
         if self._rendezvous:

@@ -50,7 +50,7 @@ def test_c(name, language, tmp_path):
     for number, rank in sorted(ranks.items()):
         assert rank.said == ["H", "F"]
         assert totals_by_line(rank) == written_truth(tmp_path / f"truth.{number}")
-        assert rank.memory.notes() == {}
+        assert rank.memory.notes() == []
         assert_links(rank.events())
         assert_time_adds_up(rank)
         events = rank.events()

@@ -10,6 +10,7 @@ from onlinetrace.config import Config
 from onlinetrace.job import Job
 from onlinetrace.model import records
 from onlinetrace.model.records import Op, Site, StackFrame
+from onlinetrace.model.site_names import SiteName, SiteNames
 from onlinetrace.online.controller import Controller
 from onlinetrace.online.features import FEATURES
 from onlinetrace.online.local import LocalTree
@@ -123,14 +124,14 @@ class Simulation:
     ):
         self.path = create.create(folder / "run")
         job = Job(key="k", size=len(scripts), command=["app"], cwd=folder, config=Config(**config))
-        ranks, calls, names = [], [], {}
+        ranks, calls, names = [], [], SiteNames()
         for number, script in enumerate(scripts):
             places = [("MPI_Init", 1), *script.sites]
             sites = [
                 Site(zlib.crc32(repr(place).encode()), place[0], (StackFrame("app.py", place[1]),))
                 for place in places
             ]
-            names |= {str(site.id): _entry(site) for site in sites}
+            names |= {site.id: _entry(site) for site in sites}
             ranks.append(RecordedRank(number, sites, ring))
             ranks[-1].known_communicators[records.WORLD] = len(scripts), number
             events = script.events()
@@ -174,13 +175,8 @@ class Simulation:
 
 
 def _entry(site):
-    unknown = dict.fromkeys(("function", "module", "offset", "caller"))
-    return unknown | {
-        "call": site.call,
-        "code": f"app.py:{site.stack[0].offset}",
-        "file": "app.py",
-        "line": site.stack[0].offset,
-    }
+    line = site.stack[0].offset
+    return SiteName(call=site.call, code=f"app.py:{line}", file="app.py", line=line)
 
 
 def _sent(value):

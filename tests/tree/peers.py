@@ -73,9 +73,7 @@ class Tree:
         return self.until(lambda gathered: gathered.complete and gathered.value == sorted(self.agents))
 
     def until_settled(self, children):
-        self.until(
-            lambda _: (s := self.root.stats())["children"] == children and s["hosts"] == len(self.agents)
-        )
+        self.until(lambda _: (s := self.root.stats()).children == children and s.hosts == len(self.agents))
         self.until_all()
 
     def relays(self):

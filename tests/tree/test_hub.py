@@ -34,7 +34,7 @@ def connect():
 
 def serve_until(root, **wanted):
     deadline = time.monotonic() + 60
-    while not all(root.stats()[name] >= least for name, least in wanted.items()):
+    while not all(getattr(root.stats(), name) >= least for name, least in wanted.items()):
         assert time.monotonic() < deadline, root.stats()
         root.wait(0.01)
 
@@ -57,16 +57,18 @@ def test_only_the_jobs_key_opens_the_port(plant, connect, knows):
     connect(ticket.endpoints[0], **options).send(encode(Join("visitor", [])))
     if knows == "the job's key":
         serve_until(tree.root, hosts=1)
-        assert tree.root.warnings() == {}
+        assert tree.root.notices() == []
     else:
         # A peer without CURVE may see the mismatch and hang up first. Then we have refused nothing to count.
         for _ in range(100):
-            if knows != "no CURVE" or tree.root.stats()["refused"]:
+            if knows != "no CURVE" or tree.root.stats().refused:
                 break
             connect(ticket.endpoints[0]).send(encode(Join("visitor", [])))
             tree.root.wait(0.05)
         serve_until(tree.root, refused=1)
-        assert tree.root.stats()["bytes_received"] == 0 and "refused_peers" in tree.root.warnings()
+        assert tree.root.stats().bytes_received == 0 and "refused_peers" in [
+            notice.code for notice in tree.root.notices()
+        ]
 
 
 @pytest.mark.parametrize("own", [True, False], ids=["same user", "another user"])
@@ -77,7 +79,7 @@ def test_the_unix_socket_is_for_one_user(plant, connect, monkeypatch, own):
         monkeypatch.setattr(os, "geteuid", lambda: os.getuid() + 1)
     connect(endpoint).send(encode(Join("visitor", [])))
     serve_until(tree.root, **{"hosts" if own else "refused": 1})
-    assert tree.root.stats()["hosts"] == own
+    assert tree.root.stats().hosts == own
 
 
 @pytest.mark.parametrize("own", [True, False], ids=["same user", "another user"])
@@ -106,7 +108,7 @@ def test_bad_messages_are_dropped_and_counted_and_the_link_goes_on(plant, connec
     link.send(encode(Pong(1, 2, 3, 4)))
     link.send(encode(Join("visitor", [])))
     serve_until(tree.root, hosts=1)
-    assert tree.root.stats()["dropped"] == 4
+    assert tree.root.stats().dropped == 4
 
 
 def test_the_wait_for_a_silent_child_shrinks_until_it_speaks(connect, monkeypatch):

@@ -49,14 +49,14 @@ def test_a_stale_file_is_replaced_and_the_hosts_that_read_it_still_join(plant):
     tree.open()
     while not tree.root.wait(0.002):
         leaf.poll([], 0.002)
-    assert tree.root.stats()["hosts"] == 1
+    assert tree.root.stats().hosts == 1
     leaf.close()
 
 
 def test_without_its_interface_the_front_end_says_so_and_serves_its_own_host(plant, capfd):
     tree = plant(interface="nowhere0").open().add(0)
     assert tree.until_all().complete
-    assert "nowhere0" in tree.root.warnings()["unreachable"] and "nowhere0" in capfd.readouterr().err
+    assert "nowhere0" in tree.root.notices()[0].quoted["problem"] and "nowhere0" in capfd.readouterr().err
 
 
 @pytest.fixture(scope="module")
@@ -84,7 +84,7 @@ def test_hosts_go_below_relays_and_none_is_ever_missed_or_counted_twice_on_the_w
     def settled(gathered):
         assert heard <= set(gathered.value or []) or not gathered.complete
         heard.update(gathered.value or [])
-        return len(heard) == 5 and tree.root.stats()["children"] == 3
+        return len(heard) == 5 and tree.root.stats().children == 3
 
     tree.until(settled)
     assert len(tree.relays()) == 1
@@ -92,7 +92,7 @@ def test_hosts_go_below_relays_and_none_is_ever_missed_or_counted_twice_on_the_w
 
 def test_clocks_are_within_the_stated_error(tree):
     errors = dict(tree.root.ask("clock", None, 60).value)
-    stated = tree.root.stats()["clock_error"]
+    stated = tree.root.stats().clock_error
     # The bound holds at the time of a round, and the clocks drift for up to 4 s after it.
     assert errors[0] == 0 and max(map(abs, errors.values())) / 1e9 <= stated + 1e-3 < 0.5
 
@@ -113,11 +113,13 @@ def test_a_slow_host_costs_only_its_own_answer_and_the_late_one_is_not_used(tree
 
 
 def test_an_oversized_reply_is_dropped_and_counted(tree):
-    before, large = tree.root.stats()["dropped"], next(iter(tree.relays()))
+    before, large = tree.root.stats().dropped, next(iter(tree.relays()))
     gathered = tree.root.ask("large", large, 60)
     others = [n for n in tree.agents if n != large]
     assert gathered[:4] == (others, 5, False, sum(1 << n for n in others))
-    assert tree.root.stats()["dropped"] == before + 1 and "dropped_messages" in tree.root.warnings()
+    assert tree.root.stats().dropped == before + 1 and "dropped_messages" in [
+        notice.code for notice in tree.root.notices()
+    ]
 
 
 def test_a_merge_that_raises_spares_the_relays(tree):

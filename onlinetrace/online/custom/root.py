@@ -8,6 +8,7 @@ from onlinetrace.model import rank_sets
 from onlinetrace.online.custom.leaf import RUN, guarded, load
 from onlinetrace.online.feature import Feature, RunState
 from onlinetrace.online.old_draft import Report
+from onlinetrace.store import format1
 
 
 class Custom(Feature):
@@ -44,7 +45,9 @@ class Custom(Feature):
 
     def _conclude(self, entry: str, part: dict[str, Any]) -> None:
         def result() -> Any:
-            value = self._instance(entry).root(part["value"], self.run.sites)
+            value = self._instance(entry).root(
+                part["value"], lambda site: format1.plain(self.run.sites(int(site)))
+            )
             return json.loads(json.dumps(value, allow_nan=False, default=lambda array: array.tolist()))
 
         name, outcome = entry.rpartition(":")[2], part if "error" in part else guarded(result, json.dumps)

@@ -30,7 +30,7 @@ class Ending(Feature):
         table = self.run.ranks
         ranks = [
             {name: each[name] for name in ("rank", "how", "signal", "exit_status", "in_call")}
-            | {name: self.run.sites(each["site"])[name] for name in ("call", "code")}
+            | {name: getattr(self.run.sites(each["site"]), name) for name in ("call", "code")}
             | {"time": table.seconds(each["time"])}
             for each in self._ranks
         ]

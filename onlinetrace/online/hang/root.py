@@ -13,6 +13,7 @@ from onlinetrace.online.feature import Feature, RunState
 from onlinetrace.online.hang.groups import Group, Place, Stuck, describe
 from onlinetrace.online.hang.leaf import LOOK
 from onlinetrace.online.old_draft import Report
+from onlinetrace.store import format1
 
 _LOOK_EVERY = 8.0  # seconds, however long or short the windows are
 
@@ -60,7 +61,9 @@ class Hang(Feature):
             stuck = _deadlocked(stuck)
         news = []
         if any(entry.waits for entry in stuck):
-            self._hang = describe(stuck, whole, run.ranks.zero or 0, run.sites)
+            self._hang = describe(
+                stuck, whole, run.ranks.zero or 0, lambda site: format1.plain(run.sites(site))
+            )
             self._warnings = {"hang": " ".join(self._hang["lines"])}
             if not before or before["whole_job"] < whole:
                 news = self._hang["lines"]

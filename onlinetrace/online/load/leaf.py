@@ -65,7 +65,7 @@ class LoadLeaf:
             if params["edges"] and counted.any()
             else None,
             "traffic": self._traffic(),
-            "notes": {code: text for source in sources for code, text in source.notes().items()},
+            "notes": {code: True for source in sources for code in source.notes()},
             "recorder_time": sum(process.recorder_seconds() for process in processes) if processes else None,
             "cpu_time": time.process_time() if processes else None,
             "memory": memory,

@@ -6,6 +6,7 @@ import numpy as np
 
 from onlinetrace.arrays import Array, run_starts
 from onlinetrace.model import rank_sets
+from onlinetrace.model.notices import Notice
 from onlinetrace.model.old_report import Json
 from onlinetrace.online.feature import Feature, RunState
 from onlinetrace.online.groups.root import Groups
@@ -47,7 +48,7 @@ class Load(Feature):
         bins, traffic = ranks_per_bin(size, width), np.zeros(TRAFFIC_BINS**2, np.int64)
         if sums:
             traffic[sums["traffic"]["key"]] = sums["traffic"]["bytes"]
-            into.warn(sums["notes"])
+            into.report.warn(*map(Notice, sums["notes"]))
         into.add_detail(
             edge_loads=[] if self._edges is None else edge_loads.entries(self._edges, size),
             unsettled=list(filter(None, map(load_field, self._unsettled.values()))),
@@ -91,7 +92,7 @@ class Load(Feature):
         found = {"limit": run.overhead.limit, "skipped": sorted(run.overhead.skipped)}
         if sums.get("cpu_time") is None:
             return found | dict.fromkeys(("slowdown", "recorder_time", "helper_cpu_time", "memory_per_host"))
-        relays, taken = run.tree.stats()["relay_cpu_time"], run.overhead.taken
+        relays, taken = run.tree.stats().relay_cpu_time, run.overhead.taken
         added = None if taken is None else taken + sums["recorder_time"] / run.ranks.size
         elapsed = run.ranks.seconds(run.now if run.last else run.clock())
         return found | {

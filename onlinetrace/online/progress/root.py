@@ -49,7 +49,7 @@ class Progress(Feature):
 
     def _call_at(self, site: int) -> str:
         entry = self.run.sites(site)
-        return " at ".join(filter(None, [entry["call"], entry["code"]]))
+        return " at ".join(filter(None, [entry.call, entry.code]))
 
 
 FEATURE = Progress

@@ -110,5 +110,5 @@ class Outliers:
         elif late and late["call"][0] >= _BLAME * slow.excess:
             # Several ranks wait in calls, and the longest wait does not tell which of them was late.
             site = self._sites(late["call"][3])
-            about["code"] = f"{site['call']} at {site['code']}"
+            about["code"] = f"{site.call} at {site.code}"
         return about

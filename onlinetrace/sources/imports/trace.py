@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from onlinetrace.arrays import text_key
 from onlinetrace.config import Config
 from onlinetrace.errors import InputError
 from onlinetrace.model.records import MAX_SITES, Site
+from onlinetrace.model.site_names import SiteName, SiteNames
 from onlinetrace.sources.recording import Batch, RecordedRank, Recording
 from onlinetrace.units import format_time
 
@@ -25,7 +26,7 @@ class Trace(NamedTuple):
     format: str
     name: str
     recording: Recording
-    sites: dict[str, dict[str, Any]]  # the entries of sites.json, which grow as it is read
+    sites: SiteNames  # the entries of sites.json, which grow as it is read
 
 
 class Place(NamedTuple):
@@ -57,9 +58,8 @@ class Job:
         self.notes: dict[str, str] = {}
         capacity = min(max(_RING_RECORDS // len(threads), _LEAST_RING), _LARGEST_RING)
         self.ranks = [RecordedRank(number, self.sites, capacity) for number in range(len(threads))]
-        self.ranks[0].known_notes = self.notes
         self._name, self._config = name, config
-        self._entries: dict[str, dict[str, Any]] = {}
+        self._entries = SiteNames()
         self._numbers: dict[tuple[str, tuple[Place, ...]], int] = {}
         self.start_site = self.site("process_start")
         self.exit_site = self.site("process_exit")
@@ -79,14 +79,14 @@ class Job:
             self._numbers[call, stack] = len(self.sites)
             self.sites.append(Site(text_key(repr((call, *map(tuple, stack)))), call))
             own, caller, *_ = (*stack, Place(), Place())
-            self._entries[str(self.sites[-1].id)] = {
-                "call": call,
-                "code": own.code or call,
-                **own._asdict(),
-                "module": None,
-                "offset": None,
-                "caller": caller.code,
-            }
+            self._entries[self.sites[-1].id] = SiteName(
+                call=call,
+                code=own.code or call,
+                file=own.file,
+                line=own.line,
+                function=own.function,
+                caller=caller.code,
+            )
         return self._numbers[call, stack]
 
     def counters(self, offered: Sequence[str]) -> list[str]:

@@ -16,7 +16,6 @@ from onlinetrace.model.source import Stream
 from onlinetrace.model.spans import PARALLEL_REGION, Teams
 from onlinetrace.sources.live import processor
 from onlinetrace.sources.live.labels import Labels
-from onlinetrace.sources.live.notes import describe
 from onlinetrace.sources.live.spans import LaneSpans
 from onlinetrace.sources.live.tasks import program_of, thread_times
 from onlinetrace.sources.live.thread import ThreadMemory, entries
@@ -85,9 +84,9 @@ class RankMemory:
         peers = self._peers[: int(self._header["peers"]["head"])]
         return peers["rank"].copy(), peers["bytes"].copy()
 
-    def notes(self) -> dict[str, str]:
+    def notes(self) -> list[str]:
         """Warnings for the report, by code."""
-        return describe(int(self._header["notes"]))
+        return [str(note.name).lower() for note in records.Note(int(self._header["notes"]))]
 
     @property
     def uses_mpi(self) -> bool:
