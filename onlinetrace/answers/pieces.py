@@ -24,7 +24,7 @@ def pieces(trace: SpilledTrace) -> Iterator[Columns]:
     """Rows as `read_region` gives them. Each thread's rows go on in the next piece where they stop in this."""
     names = [name for name in trace.rows if not name.startswith(COUNTER_PREFIX)]
     kept = len({rank for rank, _, _ in trace.threads})
-    members = {key: min(len(each.places) or each.size, kept) for key, each in trace.communicators.items()}
+    members = {key: min(len(group.places) or group.size, kept) for key, group in trace.communicators.items()}
     held, unread = np.zeros(0, np.int64), len(trace)
     for batch in trace.batches(["rank"]):
         held, unread = np.sort(np.append(held, batch["row"])), unread - len(batch["row"])

@@ -10,6 +10,9 @@ from onlinetrace.model.work import FileSeries, FunctionName
 
 Breakdown = dict[str, float]  # shares by cause, which sum to 1
 
+# A place or function with this part of a loss stands for all of it. With less than the other, it is not worth naming.
+NEARLY_ALL, LEAST_PART = 0.9, 0.1
+
 
 class Efficiency(Struct):
     parallel: float | None = None
@@ -134,14 +137,17 @@ class Loss(Struct):
 
 
 class Headline(Struct, omit_defaults=True):
-    """What the first sentence is about: the first loss, or else where `share` of the time goes."""
+    """What the first sentence is about: the first loss, or a `share` of the time that is unexplained or is work."""
 
-    about: Literal["loss", "call", "polling", "ended_ranks", "function", "burst", "kernel"]
+    about: Literal["loss", "unexplained", "work"]
+    case: str = ""  # what kind of place most of that is at
     share: float = 0.0
+    part: float = 1.0  # of that share, at that place
     call: CallShare | None = None
     function: FunctionName | None = None
     place: Place | None = None
     kernel: ChosenName | None = None
+    of_devices: bool = False  # the sentence gives their efficiency, and not the ranks'
     service: RankList | None = None  # the ranks that the efficiency leaves out
 
 

@@ -157,8 +157,9 @@ class Measured(Struct, kw_only=True):
         return max(self.ranks - self.missing_ranks, 1)
 
     @property
-    def has_devices(self) -> bool:
-        return bool(self.devices and self.devices.devices)
+    def device_totals(self) -> work.DeviceTotals | None:
+        """None unless some device's work was followed."""
+        return self.devices.totals if self.devices else None
 
     @property
     def bad_ending(self) -> Literal["hang", "ending"] | None:

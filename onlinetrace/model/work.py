@@ -195,6 +195,15 @@ class LateCollective(Struct):
     waiting: float
 
 
+class DeviceTotals(Struct):
+    count: int
+    kernels: float
+    copies: float
+    collectives: float
+    most_active: float
+    busiest: Device
+
+
 class Devices(Struct):
     devices: list[Device]
     work: float | None
@@ -202,3 +211,4 @@ class Devices(Struct):
     estimated: bool = False
     late_ranks: list[LateRank] = []
     collectives: list[LateCollective] = []
+    totals: DeviceTotals | None = None

@@ -8,12 +8,10 @@ import numpy as np
 from onlinetrace.arrays import Array, groups, latest
 from onlinetrace.replay.engine import Durations
 from onlinetrace.replay.graph import Graph
+from onlinetrace.replay.serial import is_one_ranks, works_alone
 from onlinetrace.replay.waiting import culprits
 
 _SMALL_MESSAGE = 1024
-# Work is serial if the other ranks do less than so much of it there, and wait through so much of it. Where no
-# rank has so much of all such work, they take turns.
-ALONE, THROUGHOUT, ONE_RANKS = 0.1, 0.85, 2 / 3
 
 
 @dataclass(frozen=True)
@@ -82,15 +80,13 @@ def _shared(graph: Graph, burst: Array, members: Array) -> Array:
     culprit, pair = culprits(graph, call), calls.pairs[0]
     within = members[calls.lane[call]] & members[calls.lane[culprit]]
     call, culprit = call[within], culprit[within]
-    own_pair, _ = groups(pair, calls.lane)
-    own, all_ranks = (np.bincount(key, calls.burst)[key[culprit]] for key in (own_pair, pair))
-    throughout, lane = graph.wait[call] >= THROUGHOUT * calls.burst[culprit], calls.lane[culprit]
-    by_lane = np.bincount(lane, (calls.burst - calls.blocked)[culprit] * throughout, lanes)
-    serial = (
-        throughout
-        & (all_ranks - own <= ALONE * own * (members.sum() - 1))
-        & (by_lane[lane] > ONE_RANKS * by_lane.sum())
-    )
+    pair_of_lane, _ = groups(pair, calls.lane)
+    by_culprit, by_all = (np.bincount(key, calls.burst)[key[culprit]] for key in (pair_of_lane, pair))
+    others_part = (by_all - by_culprit) / np.maximum(by_culprit, 1) / max(members.sum() - 1, 1)
+    work, lane = calls.burst[culprit], calls.lane[culprit]
+    alone = works_alone(work, others_part * work, graph.wait[call])
+    by_lane = np.bincount(lane, (work - calls.blocked[culprit]) * alone, lanes)
+    serial = alone & is_one_ranks(by_lane[lane], by_lane.sum())
     call, culprit = call[serial], culprit[serial]
     part = burst[culprit] / (np.bincount(culprit, minlength=count)[culprit] + 1)
     return np.asarray(burst + np.bincount(call, part, count) - np.bincount(culprit, part, count))

@@ -7,20 +7,18 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from onlinetrace.arrays import Array, groups
+from onlinetrace.model.detail import Pair
 from onlinetrace.replay import changes
 from onlinetrace.replay.dependencies import Kind
 from onlinetrace.replay.engine import Durations
 from onlinetrace.replay.graph import Graph
 from onlinetrace.replay.waiting import STATES, Charges, State, shares_core
 
-Loss = Literal[
-    "imbalance", "serial", "serialisation", "transfer", "off_cpu", "blocked", "io", "service", "onlinetrace"
-]
-Pair = tuple[int, int]  # consecutive sites
+Column = Literal["imbalance", "serialisation", "transfer", "off_cpu", "blocked"]  # of the breakdown
 
 _WITH_RANKS = 24  # the largest parts say which ranks they are of
 _WORTH_A_REPLAY = 0.005  # of the ranks' time
-_NOT_COMPUTING: dict[State, Loss] = {
+_NOT_COMPUTING: dict[State, Column] = {
     State.BLOCKED: "blocked",
     State.OFF_CPU: "off_cpu",
     State.IN_MPI: "transfer",
@@ -30,8 +28,8 @@ _NOT_COMPUTING: dict[State, Loss] = {
 class Part(NamedTuple):
     """Time in the call that ends the pair `call`. A wait has a `kind`, and mostly a `burst` that caused it."""
 
-    loss: Loss
-    call: Pair | None
+    column: Column
+    call: Pair
     burst: Pair | None = None
     kind: Kind | None = None
     site: int = -1  # of that call, or of the one that ended the polls
@@ -58,15 +56,15 @@ def divide(graph: Graph, charges: Charges) -> Iterator[tuple[Part, Spent]]:
     known, (pair, examples) = calls.main[calls.lane] & ~graph.blind, groups(*calls.spent.T, calls.site)
     keys = np.column_stack([calls.spent, calls.site])[examples].tolist()
     cost = _uncrowded_cost(graph)
-    costs: dict[Loss, Array] = {"transfer": cost, "off_cpu": graph.cost - cost}
-    for loss, time in costs.items():
+    costs: dict[Column, Array] = {"transfer": cost, "off_cpu": graph.cost - cost}
+    for column, time in costs.items():
         sums = np.bincount(pair, time * known)
         for (previous, site, last), total in zip(keys, sums.tolist(), strict=True):
             if total > 0:
-                yield Part(loss, (previous, site), site=last), Spent(total)
+                yield Part(column, (previous, site), site=last), Spent(total)
 
 
-def mended(graph: Graph, charges: Charges, time: float) -> Iterator[tuple[Loss, float, Durations]]:
+def mended(graph: Graph, charges: Charges, time: float) -> Iterator[tuple[Column, float, Durations]]:
     """For being off the CPU and for being blocked: the time that ranks lose, and the durations without it."""
     calls = graph.calls
     main, cost = calls.main[calls.lane], _uncrowded_cost(graph)
@@ -99,13 +97,13 @@ def _waits(graph: Graph, charges: Charges) -> Iterator[tuple[Part, Spent]]:
             spent.ranks = foremost(calls.rank[call[rows]], charges.time[rows])
             spent.late_ranks = foremost(calls.rank[culprit[rows]], charges.time[rows])
             spent.cluster = int(np.bincount(calls.cluster[culprit[rows]], charges.time[rows]).argmax())
-        loss = _NOT_COMPUTING.get(STATES[charges.state[row]]) or (
+        column = _NOT_COMPUTING.get(STATES[charges.state[row]]) or (
             "imbalance" if uneven[cause[row]] else "serialisation"
         )
         burst = (int(calls.previous[culprit[row]]), int(calls.site[culprit[row]])) if in_burst[row] else None
         previous, site = calls.spent[call[row]].tolist()
         yield (
-            Part(loss, (previous, site), burst, Kind(graph.kind[call[row]]), int(calls.site[call[row]])),
+            Part(column, (previous, site), burst, Kind(graph.kind[call[row]]), int(calls.site[call[row]])),
             spent,
         )
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 import numpy as np
 
 from onlinetrace.arrays import Array, groups
+from onlinetrace.model.detail import Pair
 from onlinetrace.replay import changes, critical_path, losses, waiting
 from onlinetrace.replay.engine import Course, Durations, Lane, Replayer, Schedule
 from onlinetrace.replay.graph import Graph
@@ -28,15 +29,15 @@ class Study:
         self.predicted = 0.0
         self.blind = 0.0  # in calls whose other end is unknown, over all ranks
         self.useful: defaultdict[int, float] = defaultdict(float)  # by rank
-        self.off_cpu = Counter[losses.Loss]()  # in bursts: `off_cpu` and `blocked`
+        self.off_cpu = Counter[losses.Column]()  # in bursts: `off_cpu` and `blocked`
         self.metered = 0.0  # the time in bursts for which `off_cpu` is known
         self.bursts = 0.0  # as measured
         self.clusters = Counter[int]()  # their bursts, as measured
-        self.counts = Counter[losses.Pair]()  # of calls, by `Calls.spent`
+        self.counts = Counter[Pair]()  # of calls, by `Calls.spent`
         self.path = critical_path.PathTimes()
         self.parts: defaultdict[losses.Part, losses.Spent] = defaultdict(losses.Spent)
         # Over all ranks: what each loss takes, and what a replay without it saves.
-        self.lost, self.saved = Counter[losses.Loss](), Counter[losses.Loss]()
+        self.lost, self.saved = Counter[losses.Column](), Counter[losses.Column]()
         self._tried = 0.0  # the time of the pieces that those are of
         self.computing: list[tuple[float, float]] = []  # a time, and the compute time of all ranks until then
         self._courses: defaultdict[str, Course] | None = None  # by replay, where graphs follow each other
@@ -131,13 +132,13 @@ class Study:
         charges = waiting.charge(graph, ideal.exit - ideal.entry)
         for part, spent in losses.divide(graph, charges):
             self.parts[part].add(spent)
-            self.lost["transfer"] += round(spent.time) * (part.loss == "transfer")
+            self.lost["transfer"] += round(spent.time) * (part.column == "transfer")
         self.saved["transfer"] += round((added - ideal.time) * ranks)
         if self.events <= _ALWAYS_TRIED or self._tried < _SHARE_TRIED * self.time:
             self._tried += added
-            for loss, lost, mended in losses.mended(graph, charges, time):
-                self.lost[loss] += round(lost)
-                self.saved[loss] += round((time - replayer.run(mended).time) * ranks)
+            for column, lost, mended in losses.mended(graph, charges, time):
+                self.lost[column] += round(lost)
+                self.saved[column] += round((time - replayer.run(mended).time) * ranks)
 
     def _add_computing(self, graph: Graph) -> None:
         calls = graph.calls

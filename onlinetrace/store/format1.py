@@ -17,6 +17,7 @@ from onlinetrace.model.regions import Manifest
 from onlinetrace.model.report import Report
 from onlinetrace.model.site_names import SiteName, SiteNames
 from onlinetrace.model.texts import SiteId
+from onlinetrace.model.work import Devices, DeviceTotals
 
 FORMAT = 1
 
@@ -34,6 +35,7 @@ def read_report(content: bytes) -> Report:
     report.findings = _typed(fields, Findings)
     for load in report.load, *(stage.load for stage in report.stages):
         _split_off_cpu(load)
+    _sum_devices(report.devices)
     return report
 
 
@@ -82,6 +84,15 @@ def _split_off_cpu(load: Load | None) -> None:
         worst, time = load.most_off_cpu, load.mean * load.off_cpu
         load.blocked = time * worst.slept / worst.share if worst and worst.share else 0.0
         load.preempted = time - load.blocked
+
+
+def _sum_devices(measured: Devices | None) -> None:
+    """Earlier releases listed every device instead."""
+    if measured and measured.devices and not measured.totals:
+        times = [(device.kernels, device.copies, device.collectives) for device in measured.devices]
+        kernels, copies, collectives = map(sum, zip(*times, strict=True))
+        busiest = max(measured.devices, key=lambda device: device.kernels)
+        measured.totals = DeviceTotals(len(times), kernels, copies, collectives, max(map(sum, times)), busiest)
 
 
 def _parsed(content: bytes) -> object:

@@ -1,7 +1,64 @@
 """The verdict's first sentence."""
 
+from onlinetrace.model.findings import NEARLY_ALL, Headline, Loss, RunEfficiency
 from onlinetrace.model.report import Report
+from onlinetrace.report.wording import losses
+from onlinetrace.report.wording.code import at, call_at, function_at
+from onlinetrace.report.wording.ranks import who
+
+_HANG_LINES = 3
+_LONGEST_KERNEL = 80  # characters of its name
+_OUTSIDE_ONE_CALL = {"polling": "polling", "ended_ranks": "after a rank has ended", "calls": "in many small calls"}
 
 
 def put_in_words(report: Report) -> None:
-    """TRANSITION: sets the verdict's sentence, and each loss's text and summary."""
+    if not (verdict := report.findings.verdict):
+        return
+    for loss in verdict.losses:
+        losses.put_in_words(loss, report)
+    efficiency = report.findings.efficiency or RunEfficiency()
+    if headline := verdict.headline:
+        about = {"unexplained": _unexplained, "work": _work}.get(headline.about)
+        rest = about(headline) if about else _largest(verdict.losses[0])
+        verdict.sentence = f"{_efficiency(efficiency, headline, report)}; {rest}."
+    elif report.hang and report.bad_ending == "hang" and not verdict.losses:
+        verdict.sentence = " ".join(report.hang.lines[:_HANG_LINES])
+    elif report.ending and not verdict.losses:
+        verdict.sentence = report.ending.sentence
+    elif not verdict.sentence and efficiency.parallel is None:
+        verdict.sentence = "Nothing has been measured yet."
+    elif not verdict.sentence:  # those of an earlier release were removed, and it kept no headline
+        largest = "".join(f"; {_largest(loss)}" for loss in verdict.losses[:1])
+        verdict.sentence = f"{_efficiency(efficiency, Headline('loss', of_devices=True), report)}{largest}."
+
+
+def _efficiency(efficiency: RunEfficiency, headline: Headline, report: Report) -> str:
+    if headline.of_devices and efficiency.device:
+        return f"The devices compute for {efficiency.device.parallel:.0%} of the time"
+    figure = f"{efficiency.parallel or 0:.0%}"
+    if efficiency.hybrid is not None and report.openmp and report.openmp.threads > 1:
+        between = f", and {figure} between ranks" if report.ranks > 1 else ""
+        figure = f"{efficiency.hybrid:.0%} over all threads{between}"
+    without = f" without the service {who(headline.service)}" if headline.service else ""
+    return f"Parallel efficiency is {figure}{without}"
+
+
+def _largest(loss: Loss) -> str:
+    gain = "" if loss.gain is None else f", and mending it would save {loss.gain:.0%} of the run"
+    return f"the largest loss is {loss.summary}{gain}"
+
+
+def _unexplained(headline: Headline) -> str:
+    where = f"in {call_at(headline.call)}" if headline.call else _OUTSIDE_ONE_CALL[headline.case]
+    mostly = "" if headline.part > NEARLY_ALL else "in calls, most of all "
+    return f"{headline.share:.0%} of the ranks' time is spent {mostly}{where}, and neither the totals nor a region shows why"
+
+
+def _work(headline: Headline) -> str:
+    if headline.kernel:
+        return f"{headline.share:.0%} of their work is in {headline.kernel[:_LONGEST_KERNEL]}"
+    if headline.function:
+        return f"{headline.share:.0%} of the computing is in {function_at(headline.function)}"
+    if headline.place:
+        return f"{headline.share:.0%} of the time goes to computing {at(headline.place.code)}"
+    return "the time goes to computing"

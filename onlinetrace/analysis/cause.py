@@ -1,0 +1,117 @@
+"""What every kind of loss has in common. Each file of losses/ names its subclass of `Cause` as `CAUSE`."""
+
+import pkgutil
+from functools import cache
+from graphlib import TopologicalSorter
+from importlib import import_module
+from typing import ClassVar
+
+from onlinetrace.analysis import losses
+from onlinetrace.analysis.books import Books
+from onlinetrace.analysis.ledger import Entry, Ledger, time_of
+from onlinetrace.analysis.places import Spot, main_call, places_of
+from onlinetrace.model.findings import Evidence, Loss, Place
+from onlinetrace.model.notices import RankList
+
+_SMALLEST_GAIN = 0.02  # of the run; less is within the noise of most machines
+_MOST_PLACES, _SMALLEST_PLACE = 8, 0.01  # the latter is a part of the loss
+_LARGE_ENTRY = 1 / 4  # of the largest; only such entries say which ranks a loss is about
+
+
+class Cause:
+    """It is named like its file, and has the ledger's entries of that name, which `claim` may add to."""
+
+    kind: ClassVar[str | None] = None  # in the report, if that is not its name
+    after: ClassVar[tuple[str, ...]] = ()  # the causes that claim first
+    of_devices: ClassVar[bool] = False
+    is_computing: ClassVar[bool] = False  # the bursts that it is in, or waits for, have a function to change
+
+    def __init__(self, name: str, books: Books) -> None:
+        self.name, self.books = name, books
+
+    @property
+    def ledger(self) -> Ledger:
+        return self.books.device_ledger if self.of_devices else self.books.ledger
+
+    @property
+    def entries(self) -> list[Entry]:
+        return self.ledger.of(self.name)
+
+    def claim(self) -> None:
+        """Takes from the ledger, or moves from other causes, the time that this one explains."""
+
+    def gain(self, share: float) -> float:
+        """The share of the run that mending all of it would save."""
+        return share
+
+    def spot_of(self, entry: Entry) -> Spot | None:
+        return entry.burst
+
+    def places(self) -> list[Place]:
+        spots = ((self.spot_of(entry), entry.time / self.ledger.whole) for entry in self.entries)
+        return places_of(((spot, share) for spot, share in spots if spot), self.books.sites)
+
+    def add_evidence(self, evidence: Evidence) -> None:
+        """Whatever its words need beyond its places, its function and who waits for whom."""
+
+    def loss(self) -> Loss | None:
+        """None if too little would be gained."""
+        share = self.ledger.share(self.entries)
+        if not share or (gain := self._possible(self.gain(share))) < _SMALLEST_GAIN:
+            return None
+        places = self.places()
+        evidence = Evidence(self.name, place_count=len(places))
+        if self.is_computing:
+            evidence.function, evidence.function_part = self.books.sampled.cause_of(self.entries)
+        self._add_waiting(evidence)
+        self.add_evidence(evidence)
+        listed = places[:1] + [place for place in places[1:_MOST_PLACES] if place.share >= _SMALLEST_PLACE * share]
+        function = evidence.function.name if evidence.function else None
+        return Loss(self.kind or self.name, share, gain, places[0].code if places else None, listed, function, evidence)
+
+    def gain_by_replay(self, share: float) -> float:
+        """For a cause that the regions were replayed without. Its time outside them is taken to be all gain."""
+        tried = min(self.books.replayed_time(self.name) / self.ledger.whole, share)
+        return share - tried * (1 - self.books.yield_of(self.name))
+
+    def _possible(self, gain: float) -> float:
+        """The service groups' work would remain, unless that is what is mended."""
+        totals = self.books.totals
+        if not totals.service or self.name == "service":
+            return gain
+        return min(gain, 1 - totals.service.useful / totals.load.elapsed)
+
+    def _add_waiting(self, evidence: Evidence) -> None:
+        entries = self.entries
+        waits = [entry for entry in entries if entry.wait is not None]
+        if late := set[int]().union(*(entry.late_ranks for entry in _large(entries))):
+            evidence.late = RankList.of(late)
+        if waits:
+            waiting = set[int]().union(*(entry.ranks for entry in _large(waits)))
+            longest = max(waits, key=lambda entry: entry.time).wait
+            evidence.waiting = RankList.of(waiting) if waiting else None
+            evidence.waits_in = main_call(((entry.site, entry.time) for entry in waits), self.books.sites)
+            evidence.wait_kind = None if longest is None else longest.name.lower()
+            evidence.waiting_part = time_of(waits) / time_of(entries)
+
+
+def _large(entries: list[Entry]) -> list[Entry]:
+    longest = max(entry.time for entry in entries)
+    return [entry for entry in entries if entry.time >= _LARGE_ENTRY * longest]
+
+
+@cache
+def all_causes() -> dict[str, type[Cause]]:
+    """By name, in the order in which they claim."""
+    names = sorted(module.name for module in pkgutil.iter_modules(losses.__path__))
+    causes: dict[str, type[Cause]] = {name: import_module(f"{losses.__name__}.{name}").CAUSE for name in names}
+    order = TopologicalSorter({name: cause.after for name, cause in causes.items()})
+    return {name: causes[name] for name in order.static_order()}
+
+
+def claimed(books: Books) -> list[Cause]:
+    """Lets each cause claim its time. The devices' do so only where their regions were replayed."""
+    causes = [cause(name, books) for name, cause in all_causes().items() if books.devices or not cause.of_devices]
+    for cause in causes:
+        cause.claim()
+    return causes

@@ -1,0 +1,70 @@
+"""Which function a loss, or a what-if, is about: from the samples in each burst and cluster."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+
+from onlinetrace.analysis.ledger import Entry
+from onlinetrace.model.detail import Detail, Pair
+from onlinetrace.model.findings import LEAST_PART
+from onlinetrace.model.measured import Measured
+from onlinetrace.model.work import FunctionName
+
+_LEAST_SAMPLES = 5  # of a function that is named
+
+# Seconds by function, which is known by its index in `Sampled.functions`. None stands for all that are not listed.
+FunctionTimes = dict[int | None, float]
+
+
+def name_of(function: FunctionName) -> FunctionName:
+    """Without its figures."""
+    return FunctionName(name=function.name, module=function.module, file=function.file, line=function.line)
+
+
+class Sampled:
+    def __init__(self, measured: Measured, detail: Detail) -> None:
+        self.functions = detail.samples.functions if detail.samples else []
+        self.times = defaultdict[Pair, dict[int, FunctionTimes]](dict)  # by pair of sites, then by cluster
+        self._samples = Counter[int | None]()
+        for place in detail.samples.places if detail.samples else ():
+            by_cluster = self.times[place.previous, place.site]
+            by_cluster.setdefault(place.cluster, defaultdict(float))[place.function] += place.time
+            self._samples[place.function] += place.samples
+        self._bursts = {cluster.id: cluster.count for cluster in measured.clusters}
+
+    def cause_of(self, entries: Iterable[Entry]) -> tuple[FunctionName | None, float]:
+        """The function that most of this time is in, or is spent waiting for; and its part of that time."""
+        blamed, whole = defaultdict[int | None, float](float), 0.0
+        for entry in entries:
+            whole += entry.time
+            if entry.burst in self.times:
+                excess = self._excess(self.times[entry.burst], entry.cluster)
+                all_excess = sum(time for time in excess.values() if time > 0)
+                for function, time in excess.items():
+                    blamed[function] += entry.time * time / all_excess if time > 0 else 0
+        blamed.pop(None, None)
+        index = max(blamed, key=blamed.__getitem__, default=None)
+        if index is None or blamed[index] <= LEAST_PART * whole or self._samples[index] < _LEAST_SAMPLES:
+            return None, 0
+        return name_of(self.functions[index]), blamed[index] / whole
+
+    def _excess(self, clusters: dict[int, FunctionTimes], late: int) -> FunctionTimes:
+        """What a burst of the late cluster has beyond the others between its sites, or failing that all it has."""
+        counts = {cluster: self._bursts[cluster] for cluster in clusters if self._bursts.get(cluster)}
+        if late not in counts:
+            return _summed(clusters.values())
+        late_count = counts.pop(late)
+        in_others = _summed(clusters[cluster] for cluster in counts)
+        beyond = {
+            function: time / late_count - in_others[function] / sum(counts.values())
+            for function, time in clusters[late].items()
+            if counts
+        }
+        return beyond if sum(beyond.values()) > 0 else clusters[late]
+
+
+def _summed(parts: Iterable[FunctionTimes]) -> FunctionTimes:
+    sums = defaultdict[int | None, float](float)
+    for times in parts:
+        for function, time in times.items():
+            sums[function] += time
+    return sums
