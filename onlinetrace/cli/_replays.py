@@ -15,15 +15,16 @@ class Replays:
         self._answers: Answers | None = None
 
     def add_to(self, folder: RunFolder) -> RunFolder:
-        report = folder.report
-        if "replays" not in ((report.get("overhead") or {}).get("skipped") or ()):
+        report = folder.typed_report
+        if "replays" not in report.overhead.skipped:
             return folder
         from onlinetrace.answers.update import Answers  # other reports are read without NumPy
+        from onlinetrace.report.wording.render import put_in_words
 
-        self._answers = self._answers or Answers()
-        found = self._answers.update(folder, final=False)
-        report |= found.fields | {"predicted": report.get("predicted")}
-        report["overhead"]["skipped"].remove("replays")
-        known = {warning["code"]: warning["message"] for warning in report["warnings"]} | found.warnings
-        report["warnings"] = [{"code": code, "message": message} for code, message in known.items()]
+        self._answers, predicted = self._answers or Answers(), report.findings.predicted
+        report.findings, notices = self._answers.update(folder, final=False)
+        report.findings.predicted = predicted
+        report.overhead.skipped.remove("replays")
+        report.warn(*(notice for notice in notices if not report.warning(notice.code)))
+        put_in_words(report)
         return folder

@@ -3,20 +3,29 @@
 import re
 from pathlib import Path
 
+from typing import TYPE_CHECKING
+
 import click
+from msgspec.structs import replace
 
 from onlinetrace.errors import InputError
 from onlinetrace.report import terminal
 from onlinetrace.report.sections import Section, Table
+from onlinetrace.model.findings import Findings
+from onlinetrace.report.wording.render import put_in_words
 from onlinetrace.report.words import number, percent, seconds, shell_path
 from onlinetrace.store.folder import RunFolder
-from onlinetrace.store.layout import Json
+from onlinetrace.store import format1
 from onlinetrace.units import parse_rate, parse_time
+
+if TYPE_CHECKING:
+    from onlinetrace.answers.predict import Prediction
 
 _KINDS = ("compute", "kernel", "copy", "collective", "runtime")  # waits follow from these
 _LARGEST_FACTOR = 1e6
 _LONGEST_LATENCY = 60.0
 _LEAST_BANDWIDTH = 1000.0
+_SMALLEST_ON_PATH = 0.005
 
 
 @click.command("predict")
@@ -70,8 +79,10 @@ def command(
         change = with_faster_functions(folder, change, _functions(functions))
     with terminal.progress("Replaying") as done:
         result = predict(folder, change, done)
+    findings = Findings(result.efficiency or None, verdict=result.verdict or None)
+    put_in_words(replace(folder.typed_report, findings=findings, warnings=result.warnings))
     if as_json:
-        terminal.print_json(result)
+        terminal.print_json(format1.plain(result))
     else:
         terminal.print_sections(_sections(result, folder.path))
 
@@ -128,55 +139,41 @@ def _functions(texts: tuple[str, ...]) -> dict[str, float]:
     return factors
 
 
-def _sections(result: Json, path: Path) -> list[Section]:
-    changed = "verdict" not in result
+def _sections(result: "Prediction", path: Path) -> list[Section]:
     headline = (
-        f"{seconds(result['predicted'])} predicted, {seconds(result['measured'])} measured: "
-        f"a speed-up of {number(result['speedup'], 2)}."
+        f"{seconds(result.predicted)} predicted, {seconds(result.measured)} measured: "
+        f"a speed-up of {number(result.speedup, 2)}."
     )
+    rows = [
+        [str(region.id), percent(region.coverage), seconds(region.measured), seconds(region.predicted), f"{region.replay.error:+.2%}"]
+        for region in result.regions
+    ]
+    table = Table(["region", "stands for", "measured", "predicted", "error of an unchanged replay"], "rrrrr", rows)
+    unseen = f" The other {percent(result.unseen)} is worked out from the totals." if result.unseen else ""
+    notes = [
+        f"No region covers {percent(result.uncovered)} of the run. Code that the regions hold is taken to "
+        f"change there as it does in them.{unseen}",
+        *(warning.message for warning in result.warnings),
+    ]
+    if not (verdict := result.verdict):
+        return [Section("Prediction", [headline], [table], notes=notes), _path(result, "Critical path after the change")]
+    commands = [f"onlinetrace predict {shell_path(path)} {option}" for option in ("--compute 2", "--balanced")]
+    return [
+        Section("Prediction", ["No change was asked for."], [table], notes=notes),
+        _path(result, "Critical path"),
+        Section("Verdict", [verdict.sentence, *(loss.text for loss in verdict.losses)], commands=commands),
+    ]
+
+
+def _path(result: "Prediction", title: str) -> Section:
+    _, path = max(zip(result.regions, result.critical_path, strict=True), key=lambda pair: pair[0].coverage)
     rows = [
         [
-            str(region["id"]),
-            percent(region["coverage"]),
-            *(seconds(region[name]) for name in ("measured", "predicted")),
-            f"{region['replay']['error']:+.2%}",
+            percent(place.share),
+            place.call or "computing",
+            f"the host, before {place.span}" if place.span and not place.call else place.code or "-",
         ]
-        for region in result["regions"]
+        for place in path.sites
+        if place.share >= _SMALLEST_ON_PATH
     ]
-    table = Table(
-        ["region", "stands for", "measured", "predicted", "error of an unchanged replay"], "rrrrr", rows
-    )
-    notes = [
-        f"No region covers {percent(result['uncovered'])} of the run. Code that the regions hold is taken to "
-        "change there as it does in them."
-        + f" The other {percent(result['unseen'])} is worked out from the totals."
-        * bool(result["unseen"]),
-        *(warning["message"] for warning in result["warnings"]),
-    ]
-    prediction = Section(
-        "Prediction", [headline] if changed else ["No change was asked for."], [table], notes=notes
-    )
-    if changed:
-        return [prediction, _path(result, "Critical path after the change")]
-    verdict = result["verdict"]
-    commands = [
-        f"onlinetrace predict {shell_path(path)} {option}" for option in ("--compute 2", "--balanced")
-    ]
-    losses = Section(
-        "Verdict", [verdict["sentence"], *(loss["text"] for loss in verdict["losses"])], commands=commands
-    )
-    return [prediction, _path(result, "Critical path"), losses]
-
-
-def _path(result: Json, title: str) -> Section:
-    _, path = max(
-        zip(result["regions"], result["critical_path"], strict=True), key=lambda pair: pair[0]["coverage"]
-    )
-    rows = [
-        [percent(site["share"]), site["call"] or "computing", site["code"] or "-"]
-        for site in path["sites"]
-        if site["share"] >= 0.005
-    ]
-    return Section(
-        f"{title}, in region {path['region']}", tables=[Table(["share", "in", "code"], "rll", rows)]
-    )
+    return Section(f"{title}, in region {path.region}", tables=[Table(["share", "in", "code"], "rll", rows)])

@@ -7,56 +7,44 @@ from datetime import UTC, datetime, timedelta
 from msgspec.structs import replace
 
 from onlinetrace import notify
+from onlinetrace.answers.signature import Signature
 from onlinetrace.answers.update import Answers
 from onlinetrace.job import as_text
 from onlinetrace.model.detail import Detail
-from onlinetrace.model.measured import ImportedFrom, JobFacts, Writer
+from onlinetrace.model.measured import ImportedFrom, JobFacts, State, Writer
 from onlinetrace.model.notices import Notice
-from onlinetrace.model.old_report import Json, State
-from onlinetrace.model.report import Report as TypedReport
+from onlinetrace.model.report import Documents, Report
 from onlinetrace.online.error_boundary import ErrorBoundary
 from onlinetrace.online.feature import RunState
-from onlinetrace.online.old_draft import Report
+from onlinetrace.online.old_draft import Report as Draft
 from onlinetrace.online.regions.root import Regions
 from onlinetrace.online.windows.root import Windows
 from onlinetrace.report import summary
 from onlinetrace.report.page import Page
+from onlinetrace.report.wording.notices.answers import prediction_line
 from onlinetrace.report.wording.render import put_in_words
-from onlinetrace.sharing.documents import Documents
+from onlinetrace.report.wording.templates import in_words
 from onlinetrace.sharing.small_folder import SmallFolder
 from onlinetrace.sharing.thinning import with_largest_edges
 from onlinetrace.store import format1, layout
 from onlinetrace.store.folder import RunFolder
 
 MOST_EDGES = 2000  # in each list of detail.json, so that it stays small
-_NOT_OF_AN_IMPORT = ("started", "user", "account", "folder")
 
 
 class Publisher:
     def __init__(self, run: RunState, boundary: ErrorBoundary) -> None:
         self.folder = RunFolder(layout.without_claim(run.path))  # writes go to `run.path`
-        self.explains = True  # works out the answers and the page
+        self.folder.typed_sites = run.sites.entries
+        self.explains = True  # works out the findings and the page
         self.source: ImportedFrom | None = None  # of an import, which has only its last report
         self.notices: dict[str, Notice] = {}  # of an import, by code
-        self._run, self._boundary = run, boundary
-        self._answers, self._page = Answers(run.job.config.signature), Page(run.path / layout.PAGE)
+        self._run, self._boundary, config = run, boundary, run.job.config
+        self._answers, self._page = Answers(), Page(run.path / layout.PAGE)
+        self._signature = Signature(config.signature) if config.signature else None
         self._sites_written = -1
-        self._detail: Json = {}
-        config = run.job.config
-        self._small_folder = config.folder_budget and SmallFolder(
-            run.path, config.folder_budget, config.budget
-        )
-        started = datetime.now(UTC) - timedelta(seconds=run.ranks.seconds(run.clock()))
-        self._about = JobFacts(
-            command=run.job.command,
-            mpi=run.ranks.library,
-            started=started.isoformat(timespec="seconds"),
-            scheduler_id=run.job.scheduler_id,
-            user=run.job.user,
-            account=run.job.account,
-            folder=as_text(run.job.cwd),
-            tags=run.job.config.tags,
-        )
+        self._small_folder = config.folder_budget and SmallFolder(run.path, config.folder_budget, config.budget)
+        self._started = datetime.now(UTC) - timedelta(seconds=run.ranks.seconds(run.clock()))
         self._writer = Writer(layout.process_space(), os.getpid())
 
     @property
@@ -65,9 +53,9 @@ class Publisher:
         return None if self.source else self._small_folder or None
 
     def write_sites(self) -> None:
-        sites = self.folder.sites = format1.plain(dict(self._run.sites.entries))
+        sites = self._run.sites.entries
         if len(sites) != self._sites_written and not self._small:
-            layout.replace_json(self._run.path / layout.SITES, sites)
+            layout.replace_file(self._run.path / layout.SITES, format1.encoded(sites))
             self._sites_written = len(sites)
 
     def publish(self, state: State, longest_gap: float, hurry: bool = False) -> None:
@@ -75,43 +63,32 @@ class Publisher:
 
         In a hurry the report comes first, since we may be killed at any moment.
         """
-        run, folder, ended = self._run, self.folder, state != "running"
+        run, ended = self._run, state != "running"
         if self.source and not ended:
             return
         with self._boundary("writing the sites"):
             self.write_sites()
-        for feature in run.features:
-            with self._boundary(f"gathering {feature.name}"):
-                feature.before_report()
-        report = self._heading(state, longest_gap)
-        for feature in run.features:
-            with self._boundary(f"reporting {feature.name}"):
-                feature.report(report)
-        report.report.warn(*run.tree.notices(), *self.notices.values())
-        put_in_words(report.report)
-        folder.report, folder.detail = report.fields, format1.plain(report.detail)
-        folder.manifest = run.feature(Regions).ledger.manifest
-        with self._boundary("writing the snapshots"):
-            self._detail = _bounded(report, folder.detail)
-            if not self._small:
-                layout.replace_json(run.path / layout.DETAIL, self._detail)
-        behind, put_off = False, []
+        documents = self._gather(state, longest_gap)
+        report, detail = documents.report, _bounded(documents)
+        if not self._small:
+            with self._boundary("writing the snapshots"):
+                layout.replace_file(run.path / layout.DETAIL, format1.encoded(detail))
+        behind = False
         with self._boundary("listing what is put off"):
-            put_off = report.report.overhead.skipped
-            behind = self.explains and self._answers.is_behind(folder.report)
-            put_off += ["replays"] * behind
+            if behind := self.explains and self._answers.is_behind(report):
+                report.overhead.skipped.append("replays")
         if hurry:
-            self._write_report(report)
+            self._write_report(report, detail)
         if self.explains:
             thorough = ended or (behind and run.overhead.spares("replays"))
             with self._boundary("working out the answers"):
-                self._answer(report, ended, thorough)
+                self._answer(documents, ended, thorough)
                 if behind and thorough:
-                    put_off.remove("replays")
-        self._write_report(report)
+                    report.overhead.skipped.remove("replays")
+        self._write_report(report, detail)
         if self.explains and not self._small:
             with self._boundary("writing the page"):
-                self._page.write(folder, new_timelines=run.overhead.affords("report"))
+                self._page.write(self.folder, new_timelines=run.overhead.affords("report"))
 
     def closing_lines(self) -> list[str]:
         if os.path.isdir(self._run.path):
@@ -121,58 +98,69 @@ class Publisher:
             f"this job has no report, since its run folder {self.folder.path} was removed or moved while it ran",
         ]
 
-    def _answer(self, report: Report, ended: bool, thorough: bool) -> None:
-        with self._run.overhead.meter("replays") if thorough else nullcontext():
-            found = self._answers.update(self.folder, ended, thorough)
-        report.report.findings = format1.read_report(
-            format1.encoded(self.folder.report | found.fields)
-        ).findings
-        report.warn(found.warnings)
-        for line in found.announce:
-            notify.say(line)
+    def _gather(self, state: State, longest_gap: float) -> Documents:
+        run = self._run
+        for feature in run.features:
+            with self._boundary(f"gathering {feature.name}"):
+                feature.before_report()
+        documents = Draft(self._heading(state, longest_gap), Detail(windows=[], edges=[], behaviours=[]), run.sites.entries)
+        documents.warn(run.ranks.warnings())
+        documents.add(missing=run.ranks.absences())
+        for feature in run.features:
+            with self._boundary(f"reporting {feature.name}"):
+                feature.report(documents)
+        documents.report.warn(*run.tree.notices(), *self.notices.values())
+        self.folder.typed_report, self.folder.typed_detail = documents.report, documents.detail
+        self.folder.typed_manifest = format1.read_manifest(format1.encoded(run.feature(Regions).ledger.manifest))
+        return documents
 
-    def _write_report(self, report: Report) -> None:
-        report.warn(
-            {code: text for code, text in self._boundary.warnings.items() if not report.report.warning(code)}
-        )
-        put_in_words(report.report)
-        self.folder.report = report.fields
+    def _answer(self, documents: Documents, ended: bool, thorough: bool) -> None:
+        report = documents.report
+        with self._run.overhead.meter("replays") if thorough else nullcontext():
+            report.findings, notices = self._answers.update(self.folder, ended, thorough)
+        report.warn(*notices)
+        if signature := self._signature:
+            if news := signature.update(documents, ended):
+                notify.say(in_words(news, report) if isinstance(news, Notice) else prediction_line(news))
+            report.findings.predicted = signature.predicted
+            report.warn(*filter(None, [signature.refusal]))
+
+    def _write_report(self, report: Report, detail: Detail) -> None:
+        with self._boundary("putting the report in words"):
+            put_in_words(report)
+        Draft(report, detail, self.folder.typed_sites).warn(self._boundary.warnings)
         with self._boundary("writing the report"):
             self.write_sites()
             if self._small:
-                self._small.write(Documents(self.folder.report, self._detail, self.folder.sites))
+                self._small.write(Documents(report, detail, self.folder.typed_sites))
             else:
-                layout.replace_json(self._run.path / layout.REPORT, self.folder.report)
+                layout.replace_file(self._run.path / layout.REPORT, format1.encoded(report))
 
     def _heading(self, state: State, longest_gap: float) -> Report:
-        run = self._run
-        ranks, config = run.ranks, run.job.config
-        heading = TypedReport(
+        run, ranks, job = self._run, self._run.ranks, self._run.job
+        facts = JobFacts(job.command, ranks.library, scheduler_id=job.scheduler_id, tags=job.config.tags)
+        if not self.source:
+            facts.started = self._started.isoformat(timespec="seconds")
+            facts.user, facts.account, facts.folder = job.user, job.account, as_text(job.cwd)
+        return Report(
             state=state,
             ranks=ranks.size,
             hosts=run.tree.hosts,
             missing_ranks=ranks.missing.bit_count(),
-            elapsed=ranks.seconds(
-                ranks.end if state == "finished" and ranks.end else run.feature(Windows).end
-            ),
+            elapsed=ranks.seconds(ranks.end if state == "finished" and ranks.end else run.feature(Windows).end),
             updated=datetime.now(UTC).isoformat(timespec="milliseconds"),
-            stale_after=longest_gap + 3 * config.network.timeout,
+            stale_after=longest_gap + 3 * job.config.network.timeout,
             writer=self._writer,
-            job=replace(self._about, **dict.fromkeys(_NOT_OF_AN_IMPORT if self.source else ())),
+            job=facts,
+            source=self.source,
+            tree=run.tree.stats(),
         )
-        report = Report(heading, Detail(windows=[], edges=[], behaviours=[]), run.sites.entries)
-        report.add(missing=ranks.absences(), source=self.source, tree=run.tree.stats())
-        report.warn(ranks.warnings())
-        return report
 
 
-def _bounded(report: Report, detail: Json) -> Json:
+def _bounded(documents: Documents) -> Detail:
     """The detail with the longest lists cut short. The report's own figures come from the whole."""
-    if (count := len(detail["edges"])) > MOST_EDGES:
-        message = (
-            f"Of {count:,} pairs of call sites, detail.json lists the {MOST_EDGES:,} with most time, and sums the "
-            "others. This report counts them all, but `compare` and signatures see only those listed."
-        )
-        report.warn({"too_many_edges": message})
-    behaviours = [with_largest_edges(each, MOST_EDGES) for each in detail["behaviours"]]
-    return with_largest_edges(detail, MOST_EDGES) | {"behaviours": behaviours}
+    detail = documents.detail
+    if (count := len(detail.edges)) > MOST_EDGES:
+        documents.report.warn(Notice("too_many_edges", figures={"count": count, "listed": MOST_EDGES}))
+    behaviours = [with_largest_edges(behaviour, MOST_EDGES) for behaviour in detail.behaviours]
+    return replace(with_largest_edges(detail, MOST_EDGES), behaviours=behaviours)

@@ -16,7 +16,8 @@ from onlinetrace.errors import InputError, RunFolderError
 from onlinetrace.files import open_regular
 from onlinetrace.model.detail import Detail
 from onlinetrace.model.regions import Manifest, Region
-from onlinetrace.model.report import Report
+from onlinetrace.model.notices import Notice, ReportWarning
+from onlinetrace.model.report import Documents, Report
 from onlinetrace.model.site_names import SiteNames
 from onlinetrace.store import format1, layout, limits
 from onlinetrace.store.archive import Archive, is_archive
@@ -26,23 +27,8 @@ T = TypeVar("T")
 
 _MOST_REOPENINGS = 3  # a file is replaced once a window, so even a second is rare
 _BLOCK = 1 << 20
-_NEEDED = {
-    layout.REPORT: (
-        "state",
-        "ranks",
-        "elapsed",
-        "updated",
-        "job",
-        "calls",
-        "clusters",
-        "stages",
-        "regions",
-        "warnings",
-    ),
-    layout.MANIFEST: ("regions", "chunks"),
-    layout.DETAIL: ("windows", "edges", "behaviours", "traffic"),
-    layout.SITES: (),
-}
+# The one warning that a reader adds, and so must have in words without the report's layer.
+STALE = "Nothing was recorded after {elapsed:.1f} s: the job or the front-end was killed."
 
 
 class RunFolder:
@@ -51,8 +37,8 @@ class RunFolder:
     The front-end assigns `report`, `manifest`, `sites` and `detail` instead, to spare reading what it wrote.
     """
 
-    def __init__(self, path: str | os.PathLike[str], parse: Callable[[bytes], Any] = json.loads) -> None:
-        self.path, self._parse = Path(path), parse
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path = Path(path)
         if self.path.name in (layout.REPORT, layout.compressed(layout.REPORT), layout.PAGE):
             self.path = self.path.parent
         self.archive = Archive(self.path) if is_archive(self.path) else None
@@ -63,7 +49,7 @@ class RunFolder:
         return self.archive.unpacked if self.archive else self.path
 
     @cached_property
-    def report(self) -> Json:
+    def typed_report(self) -> Report:
         if not self.archive and not os.path.isdir(self.path):
             raise RunFolderError(
                 f"{self.path} is not a folder or a shared archive. Give the one that onlinetrace-run named."
@@ -73,70 +59,56 @@ class RunFolder:
                 f"{self.path} has no {layout.REPORT}: it is not a run folder, or its job has not reached "
                 "MPI_Init. Give the folder that onlinetrace-run named, or wait for the first window."
             )
-        report = self._load(layout.REPORT)
-        try:
-            return self._up_to_date(report)
-        except (LookupError, TypeError, ValueError, AttributeError):
-            raise _damaged(self.path / layout.REPORT) from None
-
-    def _up_to_date(self, report: Json) -> Json:
+        report = self._load(layout.REPORT, format1.read_report)
         # The manifest is written first, so it is right even if the job was killed between the two.
-        reported = {(region["id"], region["bytes"]): region for region in report["regions"]}
-        kept = self.manifest["regions"]
-        report["regions"] = [reported.get((region["id"], region["bytes"]), region) for region in kept]
-        if report["state"] == "running" and not report.get("shared") and _is_stale(report):
-            report["state"] = "interrupted"
-            message = (
-                f"Nothing was recorded after {report['elapsed']:.1f} s: the job or the front-end was killed."
-            )
-            report["warnings"].append({"code": "stale", "message": message})
+        reported = {(region.id, region.bytes): region for region in report.regions}
+        report.regions = [reported.get((region.id, region.bytes), region) for region in self.typed_manifest.regions]
+        unchanged = {region.id for region in report.regions if (region.id, region.bytes) in reported}
+        report.findings.regions = [figures for figures in report.findings.regions if figures.id in unchanged]
+        if report.state == "running" and not report.shared and _is_stale(report):
+            report.state, figures = "interrupted", {"elapsed": report.elapsed}
+            report.warnings.append(ReportWarning("stale", STALE.format(**figures), [Notice("stale", figures=figures)]))
         return report
 
     @cached_property
-    def manifest(self) -> Json:
-        return self._load(layout.MANIFEST)
-
-    @cached_property
-    def sites(self) -> dict[str, Json]:
-        return self._load(layout.SITES)
-
-    @cached_property
-    def detail(self) -> Json:
-        return self._load(layout.DETAIL)
-
-    # TRANSITION: the `typed_` ones take the names of those above, and replace them.
-    def __setattr__(self, name: str, value: object) -> None:
-        super().__setattr__(name, value)
-        vars(self).pop(f"typed_{name}", None)
-
-    @cached_property
-    def typed_report(self) -> Report:
-        return self._typed(layout.REPORT, format1.read_report, self.report)
-
-    @cached_property
     def typed_manifest(self) -> Manifest:
-        return self._typed(layout.MANIFEST, format1.read_manifest, self.manifest)
+        return self._load(layout.MANIFEST, format1.read_manifest)
 
     @cached_property
     def typed_sites(self) -> SiteNames:
-        return self._typed(layout.SITES, format1.read_sites, self.sites)
+        return self._load(layout.SITES, format1.read_sites)
 
     @cached_property
     def typed_detail(self) -> Detail:
-        return self._typed(layout.DETAIL, format1.read_detail, self.detail)
+        return self._load(layout.DETAIL, format1.read_detail)
 
+    @property
+    def documents(self) -> Documents:
+        return Documents(self.typed_report, self.typed_detail, self.typed_sites)
+
+    # TRANSITION BEGIN
+    @property
+    def report(self) -> Any:
+        return format1.plain(self.typed_report)
+
+    @property
+    def detail(self) -> Any:
+        return format1.plain(self.typed_detail)
+
+    @property
+    def sites(self) -> Any:
+        return format1.plain(self.typed_sites)
+
+    @property
+    def manifest(self) -> Any:
+        return format1.plain(self.typed_manifest)
+
+    def region(self, region: int) -> Any:
+        return format1.plain(self.typed_region(region))
+
+    # TRANSITION END
     def typed_region(self, region: int) -> Region:
-        self.region(region)
-        return next(entry for entry in self.typed_manifest.regions if entry.id == region)
-
-    def _typed(self, name: str, read: Callable[[bytes], T], fields: Json) -> T:
-        try:
-            return read(json.dumps(fields).encode())
-        except ValueError as error:
-            raise RunFolderError(f"{self.path / name} is damaged: {error}. Copy the folder again.") from None
-
-    def region(self, region: int) -> Json:
-        regions: dict[int, Json] = {entry["id"]: entry for entry in self.manifest["regions"]}
+        regions = {listed.id: listed for listed in self.typed_manifest.regions}
         if region not in regions:
             kept = ", ".join(map(str, regions)) or "none"
             raise InputError(f"{self.path} has no region {region}. Its regions are: {kept}.")
@@ -153,7 +125,7 @@ class RunFolder:
             if content is None:
                 content = _at_most(gzip.GzipFile(fileobj=io.BytesIO(packed)), limits.json_room(size))
         except (gzip.BadGzipFile, EOFError, zlib.error):
-            raise _damaged(self.path / name) from None
+            raise _damaged(self.path / name, "it cannot be unpacked") from None
         if excess := limits.json_excess(content, size):
             raise RunFolderError(
                 f"{self.path / name} is refused: it {excess}, far beyond what onlinetrace writes. "
@@ -168,29 +140,23 @@ class RunFolder:
             raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT))
         return self.archive.small_files[name]
 
-    def _load(self, name: str) -> Json:
+    def _load(self, name: str, reader: Callable[[bytes], T]) -> T:
         path = self.path / name
         try:
-            value = self._parse(self.read(name))
+            return reader(self.read(name))
         except OSError as error:
+            raise RunFolderError(f"Cannot read {path}: {error.strerror}. Copy the whole run folder.") from None
+        except ValueError as error:
+            raise _damaged(path, str(error)) from None
+        except format1.NewerFormatError as error:
             raise RunFolderError(
-                f"Cannot read {path}: {error.strerror}. Copy the whole run folder."
+                f"{self.path} has format {error}, from a newer onlinetrace; this one reads up to "
+                f"format {format1.FORMAT}. Upgrade onlinetrace."
             ) from None
-        except (ValueError, RecursionError):
-            value = None
-        version = value.get("format") if isinstance(value, dict) else None
-        if isinstance(version, int) and version > layout.FORMAT:
-            raise RunFolderError(
-                f"{self.path} has format {version}, from a newer onlinetrace; this one reads up to "
-                f"format {layout.FORMAT}. Upgrade onlinetrace."
-            )
-        if not isinstance(value, dict) or any(key not in value for key in _NEEDED[name]):
-            raise _damaged(path)
-        return value
 
 
-def _damaged(path: Path) -> RunFolderError:
-    return RunFolderError(f"{path} is damaged: it is not what onlinetrace wrote. Copy the folder again.")
+def _damaged(path: Path, how: str) -> RunFolderError:
+    return RunFolderError(f"{path} is damaged: it is not what onlinetrace wrote ({how[:200]}). Copy the folder again.")
 
 
 def _at_most(file: io.BufferedIOBase | BinaryIO, most: int) -> bytes:
@@ -220,9 +186,8 @@ def _is_alive(pid: int) -> bool:
         return False
 
 
-def _is_stale(report: Json) -> bool:
-    writer = report["writer"]
-    if writer["space"] == layout.process_space() and not _is_alive(writer["pid"]):
+def _is_stale(report: Report) -> bool:
+    writer = report.writer
+    if writer and writer.space == layout.process_space() and not _is_alive(writer.pid):
         return True
-    age = datetime.now(UTC) - datetime.fromisoformat(report["updated"])
-    return bool(age.total_seconds() > report["stale_after"])
+    return (datetime.now(UTC) - datetime.fromisoformat(report.updated)).total_seconds() > report.stale_after

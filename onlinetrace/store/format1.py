@@ -6,6 +6,7 @@ later is our own fault, and not the folder's.
 
 import json
 from collections.abc import Callable
+from datetime import datetime
 from typing import Any, NoReturn, TypeVar
 
 import msgspec
@@ -33,6 +34,8 @@ def read_report(content: bytes) -> Report:
     fields = _parsed(content)
     report = _typed(fields, Report)
     report.findings = _typed(fields, Findings)
+    if not datetime.fromisoformat(report.updated).tzinfo:
+        raise ValueError("`updated` has no time zone")
     for load in report.load, *(stage.load for stage in report.stages):
         _split_off_cpu(load)
     _sum_devices(report.devices)

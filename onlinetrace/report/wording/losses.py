@@ -221,7 +221,8 @@ WORDS = {
 
 def put_in_words(loss: Loss, measured: Measured) -> None:
     if not (evidence := loss.evidence):
-        return _from_figures(loss)
+        _from_figures(loss)
+        return
     words = WORDS.get(f"{evidence.cause}/{evidence.case}") or WORDS[evidence.cause]
     subject = Subject(loss, evidence, measured)
     loss.summary = words.summary(subject) if words.summary else words.name + _briefly_where(subject)
@@ -232,16 +233,15 @@ def put_in_words(loss: Loss, measured: Measured) -> None:
     if evidence.straggler and evidence.cause != "input":
         loss.text += f" Over all steps, {_lag(evidence.straggler, measured)}."
         loss.summary += f", where {_lag(evidence.straggler, measured)}"
-    return None
 
 
 def _from_figures(loss: Loss) -> None:
     """An earlier release kept no evidence. Its words stay, unless they were removed as private or out of date."""
     name = WORDS[loss.kind].name if loss.kind in WORDS else loss.kind
     summary = name + (f", most of all {at(loss.place)}" if loss.place else "")
-    if not loss.text:
-        gain = "" if loss.gain is None else f", and mending it would save {loss.gain:.1%} of the run"
-        loss.summary, loss.text = summary, f"{loss.share:.1%} of the time goes to {summary}{gain}."
+    gain = "" if loss.gain is None else f", and mending it would save {loss.gain:.1%} of the run"
+    loss.summary = loss.summary or summary
+    loss.text = loss.text or f"{loss.share:.1%} of the time goes to {summary}{gain}."
 
 
 def _briefly_where(subject: Subject) -> str:

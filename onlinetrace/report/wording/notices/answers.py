@@ -6,6 +6,7 @@ from onlinetrace.model.findings import PredictedTime
 from onlinetrace.model.measured import Measured
 from onlinetrace.model.notices import Notice
 from onlinetrace.report.wording.templates import Words
+from onlinetrace.store.folder import STALE
 from onlinetrace.units import format_time
 
 _NOTABLY_SCALED = 0.005  # of a predicted time
@@ -26,7 +27,7 @@ def prediction_line(predicted: PredictedTime) -> str:
 
 
 WORDS: Words = {
-    "stale": "Nothing was recorded after {elapsed:.1f} s: the job or the front-end was killed.",
+    "stale": STALE,
     "too_many_edges": "Of {count:,.0f} pairs of call sites, detail.json lists the {listed:,.0f} with most time, and "
     "sums the others. This report counts them all, but `compare` and signatures see only those listed.",
     "unpaired": "In region {region:.0f}, {share:.0%} of the time is in calls whose other end was not kept. "
