@@ -11,6 +11,7 @@ from onlinetrace.ranges import parse_ranks
 from onlinetrace.report import summary, terminal, words
 from onlinetrace.report.outline import outline
 from onlinetrace.report.sections import Section, Table
+from onlinetrace.store import format1
 from onlinetrace.store.folder import RunFolder
 from onlinetrace.units import parse_size, several
 
@@ -63,12 +64,10 @@ def _result(exporter: "Exporter", asked_to_compress: bool | None) -> Section:
     rows = [
         [
             str(part.path.relative_to(exporter.output)),
-            summary.region_kind(part.region),
+            summary.region_kind(format1.plain(part.region)),  # TRANSITION
             words.span(part.start, part.end),
             words.number(part.ranks),
-            f"{part.iterations:,} of {words.number(part.region.get('iterations'))}"
-            if part.iterations
-            else "-",
+            f"{part.iterations:,} of {words.number(part.region.iterations)}" if part.iterations else "-",
             words.number(part.calls),
             words.size(part.bytes),
         ]
@@ -78,13 +77,14 @@ def _result(exporter: "Exporter", asked_to_compress: bool | None) -> Section:
     if exporter.compress and not asked_to_compress:
         notes.append("The traces are compressed to fit the budget, and open as they are.")
     notes += [
-        f"Region {region['id']} ({summary.region_kind(region)}) is left out: it does not fit the budget."
+        f"Region {region.id} ({summary.region_kind(format1.plain(region))}) is left out: "  # TRANSITION
+        "it does not fit the budget."
         for region in exporter.left_out
     ]
     notes += [
-        f"Region {part.region['id']} holds less than one iteration. A larger --budget may hold a whole one."
+        f"Region {part.region.id} holds less than one iteration. A larger --budget may hold a whole one."
         for part in exporter.written
-        if part.region.get("iterations") and not part.iterations
+        if part.region.iterations and not part.iterations
     ]
     if lone := sum(part.lone_ends for part in exporter.written):
         notes.append(f"Left out: {several(lone, 'message')} whose other end is not exported.")

@@ -7,14 +7,14 @@ from functools import cached_property
 import numpy as np
 
 from onlinetrace.arrays import Array, run_starts
+from onlinetrace.export.rank_lists import checked_ranks
 from onlinetrace.export.tracks import Tracks, tracks_of
-from onlinetrace.model.old_report import cluster_name
 from onlinetrace.model.records import Op
+from onlinetrace.model.regions import Region
+from onlinetrace.model.site_names import SiteName
 from onlinetrace.notify import printable
-from onlinetrace.ranges import parse_ranks
 from onlinetrace.store.batches import SpilledTrace, Thread
 from onlinetrace.store.folder import RunFolder
-from onlinetrace.store.layout import Json
 from onlinetrace.store.spill import Column, spans
 
 # A region without iterations can be cut at this many moments.
@@ -26,7 +26,7 @@ class Excerpt:
     """A step is a whole iteration or, where there are none, a slice of time."""
 
     folder: RunFolder
-    region: Json
+    region: Region
     trace: SpilledTrace
 
     @property
@@ -52,8 +52,10 @@ class Excerpt:
     @cached_property
     def hosts(self) -> dict[int, str]:
         """The host of each exported rank."""
-        listed = (self.folder.report.get("placement") or {}).get("hosts") or ()
-        names = {rank: printable(host["name"]) for host in listed for rank in parse_ranks(host["ranks"])}
+        report = self.folder.typed_report
+        names: dict[int, str] = {}
+        for host in report.placement.hosts if report.placement else ():
+            names |= dict.fromkeys(checked_ranks(self.folder, host.ranks, report.ranks), printable(host.name))
         return {rank: names.get(rank) or "unknown host" for rank in self.ranks}
 
     @cached_property
@@ -71,9 +73,9 @@ class Excerpt:
         return {1: self.ranks} | ordered | {1: self.ranks}
 
     @cached_property
-    def sites(self) -> list[Json]:
+    def sites(self) -> list[SiteName]:
         """The sites that occur, as sites.json names them."""
-        return [self.folder.sites.get(str(site)) or {} for site in self._site_ids.tolist()]
+        return [self.folder.typed_sites[site] for site in self._site_ids.tolist()]
 
     def site_index(self, ids: Array) -> Array:
         return np.searchsorted(self._site_ids, ids)
@@ -81,18 +83,16 @@ class Excerpt:
     @cached_property
     def clusters(self) -> dict[int, str]:
         """The name of each cluster that occurs."""
-        code = {
-            cluster["id"]: ", ".join(cluster_name(cluster)[:1]) for cluster in self.folder.report["clusters"]
-        }
+        code = {cluster.id: cluster.name[0] for cluster in self.folder.typed_report.clusters if cluster.name}
         return {
-            id: printable(f"Cluster {id}" + (f" ({code[id]})" if code.get(id) else ""))
+            id: printable(f"Cluster {id}" + (f" ({code[id]})" if id in code else ""))
             for id in self.trace.distinct("cluster").tolist()
             if id
         }
 
     @cached_property
     def tracks(self) -> Tracks:
-        return tracks_of(self.folder, self.region["id"], self.ranks, self.origin, self.end)
+        return tracks_of(self.folder, self.region.id, self.ranks, self.origin, self.end)
 
     @property
     def calls(self) -> int:
@@ -108,7 +108,7 @@ class Excerpt:
 
     @cached_property
     def iterations(self) -> int | None:
-        if "part_of_iteration" in (self.region.get("reduced") or ()):
+        if "part_of_iteration" in self.region.reduced:
             return None
         return int(np.count_nonzero(self._iterations_present)) or None
 
@@ -126,7 +126,7 @@ class Excerpt:
             return self
         starts = self._step_starts
         slowest = int(np.diff(starts, append=self.end).argmax())
-        centre = {"outlier": slowest, "final": len(starts)}.get(self.region["kind"], 0)
+        centre = {"outlier": slowest, "final": len(starts)}.get(self.region.kind, 0)
         first = min(max(centre - steps // 2, 0), len(starts) - steps)
         numbers = np.flatnonzero(self._iterations_present)
 

@@ -7,15 +7,17 @@ from dataclasses import dataclass, field
 from functools import cache, partial
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from onlinetrace.errors import InputError
 from onlinetrace.export.excerpt import Excerpt
-from onlinetrace.export.fitting import Claim, share
 from onlinetrace.export.formats import Format
-from onlinetrace.ranges import parse_ranks
+from onlinetrace.export.rank_lists import checked_ranks
+from onlinetrace.model.regions import Region
 from onlinetrace.store import layout
 from onlinetrace.store.batches import open_region
 from onlinetrace.store.folder import RunFolder
-from onlinetrace.store.layout import Json
+from onlinetrace.structure.fitting import Claim, share
 from onlinetrace.units import format_size
 
 REPORT_TEXT = "onlinetrace-report.txt"
@@ -25,7 +27,7 @@ _READ_AHEAD = 8
 
 @dataclass
 class Written:
-    region: Json
+    region: Region
     path: Path  # the file to open
     start: float
     end: float
@@ -47,7 +49,7 @@ class Exporter:
     budget: int | None = None
     compress: bool | None = None
     written: list[Written] = field(default_factory=list)
-    left_out: list[Json] = field(default_factory=list)
+    left_out: list[Region] = field(default_factory=list)
     bytes: int = 0
     _open: dict[int, Excerpt] = field(default_factory=dict)
     _in_part: int | None = None  # the region that is cut by time, though it has iterations
@@ -75,25 +77,23 @@ class Exporter:
             if created and self.output.is_dir() and not any(self.output.iterdir()):
                 self.output.rmdir()
 
-    def _regions(self, wanted: int | None) -> list[Json]:
+    def _regions(self, wanted: int | None) -> list[Region]:
         """The most telling first."""
-        regions = self.folder.report["regions"] if wanted is None else [self.folder.region(wanted)]
+        report = self.folder.typed_report
+        regions = report.regions if wanted is None else [self.folder.typed_region(wanted)]
         if not regions:
-            later = (
-                " yet. Try again later"
-                if self.folder.report["state"] == "running"
-                else ". Its report says why"
-            )
+            later = " yet. Try again later" if report.state == "running" else ". Its report says why"
             raise InputError(f"{self.folder.path} has no region{later}.")
-        if self.ranks is not None:
-            holding = [r for r in regions if not set(self.ranks).isdisjoint(parse_ranks(r["rank_list"]))]
-            if not holding:
-                kept = "; ".join(f"region {r['id']} has {r['rank_list']}" for r in regions)
-                raise InputError(f"None of these ranks was kept: {kept}. Give --ranks among those.")
-            regions = holding
-        return sorted(regions, key=lambda r: (r["kind"] != "representative", -(r.get("coverage") or 0)))
+        if not (holding := list(filter(self._has_wanted_ranks, regions))):
+            kept = "; ".join(f"region {region.id} has {region.rank_list}" for region in regions)
+            raise InputError(f"None of these ranks was kept: {kept}. Give --ranks among those.")
+        return sorted(holding, key=lambda region: (region.kind != "representative", -(region.coverage or 0)))
 
-    def _check_output(self, regions: list[Json], report_text: str) -> None:
+    def _has_wanted_ranks(self, region: Region) -> bool:
+        kept = checked_ranks(self.folder, region.rank_list, region.ranks)
+        return self.ranks is None or not set(self.ranks).isdisjoint(kept)
+
+    def _check_output(self, regions: list[Region], report_text: str) -> None:
         if self.output.resolve().is_relative_to((self.folder.path / layout.TRACE).resolve()):
             raise InputError(
                 f"{self.output} is inside the trace, which its budget bounds. Give another --output."
@@ -104,26 +104,27 @@ class Exporter:
         if (report := self.output / REPORT_TEXT).is_file() and report.read_bytes() != report_text.encode():
             _refuse_existing([report])
 
-    def _write_all(self, regions: list[Json], done: Callable[[float], None]) -> None:
+    def _write_all(self, regions: list[Region], done: Callable[[float], None]) -> None:
         steps = None if self.budget is None else self._fit(regions, self.budget)
         for index, region in enumerate(regions):
             part = partial(lambda index, part: done((index + part) / len(regions)), index)
             if steps is None:
                 self._write(self._read(region), part)
-            elif count := steps.get(region["id"]):
+            elif count := steps.get(region.id):
                 self._write(self._read(region).narrowed(count), part)
         self._open.clear()
         if not self.written:
             raise InputError("These ranks made no MPI call in the regions. Give other --ranks.")
 
-    def _read(self, region: Json) -> Excerpt:
+    def _read(self, region: Region) -> Excerpt:
         """Only the latest region stays open, however many there are."""
-        if region["id"] not in self._open:
+        if region.id not in self._open:
             self._open.clear()
-            trace = open_region(self.folder, region["id"], self.ranks, self._enough(region))
-            reduced = {"reduced": ["part_of_iteration"]} if region["id"] == self._in_part else {}
-            self._open[region["id"]] = Excerpt(self.folder, region | reduced, trace)
-        return self._open[region["id"]]
+            trace = open_region(self.folder, region.id, self.ranks, self._enough(region))
+            if region.id == self._in_part:
+                region = replace(region, reduced=["part_of_iteration"])
+            self._open[region.id] = Excerpt(self.folder, region, trace)
+        return self._open[region.id]
 
     def _write(self, excerpt: Excerpt, done: Callable[[float], None]) -> None:
         if not len(excerpt.trace):
@@ -144,12 +145,12 @@ class Exporter:
         )
         self.written.append(written)
 
-    def _fit(self, regions: list[Json], budget: int) -> dict[int, int]:
+    def _fit(self, regions: list[Region], budget: int) -> dict[int, int]:
         """How many steps of each region are exported, by its id."""
         fixed = _bytes_in(self._stage) + layout.FOLDER_BYTES
         present = [region for region in regions if len(self._read(region).trace)]
         claims = self._claims(present)
-        main = max(1, sum(region["kind"] == "representative" for region in present))
+        main = max(1, sum(region.kind == "representative" for region in present))
         tight = fixed + sum(claim.size(1) for claim in claims[:main]) > budget
         if tight and self.compress is None and self.format.opens_gzip:
             self.compress = True
@@ -157,7 +158,7 @@ class Exporter:
         if claims and claims[0].size(1) > budget - fixed >= min(claim.size(1) for claim in claims):
             # A part of an iteration of the main behaviour tells more than whole ones of any other.
             self._open.clear()
-            self._in_part = present[0]["id"]
+            self._in_part = present[0].id
             claims = self._claims(present)
         steps = share(claims, budget - fixed)
         if present and not any(steps):
@@ -166,23 +167,21 @@ class Exporter:
                 f"A budget of {format_size(budget)} holds no whole iteration. Give --budget "
                 f"{-(-least // 1000)}kB or more, or fewer --ranks."
             )
-        self.left_out = [region for region, n in zip(present, steps, strict=True) if not n]
-        return {region["id"]: n for region, n in zip(present, steps, strict=True)}
+        self.left_out = [region for region, count in zip(present, steps, strict=True) if not count]
+        return {region.id: count for region, count in zip(present, steps, strict=True)}
 
-    def _enough(self, region: Json) -> int | None:
+    def _enough(self, region: Region) -> int | None:
         """The bytes of a region to read, where its start is what a budget keeps."""
-        from_start = region["kind"] not in ("outlier", "final")
+        from_start = region.kind not in ("outlier", "final")
         return None if self.budget is None or not from_start or self.ranks else _READ_AHEAD * self.budget
 
-    def _claims(self, regions: list[Json]) -> list[Claim]:
+    def _claims(self, regions: list[Region]) -> list[Claim]:
         return [
-            Claim(
-                cache(partial(self._measure, region)), self._read(region).steps, region.get("coverage") or 0
-            )
+            Claim(cache(partial(self._measure, region)), self._read(region).steps, region.coverage or 0)
             for region in regions
         ]
 
-    def _measure(self, region: Json, steps: int) -> int:
+    def _measure(self, region: Region, steps: int) -> int:
         trial = self._stage / "trial"
         trial.mkdir()
         excerpt = self._read(region).narrowed(steps)
@@ -197,8 +196,8 @@ def _refuse_existing(paths: Iterable[Path]) -> None:
         raise InputError(f"{path} exists already. Remove it, or give another --output.")
 
 
-def _stem(region: Json) -> str:
-    return f"region-{region['id']}"
+def _stem(region: Region) -> str:
+    return f"region-{region.id}"
 
 
 def _bytes_in(folder: Path) -> int:

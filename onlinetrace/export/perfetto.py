@@ -56,15 +56,15 @@ def _names(excerpt: Excerpt, notes: list[str]) -> bytes:
         for iid, name in enumerate(listed, start=1)
     ]
     for iid, site in enumerate(excerpt.sites, start=1):
-        file = text(Source.FILE, printable(site.get("file") or site.get("code") or "unknown"))
-        function = text(Source.FUNCTION, printable(site.get("function") or ""))
-        line = number(Source.LINE, site["line"]) if site.get("line") else b""
+        file = text(Source.FILE, printable(site.file or site.code or "unknown"))
+        function = text(Source.FUNCTION, printable(site.function or ""))
+        line = number(Source.LINE, site.line) if site.line else b""
         entries.append(message(Interned.SOURCE, number(_IID, iid), file, function, line))
     return _packet(number(Packet.FLAGS, _STATE_CLEARED), message(Packet.INTERNED, *entries))
 
 
 def _tracks(excerpt: Excerpt) -> bytes:
-    title = text(Track.NAME, f"Region {excerpt.region['id']} ({excerpt.region['kind']})")
+    title = text(Track.NAME, f"Region {excerpt.region.id} ({excerpt.region.kind})")
     described = [number(Track.UUID, _ROOT_TRACK) + title + number(Track.CHILD_ORDER, _EXPLICIT_ORDER)]
     titles = [(rank, f" thread {thread}" if thread else "") for rank, thread, _ in excerpt.threads]
     titles += [(track.rank, f" {track.title}") for track in excerpt.tracks.tracks]

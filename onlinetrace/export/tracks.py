@@ -48,27 +48,29 @@ class Tracks(NamedTuple):
 
 def tracks_of(folder: RunFolder, region: int, ranks: list[int], start: int, end: int) -> Tracks:
     """What overlaps that time, cut to it."""
-    found = Tracks([], [])
+    inside = Tracks([], [])
     for kind, (rows, names) in _read(folder, region, tuple(ranks)).items():
         rows = rows_at(rows, (rows["end"] >= start) & (rows["start"] <= end))
         used, index = np.unique(rows["name"], return_inverse=True)
         rows |= {name: rows[name].clip(start, end) for name in ("start", "end")} | {
-            "name": index + len(found.names)
+            "name": index + len(inside.names)
         }
-        found.names.extend(names[number] for number in used.tolist())
+        inside.names.extend(names[number] for number in used.tolist())
         firsts = np.flatnonzero(run_starts(rows["rank"], rows["level"])).tolist()
         for first, last in zip(firsts, [*firsts[1:], None], strict=False):
-            own = rows_at(rows, slice(first, last))
-            own["end"] = np.minimum(own["end"], np.append(own["start"][1:], end))
-            found.tracks.append(Track(int(own["rank"][0]), kind, int(own["level"][0]), own))
-    found.tracks.sort(key=lambda track: track.rank)
-    return found
+            track_rows = rows_at(rows, slice(first, last))
+            track_rows["end"] = np.minimum(track_rows["end"], np.append(track_rows["start"][1:], end))
+            inside.tracks.append(
+                Track(int(track_rows["rank"][0]), kind, int(track_rows["level"][0]), track_rows)
+            )
+    inside.tracks.sort(key=lambda track: track.rank)
+    return inside
 
 
 @lru_cache(maxsize=1)
 def _read(folder: RunFolder, region: int, ranks: tuple[int, ...]) -> dict[str, tuple[Columns, list[str]]]:
     """By kind, the rows in order of rank, level and time, and their names."""
-    found = {}
+    by_kind = {}
     for kind, named_by in _NAMED_BY.items():
         if parts := list(StreamFiles(folder, kind).parts(region, list(ranks))):
             rows = joined(parts)
@@ -76,7 +78,7 @@ def _read(folder: RunFolder, region: int, ranks: tuple[int, ...]) -> dict[str, t
             words = zip(
                 *([parts[-1].texts[i] for i in rows[column][examples]] for column in named_by), strict=True
             )
-            names = [_name(kind, *each) for each in words]
+            names = [_name(kind, *row) for row in words]
             level = (
                 _levels(rows)
                 if kind == MARKS
@@ -89,8 +91,8 @@ def _read(folder: RunFolder, region: int, ranks: tuple[int, ...]) -> dict[str, t
             }
             kept |= {column: rows[column] for column in ("rank", "start", "end")}
             order = np.lexsort((rows["end"], rows["start"], level, rows["rank"]))
-            found[kind] = rows_at(kept, order[(level[order] < DEEPEST) | (kind != MARKS)]), names
-    return found
+            by_kind[kind] = rows_at(kept, order[(level[order] < DEEPEST) | (kind != MARKS)]), names
+    return by_kind
 
 
 def _name(kind: str, *words: str) -> str:

@@ -1,4 +1,5 @@
 import errno
+import json
 import os
 import re
 import shutil
@@ -12,13 +13,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 import onlinetrace
 from onlinetrace.cli.main import main
 from onlinetrace.errors import InputError
-from onlinetrace.export.fitting import Claim, share
 from onlinetrace.export.formats import FORMATS
 from onlinetrace.store import layout, spill
 from tests.support import made_run
@@ -110,22 +108,6 @@ def test_a_budget_that_is_too_small_names_one_that_works(ring, export):
     assert print_otf2(
         export(ring, "otf2", "--budget", re.search(r"\d+kB", str(refusal.value))[0]) / "region-1"
     )
-
-
-@settings(derandomize=True, max_examples=200, deadline=None)
-@given(
-    st.lists(
-        st.tuples(st.integers(0, 50), st.integers(1, 50), st.integers(1, 40), st.floats(0, 1)), max_size=4
-    ),
-    st.integers(-10, 3000),
-)
-def test_shares_stay_within_the_budget_and_leave_no_room(shapes, budget):
-    claims = [Claim(lambda n, a=a, b=b: a + b * n, steps, weight) for a, b, steps, weight in shapes]
-    steps = share(claims, budget)
-    used = sum(claim.size(n) for claim, n in zip(claims, steps, strict=True) if n)
-    assert used <= max(budget, 0)
-    for claim, n in zip(claims, steps, strict=True):
-        assert n == claim.steps or used + claim.size(n + 1) - (claim.size(n) if n else 0) > 0.995 * budget
 
 
 def contents(folder):
@@ -249,3 +231,21 @@ def test_a_part_of_the_main_behaviour_comes_before_whole_iterations_of_another(t
     output = export(small, "perfetto", "--budget", "30kB")
     assert calls_in(output / "region-1", "perfetto") and bytes_under(output) <= 30_000
     assert "Region 1 holds less than one iteration" in export.printed
+
+
+@pytest.mark.parametrize("options", [[], ["--ranks", "0"]])
+@pytest.mark.parametrize("damaged", ["0-16000000", "16000000", "0-3,0-3"])
+@pytest.mark.parametrize("field", ['"rank_list": "0-3"', '"ranks": "0-1"'])
+def test_a_damaged_list_of_ranks_is_refused_before_it_is_expanded(tmp_path, export, field, damaged, options):
+    folder = make_run(tmp_path)
+    export(folder, "perfetto")  # its imports are not counted
+    for path in folder / "report.json", folder / "manifest.json":
+        fields = json.dumps(json.loads(path.read_text()))
+        path.write_text(fields.replace(field, re.sub(r"0-\d", damaged, field)))
+    tracemalloc.start()
+    try:
+        with pytest.raises(onlinetrace.RunFolderError, match="a list of ranks does not fit"):
+            export(folder, "paraver", *options)
+        assert tracemalloc.get_traced_memory()[1] < 20e6
+    finally:
+        tracemalloc.stop()

@@ -1,6 +1,8 @@
 """Cutting to a budget, with sizes whose best cut is known."""
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from onlinetrace.structure.fitting import Claim, Cut, fewer_ranks, largest_cut, most_steps, share
 
@@ -39,3 +41,19 @@ def test_each_claim_gets_a_step_and_the_rest_goes_by_weight():
     claims = [Claim(lambda steps: 10 * steps, 1000, weight) for weight in (3, 1, 0)]
     assert share(claims, 430) == [31, 11, 1]
     assert share(claims, 25) == [1, 1, 0]
+
+
+@settings(derandomize=True, max_examples=200, deadline=None)
+@given(
+    st.lists(
+        st.tuples(st.integers(0, 50), st.integers(1, 50), st.integers(1, 40), st.floats(0, 1)), max_size=4
+    ),
+    st.integers(-10, 3000),
+)
+def test_shares_stay_within_the_budget_and_leave_no_room(shapes, budget):
+    claims = [Claim(lambda n, a=a, b=b: a + b * n, steps, weight) for a, b, steps, weight in shapes]
+    steps = share(claims, budget)
+    used = sum(claim.size(n) for claim, n in zip(claims, steps, strict=True) if n)
+    assert used <= max(budget, 0)
+    for claim, n in zip(claims, steps, strict=True):
+        assert n == claim.steps or used + claim.size(n + 1) - (claim.size(n) if n else 0) > 0.995 * budget

@@ -52,8 +52,8 @@ class Definitions:
         self._define("Attribute", MEAN_RECEIVED, "bytes received are the members' mean", "", _otf2.TYPE_UINT8)
         self._define("Attribute", BYTES, "bytes", "", _otf2.TYPE_UINT64)
         for id, site in enumerate(excerpt.sites):
-            file = site.get("file") or site.get("code") or "unknown"
-            self._define("SourceCodeLocation", id, file, site.get("line") or 0)
+            file = site.file or site.code or "unknown"
+            self._define("SourceCodeLocation", id, file, site.line or 0)
         self._locations(event_counts)
         self._regions()
         self._samples()
@@ -83,7 +83,7 @@ class Definitions:
         excerpt = self._excerpt
         regions = [(name, _role(name), _otf2.PARADIGM_MPI) for name in excerpt.trace.calls]
         regions += [(name, "CODE", _otf2.PARADIGM_USER) for name in excerpt.clusters.values()]
-        regions.append((f"Region {excerpt.region['id']}", "CODE", _otf2.PARADIGM_USER))
+        regions.append((f"Region {excerpt.region.id}", "CODE", _otf2.PARADIGM_USER))
         kinds = {
             index: _ON_DEVICE if track.is_on_device else _TRACKS[track.kind]
             for track in excerpt.tracks.tracks

@@ -130,8 +130,8 @@ class Events:
 
     def _peer(self, at: Array) -> Array:
         """The peer's rank in the communicator."""
-        found = look_up(self._member_keys, self._comm(at) << 32 | self._rows["peer"][at])
-        return np.where(found >= 0, self._member_places[found], _otf2.COLLECTIVE_ROOT_NONE.value)
+        index = look_up(self._member_keys, self._comm(at) << 32 | self._rows["peer"][at])
+        return np.where(index >= 0, self._member_places[index], _otf2.COLLECTIVE_ROOT_NONE.value)
 
 
 def track_records(track: Track, first_region: int, shift: int) -> list[Records]:

@@ -10,9 +10,9 @@ from onlinetrace.export.excerpt import Excerpt
 from onlinetrace.export.paraver.tracks import FIRST_WORKER, event_types, worker
 from onlinetrace.model import extrae
 from onlinetrace.model.records import Op
+from onlinetrace.model.site_names import SiteName
 from onlinetrace.model.spans import lane_name
 from onlinetrace.notify import printable
-from onlinetrace.store.layout import Json
 from onlinetrace.store.spill import spans
 
 _Name = TypeVar("_Name")
@@ -38,11 +38,13 @@ class Labels:
     def __init__(self, excerpt: Excerpt) -> None:
         self._excerpt = excerpt
         calls = excerpt.trace.calls
-        own = {name: extrae.FIRST_OWN_VALUE + i for i, name in enumerate(sorted(calls))}
+        our_values = {name: extrae.FIRST_OWN_VALUE + i for i, name in enumerate(sorted(calls))}
         # By the index of a call: its type, state and value.
-        self.calls = [(*extrae.type_and_state(name), extrae.VALUES.get(name, own[name])) for name in calls]
+        self.calls = [
+            (*extrae.type_and_state(name), extrae.VALUES.get(name, our_values[name])) for name in calls
+        ]
         # By the index of a site.
-        self.functions = [site.get("function") or "Unresolved" for site in excerpt.sites]
+        self.functions = [site.function or "Unresolved" for site in excerpt.sites]
         self.lines = [_line(site) for site in excerpt.sites]
         self.counters = {name: extrae.counter_type(name, i) for i, name in enumerate(excerpt.trace.counters)}
         self.tasks = {rank: task for task, rank in enumerate(excerpt.ranks, start=1)}
@@ -109,14 +111,14 @@ def numbered(names: Iterable[_Name]) -> dict[_Name, int]:
 
 
 def _thread(rank: int, thread: int) -> str:
-    own = f" {lane_name(thread - FIRST_WORKER)}" if thread > FIRST_WORKER else f" thread {thread}"
-    return f"rank {rank}{own if thread else ''}"
+    suffix = f" {lane_name(thread - FIRST_WORKER)}" if thread > FIRST_WORKER else f" thread {thread}"
+    return f"rank {rank}{suffix if thread else ''}"
 
 
-def _line(site: Json) -> str:
-    if site.get("line") and site.get("file"):
-        return f"{site['line']} ({PurePath(site['file']).name})"
-    return str(site.get("code") or "Unresolved")
+def _line(site: SiteName) -> str:
+    if site.line and site.file:
+        return f"{site.line} ({PurePath(site.file).name})"
+    return site.code or "Unresolved"
 
 
 def _event(gradient: int, types: dict[int, str], values: dict[int, str] | None = None) -> str:

@@ -26,13 +26,13 @@ def worker(track: Track) -> tuple[int, int] | None:
 
 def event_types(excerpt: Excerpt) -> dict[tuple[int, str], dict[int, str]]:
     """The names of the values of each type, by its number and label."""
-    found: dict[tuple[int, str], dict[int, str]] = {}
+    types: dict[tuple[int, str], dict[int, str]] = {}
     for track in excerpt.tracks.tracks:
         used = np.unique(track.rows["name"]).tolist()
-        found.setdefault(_type(track), {0: "End"}).update(
+        types.setdefault(_type(track), {0: "End"}).update(
             {1 + name: excerpt.tracks.names[name] for name in used}
         )
-    return found
+    return types
 
 
 def _type(track: Track) -> tuple[int, str]:
@@ -61,8 +61,10 @@ class TrackEvents:
         for track in excerpt.tracks.tracks:
             rows, thread = track.rows, index[worker(track) or firsts[track.rank]]
             if worker(track):
-                own = np.broadcast_arrays(rows["start"], thread, _STATE, states[rows["name"]], rows["end"])
-                parts.append(np.stack(own)[:, rows["end"] > rows["start"]])
+                columns = np.broadcast_arrays(
+                    rows["start"], thread, _STATE, states[rows["name"]], rows["end"]
+                )
+                parts.append(np.stack(columns)[:, rows["end"] > rows["start"]])
             parts.append(_events(track, thread))
         events = np.concatenate(parts, axis=1)
         self._events = events[:, np.argsort(events[0], kind="stable")]
