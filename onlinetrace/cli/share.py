@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from onlinetrace.cli._replays import Replays
-from onlinetrace.errors import InputError, trusting_fields
+from onlinetrace.errors import InputError
 from onlinetrace.report import terminal, words
 from onlinetrace.report.sections import Section
 from onlinetrace.store import archive, layout
@@ -33,18 +33,18 @@ def command(directory: Path, output: Path, budget: str, redact: bool) -> None:
         )
     _check_name(output)
     folder = Replays().add_to(RunFolder(directory))
-    with trusting_fields(folder.path), terminal.progress("Packing", bounded=False):
+    with terminal.progress("Packing", bounded=False):
         content, report = share(folder, size, redact)
     try:
         layout.replace_file(output, content)
     except OSError as error:
         raise InputError(f"Cannot write {output}: {error.strerror}. Give another --output.") from None
-    lines = [f"It holds the report and {several(len(report['regions']), 'region')}."]
-    lines += [each["message"] for each in report["warnings"] if each["code"] in ("left_out", "redacted")]
-    if report["state"] == "running":
-        lines.append(f"The job is still running, so it shows the first {words.seconds(report['elapsed'])}.")
+    lines = [f"It holds the report and {several(len(report.regions), 'region')}."]
+    lines += [warning.message for warning in report.warnings if warning.code in ("left_out", "redacted")]
+    if report.state == "running":
+        lines.append(f"The job is still running, so it shows the first {words.seconds(report.elapsed)}.")
     notes = ["It names your user, hosts, paths and arguments. --redact removes them."]
-    if report["shared"]["redacted"]:
+    if report.shared and report.shared.redacted:
         notes = ["The names of the program, its functions, source files and marks remain."]
     commands = [f"onlinetrace report {words.shell_path(output)}"]
     title = f"Wrote {words.size(len(content))} to {output}"

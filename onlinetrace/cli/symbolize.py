@@ -6,16 +6,21 @@ import click
 
 from onlinetrace import config_file
 from onlinetrace.errors import InputError
+from onlinetrace.model.regions import Manifest
+from onlinetrace.model.report import Documents
 from onlinetrace.report import terminal
 from onlinetrace.report.page import single_file
 from onlinetrace.report.sections import Section
 from onlinetrace.report.summary import verdict_sentence
 from onlinetrace.report.words import shell_path
-from onlinetrace.sharing.documents import Documents
+from onlinetrace.sharing.documents import documents_of, files_of
 from onlinetrace.sharing.small_folder import SmallFolder
-from onlinetrace.store import layout
+from onlinetrace.store import format1, layout
 from onlinetrace.store.folder import RunFolder
 from onlinetrace.units import parse_size, several
+
+_BUSIEST = 3  # functions; the libraries of lesser ones are not worth a search for debug files
+_MOST_BUILDS = 8  # that a message lists
 
 
 @click.command("symbolize")
@@ -30,54 +35,56 @@ from onlinetrace.units import parse_size, several
 )
 def command(directory: Path, places: tuple[Path, ...]) -> None:
     """Name the code of a stripped program, from debug files of the same build."""
-    from onlinetrace.answers.renaming import matching_modules, rename
+    from onlinetrace.sharing.debug_names import new_names
+    from onlinetrace.sharing.renaming import renamed
 
     folder = RunFolder(directory)
     if folder.archive:
         raise InputError(f"{folder.path} is an archive. Unpack it with `tar xf`, and give the folder.")
-    if folder.report["state"] == "running":
+    documents = documents_of(folder)
+    if documents.report.state == "running":
         raise InputError(f"The job of {folder.path} is still running. Try again when it has ended.")
-    if "modules" not in folder.detail:
+    if documents.detail.modules is None:
         raise InputError(
             f"{folder.path} holds no build ids, as an earlier onlinetrace wrote it. Run the job again."
         )
-    sites, functions = rename(folder, matching_modules(folder, places))
-    if not sites and not functions:
-        raise InputError(_what_is_needed(folder))
+    names = new_names(documents, places)
+    if not (names.sites or names.functions or names.parallel_regions):
+        raise InputError(_what_is_needed(folder.path, documents))
     try:
-        _write(folder)
+        folder = _write(folder.path, *renamed(documents, folder.typed_manifest, names))
     except OSError as error:
         raise InputError(f"Cannot write in {folder.path}: {error.strerror}. Work on a copy of it.") from None
-    title = f"Named {several(sites, 'site')} and {several(functions, 'function')}"
+    title = f"Named {several(len(names.sites), 'site')} and {several(len(names.functions), 'function')}"
     commands = [f"onlinetrace report {shell_path(folder.path)}"]
-    terminal.print_sections([Section(title, [verdict_sentence(folder.report)], commands=commands)])
+    sentence = verdict_sentence(format1.plain(folder.typed_report))  # TRANSITION
+    terminal.print_sections([Section(title, [sentence], commands=commands)])
 
 
-def _write(folder: RunFolder) -> None:
-    settings = folder.path / layout.CONFIG
+def _write(path: Path, documents: Documents, manifest: Manifest) -> RunFolder:
+    """Returns the folder as it then is."""
+    settings, folder = path / layout.CONFIG, RunFolder(path)
     budget = settings.is_file() and config_file.read(settings).get("folder_budget")
-    layout.replace_json(folder.path / layout.MANIFEST, folder.manifest)
-    if budget and not (folder.path / layout.REPORT).exists():
-        small = SmallFolder(folder.path, parse_size(budget), folder.report["budget"])
-        small.write(Documents(folder.report, folder.detail, folder.sites))
-        return
-    files = {layout.SITES: folder.sites, layout.DETAIL: folder.detail, layout.REPORT: folder.report}
-    for name, content in files.items():
-        layout.replace_json(folder.path / name, content)
-        (folder.path / layout.compressed(name)).unlink(missing_ok=True)
-    layout.replace_file(folder.path / layout.PAGE, single_file(folder))
+    layout.replace_file(path / layout.MANIFEST, format1.encoded(manifest))
+    if budget and not (path / layout.REPORT).exists():
+        SmallFolder(path, parse_size(budget), documents.report.budget or 0).write(documents)
+        return folder
+    for name, content in reversed(files_of(documents).items()):
+        layout.replace_file(path / name, content)
+        (path / layout.compressed(name)).unlink(missing_ok=True)
+    layout.replace_file(path / layout.PAGE, single_file(folder))
+    return folder
 
 
-def _what_is_needed(folder: RunFolder) -> str:
-    frames = [*folder.sites.values(), *(folder.report.get("functions") or ())[:3]]
-    lacking = {frame["module"] for frame in frames if not frame["line"]}
+def _what_is_needed(path: Path, documents: Documents) -> str:
+    lacking = {site.module for site in documents.sites.values() if not site.line}
+    lacking |= {function.module for function in documents.report.functions[:_BUSIEST] if not function.line}
     builds = [
-        f"{module['path']} ({f'build id {build}' if (build := module['build_id']) else 'linked without a build id'})"
-        for module in folder.detail["modules"]
-        if Path(module["path"]).name in lacking
+        f"{module.path} ({f'build id {module.build_id}' if module.build_id else 'linked without a build id'})"
+        for module in documents.detail.modules or ()
+        if Path(module.path).name in lacking
     ]
     if not builds:
-        return f"The code of {folder.path} has its names and lines already."
-    return "\n".join(
-        ["No file with more names was found. Give --debug the debug files of these builds:", *builds[:8]]
-    )
+        return f"The code of {path} has its names and lines already."
+    advice = "No file with more names was found. Give --debug the debug files of these builds:"
+    return "\n".join([advice, *builds[:_MOST_BUILDS]])

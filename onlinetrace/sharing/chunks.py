@@ -7,45 +7,48 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+from msgspec.structs import replace
 
 from onlinetrace.arrays import Array, Columns, run_starts
+from onlinetrace.model.regions import Chunk
 from onlinetrace.sharing.redaction import Redaction
 from onlinetrace.store import layout, parquet
 from onlinetrace.store.folder import RunFolder
-from onlinetrace.store.layout import Json
 from onlinetrace.store.trace import FileReader, reading, region_files
 
 _BATCH = 1 << 20  # rows
+_TIME_STEPS = 10_000  # of a chunk without iterations: few calls fall in one
 
 
-class Part(NamedTuple):
-    """Of a chunk: a share of its iterations or, if it has none, of its time; and its ranks up to one."""
+class ChunkPart(NamedTuple):
+    """Of a chunk: some of its iterations or, if it has none, slices of its time; and its ranks up to one."""
 
-    share: float
+    steps: int
     from_end: bool
     last_rank: int
 
 
 @dataclass
-class Copy:
-    entry: Json  # for the manifest
+class ChunkCopy:
+    entry: Chunk  # for the manifest
     files: dict[str, bytes]  # by their names in a run folder
     ranks: set[int] | None = None  # None if all are there
 
 
-class Chunk:
+class ChunkCopier:
     def __init__(self, folder: RunFolder, region: int, place: int, redaction: Redaction | None) -> None:
-        self.entry: Json = folder.manifest["chunks"][str(region)][place]
+        self.entry = folder.typed_manifest.chunks[region][place]
+        self.steps = self.entry.iterations or _TIME_STEPS
         self._folder, self._region, self._place, self._redaction = folder, region, place, redaction
 
-    def whole(self) -> Copy:
+    def whole(self) -> ChunkCopy:
         files = {self._name(path): _content(path) for path in self._call_files()}
-        for kind in self.entry.get("streams", ()):
-            for path in layout.chunk_files(self._folder.files, self._region, self.entry["index"], kind):
+        for kind in self.entry.streams:
+            for path in layout.chunk_files(self._folder.files, self._region, self.entry.index, kind):
                 files[self._name(path)] = self._stream(path, kind) if self._redaction else _content(path)
-        return Copy(self.entry | {"bytes": sum(map(len, files.values()))}, files)
+        return ChunkCopy(replace(self.entry, bytes=sum(map(len, files.values()))), files)
 
-    def part(self, part: Part) -> Copy | None:
+    def part(self, part: ChunkPart) -> ChunkCopy | None:
         """None if that holds no call."""
         files, streams, ranks = dict[str, bytes](), Counter[str](), set[int]()
         starts, ends, counts = [], [], Counter[str]()
@@ -58,21 +61,16 @@ class Chunk:
             ends.append(int(end.max()))
             counts.update(files=1, records=len(end), events=int(np.count_nonzero(~rows["extra"])))
             ranks.update(np.unique(rows["rank"]).tolist())
-            for kind in self.entry.get("streams", ()):
+            for kind in self.entry.streams:
                 beside = path.parent / kind / path.name
                 if beside.exists() and (content := self._stream(beside, kind, rows)):
                     files[self._name(beside)] = content
                     streams[kind] += 1
         if not files:
             return None
-        entry = self.entry | dict(counts) | {"start": min(starts), "end": max(ends), "streams": dict(streams)}
-        return Copy(
-            entry | {"bytes": sum(map(len, files.values())), "iterations": self._count(part)}, files, ranks
-        )
-
-    def _count(self, part: Part) -> int | None:
-        iterations = self.entry.get("iterations")
-        return iterations and max(int(part.share * iterations), 1)
+        entry = replace(self.entry, **counts, start=min(starts), end=max(ends), streams=dict(streams))
+        entry.bytes, entry.iterations = sum(map(len, files.values())), entry.iterations and part.steps
+        return ChunkCopy(entry, files, ranks)
 
     def _call_files(self) -> list[Path]:
         return region_files(self._folder, self._region, None, slice(self._place, self._place + 1))
@@ -80,7 +78,7 @@ class Chunk:
     def _name(self, path: Path) -> str:
         return str(path.relative_to(self._folder.files))
 
-    def _calls(self, path: Path, part: Part) -> tuple[Columns, bytes] | None:
+    def _calls(self, path: Path, part: ChunkPart) -> tuple[Columns, bytes] | None:
         reader = FileReader(None, _BATCH)
         if not (batches := list(reader.parts([path]))):
             return None
@@ -104,13 +102,15 @@ class Chunk:
             rows, dict(zip(sites.tolist(), names.tolist(), strict=True)), communicators
         )
 
-    def _within(self, rows: Columns, part: Part) -> Array:
-        if count := self._count(part):
+    def _within(self, rows: Columns, part: ChunkPart) -> Array:
+        if self.entry.iterations:
             iteration = rows["iteration"]
             low, high = iteration.min(), iteration.max()
-            return np.asarray(iteration > high - count if part.from_end else iteration < low + count)
-        start, end = self.entry["start"], self.entry["end"]
-        length = int(part.share * (end - start))
+            return np.asarray(
+                iteration > high - part.steps if part.from_end else iteration < low + part.steps
+            )
+        start, end = self.entry.start or 0, self.entry.end or 0
+        length = (end - start) * part.steps // _TIME_STEPS
         if part.from_end:
             return np.asarray(rows["start"] + rows["duration"] >= end - length)
         return np.asarray(rows["start"] <= start + length)
@@ -135,7 +135,7 @@ class Chunk:
         if calls is not None and not keep.any():
             return b""
         return parquet.encode_stream(
-            *_without_repeats({name: each[keep] for name, each in rows.items()}, texts)
+            *_without_repeats({name: column[keep] for name, column in rows.items()}, texts)
         )
 
 
@@ -143,7 +143,9 @@ def _without_repeats(rows: Columns, texts: dict[int, str]) -> tuple[Columns, dic
     """Two texts may have become one."""
     keys: dict[str, int] = {}
     first = np.array([keys.setdefault(text, key) for key, text in texts.items()], np.uint64)
-    return {name: first[each] if each.dtype == np.uint64 else each for name, each in rows.items()}, texts
+    return {
+        name: first[column] if column.dtype == np.uint64 else column for name, column in rows.items()
+    }, texts
 
 
 def _beside(records: Columns, calls: Columns) -> Array:

@@ -1,45 +1,25 @@
-"""Takes users, hosts, paths, arguments and the scheduler's names out of a run. The names of its code stay."""
+"""Takes users, hosts, paths, arguments and the scheduler's names out of a run. The names of its code stay.
+
+Each text is changed by its type in model/texts.py. The sentences are then written again from the changed data.
+"""
 
 import re
-from collections.abc import Iterable, Iterator
 from pathlib import PurePosixPath
-from typing import Any
 
+from onlinetrace.model.measured import JobFacts
+from onlinetrace.model.notices import Notice
+from onlinetrace.model.report import Documents, Report
+from onlinetrace.model.rewriting import Rewriter, values_of
+from onlinetrace.model.site_names import SiteNames
 from onlinetrace.model.source import IO, MARKS, SAMPLES, SPANS
-from onlinetrace.model.spans import QUOTED_OF_KERNEL
+from onlinetrace.model.texts import ChosenName, Code, CodeFile, DataFile, Host, Quoted, Sentence
+from onlinetrace.report.wording.render import put_in_words
 from onlinetrace.sharing import arguments
-from onlinetrace.sharing.documents import Documents
-from onlinetrace.store.layout import Json
 
 _HIDDEN = "REDACTED"
-_KEPT_OF_JOB = ("started", "build_id", "exit_status", "peak_memory")
-# Fields whose values are our own words or numbers. A host that is called `compute` must not change them.
-_OUR_WORDS = {
-    *(
-        "state",
-        "kind",
-        "role",
-        "call",
-        "site",
-        "previous",
-        "inner_site",
-        "ranks",
-        "rank_list",
-        "cores",
-        "cause",
-    ),
-    *("updated", "started", "format", "source", "reduced", "lacking", "skipped", "left_out", "metrics"),
-    *("network", "bindings", "scatter_axes", "build_id", "waiting_for", "library", "obstacle"),
-}
-# Warnings that quote an error or another host's words, which can hold anything.
-_QUOTING = {
-    *("internal", "host_error", "write_failed", "analysis_failed", "capture_failed"),
-    *("unreachable", "refused_peers", "signature"),
-}
-# Lists whose names a program makes up as it runs, perhaps from its arguments.
-_NAMED_BY_THE_PROGRAM = ("marks", "kernels", "names")
 _PATH = re.compile(r"(?<![\w%)>/])(?:~|\.\.?)?/[^\s/]\S*(?<![.,;:)])")
-_KERNELS_PATH = re.compile(r"/(?:proc/sys|sys)/\S*")
+_NO_ONE_FILE = re.compile(r"\[[a-z ]+\]")  # such as `[other files]`
+# The rest of an MPI's description says who built it, and where.
 _MPI_NAME = re.compile(r"[A-Za-z()® :]*(?:[0-9]+ Version ?: ?)?[0-9][0-9.]*")
 _SHORTEST_WITHIN = 6  # a name this long is no chance part of a longer word
 
@@ -48,117 +28,88 @@ class Redaction:
     """A host or a file has one new name, wherever it occurs."""
 
     def __init__(self, documents: Documents) -> None:
-        report, job = documents.report, documents.report["job"]
-        self._hosts: dict[str, str] = {}
-        for host in _hosts([report, documents.detail], ""):
-            self._hosts.setdefault(host, f"host-{len(self._hosts) + 1}")
+        report, job = documents.report, documents.report.job
+        hosts = values_of(Host, report, documents.detail)
+        self._hosts = {host: f"host-{number}" for number, host in enumerate(hosts, start=1)}
         self._files: dict[str, str] = {}
-        for file in [
-            *((report.get("io") or {}).get("files") or ()),
-            *(documents.detail.get("file_series") or ()),
-        ]:
-            self._file(file["path"])
-        self._accesses = {
-            f"{verb} {PurePosixPath(path).name} ": f"{verb} {new} "
-            for path, new in self._files.items()
-            for verb in ("reading", "writing")
-        }
-        names = {
-            name: _HIDDEN for name in (job.get("user"), job.get("account")) if name and not name.isdigit()
-        }
-        if source := report.get("source"):
-            files = [PurePosixPath(file) for file in (*source["files"], job["command"][0])]
-            stems = (file.name.partition(".")[0] for file in files)
-            names |= dict.fromkeys(
-                [*map(str, files), *(s for s in stems if len(s) >= _SHORTEST_WITHIN)], _HIDDEN
-            )
         short = {host.partition(".")[0]: new for host, new in self._hosts.items() if not host[:1].isdigit()}
-        self._names = _Replacer(names | short | self._hosts)
-        words = [*job["command"][1:], *(job.get("tags") or {}).values(), job.get("scheduler_id") or ""]
-        given = arguments.forms(words)
-        threads = [each["name"] for each in (report.get("other_threads") or {}).get("names") or ()]
-        ends = (end for thread in threads for end in arguments.cut_short(given, thread))
-        self._arguments = _Replacer(dict.fromkeys([*given, *ends], _HIDDEN))
-        # Our sentences keep a word such as `time`, unless they quote a thread or kernel that is named so.
-        quoted = [f"named {thread}" for thread in threads]
-        quoted += [kernel["name"][:QUOTED_OF_KERNEL] for kernel in report.get("kernels") or ()]
-        anywhere = arguments.unmistakable(given, documents.sites, report.get("functions") or ())
-        self._in_sentences = _Replacer(
-            dict.fromkeys(anywhere, _HIDDEN)
-            | {name: new for name in quoted if (new := self._arguments(name)) != name}
+        self._without_names = _Replacer(dict.fromkeys(_private_names(report), _HIDDEN) | short | self._hosts)
+
+        given = arguments.forms([*job.command[1:], *job.tags.values(), job.scheduler_id or ""])
+        threads = report.other_threads.names if report.other_threads else []
+        ends = (end for thread in threads for end in arguments.cut_short(given, thread.name))
+        self._without_arguments = _Replacer(dict.fromkeys([*given, *ends], _HIDDEN))
+        # With devices, a place on the critical path may be named after a kernel.
+        kernels = {kernel.name: self._without_arguments(kernel.name) for kernel in report.kernels}
+        self._without_unmistakable = _Replacer(
+            dict.fromkeys(arguments.unmistakable(given, _code_names(documents)), _HIDDEN)
+            | {old: new for old, new in kernels.items() if new != old}
         )
 
     def of_documents(self, documents: Documents) -> Documents:
-        report = documents.report
-        own: Json = {"job": self._job(report), "writer": None, "analyses": {}}
-        own["warnings"] = [each | {"message": self._warning(each)} for each in report["warnings"]]
-        if source := report.get("source"):
-            own["source"] = source | {"files": [_HIDDEN] * len(source["files"])}
-        if predicted := report.get("predicted"):
-            own["predicted"] = predicted | {"base": _HIDDEN}
-        cleaned = self.of_json(report | dict.fromkeys(own))
-        detail = self.of_json(documents.detail)
-        for group in [*(cleaned.get("groups") or ()), *(detail.get("groups") or ())] if source else ():
-            group["program"] = _HIDDEN
-        return Documents(cleaned | own, detail, self.of_json(documents.sites))
-
-    def of_json(self, value: Any, key: str = "", parent: str = "") -> Any:
-        if isinstance(value, dict):
-            if key == "host_load":
-                return {self._hosts[host]: load for host, load in value.items()}
-            return {name: self.of_json(each, name, key) for name, each in value.items()}
-        if isinstance(value, list):
-            return [self.of_json(each, key, parent) for each in value]
-        if not isinstance(value, str) or key in _OUR_WORDS:
-            return value
-        if key == "host" or (parent, key) == ("hosts", "name"):
-            return self._hosts[value]
-        if key in ("file", "module", "program") or (parent, key) == ("modules", "path"):
-            return self._code_file(value)
-        if key == "name" and parent in _NAMED_BY_THE_PROGRAM:
-            return self._arguments(self._text(value))
-        return self._file(value) if key == "path" else self._text(value)
+        rewrite = Rewriter(
+            {
+                Host: self._hosts.__getitem__,
+                DataFile: self._data_file,
+                CodeFile: self._code_file,
+                Code: self._code,
+                ChosenName: self._chosen_name,
+                Quoted: lambda _: _HIDDEN,
+                Sentence: lambda _: "",
+            }
+        )
+        report, detail = rewrite(documents.report), rewrite(documents.detail)
+        report.job, report.writer, report.analyses = self._job(documents.report), None, {}
+        if report.source:  # its programs are named after the imported files
+            for sums in detail.groups:
+                sums.program = _HIDDEN
+            for group in report.findings.groups:
+                group.program = _HIDDEN
+        _note_lost_words(report)
+        report.warn(Notice("redacted"))
+        put_in_words(report)
+        sites = SiteNames({site: rewrite(name) for site, name in documents.sites.items()})
+        return Documents(report, detail, sites)
 
     def of_column(self, kind: str, column: str, text: str) -> str:
         """A text in a Parquet file of that kind of stream."""
         if column in ("kind", "operation") or not text:
             return text
         if (kind, column) == (IO, "path"):
-            return self._file(text)
+            return self._data_file(text)
         if (kind, column) == (SAMPLES, "module"):
             return self._code_file(text)
         if kind in (SAMPLES, SPANS) and len(parts := text.split("\0")) == 3:
-            first = parts[0] if parts[0].isdigit() else self._text(parts[0])
+            first = parts[0] if parts[0].isdigit() else self._code(parts[0])
             return "\0".join([first, self._code_file(parts[1]), parts[2]])
-        return self._arguments(self._text(text)) if kind in (MARKS, SPANS) else self._text(text)
+        return self._chosen_name(text) if kind in (MARKS, SPANS) else self._code(text)
 
-    def _job(self, report: Json) -> Json:
-        job = report["job"]
-        program = _HIDDEN if report.get("source") else self._code_file(job["command"][0])
-        # The rest of an MPI's description says who built it, and where.
-        mpi = _MPI_NAME.match(job.get("mpi") or "")
-        kept = {name: value if name in _KEPT_OF_JOB else None for name, value in job.items()}
-        return kept | {"command": [program], "mpi": mpi and mpi[0], "tags": {}}
+    def _job(self, report: Report) -> JobFacts:
+        """Only what is named here is kept."""
+        job = report.job
+        mpi = _MPI_NAME.match(job.mpi or "")
+        return JobFacts(
+            command=[_HIDDEN if report.source else self._code_file(job.command[0])],
+            mpi=mpi[0] if mpi else None,
+            started=job.started,
+            build_id=job.build_id,
+            exit_status=job.exit_status,
+            peak_memory=job.peak_memory,
+        )
 
-    def _warning(self, warning: Json) -> str:
-        """A path may have spaces, so nothing shows where it ends."""
-        if warning["code"] in _QUOTING or _PATH.search(_KERNELS_PATH.sub("", warning["message"])):
-            return f"The text of the warning `{warning['code']}` is redacted."
-        return self._in_sentences(self._names(warning["message"]))
-
-    def _file(self, path: str) -> str:
-        if re.fullmatch(r"\[[a-z ]+\]", path):  # our name for what is no one file
+    def _data_file(self, path: str) -> str:
+        if _NO_ONE_FILE.fullmatch(path):
             return path
         return self._files.setdefault(path, f"file-{len(self._files) + 1}")
 
     def _code_file(self, path: str) -> str:
-        return self._names(path.rpartition("/")[2])
+        return self._without_names(path.rpartition("/")[2])
 
-    def _text(self, text: str) -> str:
-        if "ing " in text:
-            for old, new in self._accesses.items():
-                text = text.replace(old, new)
-        return self._in_sentences(self._names(_PATH.sub(_HIDDEN, text)))
+    def _code(self, code: str) -> str:
+        return self._without_unmistakable(self._without_names(_PATH.sub(_HIDDEN, code)))
+
+    def _chosen_name(self, name: str) -> str:
+        return self._without_arguments(self._code(name))
 
 
 class _Replacer:
@@ -173,18 +124,35 @@ class _Replacer:
 
     def __call__(self, text: str) -> str:
         if text not in self._done:
-            self._done[text] = self._pattern.sub(lambda found: self._names[found[0]], text)
+            self._done[text] = self._pattern.sub(lambda match: self._names[match[0]], text)
         return self._done[text]
 
 
-def _hosts(value: Any, key: str, parent: str = "") -> Iterator[str]:
-    if isinstance(value, dict):
-        parts: Iterable[tuple[str, Any]] = () if key == "host_load" else value.items()
-        yield from value if key == "host_load" else ()
-        for name, each in parts:
-            yield from _hosts(each, name, key) if name not in ("job", "analyses") else ()
-    elif isinstance(value, list):
-        for each in value:
-            yield from _hosts(each, key, parent)
-    elif isinstance(value, str) and (key == "host" or (parent, key) == ("hosts", "name")):
-        yield value
+def _private_names(report: Report) -> list[str]:
+    """The user, the account and the imported files."""
+    names = [name for name in (report.job.user, report.job.account) if name and not name.isdigit()]
+    if report.source:
+        files = [PurePosixPath(file) for file in (*report.source.files, report.job.command[0])]
+        stems = (file.name.partition(".")[0] for file in files)
+        names += [*map(str, files), *(stem for stem in stems if len(stem) >= _SHORTEST_WITHIN)]
+    return names
+
+
+def _code_names(documents: Documents) -> list[str | None]:
+    sites, functions = documents.sites.values(), documents.report.functions
+    frames = [frame for site in sites for frame in (site, *(site.stack or ()))]
+    return [
+        *(site.call for site in sites),
+        *(name for frame in frames for name in (frame.function, frame.file, frame.module)),
+        *(name for function in functions for name in (function.name, function.file, function.module)),
+    ]
+
+
+def _note_lost_words(report: Report) -> None:
+    """Earlier releases kept these sentences without their data, so they cannot be written again."""
+    for warning in report.warnings:
+        if not warning.notices:
+            warning.notices = [Notice("redacted", "warning", names={"warning": warning.code})]
+    for stage in report.stages:
+        if stage.change and not stage.differences:
+            stage.differences = [Notice("redacted", "change")]

@@ -6,8 +6,9 @@ import logging
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
 
-from onlinetrace.sharing.documents import Documents
-from onlinetrace.sharing.thinning import thinner_and_thinner
+from onlinetrace.model.report import Documents
+from onlinetrace.sharing.documents import files_of, noted
+from onlinetrace.sharing.thinning import Thinned, thinner_and_thinner
 from onlinetrace.store import layout
 
 _LOG_BYTES = 4000  # in each of its two files
@@ -28,16 +29,16 @@ class SmallFolder:
         room, files = self._room(), dict[str, bytes]()
         for thinned in thinner_and_thinner(documents):
             if thinned.steps >= self._steps:
-                files = self._compressed(thinned.documents.noting(thinned.left_out, self._budget))
+                files = self._compressed(thinned)
                 if sum(map(len, files.values())) <= room:
                     break
         self._steps = thinned.steps
-        files = files or self._compressed(thinned.documents.noting(thinned.left_out, self._budget))
-        for name in layout.SITES, layout.DETAIL, layout.REPORT:
-            layout.replace_file(self._path / layout.compressed(name), files[name])
+        for name, content in reversed((files or self._compressed(thinned)).items()):
+            layout.replace_file(self._path / layout.compressed(name), content)
 
-    def _compressed(self, documents: Documents) -> dict[str, bytes]:
-        return {name: gzip.compress(content, _LEVEL, mtime=0) for name, content in documents.files().items()}
+    def _compressed(self, thinned: Thinned) -> dict[str, bytes]:
+        files = files_of(noted(thinned.documents, thinned.left_out, self._budget))
+        return {name: gzip.compress(content, _LEVEL, mtime=0) for name, content in files.items()}
 
     def _room(self) -> int:
         manifest = _LEAST_MANIFEST + int(_MANIFEST_SHARE * self._trace_budget)

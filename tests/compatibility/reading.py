@@ -1,7 +1,9 @@
 """What the installed package reads from the released run folders."""
 
+import gzip
 import json
 import shutil
+import tarfile
 import zlib
 from collections import Counter
 
@@ -20,6 +22,15 @@ FOLDERS = {"one host": ONE_HOST, "two hosts": TWO_HOSTS}
 TABLES = ("sites", "snapshots", "events", "bursts", "messages")
 FORMATS = ("paraver", "otf2", "perfetto")
 CHANGES = ("--compute 2", "--balanced", "--cluster 1=2", "--latency 1ms --bandwidth 1MB/s")
+
+
+def stored(run, name="report.json"):
+    """A JSON file of a folder or an archive, read without the product."""
+    if run.is_file():
+        with tarfile.open(run) as tar:
+            return json.load(tar.extractfile(f"run/{name}"))
+    plain, packed = run / name, run / f"{name}.gz"
+    return json.loads(plain.read_bytes() if plain.exists() else gzip.decompress(packed.read_bytes()))
 
 
 def printed(*words):

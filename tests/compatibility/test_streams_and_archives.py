@@ -4,13 +4,11 @@ The run had a `folder_budget`, so its JSON is compressed. Only the machine's id 
 values.json has what that commit read from each.
 """
 
-import json
-import tarfile
-
 import pytest
 
 import onlinetrace
 from tests.compatibility import reading
+from tests.compatibility.reading import stored
 from tests.compatibility.released import RELEASED, released
 from tests.compatibility.test_format_1 import holds
 
@@ -30,11 +28,16 @@ def test_the_totals_are_the_programs(name):
 
 
 def test_the_commands_open_it(name, tmp_path):
-    with tarfile.open(KEPT / "run.tar.gz") as tar:
-        sentence = json.load(tar.extractfile("run/report.json"))["verdict"]["sentence"]
+    sentence = stored(KEPT / "run.tar.gz", "report.json")["verdict"]["sentence"]
     assert sentence in " ".join(reading.printed("report", KEPT / name).split())
     assert [job["cause"] for job in reading.answer("jobs", KEPT / name)["jobs"]] == [sentence]
     assert reading.answer("compare", KEPT / "run", KEPT / name)["speedup"] == 1
     assert reading.answer("predict", KEPT / name, "--compute", 2)["speedup"] > 1
     reading.printed("share", KEPT / name, "--output", tmp_path / "again.tgz", "--redact")
     assert onlinetrace.open(tmp_path / "again.tgz").events() == onlinetrace.open(KEPT / name).events()
+
+
+def test_it_opens_whole(name):
+    report = stored(KEPT / name, "report.json")
+    assert holds(onlinetrace.open(KEPT / name).report, report)
+    assert holds(reading.answer("report", KEPT / name), report)

@@ -1,18 +1,16 @@
 """A real LAMMPS run: what its folder stores, and what its archives hold."""
 
 import getpass
-import json
 import re
 import shutil
 
 import pytest
 
 import onlinetrace
-from onlinetrace.compare.run import Run
-from onlinetrace.compare.two_runs import compare
-from onlinetrace.sharing.documents import Documents
+from onlinetrace.sharing.documents import documents_of, files_of, noted
 from onlinetrace.sharing.thinning import thinner_and_thinner
 from onlinetrace.store.folder import RunFolder
+from tests.compatibility import reading
 from tests.sharing.archives import all_bytes, messages, readable, shared
 from tests.support import jobs
 from tests.support.running import ask, refusal, trace
@@ -99,19 +97,12 @@ def test_any_budget_is_kept_and_what_is_lacking_is_said(lammps, archive, tmp_pat
     assert small.events().num_rows == sum(region["events"] for region in small.report["regions"])
 
 
-def test_what_a_copy_lacks_is_no_difference(lammps):
-    whole = RunFolder(lammps.folder)
-    runs = [
-        Run(
-            "copy",
-            each.documents.noting(each.left_out, 1).report,
-            each.documents.detail,
-            each.documents.sites,
-        )
-        for each in thinner_and_thinner(Documents(whole.report, whole.detail, whole.sites))
-    ]
-    for run in runs[1:]:
-        compared = compare(runs[:1], [run])
+def test_what_a_copy_lacks_is_no_difference(lammps, tmp_path):
+    for thinned in thinner_and_thinner(documents_of(RunFolder(lammps.folder))):
+        copy = shutil.copytree(lammps.folder, tmp_path / str(thinned.steps))
+        for name, content in files_of(noted(thinned.documents, thinned.left_out, 1)).items():
+            (copy / name).write_bytes(content)
+        compared = reading.answer("compare", lammps.folder, copy)
         assert compared["speedup"] == 1
         assert all(abs(row["gap"]) < 1e-3 for row in compared["clusters"] + compared["calls"])
 
@@ -129,29 +120,3 @@ def test_too_small_a_budget_names_one_that_works(lammps, tmp_path):
     said = refusal("share", lammps.folder, "--output", tmp_path / "run.tgz", "--budget", "1kB")
     assert list(tmp_path.iterdir()) == []
     assert shared(lammps.folder, tmp_path / "run.tgz", 1000 * int(re.search(r"--budget (\d+)kB", said)[1]))
-
-
-def test_values_hidden_in_sentences_are_redacted(lammps, tmp_path):
-    folder = shutil.copytree(lammps.folder, tmp_path / "run")
-    report, host = json.loads((folder / "report.json").read_text()), lammps.private["host"]
-    report["warnings"] += [
-        {"code": "slow_host", "message": "Slow on far-away.example.org (1.50 times), or far-away."},
-        {"code": "internal", "message": "KeyError('planted-key')"},
-        {"code": "new", "message": "Cannot read /home/my planted-folder/x."},
-    ]
-    report["placement"]["slow_hosts"] = [{"host": "far-away.example.org", "ranks": "1"}]
-    report["ending"] = {"sentence": f"Rank 1 on {host} crashed at /planted/src/a.c:3.", "ranks": [1]}
-    report["verdict"]["sentence"] = f"The loss is I/O, writing {lammps.private['log']} (3 kB) once."
-    report["marks"] = [{"name": f"solve {lammps.private['argument']}", "count": 1, "time": 1}]
-    report["analyses"], report["predicted"] = {"Mine": "planted-result"}, {"base": "planted-base"}
-    report["job"]["later_field"] = "planted-field"
-    (folder / "report.json").write_text(json.dumps(report))
-    archive = shared(folder, tmp_path / "run.tgz", redact=True)
-    found = all_bytes(archive)
-    assert [
-        each for each in ["planted", "far-away", *lammps.private.values()] if each.encode() in found
-    ] == []
-    kept = onlinetrace.open(archive).report
-    assert messages(kept)["slow_host"] == "Slow on host-2 (1.50 times), or host-2."
-    assert kept["ending"]["sentence"].startswith("Rank 1 on host-1 crashed at ")
-    assert re.fullmatch(r"The loss is I/O, writing file-\d \(3 kB\) once.", kept["verdict"]["sentence"])

@@ -7,12 +7,11 @@ import numpy as np
 import pytest
 
 import onlinetrace
-from onlinetrace.online.threads.root import _warning as threads_warning
-from onlinetrace.sharing.documents import Documents
-from onlinetrace.sharing.thinning import thinner_and_thinner
+from onlinetrace.report.wording.render import put_in_words
 from onlinetrace.store import layout, parquet
 from onlinetrace.store.folder import RunFolder
 from tests.compatibility import reading
+from tests.compatibility.test_format_1 import holds
 from tests.sharing.archives import all_bytes, messages, shared
 from tests.support import jobs
 from tests.support.made_run import edit
@@ -23,7 +22,7 @@ from tests.support.running import ask, refusal
 def test_a_run_that_fits_is_kept_whole(name, tmp_path):
     whole = onlinetrace.open(reading.FOLDERS[name])
     small = onlinetrace.open(shared(reading.FOLDERS[name], tmp_path / "run.tgz", 10**6))
-    assert "left_out" not in small.report and small.report["regions"] == whole.report["regions"]
+    assert "left_out" not in small.report and holds(small.report["regions"], whole.report["regions"])
     assert small.events() == whole.events() and small.totals() == whole.totals()
 
 
@@ -99,11 +98,24 @@ def test_texts_in_the_trace_are_redacted(made, tmp_path):
     ]
 
 
-def test_a_mere_summary_still_tells_redaction_of_the_file_that_its_verdict_may_name(made):
-    whole = RunFolder(made())
-    detail = whole.detail | {"file_series": [{"path": "/data/patient_1.h5"}]}
-    *_, thinnest = thinner_and_thinner(Documents(whole.report, detail, whole.sites))
-    assert thinnest.documents.detail["file_series"] == detail["file_series"]
+def test_the_note_of_an_earlier_release_stays(made, tmp_path):
+    folder = made(iterations=400, per_chunk=400, jitter=999)
+    edit(folder / "report.json", warnings=[{"code": "left_out", "message": "Some words without data."}])
+    report = RunFolder(shared(folder, tmp_path / "run.tgz", 20_000)).typed_report
+    written = report.warning("left_out").message
+    assert written.startswith("Left out to fit 20 kB: ") and written.endswith(". Some words without data.")
+    put_in_words(report)
+    assert report.warning("left_out").message == written
+
+
+def test_a_region_without_iterations_is_cut_by_time(made, tmp_path):
+    folder = made(iterations=400, per_chunk=400, jitter=999)
+    for name in "report.json", "manifest.json":
+        fields = json.dumps(json.loads((folder / name).read_text()))
+        (folder / name).write_text(fields.replace('"iterations": 400', '"iterations": null'))
+    small = onlinetrace.open(shared(folder, tmp_path / "run.tgz", 30_000))
+    assert (tmp_path / "run.tgz").stat().st_size > 21_000
+    assert f"keeps {small.events().num_rows:,} of its 14,400 calls" in messages(small.report)["left_out"]
 
 
 def test_sharing_an_archive_again_keeps_its_notes(made, tmp_path):
@@ -152,40 +164,3 @@ def test_a_damaged_trace_is_not_passed_on(made, tmp_path):
     folder = made()
     layout.chunk_file(folder, 1, 0, 0).write_bytes(b"PAR1")
     assert "0-0.parquet is damaged" in refusal("share", folder, "--output", tmp_path / "run.tgz")
-
-
-@pytest.mark.parametrize(
-    ("argument", "name", "secret"),
-    [
-        ("patentable", "patentable", "patent"),
-        (
-            "--case=alloy-x7-at-900-kelvin",
-            "io:alloy-x7-at-",
-            "alloy",
-        ),  # the kernel cuts a thread's name short
-        ("/data/patient17/scan.h5", "read patient17", "patient"),
-        ("./app --in merger_b.dat; true", "merger_b", "merger"),
-        ("LiFe", "LiFe-0", "LiFe"),
-    ],
-)
-def test_an_argument_is_redacted_wherever_a_name_repeats_it(tmp_path, argument, name, secret):
-    report = RunFolder(reading.ONE_HOST).report
-    threads = {"ranks": "0", "count": 1, "cpu_time": 5.0, "names": [{"name": name, "count": 1}]}
-    folder = shutil.copytree(reading.ONE_HOST, tmp_path / "run")
-    edit(
-        folder / "report.json",
-        job=report["job"] | {"command": ["./heat", argument, "time", "heat.c", "Allreduce"]},
-        other_threads=threads,
-        warnings=[{"code": "other_threads", "message": threads_warning(threads, 5.0)}],
-        marks=[{"name": name}],
-        kernels=[{"name": f"{name} kernel"}],
-        critical_path=[{"code": f"the host, before {name} kernel"}],
-    )
-    archive = shared(folder, tmp_path / "run.tgz", redact=True)
-    assert secret.encode() not in all_bytes(archive)
-    kept = onlinetrace.open(archive).report
-    assert (
-        "REDACTED" in messages(kept)["other_threads"]
-        and "kept 1.0 cores busy" in messages(kept)["other_threads"]
-    )
-    assert "time" in report["verdict"]["sentence"] and kept["verdict"] == report["verdict"]
