@@ -31,7 +31,9 @@ def analyse(run: Documents, regions: list[Standing], devices: DeviceReplays | No
     books = Books(run, whole, of_run, devices)
     causes = claimed(books)
     factors, breakdown = efficiency.of_run(efficiency.of_ranks(books), run.report), books.ledger.breakdown()
-    findings = Findings(factors, breakdown, _of_cores(books), verdict(books, causes, factors), largest_waits(books))
+    findings = Findings(
+        factors, breakdown, _of_cores(books), verdict(books, causes, factors), largest_waits(books)
+    )
     for stage in run.report.stages:
         of_stage = totals.of_stage(whole, stage, run.detail.behaviours)
         findings.stages.append(StageFindings(*_figures(run, of_stage, _showing(stage, regions))))
@@ -40,11 +42,15 @@ def analyse(run: Documents, regions: list[Standing], devices: DeviceReplays | No
         if len(run.detail.groups) > 1:
             between_ranks, breakdown = _figures(run, totals.of_group(run, whole, group), of_run)
             factors = efficiency.of_run(between_ranks)
-        findings.groups.append(GroupFindings(group.ranks, group.size, group.program, group.role, factors, breakdown, size))
+        findings.groups.append(
+            GroupFindings(group.ranks, group.size, group.program, group.role, factors, breakdown, size)
+        )
     return findings
 
 
-def _figures(run: Documents, part: totals.Totals | None, regions: list[Standing]) -> tuple[Efficiency, Breakdown]:
+def _figures(
+    run: Documents, part: totals.Totals | None, regions: list[Standing]
+) -> tuple[Efficiency, Breakdown]:
     if not part:
         return Efficiency(), Ledger(1, 0, {}).breakdown()  # all of it is unexplained
     books = Books(run, part, regions)
@@ -57,7 +63,9 @@ def _showing(stage: Stage, regions: list[Standing]) -> list[Standing]:
     showing = [standing for standing in regions if standing.behaviour == stage.behaviour] or [
         standing
         for standing in regions
-        if standing.behaviour is None and standing.region.start < stage.end and stage.start < standing.region.end
+        if standing.behaviour is None
+        and standing.region.start < stage.end
+        and stage.start < standing.region.end
     ]
     weights = sum(standing.weight for standing in showing)
     return [standing._replace(weight=standing.weight / weights) for standing in showing]

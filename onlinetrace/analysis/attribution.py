@@ -18,7 +18,9 @@ from onlinetrace.replay.dependencies import Kind
 from onlinetrace.replay.losses import Part, Spent
 
 _WAITS_BY_ROLE = {"send": Kind.LATE_RECEIVER, "collective": Kind.COLLECTIVE, "lifecycle": Kind.COLLECTIVE}
-_NOTABLY_UNEVEN = 0.1  # the part of all uneven load that a stretch must have for its slowest rank to be blamed
+_NOTABLY_UNEVEN = (
+    0.1  # the part of all uneven load that a stretch must have for its slowest rank to be blamed
+)
 
 
 def filled_ledger(totals: Totals, regions: list[Standing], hosts: int) -> Ledger:
@@ -64,8 +66,8 @@ def _shown_by_regions(totals: Totals, regions: list[Standing]) -> list[Entry]:
                 parts[part].add(spent, scale)
         for call, count in study.counts.items():
             counts[totals.listed(call)] += scale * count * 1e9
-        for column, time in study.off_cpu.items():
-            off_cpu[column] += scale * time
+        for column, nanoseconds in study.off_cpu.items():
+            off_cpu[column] += scale * nanoseconds
     # Regions may have been kept while the machine was busier than it mostly was.
     exact = {"off_cpu": totals.preempted, "blocked": totals.blocked}
     calmer = {column: min(exact[column] / time, 1) for column, time in off_cpu.items() if time}
@@ -103,7 +105,9 @@ def _waits_for(edge: EdgeLoad, time: float, excess: dict[str, float]) -> Iterato
     for column, part in excess.items():
         if part > 0 and time > 0:
             burst = None if column == "off_cpu" else edge.pair
-            yield Entry(column, time * part / sum(excess.values()), burst=burst, late_ranks={edge.slowest.rank})
+            yield Entry(
+                column, time * part / sum(excess.values()), burst=burst, late_ranks={edge.slowest.rank}
+            )
 
 
 def _take_waits_beside_bursts(ledger: Ledger, totals: Totals, shown: list[Entry]) -> None:
@@ -113,7 +117,9 @@ def _take_waits_beside_bursts(ledger: Ledger, totals: Totals, shown: list[Entry]
         shown_waits[entry.call] += entry.time * (entry.column in WAITING)
     for pair, edge in totals.edge_loads.items():
         call, excess = totals.listed(totals.call_of(pair)), _excess(edge, edge.ranks)
-        longer = ledger.calls[call] if call == ABSENT else edge.call_time - edge.ranks * edge.slowest.call_time
+        longer = (
+            ledger.calls[call] if call == ABSENT else edge.call_time - edge.ranks * edge.slowest.call_time
+        )
         wait = _WAITS_BY_ROLE.get(call_info(totals.sites.call(edge.site)).role, Kind.LATE_SENDER)
         for entry in _waits_for(edge, min(sum(excess.values()), longer) - shown_waits[call], excess):
             ledger.take(replace(entry, call=call, wait=wait, site=edge.site))
@@ -135,9 +141,13 @@ def _take_uneven_loads(ledger: Ledger, totals: Totals, regions: list[Standing]) 
     explained = defaultdict[Pair | None, float](float)
     for entry in waits:
         explained[entry.burst] += entry.time
-    notable = (load for load in loads + totals.unsettled_loads if uneven([load]) >= _NOTABLY_UNEVEN * uneven(loads))
+    notable = (
+        load for load in loads + totals.unsettled_loads if uneven([load]) >= _NOTABLY_UNEVEN * uneven(loads)
+    )
     slowest = {load.slowest for load in notable}
-    excesses = _excesses_of(slowest, totals, set[Pair]().union(*(region.replayed.pairs for region in regions)))
+    excesses = _excesses_of(
+        slowest, totals, set[Pair]().union(*(region.replayed.pairs for region in regions))
+    )
     room = {pair: max(sum(excess.values()) - explained[pair], 0) for pair, excess in excesses.items()}
     all_room = sum(room.values())
     # Regions may show waiting that evens out over the ranks, so what lies outside them is also judged alone.
@@ -158,18 +168,21 @@ def _excesses_of(slowest: set[int], totals: Totals, replayed: set[Pair]) -> dict
     pairs that begin, or that end, at the same site and that also only some ranks have.
     """
     after, before = defaultdict[int, float](float), defaultdict[int, float](float)
-    for edge in totals.edge_loads.values():
-        if edge.ranks < totals.ranks:
-            after[edge.previous] += edge.burst_time
-            before[edge.site] += edge.burst_time
+    of_some = {
+        pair: edge
+        for pair, edge in totals.edge_loads.items()
+        if edge.ranks < totals.ranks and pair not in replayed
+    }
+    for edge in of_some.values():
+        after[edge.previous] += edge.burst_time
+        before[edge.site] += edge.burst_time
     excesses = {}
     for pair, edge in totals.edge_loads.items():
-        if edge.slowest.rank not in slowest:
-            continue
-        if pair in replayed or edge.ranks >= totals.ranks:
-            excesses[pair] = _excess(edge, edge.ranks)
-        else:
-            excesses[pair] = _excess(edge, totals.ranks, max(after[edge.previous], before[edge.site]) - edge.burst_time)
+        if edge.slowest.rank in slowest:
+            elsewhere = max(after[edge.previous], before[edge.site]) - edge.burst_time
+            excesses[pair] = (
+                _excess(edge, totals.ranks, elsewhere) if pair in of_some else _excess(edge, edge.ranks)
+            )
     return excesses
 
 

@@ -10,7 +10,7 @@ from onlinetrace.analysis import losses
 from onlinetrace.analysis.books import Books
 from onlinetrace.analysis.ledger import Entry, Ledger, time_of
 from onlinetrace.analysis.places import Spot, main_call, places_of
-from onlinetrace.model.findings import Evidence, Loss, Place
+from onlinetrace.model.findings import LEAST_PART, Evidence, Loss, Place
 from onlinetrace.model.notices import RankList
 
 _SMALLEST_GAIN = 0.02  # of the run; less is within the noise of most machines
@@ -60,14 +60,25 @@ class Cause:
         if not share or (gain := self._possible(self.gain(share))) < _SMALLEST_GAIN:
             return None
         places = self.places()
-        evidence = Evidence(self.name, place_count=len(places))
+        notable = sum(place.share >= LEAST_PART * places[0].share for place in places)
+        evidence = Evidence(self.name, place_count=notable)
         if self.is_computing:
             evidence.function, evidence.function_part = self.books.sampled.cause_of(self.entries)
         self._add_waiting(evidence)
         self.add_evidence(evidence)
-        listed = places[:1] + [place for place in places[1:_MOST_PLACES] if place.share >= _SMALLEST_PLACE * share]
+        listed = places[:1] + [
+            place for place in places[1:_MOST_PLACES] if place.share >= _SMALLEST_PLACE * share
+        ]
         function = evidence.function.name if evidence.function else None
-        return Loss(self.kind or self.name, share, gain, places[0].code if places else None, listed, function, evidence)
+        return Loss(
+            self.kind or self.name,
+            share,
+            gain,
+            places[0].code if places else None,
+            listed,
+            function,
+            evidence,
+        )
 
     def gain_by_replay(self, share: float) -> float:
         """For a cause that the regions were replayed without. Its time outside them is taken to be all gain."""
@@ -104,14 +115,18 @@ def _large(entries: list[Entry]) -> list[Entry]:
 def all_causes() -> dict[str, type[Cause]]:
     """By name, in the order in which they claim."""
     names = sorted(module.name for module in pkgutil.iter_modules(losses.__path__))
-    causes: dict[str, type[Cause]] = {name: import_module(f"{losses.__name__}.{name}").CAUSE for name in names}
+    causes: dict[str, type[Cause]] = {
+        name: import_module(f"{losses.__name__}.{name}").CAUSE for name in names
+    }
     order = TopologicalSorter({name: cause.after for name, cause in causes.items()})
     return {name: causes[name] for name in order.static_order()}
 
 
 def claimed(books: Books) -> list[Cause]:
     """Lets each cause claim its time. The devices' do so only where their regions were replayed."""
-    causes = [cause(name, books) for name, cause in all_causes().items() if books.devices or not cause.of_devices]
+    causes = [
+        cause(name, books) for name, cause in all_causes().items() if books.devices or not cause.of_devices
+    ]
     for cause in causes:
         cause.claim()
     return causes

@@ -23,7 +23,9 @@ class DeviceCause(Cause):
     def waiting_in_collectives(self) -> float:
         """The part of their time in collectives, outside kernels, that is before the last member begins."""
         nccl = [collective for collective in self.books.measured.collectives if collective.library == "nccl"]
-        part = ratio(sum(collective.waiting or 0 for collective in nccl), sum(collective.time for collective in nccl))
+        part = ratio(
+            sum(collective.waiting or 0 for collective in nccl), sum(collective.time for collective in nccl)
+        )
         return self.sums.collectives * (part or 0)
 
 

@@ -36,7 +36,7 @@ class Sampled:
         blamed, whole = defaultdict[int | None, float](float), 0.0
         for entry in entries:
             whole += entry.time
-            if entry.burst in self.times:
+            if entry.burst and entry.burst in self.times:
                 excess = self._excess(self.times[entry.burst], entry.cluster)
                 all_excess = sum(time for time in excess.values() if time > 0)
                 for function, time in excess.items():

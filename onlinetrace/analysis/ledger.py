@@ -22,7 +22,11 @@ COLUMNS = (
 )
 # Time in calls that is in these columns is waiting for another rank's burst.
 WAITING = ("imbalance", "serialisation", "off_cpu", "blocked")
-_WITHOUT_A_CORE = ("off_cpu", "blocked", "threads")  # the time that a thread may spend without one, surest first
+_WITHOUT_A_CORE = (
+    "off_cpu",
+    "blocked",
+    "threads",
+)  # the time that a thread may spend without one, surest first
 
 
 @dataclass

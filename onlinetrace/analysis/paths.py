@@ -6,7 +6,14 @@ import numpy as np
 
 from onlinetrace.analysis.replays import DeviceRegion, Replayed
 from onlinetrace.arrays import groups
-from onlinetrace.model.findings import ClusterShare, CriticalPath, PathPlace, RanksComputing, RankShare, ReplayCheck
+from onlinetrace.model.findings import (
+    ClusterShare,
+    CriticalPath,
+    PathPlace,
+    RanksComputing,
+    RankShare,
+    ReplayCheck,
+)
 from onlinetrace.model.site_names import SiteNames
 from onlinetrace.replay.study import Study
 
@@ -18,7 +25,10 @@ _LISTED = 8
 
 def of_calls(region: int, study: Study, sites: SiteNames) -> CriticalPath:
     path, length = study.path, max(study.path.ranks.total(), 1)
-    places = [PathPlace("burst", time / length, sites.burst(*pair)) for pair, time in path.bursts.most_common(_LISTED)]
+    places = [
+        PathPlace("burst", time / length, sites.burst(*pair))
+        for pair, time in path.bursts.most_common(_LISTED)
+    ]
     places += [
         PathPlace("call", time / length, sites[site].code, sites.call(site))
         for site, time in path.calls.most_common(_LISTED)
@@ -28,7 +38,9 @@ def of_calls(region: int, study: Study, sites: SiteNames) -> CriticalPath:
         region,
         study.predicted / 1e9,
         compute=path.bursts.total() / length,
-        clusters=[ClusterShare(key or None, time / length) for key, time in path.clusters.most_common(_LISTED)],
+        clusters=[
+            ClusterShare(key or None, time / length) for key, time in path.clusters.most_common(_LISTED)
+        ],
         sites=sorted(places, key=lambda place: -place.share)[:_LISTED],
         ranks=[RankShare(rank, time / length) for rank, time in path.ranks.most_common(_LISTED)],
         work=study.work / 1e9,
@@ -51,9 +63,15 @@ def of_spans(region: DeviceRegion, outcome: "Outcome") -> CriticalPath:
     for index in np.argsort(-by_name)[:_LISTED].tolist():
         call, name = KINDS[kind[examples[index]]], region.texts[names[examples[index]]]
         on_host = call in ("compute", "before")
-        places.append(PathPlace("burst" if on_host else "call", by_name[index], name, None if on_host else call, name))
-    ranks = [RankShare(rank, by_rank[rank]) for rank in np.argsort(-by_rank)[:_LISTED].tolist() if by_rank[rank]]
-    return CriticalPath(region.id, length / 1e9, by_kind["compute"] + by_kind["kernel"], [], places, ranks, kinds=by_kind)
+        places.append(
+            PathPlace("burst" if on_host else "call", by_name[index], name, None if on_host else call, name)
+        )
+    ranks = [
+        RankShare(rank, by_rank[rank]) for rank in np.argsort(-by_rank)[:_LISTED].tolist() if by_rank[rank]
+    ]
+    return CriticalPath(
+        region.id, length / 1e9, by_kind["compute"] + by_kind["kernel"], [], places, ranks, kinds=by_kind
+    )
 
 
 def check_of_calls(replayed: Replayed) -> ReplayCheck:

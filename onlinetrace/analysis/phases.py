@@ -25,7 +25,9 @@ def totals_of(edges: list[Edge], ranks: int, renamed: Mapping[int, int] | None =
     """The totals of the mean rank."""
     sites = [renamed.get(site, site) if renamed else site for edge in edges for site in edge.pair]
     sums = [(edge.count, edge.burst_time, edge.burst_time + edge.call_time) for edge in edges]
-    return Totals(*np.array(sites, np.int64).reshape(-1, 2).T, *np.array(sums, float).reshape(-1, 3).T / ranks)
+    return Totals(
+        *np.array(sites, np.int64).reshape(-1, 2).T, *np.array(sums, float).reshape(-1, 3).T / ranks
+    )
 
 
 def anchors_of(totals: Totals, sites: SiteNames) -> list[Anchor]:
@@ -78,7 +80,9 @@ def _calls(totals: Totals, sites: SiteNames) -> dict[int, str]:
     return {site: sites.call(site) for site in {*totals.site.tolist(), *totals.previous.tolist()}}
 
 
-def _typical(regions: list[Standing], anchors: list[Anchor], counts: dict[int, Array], whole: Phases) -> _Typical:
+def _typical(
+    regions: list[Standing], anchors: list[Anchor], counts: dict[int, Array], whole: Phases
+) -> _Typical:
     """Under None are the other occurrences, at the mean of all regions. Without a duration, the weight is 0."""
     seen: dict[int | None, Array] = defaultdict(lambda: np.zeros((3, len(anchors))))
     for region in regions:
@@ -101,4 +105,6 @@ def _model(typical: _Typical, whole: Phases, totals: Totals) -> PhaseModel:
     left = whole.count - sum(weights for _, weights in typical.values())
     from_totals = phases.model(whole.time / np.maximum(whole.count, 1e-12), left)
     modelled, measured = from_regions + from_totals, float(totals.time.sum())
-    return PhaseModel(measured, modelled, modelled / measured - 1, from_totals / modelled if modelled else None)
+    return PhaseModel(
+        measured, modelled, modelled / measured - 1, from_totals / modelled if modelled else None
+    )

@@ -15,7 +15,9 @@ def places_of(shares: Iterable[tuple[Spot, float]], sites: SiteNames) -> list[Pl
     """Largest first, without the code that has no name."""
     by_code = defaultdict[str | None, dict[Spot, float]](lambda: defaultdict(float))
     for (previous, site), share in shares:
-        by_code[sites[site].code if previous is None else sites.burst(previous, site)][previous, site] += share
+        by_code[sites[site].code if previous is None else sites.burst(previous, site)][previous, site] += (
+            share
+        )
     places = [_place(code, spots) for code, spots in by_code.items() if code]
     return sorted(places, key=lambda place: -place.share)
 

@@ -148,11 +148,17 @@ def of_stage(whole: Totals, stage: Stage, behaviours: list[BehaviourSums]) -> To
     if whole.service:
         totals.service = whole.service._replace(useful=whole.service.useful * totals.whole / whole.whole)
     part = min(stage.load.io / max(whole.load.io, 1e-9), 1)
-    totals.io = {pair: io._replace(time=part * io.time, excess=part * io.excess) for pair, io in whole.io.items() if part}
+    totals.io = {
+        pair: io._replace(time=part * io.time, excess=part * io.excess)
+        for pair, io in whole.io.items()
+        if part
+    }
     return totals
 
 
-def _totals(run: Documents, members: frozenset[int], ranks: int, load: Load, edge_loads: list[EdgeLoad]) -> Totals:
+def _totals(
+    run: Documents, members: frozenset[int], ranks: int, load: Load, edge_loads: list[EdgeLoad]
+) -> Totals:
     cost = run.report.overhead
     recorder_time = (cost.recorder_time or 0) / run.report.ranks
     return Totals(
@@ -179,4 +185,6 @@ def _service(groups: list[GroupSums]) -> Service | None:
 
 def _burst_io(edge: EdgeLoad, ranks: int) -> BurstIo:
     excess = max(ranks * edge.slowest.io - edge.io, 0)
-    return BurstIo(edge.io, excess, edge.io / max(edge.burst_time, edge.io), edge.io / max(edge.blocked, edge.io))
+    return BurstIo(
+        edge.io, excess, edge.io / max(edge.burst_time, edge.io), edge.io / max(edge.blocked, edge.io)
+    )

@@ -48,13 +48,19 @@ def _headline(books: Books, losses: list[Loss], efficiency: RunEfficiency) -> He
 
 def _where_unexplained(books: Books, share: float) -> Headline:
     left = dict(books.ledger.calls)
-    elsewhere = {"polling": left.pop(POLLING, 0), "ended_ranks": left.pop(ABSENT, 0), "calls": left.pop(UNLISTED, 0)}
+    elsewhere = {
+        "polling": left.pop(POLLING, 0),
+        "ended_ranks": left.pop(ABSENT, 0),
+        "calls": left.pop(UNLISTED, 0),
+    }
     whole, time = sum(books.ledger.calls.values()), max(elsewhere.values())
     if (in_calls := sum(left.values())) > 0:
         call = main_call(((site, time) for (_, site), time in left.items()), books.sites)
         if call.part * in_calls > time:
             return Headline("unexplained", "call", share, call.part * in_calls / whole, call)
-    return Headline("unexplained", max(elsewhere, key=elsewhere.__getitem__), share, time / whole if whole else 0)
+    return Headline(
+        "unexplained", max(elsewhere, key=elsewhere.__getitem__), share, time / whole if whole else 0
+    )
 
 
 def _where_work_is(books: Books) -> Headline:

@@ -19,7 +19,9 @@ def largest_waits(books: Books) -> list[Wait]:
     alike = defaultdict[tuple[int, Kind, Pair | None, State], list[Entry]](list)
     for entry in books.ledger.entries:
         if entry.wait is not None and entry.column != "onlinetrace":
-            alike[entry.site, entry.wait, entry.burst, _STATES.get(entry.column, State.COMPUTING)].append(entry)
+            alike[entry.site, entry.wait, entry.burst, _STATES.get(entry.column, State.COMPUTING)].append(
+                entry
+            )
     shares = {key: books.ledger.share(entries) for key, entries in alike.items()}
     waits, sites = [], books.sites
     for key in sorted(shares, key=shares.__getitem__, reverse=True)[:_MOST_WAITS]:
@@ -27,7 +29,9 @@ def largest_waits(books: Books) -> list[Wait]:
         late = set[int]().union(*(entry.late_ranks for entry in entries))
         if shares[key] < _SMALLEST_WAIT or not late:
             continue
-        waiting = RankList.of(set[int]().union(*(entry.ranks for entry in entries)) or books.totals.members - late)
+        waiting = RankList.of(
+            set[int]().union(*(entry.ranks for entry in entries)) or books.totals.members - late
+        )
         cluster, listed = next((entry.cluster for entry in entries if entry.cluster), None), RankList.of(late)
         code = sites.burst(*burst) if burst else None
         cause = WaitCause(listed.ranks, state.value, code, cluster if burst else None, listed.count)

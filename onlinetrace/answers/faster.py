@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from onlinetrace.analysis.functions import Sampled
 from onlinetrace.errors import InputError
-from onlinetrace.replay.changes import WhatIf
 from onlinetrace.model.detail import Pair
+from onlinetrace.replay.changes import WhatIf
 from onlinetrace.store.folder import RunFolder
 
 _MOST_SUGGESTED = 5
@@ -50,10 +50,16 @@ def _find(name: str, sampled: Sampled, folder: RunFolder) -> list[int]:
     endings = (f"::{wanted}", f".{wanted}")
     for matches in (
         {known for known in names if known == name},
-        {known for known in names if known.lower() in (wanted, f"{wanted}_") or known.lower().endswith(endings)},
+        {
+            known
+            for known in names
+            if known.lower() in (wanted, f"{wanted}_") or known.lower().endswith(endings)
+        },
     ):
         if len(matches) > 1:
-            raise InputError(f"{name} could be {' or '.join(sorted(matches)[:_MOST_SUGGESTED])}. Give its whole name.")
+            raise InputError(
+                f"{name} could be {' or '.join(sorted(matches)[:_MOST_SUGGESTED])}. Give its whole name."
+            )
         if matches:
             return [index for index, known in enumerate(names) if known in matches]
     near = difflib.get_close_matches(name, names, _MOST_SUGGESTED)

@@ -59,7 +59,9 @@ class Prediction(Struct):
         self.waiting, self.verdict = known.waiting, known.verdict
 
 
-def predict(folder: RunFolder, change: WhatIf, done: Callable[[float], None] = lambda share: None) -> Prediction:
+def predict(
+    folder: RunFolder, change: WhatIf, done: Callable[[float], None] = lambda share: None
+) -> Prediction:
     """`done` is told the share of the regions that have been replayed."""
     report = folder.typed_report
     known = sorted(cluster.id for cluster in report.clusters)
@@ -70,7 +72,9 @@ def predict(folder: RunFolder, change: WhatIf, done: Callable[[float], None] = l
     if report.device_totals and (change.kinds or report.source or _suits_lanes(change)):
         return _with_devices(folder, change)
     if others := change.kinds.keys() - {"compute"}:
-        raise InputError(f"{folder.path} has no devices, so no span is a {min(others)}. Use --kind compute=FACTOR.")
+        raise InputError(
+            f"{folder.path} has no devices, so no span is a {min(others)}. Use --kind compute=FACTOR."
+        )
     if change.balanced and len(groups := folder.typed_detail.groups) > 1:
         change = replace(change, groups=tuple(tuple(parse_ranks(group.ranks)) for group in groups))
     return _with_calls(folder, change, done)
@@ -105,7 +109,9 @@ def _with_calls(folder: RunFolder, change: WhatIf, done: Callable[[float], None]
         uncovered=uncovered,
         unseen=min(savings.unseen, uncovered),
         regions=list(map(_region, standing)),
-        critical_path=[paths.of_calls(region.region.id, region.replayed.study, run.sites) for region in standing],
+        critical_path=[
+            paths.of_calls(region.region.id, region.replayed.study, run.sites) for region in standing
+        ],
         warnings=with_notices(_warnings(run.report, ("left_out",) if is_thinned else ()), *notices),
     )
     if change == NO_CHANGE:
@@ -161,5 +167,7 @@ def _with_devices(folder: RunFolder, change: WhatIf) -> Prediction:
 
 def _warnings(report: Report, codes: tuple[str, ...]) -> list[ReportWarning]:
     """Those of the report that bear on a prediction."""
-    unfinished = [Notice("unfinished", "prediction", names={"state": report.state})] * (report.state != "finished")
+    unfinished = [Notice("unfinished", "prediction", names={"state": report.state})] * (
+        report.state != "finished"
+    )
     return with_notices([warning for warning in report.warnings if warning.code in codes], *unfinished)

@@ -45,7 +45,9 @@ def replay_slice(folder: RunFolder, region: Region, around: float, patience: int
     """Some iterations near that time, or None if even one would take too long, times `patience`."""
     listed = folder.typed_manifest.chunks[region.id]
     at = next((index for index, chunk in enumerate(listed) if (chunk.end or 0) >= around * 1e9), 0)
-    chunks, events = next((run for run in _chunk_runs(listed, _READ_EVENTS) if run[0].stop > at), (slice(0), 0))
+    chunks, events = next(
+        (run for run in _chunk_runs(listed, _READ_EVENTS) if run[0].stop > at), (slice(0), 0)
+    )
     if not 0 < events <= patience * _MOST_READ or not _fits(listed[chunks]):
         return None
     trace = read_region(folder, region.id, chunks=chunks)
@@ -63,15 +65,21 @@ def replay_slice(folder: RunFolder, region: Region, around: float, patience: int
 def replay_stretch(folder: RunFolder, region: Region, start: float, end: float) -> Replayed | None:
     """All of the chunks whose middles lie between those times or, if they are very many calls, an even sample."""
     listed = folder.typed_manifest.chunks[region.id]
-    within = [i for i, chunk in enumerate(listed) if start <= ((chunk.start or 0) + (chunk.end or 0)) / 2e9 <= end]
+    within = [
+        i for i, chunk in enumerate(listed) if start <= ((chunk.start or 0) + (chunk.end or 0)) / 2e9 <= end
+    ]
     if not within:
         return None
-    runs = [run for run in _chunk_runs(listed[: within[-1] + 1], _MOST_READ, within[0]) if _fits(listed[run[0]])]
+    runs = [
+        run for run in _chunk_runs(listed[: within[-1] + 1], _MOST_READ, within[0]) if _fits(listed[run[0]])
+    ]
     study, pairs, steps = Study(), set[Pair](), None
     for chunks, events in runs[:: len(runs) // _MOST_PARTS + 1]:
         trace = read_region(folder, region.id, chunks=chunks)
         is_all = events <= _MOST_READ and len(runs) == 1
-        for rows in [trace.rows] if is_all else spread(trace.rows, _SLICE_EVENTS, max(_MOST_PARTS // len(runs), 1)):
+        for rows in (
+            [trace.rows] if is_all else spread(trace.rows, _SLICE_EVENTS, max(_MOST_PARTS // len(runs), 1))
+        ):
             study.add(_graph(rows, trace))
             steps = steps_of(rows)
             pairs.update(steps.pairs)
@@ -97,7 +105,9 @@ def with_all_steps(folder: RunFolder, region: Region, replayed: Replayed) -> Rep
     return replace(replayed, steps=steps_of(read_region(folder, region.id).rows))
 
 
-def replay_whole(folder: RunFolder, region: Region, change: WhatIf, done: Callable[[float], None]) -> Replayed | None:
+def replay_whole(
+    folder: RunFolder, region: Region, change: WhatIf, done: Callable[[float], None]
+) -> Replayed | None:
     """None if no thread that initialised MPI has an event in the region. `done` is told the share replayed."""
     trace, pairs = open_region(folder, region.id), set[Pair]()
     busy = BusyTime(folder, region) if change.spans != 1 else None
@@ -124,7 +134,9 @@ def _fits(chunks: list[Chunk]) -> bool:
 
 
 def _graph(rows: Columns, trace: RegionTrace | SpilledTrace) -> Graph:
-    return Graph(rows, trace.calls, {key: communicator.size for key, communicator in trace.communicators.items()})
+    return Graph(
+        rows, trace.calls, {key: communicator.size for key, communicator in trace.communicators.items()}
+    )
 
 
 def weights(measured: Measured) -> dict[int, float]:

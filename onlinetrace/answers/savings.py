@@ -15,7 +15,12 @@ class Savings:
     """All figures are shares: of the run, or of the ranks' time in it."""
 
     def __init__(self, books: Books, change: WhatIf) -> None:
-        self._totals, self._ledger, self._regions, self._change = books.totals, books.ledger, books.regions, change
+        self._totals, self._ledger, self._regions, self._change = (
+            books.totals,
+            books.ledger,
+            books.regions,
+            change,
+        )
         whole, compute_time = books.totals.whole, books.measured.compute_time or 0
         held = set[Pair]().union(*(region.replayed.pairs for region in books.regions))
         unseen = [edge for edge in books.detail.edges if edge.pair not in held]
@@ -40,7 +45,11 @@ class Savings:
 
     def _touched_in_run(self) -> float:
         """Of the code that the regions hold. A service group's work is not shared with others."""
-        waits = (entry for entry in self._ledger.in_columns(*_BALANCED) if entry.replayed and entry.cause != "service")
+        waits = (
+            entry
+            for entry in self._ledger.in_columns(*_BALANCED)
+            if entry.replayed and entry.cause != "service"
+        )
         return self._touched(
             self._totals.useful / self._totals.whole - self._unseen_bursts,
             sum(share for key, (_, share) in self._clusters.items() if key in self._held_clusters),

@@ -23,7 +23,10 @@ _MOST_OVERRUN = 0.05
 # A prediction is refined until this much of the job has run. Later ones would only approach the elapsed time.
 _ENOUGH_PROGRESS = 0.1
 _MOST_REMEMBERED = 32  # windows
-_WORTH_SAYING, _WORTH_CORRECTING = 0.05, 0.005  # changes in the prediction: while it is refined, and afterwards
+_WORTH_SAYING, _WORTH_CORRECTING = (
+    0.05,
+    0.005,
+)  # changes in the prediction: while it is refined, and afterwards
 _LONGEST_QUOTED = 80  # characters of an argument
 
 
@@ -57,7 +60,9 @@ class Signature:
             self.predicted = None
         latest, said = self.refusal or self.predicted, self._said
         if isinstance(latest, PredictedTime) and isinstance(said, PredictedTime):
-            is_news = abs(latest.time / said.time - 1) > (_WORTH_CORRECTING if self._frozen else _WORTH_SAYING)
+            is_news = abs(latest.time / said.time - 1) > (
+                _WORTH_CORRECTING if self._frozen else _WORTH_SAYING
+            )
         else:
             is_news = latest is not said
         self._said = latest if is_news else said
@@ -77,7 +82,9 @@ class Signature:
         for now, then in zip_longest(*(masked(run.job.command, {})[1:] for run in (measured, base))):
             if now != then:
                 refusal, words = self._refused("arguments"), {"now": now, "then": then}
-                refusal.quoted |= {when: word[:_LONGEST_QUOTED] for when, word in words.items() if word is not None}
+                refusal.quoted |= {
+                    when: word[:_LONGEST_QUOTED] for when, word in words.items() if word is not None
+                }
                 return refusal
         return None
 
@@ -108,7 +115,9 @@ class Signature:
         if not self._frozen:
             self._past = [*(past if len(past) < _MOST_REMEMBERED else past[::2]), now]
         least_scaled = min(ahead.scaled for ahead in forecasts)
-        return next(ahead for ahead in forecasts if ahead.scaled <= least_scaled + _WORTH_SAYING * ahead.remaining)
+        return next(
+            ahead for ahead in forecasts if ahead.scaled <= least_scaled + _WORTH_SAYING * ahead.remaining
+        )
 
     def _keep(self, ahead: Forecast, elapsed: float) -> None:
         time = elapsed + ahead.remaining
@@ -119,7 +128,8 @@ class Signature:
     def _stages(self) -> list[Phases]:
         """Each stage has its part of its behaviour's totals."""
         per_second = {
-            sums.id: np.array(phases.from_totals(totals_of(sums.edges, self._ranks), self._anchors)) / sums.time
+            sums.id: np.array(phases.from_totals(totals_of(sums.edges, self._ranks), self._anchors))
+            / sums.time
             for sums in self._base.detail.behaviours
             if sums.edges and sums.time
         }

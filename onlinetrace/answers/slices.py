@@ -43,7 +43,9 @@ def stretches(measured: Measured) -> dict[Hashable, Stretch]:
 def _longest_stages(whole: Stretch, measured: Measured) -> list[Stretch]:
     """The longest of each behaviour, which stands for them all. The behaviour with most time comes last."""
     held = (
-        whole._replace(start=max(stage.start, whole.start), end=min(stage.end, whole.end), behaviour=stage.behaviour)
+        whole._replace(
+            start=max(stage.start, whole.start), end=min(stage.end, whole.end), behaviour=stage.behaviour
+        )
         for stage in measured.stages
     )
     times, longest = Counter[int | None](), {}

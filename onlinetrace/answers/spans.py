@@ -4,9 +4,9 @@ import numpy as np
 
 from onlinetrace.arrays import Array, Columns
 from onlinetrace.errors import InputError
+from onlinetrace.model.regions import Region
 from onlinetrace.model.source import SPANS
 from onlinetrace.store.folder import RunFolder
-from onlinetrace.model.regions import Region
 from onlinetrace.store.streams import StreamFiles
 
 

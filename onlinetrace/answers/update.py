@@ -51,7 +51,9 @@ class Answers:
             self._look_closer(folder, wanted)
         replayed = {key: replay for key, replay in self._replayed.items() if replay}
         standing = [
-            Standing(stretch.region, replayed[key], stretch.weight, stretch.behaviour, stretch.only_for_stages)
+            Standing(
+                stretch.region, replayed[key], stretch.weight, stretch.behaviour, stretch.only_for_stages
+            )
             for key, stretch in wanted.items()
             if stretch.weight and key in replayed
         ]
@@ -75,7 +77,10 @@ class Answers:
         skipped = {
             stretch.region.id
             for key, stretch in wanted.items()
-            if stretch.weight and not stretch.only_for_stages and key in self._replayed and key not in replayed
+            if stretch.weight
+            and not stretch.only_for_stages
+            and key in self._replayed
+            and key not in replayed
         }
         if skipped:
             notices.append(Notice("not_replayed", names={"regions": format_ranks(skipped)}))
@@ -89,12 +94,16 @@ class Answers:
         }
         findings.critical_path = list(self._paths.values())
         if self._devices:
-            findings.critical_path = [paths.of_spans(region, region.unchanged) for region in self._devices.regions]
+            findings.critical_path = [
+                paths.of_spans(region, region.unchanged) for region in self._devices.regions
+            ]
             for figures in listed.values():
                 figures.replay = None
             for region in self._devices.regions:
                 unpaired = replayed[region.id].unpaired if region.id in replayed else None
-                listed.setdefault(region.id, RegionFindings(region.id)).replay = paths.check_of_spans(region, unpaired)
+                listed.setdefault(region.id, RegionFindings(region.id)).replay = paths.check_of_spans(
+                    region, unpaired
+                )
         findings.regions = list(listed.values())
 
     def _look_closer(self, folder: RunFolder, wanted: dict[Hashable, Stretch]) -> None:

@@ -2,20 +2,19 @@
 
 import re
 from pathlib import Path
-
 from typing import TYPE_CHECKING
 
 import click
 from msgspec.structs import replace
 
 from onlinetrace.errors import InputError
+from onlinetrace.model.findings import Findings
 from onlinetrace.report import terminal
 from onlinetrace.report.sections import Section, Table
-from onlinetrace.model.findings import Findings
 from onlinetrace.report.wording.render import put_in_words
 from onlinetrace.report.words import number, percent, seconds, shell_path
-from onlinetrace.store.folder import RunFolder
 from onlinetrace.store import format1
+from onlinetrace.store.folder import RunFolder
 from onlinetrace.units import parse_rate, parse_time
 
 if TYPE_CHECKING:
@@ -145,10 +144,18 @@ def _sections(result: "Prediction", path: Path) -> list[Section]:
         f"a speed-up of {number(result.speedup, 2)}."
     )
     rows = [
-        [str(region.id), percent(region.coverage), seconds(region.measured), seconds(region.predicted), f"{region.replay.error:+.2%}"]
+        [
+            str(region.id),
+            percent(region.coverage),
+            seconds(region.measured),
+            seconds(region.predicted),
+            f"{region.replay.error:+.2%}",
+        ]
         for region in result.regions
     ]
-    table = Table(["region", "stands for", "measured", "predicted", "error of an unchanged replay"], "rrrrr", rows)
+    table = Table(
+        ["region", "stands for", "measured", "predicted", "error of an unchanged replay"], "rrrrr", rows
+    )
     unseen = f" The other {percent(result.unseen)} is worked out from the totals." if result.unseen else ""
     notes = [
         f"No region covers {percent(result.uncovered)} of the run. Code that the regions hold is taken to "
@@ -156,8 +163,13 @@ def _sections(result: "Prediction", path: Path) -> list[Section]:
         *(warning.message for warning in result.warnings),
     ]
     if not (verdict := result.verdict):
-        return [Section("Prediction", [headline], [table], notes=notes), _path(result, "Critical path after the change")]
-    commands = [f"onlinetrace predict {shell_path(path)} {option}" for option in ("--compute 2", "--balanced")]
+        return [
+            Section("Prediction", [headline], [table], notes=notes),
+            _path(result, "Critical path after the change"),
+        ]
+    commands = [
+        f"onlinetrace predict {shell_path(path)} {option}" for option in ("--compute 2", "--balanced")
+    ]
     return [
         Section("Prediction", ["No change was asked for."], [table], notes=notes),
         _path(result, "Critical path"),

@@ -53,7 +53,7 @@ def read_row(path: str) -> Json:
         if os.path.isdir(path) and os.access(path, os.X_OK) and not layout.has_report(Path(path)):
             fields: Json = {"state": "no_report", "cause": "The job has written no report."}
         else:
-            fields = _fields(RunFolder(path, _parsed).report)
+            fields = _fields(RunFolder(path).report)
         row = Row(**_unicode(fields | {"folder": path}))
     except RunFolderError as error:
         row = Row(**_unicode({"folder": path, "state": "damaged", "cause": str(error)}))

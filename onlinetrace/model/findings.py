@@ -111,7 +111,7 @@ class Evidence(Struct, omit_defaults=True):
     cause: str  # its file in analysis/losses/
     case: str = ""  # which form of that cause it is
     figures: dict[str, float] = {}
-    place_count: int = 0
+    place_count: int = 0  # without those that are slight beside the largest
     function: FunctionName | None = None
     function_part: float = 0.0  # of the loss
     late: RankList | None = None

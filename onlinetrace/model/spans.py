@@ -9,7 +9,6 @@ from onlinetrace.arrays import Array
 ON_HOST = UNKNOWN = -1
 EVERY_LANE = -2
 DEVICE_KINDS = ("kernel", "copy", "collective")
-QUOTED_OF_KERNEL = 80  # characters of its name that a sentence quotes, and redaction must find there
 
 # An OpenMP thread's spans have only the first five fields, or UNKNOWN in the others.
 # A collective's name is `library:name`.

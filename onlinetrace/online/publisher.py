@@ -43,7 +43,9 @@ class Publisher:
         self._answers, self._page = Answers(), Page(run.path / layout.PAGE)
         self._signature = Signature(config.signature) if config.signature else None
         self._sites_written = -1
-        self._small_folder = config.folder_budget and SmallFolder(run.path, config.folder_budget, config.budget)
+        self._small_folder = config.folder_budget and SmallFolder(
+            run.path, config.folder_budget, config.budget
+        )
         self._started = datetime.now(UTC) - timedelta(seconds=run.ranks.seconds(run.clock()))
         self._writer = Writer(layout.process_space(), os.getpid())
 
@@ -103,7 +105,9 @@ class Publisher:
         for feature in run.features:
             with self._boundary(f"gathering {feature.name}"):
                 feature.before_report()
-        documents = Draft(self._heading(state, longest_gap), Detail(windows=[], edges=[], behaviours=[]), run.sites.entries)
+        documents = Draft(
+            self._heading(state, longest_gap), Detail(windows=[], edges=[], behaviours=[]), run.sites.entries
+        )
         documents.warn(run.ranks.warnings())
         documents.add(missing=run.ranks.absences())
         for feature in run.features:
@@ -111,7 +115,9 @@ class Publisher:
                 feature.report(documents)
         documents.report.warn(*run.tree.notices(), *self.notices.values())
         self.folder.typed_report, self.folder.typed_detail = documents.report, documents.detail
-        self.folder.typed_manifest = format1.read_manifest(format1.encoded(run.feature(Regions).ledger.manifest))
+        self.folder.typed_manifest = format1.read_manifest(
+            format1.encoded(run.feature(Regions).ledger.manifest)
+        )
         return documents
 
     def _answer(self, documents: Documents, ended: bool, thorough: bool) -> None:
@@ -147,7 +153,9 @@ class Publisher:
             ranks=ranks.size,
             hosts=run.tree.hosts,
             missing_ranks=ranks.missing.bit_count(),
-            elapsed=ranks.seconds(ranks.end if state == "finished" and ranks.end else run.feature(Windows).end),
+            elapsed=ranks.seconds(
+                ranks.end if state == "finished" and ranks.end else run.feature(Windows).end
+            ),
             updated=datetime.now(UTC).isoformat(timespec="milliseconds"),
             stale_after=longest_gap + 3 * job.config.network.timeout,
             writer=self._writer,

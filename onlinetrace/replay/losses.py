@@ -111,12 +111,17 @@ def _waits(graph: Graph, charges: Charges) -> Iterator[tuple[Part, Spent]]:
 def _is_imbalance(graph: Graph, charges: Charges) -> Array:
     """For each pair of sites, whether most waiting for its bursts is imbalance. Otherwise ranks take turns.
 
-    It is where the waiting rank ran the same code at the same time, or as far as it has less work in all.
+    It is where the waiting rank ran the same code at the same time, or as far as it has less work in all. A master,
+    or a rank at a border, runs that code between sites of its own. So it is enough that the waiting rank has one of
+    the two sites, or that both go on to one collective.
     """
     calls, (pair, examples) = graph.calls, graph.calls.pairs
     call, time, culprit = (column[charges.state == STATES.index(State.COMPUTING)] for column in charges[:3])
     lane, lanes = calls.lane[call], len(calls.first)
-    runs_it = np.isin(pair[culprit] * lanes + lane, pair * lanes + calls.lane)
+    runs_it = graph.kind[call] == Kind.COLLECTIVE
+    for ends in calls.previous, calls.site:
+        end = np.unique(ends[examples], return_inverse=True)[1][pair]
+        runs_it |= np.isin(end[culprit] * lanes + lane, end * lanes + calls.lane)
     alongside = runs_it & (graph.wait[call] < 0.9 * calls.burst[culprit])
     useful = calls.by_lane(calls.burst)
     spare = np.maximum(useful[calls.main].max() - useful - np.bincount(lane, time * alongside, lanes), 0)

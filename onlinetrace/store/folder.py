@@ -3,7 +3,6 @@
 import errno
 import gzip
 import io
-import json
 import os
 import zlib
 from collections.abc import Callable
@@ -15,13 +14,12 @@ from typing import Any, BinaryIO, TypeVar
 from onlinetrace.errors import InputError, RunFolderError
 from onlinetrace.files import open_regular
 from onlinetrace.model.detail import Detail
-from onlinetrace.model.regions import Manifest, Region
 from onlinetrace.model.notices import Notice, ReportWarning
+from onlinetrace.model.regions import Manifest, Region
 from onlinetrace.model.report import Documents, Report
 from onlinetrace.model.site_names import SiteNames
 from onlinetrace.store import format1, layout, limits
 from onlinetrace.store.archive import Archive, is_archive
-from onlinetrace.store.layout import Json
 
 T = TypeVar("T")
 
@@ -62,12 +60,16 @@ class RunFolder:
         report = self._load(layout.REPORT, format1.read_report)
         # The manifest is written first, so it is right even if the job was killed between the two.
         reported = {(region.id, region.bytes): region for region in report.regions}
-        report.regions = [reported.get((region.id, region.bytes), region) for region in self.typed_manifest.regions]
+        report.regions = [
+            reported.get((region.id, region.bytes), region) for region in self.typed_manifest.regions
+        ]
         unchanged = {region.id for region in report.regions if (region.id, region.bytes) in reported}
         report.findings.regions = [figures for figures in report.findings.regions if figures.id in unchanged]
         if report.state == "running" and not report.shared and _is_stale(report):
             report.state, figures = "interrupted", {"elapsed": report.elapsed}
-            report.warnings.append(ReportWarning("stale", STALE.format(**figures), [Notice("stale", figures=figures)]))
+            report.warnings.append(
+                ReportWarning("stale", STALE.format(**figures), [Notice("stale", figures=figures)])
+            )
         return report
 
     @cached_property
@@ -145,7 +147,9 @@ class RunFolder:
         try:
             return reader(self.read(name))
         except OSError as error:
-            raise RunFolderError(f"Cannot read {path}: {error.strerror}. Copy the whole run folder.") from None
+            raise RunFolderError(
+                f"Cannot read {path}: {error.strerror}. Copy the whole run folder."
+            ) from None
         except ValueError as error:
             raise _damaged(path, str(error)) from None
         except format1.NewerFormatError as error:
@@ -156,7 +160,9 @@ class RunFolder:
 
 
 def _damaged(path: Path, how: str) -> RunFolderError:
-    return RunFolderError(f"{path} is damaged: it is not what onlinetrace wrote ({how[:200]}). Copy the folder again.")
+    return RunFolderError(
+        f"{path} is damaged: it is not what onlinetrace wrote ({how[:200]}). Copy the folder again."
+    )
 
 
 def _at_most(file: io.BufferedIOBase | BinaryIO, most: int) -> bytes:

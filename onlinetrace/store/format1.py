@@ -95,7 +95,9 @@ def _sum_devices(measured: Devices | None) -> None:
         times = [(device.kernels, device.copies, device.collectives) for device in measured.devices]
         kernels, copies, collectives = map(sum, zip(*times, strict=True))
         busiest = max(measured.devices, key=lambda device: device.kernels)
-        measured.totals = DeviceTotals(len(times), kernels, copies, collectives, max(map(sum, times)), busiest)
+        measured.totals = DeviceTotals(
+            len(times), kernels, copies, collectives, max(map(sum, times)), busiest
+        )
 
 
 def _parsed(content: bytes) -> object:

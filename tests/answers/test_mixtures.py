@@ -1,4 +1,4 @@
-"""Seeded jobs with known mixtures of imbalance, serial work, transfer and blocking."""
+"""Seeded jobs with known mixtures of imbalance, serial work, transfer, blocking and idle threads."""
 
 import pytest
 
@@ -7,22 +7,32 @@ from onlinetrace.replay.changes import WhatIf
 from onlinetrace.store.folder import RunFolder
 from tests.support.mixtures import Mixture, analysed, check_wholes
 
+TOLERANCE = 0.02  # of the run
 
-def test_the_first_loss_is_the_true_one_and_the_parts_add_up(tmp_path):
-    wrong = {}
-    for seed in range(100):
-        job = Mixture(seed)
-        simulation = analysed(tmp_path / str(seed), job.calls.__getitem__, job.ranks)
-        report = simulation.report()
-        check_wholes(report)
-        kind = max(job.lost, key=job.lost.get)
-        share = job.lost[kind] / job.ranks / simulation.end
-        first = next(iter(report["verdict"]["losses"]), {})
-        sizes = [first.get("share"), first.get("gain")]
-        if first.get("kind") != kind or sizes != pytest.approx([share, share], abs=0.02):
-            wrong[seed] = kind, round(share, 3), first.get("kind"), sizes
+
+def mistake(folder, seed):
+    """None if the first loss has the true kind, share, gain and place. Of two that are as large, either will do."""
+    job = Mixture(seed)
+    simulation = analysed(folder, job.calls.__getitem__, job.ranks, job.teams)
+    report, whole = simulation.report(), job.ranks * simulation.end
+    check_wholes(report)
+    shares = {kind: places.total() / whole for kind, places in job.lost.items()}
+    first = next(iter(report["verdict"]["losses"]), {"kind": None, "places": []})
+    places = {code: time / whole for code, time in job.lost.get(first["kind"], {}).items()}
+    true = [max(shares.values())] * 3 + [max(places.values(), default=0)] * 2
+    said = [shares.get(first["kind"]), first.get("share"), first.get("gain"), places.get(first.get("place"))]
+    said += [place["share"] for place in first["places"][:1]]
+    return (
+        None
+        if said == pytest.approx(true, abs=TOLERANCE)
+        else (job.own_sites, job.threads, shares, places, first)
+    )
+
+
+def test_the_first_loss_is_the_true_one_at_the_true_place_and_the_parts_add_up(tmp_path):
+    wrong = {seed: found for seed in range(100) if (found := mistake(tmp_path / str(seed), seed))}
     print(f"{100 - len(wrong)} of 100 are right", *wrong.items(), sep="\n")
-    assert len(wrong) <= 5, wrong
+    assert len(wrong) <= 1, wrong
 
 
 @pytest.mark.parametrize("seed", range(100, 110))
@@ -30,4 +40,4 @@ def test_balancing_saves_the_waiting_for_longer_bursts(tmp_path, seed):
     job = Mixture(seed)
     simulation = analysed(tmp_path, job.calls.__getitem__, job.ranks)
     result = predict(RunFolder(simulation.path), WhatIf(balanced=True))
-    assert 1 - 1 / result["speedup"] == pytest.approx(job.uneven / job.ranks / simulation.end, abs=0.02)
+    assert 1 - 1 / result.speedup == pytest.approx(job.uneven / job.ranks / simulation.end, abs=0.02)

@@ -9,7 +9,7 @@ from onlinetrace.answers import pieces, regions
 from onlinetrace.answers.predict import predict
 from onlinetrace.answers.update import Answers
 from onlinetrace.replay.changes import NO_CHANGE, WhatIf
-from onlinetrace.store import spill
+from onlinetrace.store import format1, spill
 from onlinetrace.store.batches import open_region
 from onlinetrace.store.folder import RunFolder
 from tests.support import jobs
@@ -42,10 +42,10 @@ def in_pieces(patch):
 
 
 def both(folder, change):
-    whole = predict(folder, change)
+    whole = format1.plain(predict(folder, change))
     with pytest.MonkeyPatch.context() as patch:
         in_pieces(patch)
-        return predict(folder, change), whole
+        return format1.plain(predict(folder, change)), whole
 
 
 def times(result):
@@ -71,7 +71,9 @@ def test_the_times_are_the_same(program, periodic, tmp_path):
 
 def test_the_losses_and_the_path_are_the_same(tmp_path):
     parted, whole = both(simulated(tmp_path / "run", uneven), NO_CHANGE)
-    assert parted["verdict"]["losses"][0]["text"] == whole["verdict"]["losses"][0]["text"]
+    ours, theirs = (result["verdict"]["losses"][0] for result in (parted, whole))
+    assert (ours["place"], ours["gain"]) == (theirs["place"], pytest.approx(theirs["gain"], abs=1e-3))
+    assert all(ours["evidence"][name] == theirs["evidence"][name] for name in ("cause", "late", "waiting"))
     for name in ("ranks", "sites"):
         ours, theirs = (
             [each["share"] for each in result["critical_path"][0][name]] for result in (parted, whole)
@@ -102,12 +104,11 @@ def test_pieces_stay_small_where_no_cut_is_clean(tmp_path, monkeypatch):
     found = [piece["row"] for piece in pieces.pieces(open_region(folder, 1))]
     assert max(map(len, found)) < 1.5 * PIECE
     assert np.sort(np.concatenate(found)).tolist() == list(range(4000))
-    assert predict(folder, WhatIf(compute=2))["speedup"] == pytest.approx(2, rel=0.001)
+    assert predict(folder, WhatIf(compute=2)).speedup == pytest.approx(2, rel=0.001)
 
 
 def test_the_front_end_does_not_read_few_calls_with_very_many_rows(tmp_path, monkeypatch):
     folder = simulated(tmp_path / "run", uneven)
-    folder.manifest["chunks"]["1"][0]["records"] = 10**7
+    folder.typed_manifest.chunks[1][0].records = 10**7
     monkeypatch.delattr(regions, "read_region")
-    found = Answers().update(folder, final=True)
-    assert "onlinetrace predict" in found.warnings["not_replayed"]
+    assert [notice.code for notice in Answers().update(folder, final=True)[1]] == ["not_replayed"]

@@ -1,16 +1,21 @@
 """Whole jobs whose losses are known by construction, run through the real analysis on a fake clock."""
 
+from collections import Counter
+from functools import partial
+
 import numpy as np
 import pytest
 
 from onlinetrace.model import records
+from onlinetrace.model.spans import PARALLEL_REGION, Teams
 from tests.support.fake_rank import table
 from tests.support.simulated import MS, Call, simulate
 from tests.support.simulation import Simulation
 
 BANDWIDTH = 1e9  # so that a byte takes a nanosecond
 ROUNDING = 1e-6
-KINDS = ("imbalance", "serial", "transfer", "blocked")
+KINDS = ("imbalance", "serial", "transfer", "blocked", "threads")
+_OWN_SITES = 100  # added to the lines of a rank that runs its own copy of the code
 
 
 class _Script:
@@ -26,15 +31,17 @@ class _Script:
         return table(records.EVENT, **{name: self.rows[name] for name in same}, site=self._site + 1)
 
 
-def analysed(folder, program, ranks, **options):
-    """The finished simulation of a program, which is a function from the rank to all its calls."""
+def analysed(folder, program, ranks, teams=None, **options):
+    """The finished simulation of a program, which is a function from the rank to all its calls. So is `teams`."""
     rows, names, _ = simulate(program, ranks, bandwidth=BANDWIDTH)
     scripts = [
         _Script({name: column[rows["rank"] == rank] for name, column in rows.items()}, names)
         for rank in range(ranks)
     ]
 
-    def prepare(_, calls):
+    def prepare(recorded, calls):
+        for rank in recorded if teams else ():
+            rank.teams = partial(teams, rank.rank)
         for script, each in zip(scripts, calls, strict=True):
             each.measured["cpu"] -= script.rows["off_cpu"]
             each.measured["slept"] = script.rows["slept"]
@@ -56,21 +63,23 @@ def check_wholes(report):
     assert sum(region["coverage"] for region in report["regions"]) <= 1 + ROUNDING
     losses = report["verdict"]["losses"]
     assert len({loss["kind"] for loss in losses}) == len(losses)
+    assert sum(loss["share"] for loss in losses) <= 1
+    columns = {"serial": "imbalance", "threads": "compute"}
     for loss in losses:
-        assert (
-            loss["share"]
-            <= breakdown[loss["kind"].replace("serial", "imbalance", loss["kind"] == "serial")] + ROUNDING
-        )
+        assert loss["share"] <= breakdown[columns.get(loss["kind"], loss["kind"])] + ROUNDING
         assert max(loss["gain"], sum(place["share"] for place in loss["places"])) <= loss["share"] + ROUNDING
 
 
 class Mixture:
-    """`lost` is each kind's time, summed over the ranks. Every step ends when all ranks have met."""
+    """Every step ends when all ranks have met. Some ranks may have sites of their own, and all may have threads.
+
+    `lost` has each kind's time by place, in nanoseconds of a rank and summed over the ranks.
+    """
 
     def __init__(self, seed):
         random = self._random = np.random.default_rng(seed)
         self.ranks, iterations = int(random.integers(2, 7)), int(random.integers(120, 240))
-        self.calls, self.lost = [[] for _ in range(self.ranks)], dict.fromkeys(KINDS, 0.0)
+        self.calls, self.lost = [[] for _ in range(self.ranks)], {kind: Counter() for kind in KINDS}
         self.uneven = 0  # the waiting that an even spread of the bursts would end
         present = random.permutation(4) < random.integers(1, 5)
         uneven, serial, transfer, blocked = 20 * MS * random.uniform(0.15, 1, 4) * present
@@ -80,40 +89,98 @@ class Mixture:
         self._by_message, self._alone = random.random() < 0.5, int(random.integers(self.ranks))
         sleepers = np.arange(self.ranks) == random.integers(self.ranks) if random.random() < 0.5 else 1
         moving = random.random() < 0.25
+        self.own_sites = random.choice(["none", "message before", "message after", "copy of the code"])
+        self._master = self._alone if random.random() < 0.5 else int(random.integers(self.ranks))
+        self.threads, self._idle_in_kernel = int(random.choice([1, 1, 2, 4])), random.uniform(0, 0.5)
+        self._in_kernels = np.zeros((self.ranks, kernels), np.int64)
         for iteration in range(iterations):
             if when == "start" and not iteration:
                 self._serial(serial * every)
             for kernel in range(kernels):
-                self._step(10 + kernel, (20 * MS + uneven * np.roll(loads, iteration * moving)) / kernels)
+                work = (20 * MS + uneven * np.roll(loads, iteration * moving)) / kernels
+                self._in_kernels[:, kernel] += self._step(10 + kernel, work, has_own_sites=True)
             if blocked:
                 self._step(20, MS, blocked * sleepers)
             self._step(30, MS, size=int(transfer) + 8)
             if when != "start" and (iteration + 1) % every == 0:
                 self._serial(serial * every)
+        if self.threads > 1:
+            working = sum(call.work - call.off_cpu for calls in self.calls for call in calls)
+            self.lost["threads"]["kernel 0"] = (working - self._in_kernels.sum()) * (1 - 1 / self.threads)
+            self.lost["threads"][f"kernel {kernels - 1}"] += (
+                self._idle_in_kernel * self._in_kernels[:, -1].sum()
+            )
 
-    def _step(self, site, work, asleep=0, size=8):
+    def teams(self, rank):
+        """Each kernel is a parallel region, and the last is uneven. All other code is serial, before the first."""
+        if self.threads == 1:
+            return None
+        time, kernels = self._in_kernels[rank], np.arange(self._in_kernels.shape[1])
+        idle = (self.threads * time * self._idle_in_kernel * (kernels == kernels[-1])).astype(int)
+        serial = (sum(call.work for call in self.calls[rank]) - time.sum()) * (kernels == 0)
+        busy = {"thread_ticks": self.threads * time, "useful": self.threads * time - idle}
+        regions = table(
+            PARALLEL_REGION, key=kernels, count=1, time=time, imbalance=idle, serial=serial, **busy
+        )
+        return Teams(self.threads, regions, {int(kernel): f"kernel {kernel}" for kernel in kernels})
+
+    def _step(self, site, work, asleep=0, size=8, has_own_sites=False):
         work = (work * self._random.normal(1, 0.01, self.ranks)).astype(int)
         asleep = (np.ones(self.ranks) * asleep).astype(int)
-        for own, computing, sleeping in zip(self.calls, work.tolist(), asleep.tolist(), strict=True):
-            own.append(Call("MPI_Allreduce", site, computing + sleeping, -1, size, 0, sleeping, sleeping > 0))
-        self.lost["imbalance"] += (work.max() - work).sum()
-        self.lost["blocked"] += self.ranks * asleep.max()
+        style, bursts = self.own_sites if has_own_sites else "none", []
+        for rank, (calls, computing, sleeping) in enumerate(
+            zip(self.calls, work.tolist(), asleep.tolist(), strict=True)
+        ):
+            line = site + _OWN_SITES * (style == "copy of the code" and rank == self._master)
+            meeting = Call("MPI_Allreduce", line, computing + sleeping, -1, size, 0, sleeping, sleeping > 0)
+            message = self._message(rank, site + 40) if style.startswith("message") else None
+            if message and style == "message before":
+                calls.append(message)
+            elif message:
+                message, meeting = message._replace(work=computing), meeting._replace(work=0)
+                bursts.append(self._append(rank, message))
+            bursts += [self._append(rank, meeting)][: rank + 1 - len(bursts)]
+        self.lost["imbalance"][bursts[work.argmax()]] += (work.max() - work).sum()
+        for rank in np.flatnonzero(asleep):
+            self.lost["blocked"][bursts[rank]] += self.ranks * asleep.max() / np.count_nonzero(asleep)
         self.uneven += ((work + asleep).max() - work - asleep).sum()
-        self.lost["transfer"] += self.ranks * size
+        self.lost["transfer"][f"app.py:{site}"] += self.ranks * size
+        return work
+
+    def _message(self, rank, line):
+        """Eight bytes from the master to the next rank."""
+        following = (self._master + 1) % self.ranks
+        sides = {
+            self._master: Call("MPI_Send", line, 0, following),
+            following: Call("MPI_Recv", line + 10, 0, self._master),
+        }
+        return sides.get(rank)
+
+    def _append(self, rank, call):
+        """Returns the name of the burst before it."""
+        previous = self.calls[rank][-1].site if self.calls[rank] else 1
+        self.calls[rank].append(call)
+        if previous == call.site:
+            return f"app.py:{previous}"
+        return (
+            f"app.py:{previous}-{call.site}"
+            if previous < call.site
+            else f"app.py:{previous} to app.py:{call.site}"
+        )
 
     def _serial(self, work):
         if not work:
             return
-        self.lost["serial"] += (self.ranks - 1) * work
-        self.uneven += (self.ranks - 1) * work
-        for rank, own in enumerate(self.calls):
-            if not self._by_message:
-                own.append(Call("MPI_Bcast", 40, int(work) * (rank == self._alone), self._alone))
-            elif rank != self._alone:
-                own.append(Call("MPI_Recv", 42, 0, self._alone))
-            else:
-                first, *others = (other for other in range(self.ranks) if other != rank)
-                own += [
-                    Call("MPI_Send", 41, int(work), first),
-                    *(Call("MPI_Send", 43, 0, each) for each in others),
-                ]
+        others = [rank for rank in range(self.ranks) if rank != self._alone]
+        first = (
+            Call("MPI_Send", 41, int(work), others[0])
+            if self._by_message
+            else Call("MPI_Bcast", 40, int(work), self._alone)
+        )
+        self.lost["serial"][self._append(self._alone, first)] += len(others) * work
+        self.uneven += len(others) * work
+        for rank in others:
+            self.calls[rank].append(
+                Call("MPI_Recv", 42, 0, self._alone) if self._by_message else first._replace(work=0)
+            )
+        self.calls[self._alone] += [Call("MPI_Send", 43, 0, rank) for rank in others[1:] if self._by_message]

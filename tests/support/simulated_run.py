@@ -3,7 +3,14 @@
 import numpy as np
 
 from onlinetrace.arrays import run_starts
-from onlinetrace.store import layout, parquet
+from onlinetrace.model.detail import BehaviourSums, Detail, Edge
+from onlinetrace.model.measured import JobFacts, Load, Stage
+from onlinetrace.model.regions import Chunk, Manifest, Region
+from onlinetrace.model.report import Report
+from onlinetrace.model.site_names import SiteName
+from onlinetrace.model.texts import SiteId
+from onlinetrace.model.work import Cluster
+from onlinetrace.store import format1, layout, parquet
 from onlinetrace.store.folder import RunFolder
 
 
@@ -24,70 +31,52 @@ def write_run(path, chunks, names, sizes):
         communicators = {key: {"size": size, "ranks": [], "places": []} for key, size in sizes.items()}
         content = parquet.encode(rows | stored, calls, communicators)
         layout.chunk_file(path, 1, index, 0).write_bytes(content)
-        listed.append({"index": index, "files": 1, "bytes": len(content), "events": len(rows["site"])})
-        listed[-1]["end"] = int(rows["end"].max())
+        listed.append(Chunk(index, 1, len(content), len(rows["site"]), end=int(rows["end"].max())))
         events, end = events + len(rows["site"]), max(end, rows["end"].max() / 1e9)
         useful = useful + np.bincount(rows["rank"], rows["start"] - rows["burst_start"]) / 1e9
         _add_edges(edges, rows)
 
-    region = {"id": 1, "kind": "representative", "start": 0, "end": end, "behaviour": 1, "coverage": 1.0}
-    load = {"mean": useful.mean(), "max": useful.max(), "slowest": int(useful.argmax()), "elapsed": end}
-    report = {
-        "format": layout.FORMAT,
-        "state": "finished",
-        "ranks": len(useful),
-        "elapsed": end,
-        "load": load,
-    }
-    report |= {
-        "updated": "2026-01-01T00:00:00+00:00",
-        "job": {"command": ["./app"]},
-        "calls": {},
-        "warnings": [],
-    }
-    report["compute_time"] = useful.sum()
-    report["clusters"] = [
-        {
-            "id": key,
-            "share": clusters[key] / useful.sum(),
-            "count": 1,
-            "mean_duration": 1.0,
-            "previous": "1",
-            "site": "2",
-        }
-        for key in (1, 2)
-    ]
-    region |= {
-        "ranks": len(useful),
-        "rank_list": f"0-{len(useful) - 1}",
-        "events": events,
-        "bytes": sum(chunk["bytes"] for chunk in listed),
-    }
-    report["regions"] = [region]
-    report["stages"] = [{"start": 0, "end": end, "behaviour": 1, "load": load}]
+    ranks, size = len(useful), sum(chunk.bytes for chunk in listed)
+    region = Region(
+        1, "representative", 0, end, ranks, f"0-{ranks - 1}", events, size, behaviour=1, coverage=1.0
+    )
+    load = Load(useful.mean(), useful.max(), int(useful.argmax()), end)
+    report = Report(
+        state="finished",
+        ranks=ranks,
+        elapsed=end,
+        updated="2026-01-01T00:00:00+00:00",
+        job=JobFacts(["./app"]),
+        load=load,
+        compute_time=useful.sum(),
+        clusters=[Cluster(key, clusters[key] / useful.sum(), 1, 1.0, SiteId(1), SiteId(2)) for key in (1, 2)],
+        regions=[region],
+        stages=[Stage(0, end, 1, load=load)],
+    )
     totals = [
-        dict(
-            zip(
-                ("previous", "site", "count", "burst_time", "call_time"),
-                (*map(str, pair), int(sums[0]), *sums[1:]),
-                strict=True,
-            )
-        )
-        for pair, sums in edges.items()
+        Edge(previous=SiteId(previous), site=SiteId(site), count=int(count), burst_time=burst, call_time=call)
+        for (previous, site), (count, burst, call) in edges.items()
     ]
-    files = {
-        layout.REPORT: report,
-        layout.MANIFEST: {"regions": [region], "chunks": {"1": listed}},
-        layout.DETAIL: {"windows": [], "traffic": None, "edges": totals}
-        | {"behaviours": [{"id": 1, "time": end, "edges": totals}]},
-        layout.SITES: {
-            str(site): {"call": call, "file": "app.c", "line": 10 * site, "code": f"app.c:{10 * site}"}
-            for site, call in calls.items()
-        },
+    sites = {
+        site: SiteName(call=call, file="app.c", line=10 * site, code=f"app.c:{10 * site}")
+        for site, call in calls.items()
     }
-    for name, value in files.items():
-        layout.replace_json(path / name, value)
-    return RunFolder(path)
+    folder = RunFolder(path)
+    folder.typed_report, folder.typed_manifest, folder.typed_sites = (
+        report,
+        Manifest([region], {1: listed}),
+        sites,
+    )
+    folder.typed_detail = Detail(windows=[], edges=totals, behaviours=[BehaviourSums(1, end, totals)])
+    return saved(folder)
+
+
+def saved(folder):
+    """Writes the folder's records as they are in memory, and opens it again."""
+    records = folder.typed_report, folder.typed_manifest, folder.typed_sites, folder.typed_detail
+    for name, record in zip(layout.JSON_FILES, records, strict=True):
+        (folder.path / name).write_bytes(format1.encoded(record))
+    return RunFolder(folder.path)
 
 
 def _add_edges(edges, rows):

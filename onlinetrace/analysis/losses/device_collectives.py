@@ -8,7 +8,9 @@ class DeviceCollectives(DeviceCause):
     kind = "transfer"
 
     def claim(self) -> None:
-        self.ledger.take(Entry("collectives", self.sums.collectives - self.waiting_in_collectives, cause=self.name))
+        self.ledger.take(
+            Entry("collectives", self.sums.collectives - self.waiting_in_collectives, cause=self.name)
+        )
 
     def gain(self, share: float) -> float:
         return self.replays.gain({"collective": AT_ONCE})

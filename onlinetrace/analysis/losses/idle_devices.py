@@ -18,14 +18,19 @@ class IdleDevices(DeviceCause):
     def gain(self, share: float) -> float:
         """Without what the hosts' input and I/O are said to gain."""
         elsewhere = sum(loss.gain or 0 for name, loss in self.books.losses.items() if name in ("input", "io"))
-        return min(self.replays.gain(dict.fromkeys(("compute", "runtime", "launch", "wait"), AT_ONCE)) - elsewhere, share)
+        return min(
+            self.replays.gain(dict.fromkeys(("compute", "runtime", "launch", "wait"), AT_ONCE)) - elsewhere,
+            share,
+        )
 
     def add_evidence(self, evidence: Evidence) -> None:
         measured, samples = self.books.measured, self.books.detail.samples
         idle, efficiency = self.ledger.share(self.entries), device_efficiency(measured)
         if efficiency and efficiency.offload < idle / 2:  # the hosts are hardly outside the devices' calls
             evidence.case = "latency"
-        elif samples and (function := next((named for named in measured.functions if named.says_where), None)):
+        elif samples and (
+            function := next((named for named in measured.functions if named.says_where), None)
+        ):
             part = function.share * samples.time / measured.ranks / measured.elapsed / idle
             evidence.function = name_of(function) if part >= LEAST_PART else None
 

@@ -18,7 +18,9 @@ class Input(Cause):
     def claim(self) -> None:
         """All of the loader's bursts, and the waiting for them."""
         sites = self.books.sites
-        loading = {edge.pair: edge for edge in self.books.detail.edges if sites.call(edge.previous) == _INPUT_BEGINS}
+        loading = {
+            edge.pair: edge for edge in self.books.detail.edges if sites.call(edge.previous) == _INPUT_BEGINS
+        }
         entered = defaultdict[Pair | None, float](float)
         for entry in [entry for entry in self.ledger.entries if entry.burst in loading]:
             entered[entry.burst] += 0 if entry.call else entry.time
@@ -32,7 +34,8 @@ class Input(Cause):
     def add_evidence(self, evidence: Evidence) -> None:
         in_bursts = [entry for entry in self.entries if not entry.call]
         by_column = {
-            column: [entry for entry in in_bursts if entry.column == column] for column in ("compute", "io", "blocked")
+            column: [entry for entry in in_bursts if entry.column == column]
+            for column in ("compute", "io", "blocked")
         }
         evidence.case = max(("io", "blocked"), key=lambda column: time_of(by_column[column]))
         if time_of(by_column["compute"]) > time_of(in_bursts) / 2:

@@ -20,7 +20,9 @@ class LateService(Cause):
                 self.ledger.move(entry, self.name, "imbalance")
         not_shown = totals.ranks * (service.useful - totals.load.max) - time_of(self.entries)
         late = {service.slowest}
-        self.ledger.take_from_calls(Entry("imbalance", not_shown, burst=service.burst, late_ranks=late, cause=self.name))
+        self.ledger.take_from_calls(
+            Entry("imbalance", not_shown, burst=service.burst, late_ranks=late, cause=self.name)
+        )
 
     def add_evidence(self, evidence: Evidence) -> None:
         if service := self.books.totals.service:

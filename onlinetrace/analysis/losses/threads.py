@@ -15,7 +15,9 @@ class IdleThreads(Cause):
     def claim(self) -> None:
         if threads := self.books.totals.threads:
             outside_calls = threads.useful + threads.serial + threads.imbalance + threads.runtime
-            self.ledger.take(Entry("threads", self.books.totals.useful * sum(self._idle.values()) / outside_calls))
+            self.ledger.take(
+                Entry("threads", self.books.totals.useful * sum(self._idle.values()) / outside_calls)
+            )
 
     def gain(self, share: float) -> float:
         """Where devices do the work, a host's threads are meant to wait."""
@@ -23,19 +25,29 @@ class IdleThreads(Cause):
 
     def places(self) -> list[Place]:
         scale = self.ledger.share(self.entries) / sum(self._idle.values())
-        return [Place(region.code, scale * sum(idle.values())) for region, idle in self._at_regions if any(idle.values())]
+        return [
+            Place(region.code, scale * sum(idle.values()))
+            for region, idle in self._at_regions
+            if any(idle.values())
+        ]
 
     def add_evidence(self, evidence: Evidence) -> None:
         evidence.figures = {reason: time / sum(self._idle.values()) for reason, time in self._idle.items()}
-        after_the_last = self._idle["serial"] - sum(idle["serial"] + idle["unused"] for _, idle in self._at_regions)
+        after_the_last = self._idle["serial"] - sum(
+            idle["serial"] + idle["unused"] for _, idle in self._at_regions
+        )
         evidence.case = "at_the_end"
         for region, idle in self._at_regions[:1]:
             if sum(idle.values()) > after_the_last:
                 evidence.case = max(idle, key=idle.__getitem__)
-                evidence.function = FunctionName(name=region.function, module=region.module) if region.function else None
+                evidence.function = (
+                    FunctionName(name=region.function, module=region.module) if region.function else None
+                )
         if evidence.case in ("serial", "at_the_end"):
             largest = max(self.books.sampled.functions, key=lambda function: function.serial, default=None)
-            evidence.function = name_of(largest) if largest and largest.serial and largest.says_where else None
+            evidence.function = (
+                name_of(largest) if largest and largest.serial and largest.says_where else None
+            )
 
     @cached_property
     def _idle(self) -> dict[str, float]:

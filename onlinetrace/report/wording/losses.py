@@ -84,8 +84,12 @@ def _waiting(subject: Subject) -> str:
 
 
 def _serial(subject: Subject) -> str:
-    computes, alone = _subject(subject.evidence.late, "computes", "compute"), subject.evidence.figures["alone"]
-    return f"{computes} alone{subject.where}, for {alone:.1%} of the run, while the others wait {subject.waits_in('for it')}"
+    computes, alone = (
+        _subject(subject.evidence.late, "computes", "compute"),
+        subject.evidence.figures["alone"],
+    )
+    others_wait = f"the others wait {subject.waits_in('for it')}"
+    return f"{computes} alone{subject.where}, for {alone:.1%} of the run, while {others_wait}"
 
 
 def _service(subject: Subject) -> str:
@@ -100,9 +104,10 @@ def _late_service(subject: Subject) -> str:
 
 def _not_computing(state: str, subject: Subject) -> str:
     late = subject.evidence.late
-    others_wait = late and late.count < subject.measured.ranks and subject.evidence.waiting_part > 1 / 4
     where = "," + subject.where.removeprefix(",") if subject.where else ""
-    return f"{_subject(late if others_wait else None, 'is', 'are')} {state}{where}{', and others wait' if others_wait else ''}"
+    if late and late.count < subject.measured.ranks and subject.evidence.waiting_part > 1 / 4:
+        return f"{_subject(late, 'is', 'are')} {state}{where}, and others wait"
+    return f"Ranks are {state}{where}"
 
 
 def _access(subject: Subject) -> str:
@@ -117,7 +122,9 @@ def _access(subject: Subject) -> str:
         return f"{writing} once" if series.times else writing
     if every:
         return f"{writing} every {every:,.0f} iterations, {series.times:,} times in all"
-    return f"{writing} {series.times:,} times, or every {format_time(subject.measured.elapsed / series.times)}"
+    return (
+        f"{writing} {series.times:,} times, or every {format_time(subject.measured.elapsed / series.times)}"
+    )
 
 
 def _off_cpu(subject: Subject) -> str:
@@ -164,7 +171,9 @@ def _input(subject: Subject) -> str:
 
 def _idle_devices(subject: Subject) -> str:
     function = subject.evidence.function
-    return "devices waiting for the host" + (f", whose largest function is {function_at(function)}" if function else "")
+    return "devices waiting for the host" + (
+        f", whose largest function is {function_at(function)}" if function else ""
+    )
 
 
 def _of_devices(name: str, fix: str, summary: Callable[[Subject], str] | None = None) -> LossWords:
@@ -207,14 +216,20 @@ WORDS = {
         saves="would save up to",
     ),
     "idle_devices": _of_devices("idle devices", "launching work at once", _idle_devices),
-    "idle_devices/latency": _of_devices("the latency of launches and waits", "having fewer and longer kernels"),
+    "idle_devices/latency": _of_devices(
+        "the latency of launches and waits", "having fewer and longer kernels"
+    ),
     "device_copies": _of_devices("copies that no kernel hides", "hiding or removing them"),
-    "device_collectives": _of_devices("transfer in collectives that no kernel hides", "hiding or removing it"),
+    "device_collectives": _of_devices(
+        "transfer in collectives that no kernel hides", "hiding or removing it"
+    ),
     "uneven_devices": _of_devices(
-        "uneven work, with most on device {device:.0f} of rank {rank:.0f}", "making all ranks as quick as the mean one"
+        "uneven work, with most on device {device:.0f} of rank {rank:.0f}",
+        "making all ranks as quick as the mean one",
     ),
     "uneven_devices/late": _of_devices(
-        "waiting in collectives, {part:.0%} of it for rank {rank:.0f}", "making all ranks as quick as the mean one"
+        "waiting in collectives, {part:.0%} of it for rank {rank:.0f}",
+        "making all ranks as quick as the mean one",
     ),
 }
 
@@ -227,7 +242,8 @@ def put_in_words(loss: Loss, measured: Measured) -> None:
     subject = Subject(loss, evidence, measured)
     loss.summary = words.summary(subject) if words.summary else words.name + _briefly_where(subject)
     what = words.what(subject) if words.what else f"Time goes to {words.name}{subject.where}"
-    loss.text = f"{what}. That is {loss.share:.1%} of the {words.whose} time; {words.fix} {words.saves} {loss.gain:.1%} of the run."
+    gain = f"{words.fix} {words.saves} {loss.gain:.1%} of the run"
+    loss.text = f"{what}. That is {loss.share:.1%} of the {words.whose} time; {gain}."
     if evidence.move:
         loss.text += f" {_move(evidence.move)}"
     if evidence.straggler and evidence.cause != "input":

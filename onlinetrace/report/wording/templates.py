@@ -14,7 +14,6 @@ from typing import Any
 
 from onlinetrace.model.measured import Measured
 from onlinetrace.model.notices import Notice
-from onlinetrace.report.wording import notices
 from onlinetrace.report.wording.ranks import who
 from onlinetrace.units import format_size, format_time, several
 
@@ -33,6 +32,7 @@ class _Formats(Formatter):
 
 @cache
 def all_words() -> Words:
+    notices = import_module(f"{__package__}.notices")
     modules = (
         import_module(f"{notices.__name__}.{found.name}") for found in pkgutil.iter_modules(notices.__path__)
     )
@@ -49,5 +49,8 @@ def filled(template: str, notice: Notice) -> str:
 
 
 def in_words(notice: Notice, measured: Measured) -> str:
-    words = all_words()[key_of(notice)]
+    """A later release may have written a notice that we have no words for."""
+    words = all_words().get(
+        key_of(notice), lambda *_: f"The warning `{notice.code}` needs a newer onlinetrace."
+    )
     return filled(words, notice) if isinstance(words, str) else words(notice, measured)

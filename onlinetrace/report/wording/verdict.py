@@ -8,7 +8,11 @@ from onlinetrace.report.wording.ranks import who
 
 _HANG_LINES = 3
 _LONGEST_KERNEL = 80  # characters of its name
-_OUTSIDE_ONE_CALL = {"polling": "polling", "ended_ranks": "after a rank has ended", "calls": "in many small calls"}
+_OUTSIDE_ONE_CALL = {
+    "polling": "polling",
+    "ended_ranks": "after a rank has ended",
+    "calls": "in many small calls",
+}
 
 
 def put_in_words(report: Report) -> None:
@@ -51,7 +55,10 @@ def _largest(loss: Loss) -> str:
 def _unexplained(headline: Headline) -> str:
     where = f"in {call_at(headline.call)}" if headline.call else _OUTSIDE_ONE_CALL[headline.case]
     mostly = "" if headline.part > NEARLY_ALL else "in calls, most of all "
-    return f"{headline.share:.0%} of the ranks' time is spent {mostly}{where}, and neither the totals nor a region shows why"
+    return (
+        f"{headline.share:.0%} of the ranks' time is spent {mostly}{where}, "
+        "and neither the totals nor a region shows why"
+    )
 
 
 def _work(headline: Headline) -> str:

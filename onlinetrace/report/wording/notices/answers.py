@@ -13,8 +13,12 @@ _NOTABLY_SCALED = 0.005  # of a predicted time
 
 
 def _other_arguments(notice: Notice, _: Measured) -> str:
-    now, then = (shlex.quote(notice.quoted[when]) if when in notice.quoted else "nothing" for when in ("now", "then"))
-    return f"No prediction: this job's command line has {now} where that of {notice.quoted['base']} had {then}."
+    now, then = (
+        shlex.quote(notice.quoted[when]) if when in notice.quoted else "nothing" for when in ("now", "then")
+    )
+    return (
+        f"No prediction: this job's command line has {now} where that of {notice.quoted['base']} had {then}."
+    )
 
 
 def prediction_line(predicted: PredictedTime) -> str:
