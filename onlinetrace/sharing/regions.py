@@ -30,6 +30,7 @@ class Selection:
     regions: list[Region] = field(default_factory=list)
     chunks: dict[int, list[Chunk]] = field(default_factory=dict)
     files: dict[str, bytes] = field(default_factory=dict)
+    size: int = 0  # about what the files add to an archive
     whole: set[int] = field(default_factory=set)  # the regions that lost nothing
     lost: LostTrace = field(default_factory=LostTrace)
 
@@ -41,6 +42,7 @@ class Selection:
             kept = _shortened(kept, copies)
             self.lost.shortened.append(_what_is_kept(region, kept))
         self.regions.append(kept)
+        self.size += sum(map(_size, copies))
         self.chunks[region.id] = [copy.entry for copy in copies]
         self.files |= {name: content for copy in copies for name, content in copy.files.items()}
 
@@ -51,13 +53,13 @@ def select(folder: RunFolder, regions: list[Region], room: int, redaction: Redac
     waiting = sorted(regions, key=lambda region: (region.kind != "final", -_weight(region)))
     while waiting:
         region, *waiting = waiting
-        due = room * _weight(region) / (_weight(region) + sum(map(_weight, waiting)))
-        due = max(due, room - sum(later.bytes for later in waiting))
+        left = room - selection.size
+        due = left * _weight(region) / (_weight(region) + sum(map(_weight, waiting)))
+        due = max(due, left - sum(later.bytes for later in waiting))
         listed = enumerate(folder.typed_manifest.chunks[region.id])
         chunks = [ChunkCopier(folder, region.id, place, redaction) for place, entry in listed if entry.files]
-        tries = (_fitting(folder, region, chunks, size) for size in dict.fromkeys([int(due), room]))
+        tries = (_fitting(folder, region, chunks, size) for size in dict.fromkeys([int(due), left]))
         if copies := next(filter(None, tries), None):
-            room -= sum(map(_size, copies))
             selection.add(
                 region, copies, len(copies) == len(chunks) and not any(copy.ranks for copy in copies)
             )

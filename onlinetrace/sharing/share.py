@@ -42,12 +42,13 @@ def share(folder: RunFolder, budget: int, redact: bool) -> Packed:
     report = documents.report = replace(documents.report, shared=Shared(redact or was_redacted), writer=None)
     for thinned, room in _candidates(documents, budget):
         while True:
-            packed = _packed(thinned, select(folder, report.regions, room, redaction), others, budget)
+            trace = select(folder, report.regions, room, redaction)
+            packed = _packed(thinned, trace, others, budget)
             if (excess := len(packed.content) - budget) <= 0:
                 return packed
-            if not packed.report.regions:
+            if not trace.regions:
                 break
-            room = min(room, packed.report.trace_bytes) - excess - _SLACK
+            room = trace.size - excess - _SLACK
     least = math.ceil((len(packed.content) + _SLACK) / 1000)
     raise InputError(
         f"Even the summary of {folder.path} does not fit {format_size(budget)}. Give --budget {least}kB or more."
