@@ -40,7 +40,11 @@ class Redaction:
         ends = (end for thread in threads for end in arguments.cut_short(given, thread.name))
         self._without_arguments = _Replacer(dict.fromkeys([*given, *ends], _HIDDEN))
         # With devices, a place on the critical path may be named after a kernel.
-        kernels = {kernel.name: self._without_arguments(kernel.name) for kernel in report.kernels}
+        spans = [place.span for path in report.findings.critical_path for place in path.sites if place.span]
+        kernels = {
+            name: self._without_arguments(name)
+            for name in [*spans, *(kernel.name for kernel in report.kernels)]
+        }
         self._without_unmistakable = _Replacer(
             dict.fromkeys(arguments.unmistakable(given, _code_names(documents)), _HIDDEN)
             | {old: new for old, new in kernels.items() if new != old}

@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeVar
 
 from msgspec.structs import replace
 
-from onlinetrace.model.detail import BehaviourSums, Detail, OtherEdges
+from onlinetrace.model.detail import BehaviourSums, Detail, Edge, EdgeSums, OtherEdges
 from onlinetrace.model.report import Documents
 from onlinetrace.model.rewriting import Rewriter, values_of
 from onlinetrace.model.site_names import SiteNames
@@ -41,10 +41,10 @@ def thinner_and_thinner(documents: Documents) -> Iterator[Thinned]:
 
 def with_largest_edges(part: WithEdges, most: int) -> WithEdges:
     """The others are summed, so the totals stay whole."""
-    smaller = part.edges[most:]
+    smaller: list[Edge] = part.edges[most:]
     if not smaller:
         return part
-    summed = [*smaller, *filter(None, [part.other_edges])]
+    summed: list[EdgeSums] = [*smaller, *filter(None, [part.other_edges])]
     others = OtherEdges(
         edges=len(smaller) + (part.other_edges.edges if part.other_edges else 0),
         count=sum(edge.count for edge in summed),

@@ -113,13 +113,14 @@ def test_the_evidence_and_the_other_fields_are_redacted(redacted):
 )
 def test_an_argument_is_redacted_wherever_a_name_repeats_it(redacted, argument, name, secret):
     on_path = {"kind": "burst", "share": 1.0, "code": f"the host, before {name} kernel"}
+    unlisted = {"kind": "call", "share": 0.1, "code": f"rare {name}", "span": f"rare {name}"}
     content, report = redacted(
         job=STORED["job"] | {"command": ["./heat", argument, "time", "heat.c", "Allreduce"]},
         other_threads={"ranks": "0", "count": 1, "cpu_time": 5.0, "names": [{"name": name, "count": 1}]},
         warnings=[{"code": "other_threads", "message": f"Threads named {name} kept 1.0 cores busy."}],
         marks=[{"name": name, "count": 1, "time": 1.0, "efficiency": None}],
         kernels=[{"name": f"{name} kernel", "kind": "kernel", "count": 1, "time": 1.0}],
-        critical_path=[{"region": 1, "length": 1.0, "compute": 1.0, "sites": [on_path]}],
+        critical_path=[{"region": 1, "length": 1.0, "compute": 1.0, "sites": [on_path, unlisted]}],
     )
     assert secret.encode() not in content
     assert "REDACTED" in report["other_threads"]["names"][0]["name"]

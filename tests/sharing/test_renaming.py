@@ -8,7 +8,6 @@ from onlinetrace.model.regions import Manifest, Outlier, Region
 from onlinetrace.model.report import Documents, Report
 from onlinetrace.model.site_names import CodeName, FrameName, SiteName, SiteNames
 from onlinetrace.model.work import Cluster, Function, FunctionName, OpenMp, ParallelRegion
-from onlinetrace.sharing import renaming
 from onlinetrace.sharing.renaming import NewNames, renamed
 
 # Sites 3 and 4 are in one wrapper. Sites 5 and 6 have a function's name, and no line.
@@ -48,8 +47,7 @@ def test_a_bare_name_changes_only_as_far_as_it_is_certain():
     assert [wait.cause.code for wait in report.findings.waiting] == list(expected.values())
 
 
-def test_ids_tell_apart_what_had_one_name(monkeypatch):
-    monkeypatch.setattr(renaming, "put_in_words", lambda report: None)  # the evidence is too bare for words
+def test_ids_tell_apart_what_had_one_name():
     places = [Place("app+0x30", 0.2, site=4), Place("main", 0.1, site=6, previous=5), Place("app+0x99", 0.1)]
     function = FunctionName(name="app+0x99", module="app")
     loss = Loss(
