@@ -1,55 +1,14 @@
-"""A feature's part in the front-end, and what all features share."""
+"""A feature's part in the front-end."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar
 
-from onlinetrace.job import Job
 from onlinetrace.model import rank_sets
 from onlinetrace.model.old_report import Json
 from onlinetrace.online.old_draft import Report
-from onlinetrace.online.overhead import Need, Overhead
-from onlinetrace.online.rank_table import RankTable
-from onlinetrace.online.sites import Sites
+from onlinetrace.online.run_state import LAST_TRIES as LAST_TRIES
+from onlinetrace.online.run_state import RunState as RunState
 from onlinetrace.online.step import Step
-from onlinetrace.online.transport import Transport
-
-F = TypeVar("F", bound="Feature")
-
-# How often a host that still owes something is asked at the job's end, when there is no next window.
-LAST_TRIES = 4
-
-
-@dataclass
-class RunState:
-    """Times are nanoseconds on the front-end's clock."""
-
-    job: Job
-    path: Path  # the run folder
-    tree: Transport
-    ranks: RankTable
-    sites: Sites
-    overhead: Overhead
-    clock: Callable[[], int]
-    publish: Callable[[], None]  # writes the report now
-    interval: float  # seconds from the end of the last window to the end of the next
-    now: int = 0  # the end of the window that is being closed
-    last: bool = False  # no window will follow
-    need: Need = "unsettled"  # of the next window
-    news: list[str] = field(default_factory=list)  # lines for the user, said once the report has them
-    features: list["Feature"] = field(default_factory=list)
-
-    def feature(self, kind: type[F]) -> F:
-        """One that runs earlier."""
-        return next(feature for feature in self.features if isinstance(feature, kind))
-
-    def until_settled(self, attempt: Callable[[], int], tries: int = LAST_TRIES) -> None:
-        """`attempt` returns the ranks that still owe something. Only the last window asks them again."""
-        for _ in range(tries if self.last else 1):
-            if not attempt() & self.ranks.answering:
-                break
 
 
 class Feature(ABC):
