@@ -1,14 +1,14 @@
 """A feature's part in the front-end."""
 
 from abc import ABC, abstractmethod
-from typing import Any, ClassVar
+from typing import ClassVar, Generic, cast
 
 from onlinetrace.model import rank_sets
-from onlinetrace.model.old_report import Json
-from onlinetrace.online.old_draft import Report
+from onlinetrace.model.notices import Notice
+from onlinetrace.model.report import Documents
 from onlinetrace.online.run_state import LAST_TRIES as LAST_TRIES
 from onlinetrace.online.run_state import RunState as RunState
-from onlinetrace.online.step import Step
+from onlinetrace.online.step import P, R, Step
 
 
 class Feature(ABC):
@@ -21,7 +21,7 @@ class Feature(ABC):
         self.name = type(self).__module__.split(".")[-2]
 
     @abstractmethod
-    def report(self, into: Report) -> None:
+    def report(self, into: Documents) -> None:
         """Adds its own fields and warnings."""
 
     def on_window(self) -> None:  # noqa: B027
@@ -37,33 +37,34 @@ class Feature(ABC):
         """The job is ending badly, and we may be killed within a tenth of a second."""
 
 
-class RunningSums(Feature):
-    """One whose hosts give their sums of the whole run so far, so that a lost reply loses nothing for good."""
+class RunningSums(Feature, Generic[P, R]):
+    """One whose hosts give their sums of the whole run so far, so that a lost reply loses nothing for good.
+
+    `P` is the type of its request, and `R` that of the sums.
+    """
 
     live_only = True
-    step: Step[Any, Json]
-    subject: str  # of a sentence, in the plural
+    step: Step[P, R]
 
     def __init__(self, run: RunState) -> None:
         super().__init__(run)
-        self._sums: Json | None = None
+        self._sums: R | None = None
         self._included = self._lacking = 0  # ranks
 
     @abstractmethod
-    def add_fields(self, into: Report, sums: Json | None) -> None: ...
+    def add_fields(self, into: Documents, sums: R | None) -> None: ...
 
-    def request(self) -> Any:
-        return None
+    def request(self) -> P:
+        """What the hosts are sent. A step that takes nothing need not say so."""
+        return cast(P, None)
 
     def before_report(self) -> None:
         self.run.until_settled(self._gather)
 
-    def report(self, into: Report) -> None:
+    def report(self, into: Documents) -> None:
         self.add_fields(into, self._sums)
         if lacking := self._lacking & self.run.ranks.answering:
-            into.warn(
-                {"incomplete_totals": f"{self.subject} lack the latest work of {rank_sets.phrase(lacking)}."}
-            )
+            into.report.warn(Notice("incomplete_totals", self.name, ranks=rank_sets.listed(lacking)))
 
     def _gather(self) -> int:
         result = self.run.tree.ask(self.step, self.request())

@@ -2,16 +2,36 @@
 
 from collections.abc import Callable
 from functools import reduce
-from typing import Any
+from typing import Annotated, Any, TypeVar, get_args, get_origin, get_type_hints, is_typeddict
 
 from onlinetrace.arrays import sum_by_key
 from onlinetrace.model import rank_sets
 
 Rule = Callable[[list[Any]], Any]
+Reply = TypeVar("Reply")
+
+
+def of(reply: type[Reply]) -> Callable[[list[Reply]], Reply]:
+    """The rule for a TypedDict whose fields state their own, as in `team: Annotated[int, max]`.
+
+    A field that is itself such a TypedDict needs none. Any field may be None, for nothing to say.
+    """
+    hints = get_type_hints(reply, include_extras=True)
+    return fields(**{name: _rule_in(hint, f"{reply.__name__}.{name}") for name, hint in hints.items()})
+
+
+def _rule_in(hint: Any, field: str) -> Rule:
+    for option in (hint, *get_args(hint)) if type(None) in get_args(hint) else (hint,):
+        if get_origin(option) is Annotated:
+            rule: Rule = get_args(option)[-1]
+            return rule
+        if is_typeddict(option):
+            return of(option)
+    raise TypeError(f"{field} does not say how it is merged")
 
 
 def fields(**rules: Rule) -> Rule:
-    """For dictionaries: a rule for each key. None stands for nothing to say."""
+    """TRANSITION: this becomes part of `of`."""
 
     def merge(values: list[dict[str, Any]]) -> dict[str, Any]:
         given = {name: [value[name] for value in values if value[name] is not None] for name in rules}
