@@ -8,28 +8,26 @@ from pathlib import Path
 
 from onlinetrace import config_file, notify
 from onlinetrace.job import Job
-from onlinetrace.model.old_report import State
+from onlinetrace.model.measured import State
 from onlinetrace.model.site_names import SiteNames
 from onlinetrace.online import status
 from onlinetrace.online.error_boundary import ErrorBoundary
-from onlinetrace.online.feature import LAST_TRIES, RunState
 from onlinetrace.online.features import FEATURES
-from onlinetrace.online.overhead import Need, Overhead
+from onlinetrace.online.overhead import Overhead
 from onlinetrace.online.publisher import Publisher
 from onlinetrace.online.rank_table import RankTable
+from onlinetrace.online.run_state import LAST_TRIES, RunState
+from onlinetrace.online.schedule import LEAST_WINDOW
 from onlinetrace.online.sites import Sites
 from onlinetrace.online.transport import Transport, Tree
 from onlinetrace.store import layout
 from onlinetrace.store.create import claim, create, wanted_path
-from onlinetrace.structure import interval
 from onlinetrace.tree import clock as clocks
 
 # In seconds.
 _LONGEST_WAIT = 2.0  # between features' turns; a wake-up with cold caches costs half a millisecond
-_LEAST_WINDOW = 0.05  # when a host asks for one early
-_LEAST_SAVING, _MOST_SAVING = 4.0, 30.0
 _LATE_HOSTS = 3.0  # how long a job that has ended waits for hosts that never joined
-_NOBODY_LEFT = 600.0
+_NOBODY_LEFT = 600.0  # how long we stay when no host answers
 _STILL_LAST_MOMENTS = 2.0  # a job that goes on for longer after its first trouble has new last moments
 
 _CLOCK_SLACK = 100_000  # nanoseconds by which a host may revise a time that it gave
@@ -66,9 +64,6 @@ class Controller:
         self._overhead = Overhead(job.config.overhead, self.tree, self._ranks, clock, cpu)
         self._boundary = ErrorBoundary()
         self._trouble_at: int | None = None
-        self._published: int | None = None
-        self._report_by = 0  # as the last report has promised
-        self._is_ordered = bool(job.config.interval or job.config.full)  # windows are, whatever they cost
 
     def wait_for_ranks(self) -> None:
         while not self._ranks.answering:
@@ -80,12 +75,9 @@ class Controller:
     ) -> None:
         """`path` is a new run folder. Give `recorded_sites`, the entries of sites.json, for a recording."""
         job, ranks = self._job, self._ranks
-        sites, first = (
-            Sites(self.tree, self._overhead, recorded_sites),
-            job.config.interval or interval.SHORTEST,
-        )
+        sites = Sites(self.tree, self._overhead, recorded_sites)
         run = self.run = RunState(
-            job, path, self.tree, ranks, sites, self._overhead, self._clock, self._publish, first
+            job, path, self.tree, ranks, sites, self._overhead, self._clock, self._publish
         )
         for package in features:
             kind = import_module(f"{package}.root").FEATURE
@@ -100,18 +92,18 @@ class Controller:
 
     def turn(self) -> bool:
         """Waits for a window's end, for news or for a while, and does what is due. False once the job is over."""
-        ranks = self._ranks
+        ranks, schedule = self._ranks, self.run.schedule
         ending = ranks.answering and not ranks.sets["running"]
-        wait = _LEAST_WINDOW if ending else min(self._seconds_to_window(), _LONGEST_WAIT)
-        if self.tree.wait(wait) or not self._seconds_to_window():
+        wait = LEAST_WINDOW if ending else min(schedule.seconds_to_window(), _LONGEST_WAIT)
+        if self.tree.wait(wait) or not schedule.seconds_to_window():
             self._refresh()
         if self._is_over():
             return False
         if ranks.in_trouble and self._trouble_at is None:
             self._save_last_moments()
-        elif not self._seconds_to_window():
+        elif not schedule.seconds_to_window():
             self._close_window(self._clock())
-            if self._is_report_due():
+            if self.run.news or schedule.is_report_due():
                 self._publish()
         for feature in self.run.features:
             with self._boundary(f"watching {feature.name} between windows"):
@@ -140,39 +132,6 @@ class Controller:
             self._ranks.refresh(self._clock())
         self._overhead.note_reading()
 
-    def _seconds_to_window(self) -> float:
-        run, now, alarmed = self.run, self._clock(), self._ranks.alarmed
-        passed = (now - (run.now or self._ranks.zero or 0)) / 1e9
-        wished = (_LEAST_WINDOW if alarmed else run.interval) - passed
-        paid = self._seconds_until_paid("change" if alarmed else run.need)
-        if run.need == "routine" and not alarmed:
-            paid = max(min(paid, self._longest_saving() - passed), self._seconds_until_paid("unsettled"))
-        paid = min(paid, (self._report_by - now) / 1e9)
-        if wished <= 0 < paid:
-            self._overhead.skipped.add("short_windows")
-        return max(round(max(wished, paid), 6), 0)
-
-    def _longest_saving(self) -> float:
-        """How long a window may be while it saves up for new stages. Early reports are the ones most awaited."""
-        return min(max(2 * self._ranks.seconds(self.run.now), _LEAST_SAVING), _MOST_SAVING)
-
-    def _seconds_until_paid(self, need: Need) -> float:
-        return 0 if self._is_ordered else self._overhead.seconds_until("window", need)
-
-    def _is_report_due(self) -> bool:
-        now = self._clock()
-        if self.run.news or self._published is None or now >= self._report_by:
-            return True
-        if not (self._is_ordered or self._overhead.affords("report", last_chance=True)):
-            return False  # it would be taken from the windows that the next change of stage needs
-        since = (now - self._published) / 1e9
-        # After a change, the report that matters comes with the new stage.
-        overdue = self.run.need != "change" and since >= min(
-            self._ranks.seconds(self._published), interval.LONGEST
-        )
-        wanted = since >= (self._job.config.report_every or 0)
-        return wanted and (overdue or self._is_ordered or self._overhead.spares("report"))
-
     def _is_over(self) -> bool:
         ranks, now = self._ranks, self._clock()
         for _ in range(LAST_TRIES):  # a silent host may have ranks that are still running
@@ -188,21 +147,18 @@ class Controller:
         return ranks.in_trouble or not may_come or now - self._born > _LATE_HOSTS * 1e9
 
     def _close_window(self, until: int) -> None:
-        self._ranks.alarmed, self.run.now = False, until
-        with self._overhead.meter("window", self._is_ordered):
+        self.run.now = until
+        self.run.schedule.note_window(until)
+        with self._overhead.meter("window", self.run.schedule.ignores_limit):
             for feature in self.run.features:
                 with self._boundary(f"analysing a window for {feature.name}"):
                     feature.on_window()
 
     def _publish(self, state: State = "running", hurry: bool = False) -> None:
-        config, self._published = self._job.config, self._clock()
         self.tree.log_errors()
-        broken = self._ranks.sets["died"] or self._ranks.sets["aborted"]
-        paid, saved = (1.5 * self._seconds_until_paid(need) for need in ("unsettled", "routine"))
-        window = max(config.interval or interval.LONGEST, paid, min(saved, self._longest_saving()))
-        longest_gap = window + (config.report_every or (0 if config.interval else interval.LONGEST))
-        self._report_by = self._published + int(longest_gap * 1e9)
-        with self._boundary("making the report"), self._overhead.meter("report", self._is_ordered):
+        schedule, broken = self.run.schedule, self._ranks.sets["died"] or self._ranks.sets["aborted"]
+        longest_gap = schedule.promise_next_report()
+        with self._boundary("making the report"), self._overhead.meter("report", schedule.ignores_limit):
             self.publisher.publish("interrupted" if broken else state, longest_gap, hurry)
         # Said only now, so that whoever reads the line finds what it speaks of in the report.
         while self.run.news:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, TypeVar
 from onlinetrace.job import Job
 from onlinetrace.online.overhead import Need, Overhead
 from onlinetrace.online.rank_table import RankTable
+from onlinetrace.online.schedule import Schedule
 from onlinetrace.online.sites import Sites
 from onlinetrace.online.transport import Transport
 
@@ -32,12 +33,17 @@ class RunState:
     overhead: Overhead
     clock: Callable[[], int]
     publish: Callable[[], None]  # writes the report now
-    interval: float  # seconds from the end of the last window to the end of the next
     now: int = 0  # the end of the window that is being closed
     last: bool = False  # no window will follow
-    need: Need = "unsettled"  # of the next window
     news: list[str] = field(default_factory=list)  # lines for the user, said once the report has them
     features: list["Feature"] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.schedule = Schedule(self.job.config, self.overhead, self.ranks, self.clock)
+
+    @property
+    def need(self) -> Need:
+        return self.schedule.need
 
     def feature(self, kind: type[F]) -> F:
         """One that runs earlier."""

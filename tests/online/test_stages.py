@@ -1,5 +1,7 @@
 """Stages and behaviours of made-up jobs, whose true answer is known."""
 
+import json
+
 import numpy as np
 import pytest
 
@@ -138,5 +140,6 @@ def test_the_number_in_a_row_is_configurable(simulate):
 
 def test_windows_grow_while_nothing_changes(simulate):
     job = simulate(stages_of((40, {})))
-    first = job.controller.run.interval
-    assert job.run(until=35_000 * MS).controller.run.interval > 5 * first
+    windows = json.loads((job.run().path / "detail.json").read_bytes())["windows"]
+    lengths = [window["end"] - window["start"] for window in windows]
+    assert max(lengths) > 5 * lengths[0]

@@ -4,9 +4,10 @@ from onlinetrace.arrays import Array
 from onlinetrace.model import rank_sets
 from onlinetrace.model.calls import call_info
 from onlinetrace.model.old_report import Json
-from onlinetrace.online.feature import Feature, RunState
+from onlinetrace.online.feature import Feature
 from onlinetrace.online.groups.leaf import KINDS, TOTALS
 from onlinetrace.online.old_draft import Report
+from onlinetrace.online.run_state import RunState
 from onlinetrace.online.windows import edge_loads, fields, rank_times
 from onlinetrace.online.windows.root import Windows
 from onlinetrace.structure.groups import Kind, Traffic, find_groups, roles

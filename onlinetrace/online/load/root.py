@@ -8,10 +8,11 @@ from onlinetrace.arrays import Array, run_starts
 from onlinetrace.model import rank_sets
 from onlinetrace.model.notices import Notice
 from onlinetrace.model.old_report import Json
-from onlinetrace.online.feature import Feature, RunState
+from onlinetrace.online.feature import Feature
 from onlinetrace.online.groups.root import Groups
 from onlinetrace.online.load.leaf import LOAD, TRAFFIC_BINS, own_memory
 from onlinetrace.online.old_draft import Report
+from onlinetrace.online.run_state import RunState
 from onlinetrace.online.stages.root import StageFinder
 from onlinetrace.online.windows import edge_loads
 from onlinetrace.online.windows.rank_times import load_field, ranks_per_bin

@@ -1,7 +1,7 @@
 """Decides after each window which regions to keep."""
 
 from onlinetrace.model.old_report import Json
-from onlinetrace.online.feature import LAST_TRIES, Feature, RunState
+from onlinetrace.online.feature import Feature
 from onlinetrace.online.load.root import Load
 from onlinetrace.online.old_draft import Report
 from onlinetrace.online.regions import warnings
@@ -11,20 +11,21 @@ from onlinetrace.online.regions.full_trace import FullTrace
 from onlinetrace.online.regions.outliers import Outliers
 from onlinetrace.online.regions.representatives import Representatives, Search
 from onlinetrace.online.regions.store import RegionStore
+from onlinetrace.online.run_state import LAST_TRIES, RunState
 from onlinetrace.online.stages.root import StageFinder
 from onlinetrace.online.stages.tracker import IterationTracker
 from onlinetrace.online.windows.root import Windows
 from onlinetrace.report import summary
 from onlinetrace.store import layout
 from onlinetrace.store.ledger import Ledger
-from onlinetrace.structure import interval
 from onlinetrace.structure.snapshot import Snapshot
 from onlinetrace.structure.stages import Stage
 from onlinetrace.units import format_size
 
 _POOR_ERROR = 0.01
 _SAVING_WINDOWS = 4
-_UNDISTURBED = 3e9  # what a stage needs for a region, after the short windows that found it and held it up
+# The short windows that found a stage also held it up. Its region is cut from so many nanoseconds after them.
+_UNDISTURBED = 3_000_000_000
 
 
 class Regions(Feature):
@@ -50,19 +51,21 @@ class Regions(Feature):
         return self._full_trace.ended is not None or self._full_trace.gaps > 0
 
     def on_window(self) -> None:
-        run, orders = self.run, self._windows.orders
+        run, schedule = self.run, self.run.schedule
         self._collector.slowest = run.feature(Load).slowest
         if self._full:
             # One lost reply in any of its several steps spoils a try.
             run.until_settled(lambda: self._full_trace.extend(run.now), 2 * LAST_TRIES)
-            orders["save_events"] = self._full_trace.ended is None
+            schedule.wish_to_save_events(self._full_trace.ended is None)
             return
         if self._windows.closed:
             self._keep()
         tracker = self._finder.trackers.get(self._finder.latest) if self._finder.latest else None
         worthwhile = max(self._finder.slowest.excess_to_beat, self._outlier_price())
-        orders["alarming_burst"] = max(tracker.alarming, tracker.typical + worthwhile) if tracker else None
-        orders["save_events"] = self._should_save_events()
+        schedule.wish_to_hear_of_bursts(
+            max(tracker.alarming, tracker.typical + worthwhile) if tracker else None
+        )
+        schedule.wish_to_save_events(self._should_save_events())
 
     def between_windows(self) -> None:
         request = self.run.path / layout.CAPTURE_REQUEST
@@ -174,7 +177,8 @@ class Regions(Feature):
         if not self.representatives.is_due(stage.behaviour, now, closing):
             return
         if overhead.disturbs and not (undisturbed or closing):
-            self._await_calm(stage, found_at)
+            if self.representatives.lacks(stage):
+                self.run.schedule.wish_for_events_at(found_at + _UNDISTURBED)
             return
         poor = self._is_poor(stage)
         allowed = overhead.affords("region", last_chance=closing) if poor else overhead.spares("region")
@@ -190,14 +194,6 @@ class Regions(Feature):
             if overhead.disturbs and undisturbed:
                 search = search._replace(start=found_at, profile=_calm(stage, closing))
             self.representatives.improve(stage, search, now)
-
-    def _await_calm(self, stage: Stage, found_at: int) -> None:
-        """Under the limit, one window until then is cheapest, and it must come before the events are gone."""
-        run = self.run
-        guarded = self._windows.orders["lead"] is not None
-        if run.overhead.allowance and self.representatives.lacks(stage) and run.need == "routine":
-            calm_in = (found_at + _UNDISTURBED - run.now) / 1e9 + interval.SHORTEST
-            run.interval, run.need = max(run.interval, calm_in * guarded), "change"
 
     def _is_poor(self, stage: Stage) -> bool:
         region = self.representatives.of(stage.behaviour)

@@ -3,8 +3,8 @@
 import math
 
 from onlinetrace.model.old_report import Json
-from onlinetrace.online.feature import RunState
 from onlinetrace.online.rank_table import RankTable
+from onlinetrace.online.run_state import RunState
 from onlinetrace.online.stages.tracker import IterationTracker, Slow
 from onlinetrace.online.windows import fields
 from onlinetrace.online.windows.history import cluster_totals

@@ -1,17 +1,18 @@
-"""Finds the stages in the windows, follows their iterations, and sets how long the next window is."""
+"""Finds the stages in the windows, and follows their iterations."""
 
 import sys
 from dataclasses import replace
 
 import numpy as np
 
-from onlinetrace.online.feature import Feature, RunState
+from onlinetrace.online.feature import Feature
 from onlinetrace.online.old_draft import Report
+from onlinetrace.online.run_state import RunState
+from onlinetrace.online.schedule import Outlook
 from onlinetrace.online.stages import fields
 from onlinetrace.online.stages.slowest import Slowest, SlowIteration
 from onlinetrace.online.stages.suspensions import Suspensions
 from onlinetrace.online.stages.tracker import Followed, IterationTracker, find_iterations
-from onlinetrace.online.windows.change_detector import Sign
 from onlinetrace.online.windows.history import ClosedWindow
 from onlinetrace.online.windows.leaf import GUARD
 from onlinetrace.online.windows.root import Windows
@@ -22,9 +23,6 @@ from onlinetrace.structure.pauses import Pause, is_pause
 from onlinetrace.structure.snapshot import Snapshot
 from onlinetrace.structure.stages import Stage, Stages
 
-_CHECK_EVERY = 0.45e9
-_MOST_FALSE_ALARMS = 4  # after which a sign of change is ignored for a while
-_FORGIVEN = 0.25  # false alarms, for each window that runs its length
 # A period found before a stage began is kept if the stage is not yet this many of it long, unless one nearly
 # as long is found in the stage.
 _PERIODS_TO_SHOW, _NEARLY = 4, 0.7
@@ -52,8 +50,6 @@ class StageFinder(Feature):
         self._pooled_whole = True
         self._next_search = 0
         self._searched: dict[Stage, int] = {}  # how long each stage was when last searched for its period
-        self._false_alarms: dict[Sign, float] = {"traffic": 0, "pace": 0}
-        self._may_have_changed = False  # too late in the last window to show there
 
     @property
     def latest(self) -> Stage | None:
@@ -79,9 +75,9 @@ class StageFinder(Feature):
         self._suspensions.note_awake(self.run.clock())
         window, now, before = self._windows.closed, self.run.now, self.latest
         self.ended = None
-        if not window:  # no host was heard, and one may have had news
-            self._may_have_changed = True
-            self._plan()
+        if not window:
+            self.run.schedule.note_silence()
+            self._tell_schedule()
             return
         tracker = self.trackers.get(before) if before else None
         timed_before = (tracker.iterations, tracker.time) if tracker else (0, 0)
@@ -91,10 +87,7 @@ class StageFinder(Feature):
             tracker.end_stage()
         elif tracker and self.stages.current:
             tracker.sure = timed_before
-        self._may_have_changed = bool(window.signs)
-        for sign, count in self._false_alarms.items():
-            is_false = sign in window.signs and self.stages.current
-            self._false_alarms[sign] = max(count + (1 if is_false else -_FORGIVEN), 0)
+        self.run.schedule.note_signs(window.signs, stage_goes_on=self.stages.current is not None)
         if self.latest and self.latest is not before:
             self.ended = before
             self._begin(self.latest, before)
@@ -109,7 +102,7 @@ class StageFinder(Feature):
             self._next_search = now + (now - since) // 3
         if self.run.last or self.stages.current:
             self.slowest.confirm(sys.maxsize if self.run.last else window.snapshot.start)
-        self._plan()
+        self._tell_schedule()
 
     def report(self, into: Report) -> None:
         stages = self.stages
@@ -138,7 +131,7 @@ class StageFinder(Feature):
         if found and (not known or found.typical > _CLEARLY_LONGER * known.typical):
             found.followed_to = found.look_back_to = stage.end
             self.trackers[stage] = found
-            self._plan()
+            self._tell_schedule()
 
     def _find(self, start: int, end: int, thorough: bool) -> IterationTracker | None:
         """A loop's trend goes on through its stages, since drift may itself end a stage."""
@@ -241,30 +234,22 @@ class StageFinder(Feature):
             self.stages.pause(Pause(start + int(usual / 2), end - int(usual / 2), suspended))
         return suspended
 
-    def _plan(self) -> None:
-        stages, fixed, orders = self.stages, self.run.job.config.interval, self._windows.orders
-        tracker = self.trackers.get(stages.current) if stages.current else None
-        # A busy machine gives false alarms of pace, which must not end the guard on the calls.
-        orders["signs"] = [sign for sign, count in self._false_alarms.items() if count < _MOST_FALSE_ALARMS]
-        guarded = tracker and not fixed and "traffic" in orders["signs"]
-        checks_soon = self._may_have_changed or bool(tracker and tracker.suspects)
-        lead_before, orders["lead"] = orders["lead"], tracker.lead if tracker and guarded else None
-        orders["check_every"] = max(_CHECK_EVERY, 3 * tracker.typical if tracker else 0)
-        if lead_before is None and guarded and not self.run.last:  # the next window may already be long
-            self.run.tree.ask(GUARD, orders)
-        if checks_soon:
-            pace = 0.0
-        elif guarded and not (stages.drifting or stages.wavering):  # a guard does not notice a gradual change
-            pace = interval.GUARDED
-        else:
-            pace = interval.SETTLED if stages.current else interval.UNSETTLED
-        age = self._windows.end - (stages.current.leg.start if stages.current else stages.unsettled_since)
-        period = self.tracker.typical / 1e9 if self.tracker else None
-        if checks_soon or (not stages.current and stages.has_just_changed):
-            self.run.need = "change"
-        else:
-            self.run.need = "routine" if stages.current else "unsettled"
-        self.run.interval = fixed or interval.automatic(age / 1e9, pace, period)
+    def _tell_schedule(self) -> None:
+        run, stages, stage = self.run, self.stages, self.stages.current
+        tracker = self.trackers.get(stage) if stage else None
+        outlook = Outlook(
+            is_settled=stage is not None,
+            age=(self._windows.end - (stage.leg.start if stage else stages.unsettled_since)) / 1e9,
+            period=self.tracker.typical / 1e9 if self.tracker else None,
+            lead=tracker.lead if tracker else None,
+            has_just_changed=stages.has_just_changed,
+            is_gradual=stages.drifting or stages.wavering,
+            has_suspects=bool(tracker and tracker.suspects),
+        )
+        was_guarded = run.schedule.is_guarded
+        run.schedule.note_outlook(outlook)
+        if run.schedule.is_guarded and not was_guarded and not run.last:
+            run.tree.ask(GUARD, run.schedule.orders)  # at once, since the next window may already be long
 
 
 FEATURE = StageFinder

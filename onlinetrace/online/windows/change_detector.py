@@ -1,14 +1,10 @@
 """Notices between windows that a rank has begun to do something else, so that windows can be long."""
 
-from typing import Literal
-
 import numpy as np
 
 from onlinetrace.arrays import Array
+from onlinetrace.online.orders import Sign
 from onlinetrace.online.stream_reader import StreamReader
-
-# What can show a change: the mix of calls or their bytes, or else the time between them.
-Sign = Literal["traffic", "pace"]
 
 _MIX, _BYTES, _PACE = 0.06, np.log(1.12), np.log(1.8)
 

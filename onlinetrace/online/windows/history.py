@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from onlinetrace.arrays import Array, sum_by_key
+from onlinetrace.online.orders import Sign
 from onlinetrace.online.rank_table import RankTable
-from onlinetrace.online.windows.change_detector import Sign
 from onlinetrace.online.windows.rank_times import LOAD_BINS, ranks_per_bin
 from onlinetrace.store.layout import Json
 from onlinetrace.structure.snapshot import Snapshot

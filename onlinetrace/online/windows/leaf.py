@@ -10,10 +10,11 @@ from onlinetrace.model import rank_sets
 from onlinetrace.online import merging
 from onlinetrace.online.deltas import Unacknowledged
 from onlinetrace.online.host import Host
+from onlinetrace.online.orders import Orders, Sign
 from onlinetrace.online.step import Step
 from onlinetrace.online.stream_reader import StreamReader
 from onlinetrace.online.windows.bursts import Bursts, rows_of_each
-from onlinetrace.online.windows.change_detector import ChangeDetector, Sign
+from onlinetrace.online.windows.change_detector import ChangeDetector
 from onlinetrace.online.windows.edges import edges_of, functions_of, open_edges_of
 from onlinetrace.online.windows.long_bursts import LongBursts
 from onlinetrace.online.windows.open_calls import open_call
@@ -22,16 +23,6 @@ from onlinetrace.structure import sampling, snapshot, worst
 
 MOST_HOSTS = 256
 _MOST_KINDS = 64
-
-
-class Orders(TypedDict):
-    """What the hosts are to watch for until the next window. Times are nanoseconds."""
-
-    save_events: bool
-    alarming_burst: float | None
-    lead: int | None  # the rank whose change of behaviour cuts the window short
-    signs: list[Sign]  # of a change, which count
-    check_every: float
 
 
 class SampleRequest(Orders):

@@ -5,12 +5,13 @@ import numpy as np
 from onlinetrace.arrays import Array, sum_by_key
 from onlinetrace.model import rank_sets
 from onlinetrace.model.old_report import Json
-from onlinetrace.online.feature import Feature, RunState
+from onlinetrace.online.feature import Feature
 from onlinetrace.online.old_draft import Report
+from onlinetrace.online.run_state import RunState
 from onlinetrace.online.step import Result
 from onlinetrace.online.windows import fields
 from onlinetrace.online.windows.history import ClosedWindow, History
-from onlinetrace.online.windows.leaf import CLASSIFY, SAMPLE, ClassifyRequest, Orders, SampleRequest
+from onlinetrace.online.windows.leaf import CLASSIFY, SAMPLE, ClassifyRequest, SampleRequest
 from onlinetrace.structure import sampling, snapshot
 from onlinetrace.structure.classify import MOST_CLUSTERS, Catalogue, classify
 from onlinetrace.structure.clustering import find_clusters
@@ -24,13 +25,12 @@ _WORTH_CLUSTERING = 0.1  # compute time's share of all time
 
 
 class Windows(Feature):
-    """Later features read `closed` and `total`, and set `orders`."""
+    """Later features read `closed` and `total`."""
 
     def __init__(self, run: RunState) -> None:
         super().__init__(run)
         config = run.job.config
         self.metrics, self._unmeasured = _metrics(config.clustering.metrics, run.ranks.common_counters)
-        self.orders = Orders(save_events=config.full, alarming_burst=None, lead=None, signs=[], check_every=0)
         self.closed: ClosedWindow | None = None  # None if no host answered
         self.total: Snapshot | None = None
         self.functions: dict[int, str] = {}  # by `function_key`
@@ -87,7 +87,7 @@ class Windows(Feature):
                 metrics=self.metrics,
                 counters=run.ranks.counters,
                 chosen=chosen,
-                **self.orders,
+                **run.schedule.orders,
             ),
         )
         self._lacking = run.ranks.everyone & ~sampled.answered
