@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from onlinetrace.arrays import Array, Columns, look_up, sum_by_key
+from onlinetrace.structure.classify import REACH
 from onlinetrace.structure.snapshot import EDGE_LABELS, Snapshot
 
 # Durations alone show a change only beyond what a machine's noise explains: this ratio, plus a multiple of
@@ -125,9 +126,8 @@ class Comparison:
     @cached_property
     def _calls_changed(self) -> bool:
         fewest = min(side["count"].sum() for side in self._sites)
-        return bool(
-            self._mix_distance > self.needs.tolerance + min(_MOST_CHANCE, 1 / np.sqrt(max(fewest, 1)))
-        )
+        chance = 1 / np.sqrt(max(fewest, 1)) + self.before.excess_calls + self.after.excess_calls
+        return bool(self._mix_distance > self.needs.tolerance + min(_MOST_CHANCE, chance))
 
     @property
     def traffic_changed(self) -> bool:
@@ -136,7 +136,7 @@ class Comparison:
     @cached_property
     def _pairs(self) -> tuple[Columns, Columns]:
         """Each side's clusters beside the other side's nearest."""
-        return _nearest(self.before.boxes, self.after.boxes), _nearest(self.after.boxes, self.before.boxes)
+        return _counterparts(self.before, self.after), _counterparts(self.after, self.before)
 
     def _covered(self, matches: Callable[[Columns], Array]) -> bool:
         return all(
@@ -189,7 +189,7 @@ class Comparison:
         for i in np.argsort(-old["time"])[:3]:
             if old["time"][i] < least * self.before.compute or old["gap"][i] <= 0:
                 continue
-            if not np.isfinite(old["ratio"][i]):
+            if np.isnan(old["ratio"][i]) or old["unclustered"][i]:
                 phrases.append(f"cluster {old['id'][i]} is gone")
             elif self.timed:
                 phrases.append(f"cluster {old['id'][i]} is {_percent(old['ratio'][i], 'longer', 'shorter')}")
@@ -233,6 +233,22 @@ def _as_mixture(old: Snapshot, new: Snapshot, mixed: Snapshot, by_sizes: bool = 
     *known, seen = figures
     amounts = np.maximum(np.linalg.lstsq(np.transpose(known), seen)[0], 0)
     return amounts, float(np.abs(amounts @ known - seen).sum() / max(seen.sum(), 1e-9))
+
+
+def _counterparts(side: Snapshot, other: Snapshot) -> Columns:
+    """One side's clusters, each with what it is compared with on the other side.
+
+    Bursts are a cluster only in a window that holds enough of them. So where the other side has no cluster
+    between the same two sites, but ran about as long there, the two sides' mean bursts are compared.
+    """
+    pairs = _nearest(side.boxes, other.boxes)
+    ratio = np.log(other.mean_bursts(pairs["edge"]) / side.mean_bursts(pairs["edge"]))
+    unclustered = np.isnan(pairs["ratio"]) & (np.abs(ratio) < REACH)
+    return pairs | {
+        "unclustered": unclustered,
+        "ratio": np.where(unclustered, ratio, pairs["ratio"]),
+        "gap": np.where(unclustered, np.abs(ratio) - QUIET_NOISE, pairs["gap"]),
+    }
 
 
 def _nearest(boxes: Columns, others: Columns) -> Columns:

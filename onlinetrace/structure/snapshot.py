@@ -78,6 +78,7 @@ class Snapshot:
     edges: Array
     clusters: Array
     histogram: Array
+    period: float = 0  # the length of an iteration, if that is known
 
     def __add__(self, other: "Snapshot") -> "Snapshot":
         return Snapshot(
@@ -88,6 +89,7 @@ class Snapshot:
             sum_by_key([self.edges, other.edges], EDGE_LABELS),
             sum_by_key([self.clusters, other.clusters], ["edge"]),
             sum_by_key([self.histogram, other.histogram]),
+            max(self.period, other.period),
         )
 
     @cached_property
@@ -106,6 +108,15 @@ class Snapshot:
         long = time > np.maximum(self.edges["count"], 1) * (self.end - self.start) / 3
         return bool(time[long].sum() >= self.time / 2)
 
+    @property
+    def excess_calls(self) -> float:
+        """The share of its calls by which their mix may be off, because it holds a part of an iteration."""
+        if not self.period:
+            return 0
+        iterations = max(self.end - self.start, 1) / self.period
+        part = iterations % 1
+        return part * (1 - part) / iterations
+
     @cached_property
     def parts(self) -> Array:
         """The time of each cluster and MPI function: the profile that a region is checked against."""
@@ -118,6 +129,11 @@ class Snapshot:
         calls = self.edges[look_up(_POLL_KEYS, self.edges["function"]) < 0]
         calls["key"] = calls["site"]
         return sum_by_key([calls], EDGE_LABELS)
+
+    def mean_bursts(self, edges: Array) -> Array:
+        """The mean length of all bursts between each of these pairs of sites, or NaN if there was none."""
+        means = np.maximum(self.edges["burst"], 1) / np.maximum(self.edges["count"], 1)
+        return np.asarray(np.append(means, np.nan)[look_up(self.edges["key"], edges)])
 
     @property
     def bursts_by_size(self) -> Array:

@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 
-from tests.support.simulation import MS, ring_exchange, spmd, true_error
+from tests.support.simulation import MS, SECOND, Costs, ring_exchange, spmd, true_error
 
 
 def stages_of(*plan, size=2, jitter=0.01):
@@ -143,3 +143,35 @@ def test_windows_grow_while_nothing_changes(simulate):
     windows = json.loads((job.run().path / "detail.json").read_bytes())["windows"]
     lengths = [window["end"] - window["start"] for window in windows]
     assert max(lengths) > 5 * lengths[0]
+
+
+def long_loop(*plan):
+    """Each part of the plan is (iterations, seconds each, what the first half of the bursts is multiplied by)."""
+
+    def body(rank, script):
+        for iterations, seconds, factor in plan:
+            for call in list(range(600)) * iterations:
+                burst = seconds * SECOND / 600 * (factor if call < 300 else 1)
+                script.call("MPI_Allreduce", 10 + call, int(burst))
+
+    return spmd(2, body)
+
+
+@pytest.mark.parametrize("limited", [False, True])
+@pytest.mark.parametrize("seconds", [0.25, 0.6, 1.5, 3])
+def test_equal_iterations_are_one_stage_though_only_long_windows_cluster_their_bursts(
+    simulate, seconds, limited
+):
+    costs = Costs(start=0.1, step=0.0025) if limited else None
+    (stage,) = simulate(long_loop((14, seconds, 1)), costs=costs).run().report()["stages"]
+    assert stage["end"] == pytest.approx(14 * seconds, rel=0.05)
+
+
+def test_a_change_in_many_small_bursts_is_still_a_new_behaviour(simulate):
+    assert behaviours(simulate(long_loop((60, 0.2, 1), (30, 0.2, 3))).run().report()) == [1, 2]
+
+
+def test_no_change_of_speed_is_reported_while_the_main_burst_keeps_its_own(simulate):
+    report = simulate(stages_of((6, {}), (16, {"minor": 2_300_000}), (6, {}))).run().report()
+    assert behaviours(report) == [1]
+    assert "speed_changed" not in report["warnings"]

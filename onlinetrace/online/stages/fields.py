@@ -84,8 +84,7 @@ def warnings(stages: Stages, trends: list[Trend], run: RunState) -> dict[str, st
     ]
     if drifts := [drift for trend in trends for drift in trend.drifts]:
         found["drift"] = _of_drifts(drifts, run)
-    elif speeds:
-        spread = math.expm1(max(0, *speeds) - min(0, *speeds))
+    elif spread := math.expm1(max([0, *speeds]) - min([0, *speeds])):
         found["speed_changed"] = (
             f"The speed of the same bursts varied by {spread:.0%}, and nothing shows that the work changed. "
             "The machine may have been busy, or its clock rate may have changed."

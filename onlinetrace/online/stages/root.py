@@ -149,8 +149,9 @@ class StageFinder(Feature):
         stages = self.stages
         stages.timed = self._windows.timed
         self._pooled_whole = window.whole and (self._pooled_whole or not self._pooled)
-        pooled = self._pooled = self._pooled + window.snapshot if self._pooled else window.snapshot
         tracker = self.trackers.get(stages.current)
+        snapshot = replace(window.snapshot, period=tracker.typical if tracker else 0)
+        pooled = self._pooled = self._pooled + snapshot if self._pooled else snapshot
         period = tracker.typical / 1e9 if tracker else None
         if interval.is_enough((pooled.end - pooled.start) / 1e9, period, self.run.job.config.interval):
             telling = self._pooled_whole and (period is not None or not pooled.is_coarse)
