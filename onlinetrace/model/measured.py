@@ -12,6 +12,7 @@ from onlinetrace.model.texts import Quoted, Ranks, Sentence
 from onlinetrace.ranges import MOST_RANKS
 
 State = Literal["running", "finished", "interrupted"]
+Role = Literal["main", "start-up", "shut-down"]
 Seconds = Annotated[float, Meta(ge=0, le=1e12)]
 
 
@@ -87,7 +88,7 @@ class Stage(Struct):
     start: float
     end: float
     behaviour: int
-    role: Literal["main", "start-up", "shut-down"] = "main"
+    role: Role = "main"
     differences: list[Notice] = []  # from the stage before
     change: list[Sentence] = []  # one for each of them
     speed_only: bool = False

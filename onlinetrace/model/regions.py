@@ -7,6 +7,7 @@ from msgspec import UNSET, Struct, UnsetType
 from onlinetrace.model.texts import Code, Ranks
 
 RegionKind = Literal["representative", "outlier", "requested", "final", "full"]
+Obstacle = Literal["budget", "overhead", "overwritten", "error"]  # why a slow iteration has no region
 
 
 class Outlier(Struct):
@@ -21,7 +22,7 @@ class Outlier(Struct):
 
 class SlowIteration(Outlier):
     region: int | None = None
-    obstacle: Literal["budget", "overhead", "overwritten", "error"] | None = None
+    obstacle: Obstacle | None = None
 
 
 class RegionPeriod(Struct):

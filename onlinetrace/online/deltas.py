@@ -1,6 +1,8 @@
 """No delta is lost, and none is counted twice: each request says whose last reply was counted."""
 
-from typing import Any
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import Any, Generic
 
 from onlinetrace.model import rank_sets
 from onlinetrace.online.host import Host
@@ -28,26 +30,36 @@ def was_counted(receipts: Receipts, number: int, host: Host) -> bool:
     return any(key == number and rank_sets.unpack(ranks) & host.members for key, ranks in receipts)
 
 
+@dataclass
+class _Debt(Generic[R]):
+    """What a host owes of one step."""
+
+    number: int = 0  # of the request that it answered last
+    sent: list[R | None] = field(default_factory=list)  # in that answer
+    late: R | None = None
+
+
 class Unacknowledged:
     """A host's side."""
 
     def __init__(self, host: Host) -> None:
         self._host = host
-        self._owed: dict[str, Any] = {}
-        self._sent: dict[str, tuple[int, list[Any]]] = {}
+        self._debts: dict[str, _Debt[Any]] = defaultdict(_Debt)
 
     def answer(self, step: Step[P, R], params: P, number: int, receipts: Receipts) -> list[R | None]:
         """The step's value, and the earlier ones that were not counted."""
-        sent_as, sent = self._sent.pop(step.name, (0, []))
-        if not was_counted(receipts, sent_as, self._host):
+        debt = self._debts[step.name]
+        sent, debt.sent = debt.sent, []
+        if not was_counted(receipts, debt.number, self._host):
             for value in sent:
                 self.postpone(step, value)
-        values = [step.leaf(self._host, params), self._owed.pop(step.name, None)]
-        self._sent[step.name] = number, values
-        return values
+        debt.sent = [step.leaf(self._host, params), debt.late]
+        debt.number, debt.late = number, None
+        return debt.sent
 
     def postpone(self, step: Step[P, R], value: R | None) -> None:
         """Has the value sent as a late one."""
         if value is not None and step.delta:
-            owed = [self._owed[step.name]] if step.name in self._owed else []
-            self._owed[step.name] = step.merge([*owed, step.delta(value)])
+            debt = self._debts[step.name]
+            earlier = [] if debt.late is None else [debt.late]
+            debt.late = step.merge([*earlier, step.delta(value)])

@@ -6,29 +6,30 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from onlinetrace import notify
+from onlinetrace.model.notices import Notice
+from onlinetrace.report.wording.notices import recording
+from onlinetrace.report.wording.templates import filled
 
 
 class ErrorBoundary:
-    """Each kind of failure is said once, logged, and kept as a warning for the report."""
+    """Each kind of failure is said once, logged, and kept as a notice for the report."""
 
     def __init__(self) -> None:
-        self.warnings: dict[str, str] = {}
+        self.notices: list[Notice] = []
 
     @contextmanager
     def __call__(self, doing: str) -> Iterator[None]:
         try:
             yield
         except OSError as error:
-            self._note(
-                "write_failed", f"Failed while {doing}: {error.strerror}. The run folder may be incomplete."
-            )
+            self._note("write_failed", doing, str(error.strerror))
         except Exception as error:
-            self._note(
-                "internal", f"Failed while {doing}: {error!r}. This is a bug in onlinetrace; see the log."
-            )
+            self._note("internal", doing, repr(error))
 
-    def _note(self, code: str, message: str) -> None:
+    def _note(self, code: str, doing: str, error: str) -> None:
+        notice = Notice(code, names={"doing": doing}, quoted={"error": error})
+        message = filled(str(recording.WORDS[code]), notice)
         notify.log.exception("%s", message)
-        if code not in self.warnings:
-            self.warnings[code] = message
+        if all(known.code != code for known in self.notices):
+            self.notices.append(notice)
             notify.say(traceback.format_exc() if os.environ.get("ONLINETRACE_DEBUG") else message)

@@ -46,7 +46,7 @@ _FIRST_COSTS: dict[Work, float] = {
 }
 
 _SPARE = 0.2  # of the limit, for each kind of work that can wait
-_MOST_SPELLS = 1024
+_MOST_SPELLS = 1024  # of our work, whose starts and ends are remembered
 
 
 class Overhead:
@@ -62,13 +62,15 @@ class Overhead:
     ) -> None:
         self.limit = limit
         self.ended = False  # the ranks have, and nothing is taken from them any more
-        self.skipped: set[str] = set()  # keys of `model.report.SKIPPED`
+        self.skipped: set[str] = set()  # what the limit made us leave out, as the report names it
         self.totals: dict[Work, float] = defaultdict(float)
         self._tree, self._ranks, self._clock, self._cpu = tree, ranks, clock, cpu
         self._costs = dict(_FIRST_COSTS)
-        self._excused: float | None = None
+        self._excused: float | None = (
+            None  # what was taken and does not count: a slow start, and ordered work
+        )
         self._used_at_reading = self._used()
-        self._nested = 0.0
+        self._nested = 0.0  # the cost of the work that was metered inside the present one
         self._spells = deque([(0, clock())], maxlen=_MOST_SPELLS)
 
     @property

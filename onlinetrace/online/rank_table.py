@@ -1,10 +1,13 @@
 """What the front-end knows of the ranks."""
 
+from collections.abc import Iterator
+
 from onlinetrace.model import rank_sets
+from onlinetrace.model.measured import Absence
+from onlinetrace.model.notices import Notice
 from onlinetrace.model.records import MAX_COUNTERS
 from onlinetrace.online.status import STATES, STATUS
 from onlinetrace.online.transport import Transport
-from onlinetrace.store.layout import Json
 
 
 class RankTable:
@@ -32,7 +35,7 @@ class RankTable:
     def refresh(self, now: int) -> None:
         result = self._tree.ask(STATUS, None)
         status, self.complete = result.value, result.complete
-        sets = {state: rank_sets.unpack(status[state]) if status else 0 for state in STATES}
+        sets = {state: rank_sets.unpack(status["states"][state]) if status else 0 for state in STATES}
         self.answering = sum(sets.values())
         self.sets = {state: sets[state] | (state != "running" and self.sets[state]) for state in STATES}
         silent = {
@@ -53,7 +56,7 @@ class RankTable:
         self.common_counters = {name for name in self.counters if status["counters"].get(name) == everyone}
         self.memory_counter = status["memory_counter"] or None
         if self.zero is None and status["first"]:
-            _, self.zero, self.library = status["first"]
+            self.zero, self.library = status["first"]["initialised"], status["first"]["library"]
 
     def seconds(self, time: int) -> float:
         return (time - (self.zero or 0)) / 1e9
@@ -74,27 +77,19 @@ class RankTable:
     def in_trouble(self) -> bool:
         return bool(self.sets["died"] or self.sets["aborted"] or self.terminating)
 
-    def absences(self) -> list[Json]:
-        return [
-            {"ranks": rank_sets.text(ranks), "since": 0.0 if time is None else max(self.seconds(time), 0.0)}
-            for ranks, time in self._heard.items()
-            if ranks & self.missing
-        ]
+    def absences(self) -> list[Absence]:
+        absences = []
+        for ranks, time in self._heard.items():
+            if ranks & self.missing:
+                listed, since = rank_sets.listed(ranks), 0.0 if time is None else max(self.seconds(time), 0.0)
+                absences.append(Absence(listed.ranks, since, listed.count))
+        return absences
 
-    def warnings(self) -> dict[str, str]:
-        found = {}
+    def notices(self) -> Iterator[Notice]:
         if self.missing:
-            gone = "; ".join(f"{gone['ranks']} since {gone['since']:.1f} s" for gone in self.absences()[:8])
-            found["missing_ranks"] = (
-                f"Ranks are missing ({gone}). Calls and regions lack what they did from then. The load, I/O, "
-                "marks, threads and devices lack them altogether."
-            )
-        endings = {
-            "aborted": "called MPI_Abort",
-            "died": "ended without MPI_Finalize" if self.library else "failed",
-        }
-        if said := [
-            f"{rank_sets.phrase(self.sets[how])} {did}" for how, did in endings.items() if self.sets[how]
-        ]:
-            found["interrupted"] = f"The job was interrupted: {'; '.join(said)}."
-        return found
+            yield Notice("missing_ranks")
+        if aborted := self.sets["aborted"]:
+            yield Notice("interrupted", "aborted", ranks=rank_sets.listed(aborted))
+        if died := self.sets["died"]:
+            case = "also_died" if aborted else "died" if self.library else "failed"
+            yield Notice("interrupted", case, ranks=rank_sets.listed(died))

@@ -1,7 +1,9 @@
 """Which ranks are running, and what they are: the front-end asks this whenever a host nudges it."""
 
 from collections import Counter
-from typing import Any
+from functools import partial
+from operator import itemgetter
+from typing import Annotated, Any, TypedDict
 
 from onlinetrace.model import rank_sets
 from onlinetrace.online import merging
@@ -12,31 +14,54 @@ from onlinetrace.sources.live.rank import RankMemory
 
 STATES = ("running", "finalized", "aborted", "died")
 
+MappedFile = tuple[int, str] | None  # its fingerprint, and where it can be opened
 
-def status(host: Host, _: None) -> dict[str, Any]:
+
+class FirstRank(TypedDict):
+    rank: int
+    initialised: int  # when
+    library: str | None
+
+
+class Status(TypedDict):
+    states: Annotated[dict[str, bytes], merging.by_key(merging.ranks)]  # the packed set of ranks in each
+    starting: Annotated[int, sum]
+    terminating: Annotated[bool, any]
+    alarmed: Annotated[bool, any]
+    has_spans: Annotated[bool, any]
+    end: Annotated[int | None, max]  # of the last event of any rank that has finalised
+    counters: Annotated[dict[str, int], merging.by_key(sum)]  # how many ranks have each
+    memory_counter: Annotated[str | None, min]  # empty if some host has none
+    cost: Annotated[list[float] | None, max]  # `RankTable.taken` and `contention`
+    first: Annotated[FirstRank | None, partial(min, key=itemgetter("rank"))]
+
+
+def status(host: Host, _: None) -> Status:
     host.now()
     ranks = host.ranks
     alarmed, host.alarmed = host.alarmed, False
-    sets = {state: [number for number, rank in ranks.items() if rank.state == state] for state in STATES}
+    states = {state: [number for number, rank in ranks.items() if rank.state == state] for state in STATES}
     ends = [_last_moment(host, rank) for rank in ranks.values() if rank.state == "finalized"]
     first = next(iter(ranks.values()), None)
-    return {
-        **{state: rank_sets.pack(rank_sets.bits(members)) for state, members in sets.items()},
-        "starting": len(host.starting),
-        "terminating": host.terminating,
-        "alarmed": alarmed,
-        "has_spans": any(rank.has_spans for rank in ranks.values()),
-        "end": max(ends, default=None),
-        "counters": dict(Counter(name for rank in ranks.values() for name in rank.source.counters)),
-        "memory_counter": first and (first.source.memory_counter or ""),
-        "cost": host.cost and [host.cost.taken(), host.cost.contention],
-        "first": first and _describe(host, first),
-    }
+    return Status(
+        states={state: rank_sets.pack(rank_sets.bits(members)) for state, members in states.items()},
+        starting=len(host.starting),
+        terminating=host.terminating,
+        alarmed=alarmed,
+        has_spans=any(rank.has_spans for rank in ranks.values()),
+        end=max(ends, default=None),
+        counters=dict(Counter(name for rank in ranks.values() for name in rank.source.counters)),
+        memory_counter=(first.source.memory_counter or "") if first else None,
+        cost=[host.cost.taken(), host.cost.contention] if host.cost else None,
+        first=_describe(host, first) if first else None,
+    )
 
 
-def _describe(host: Host, rank: Rank) -> list[Any]:
+def _describe(host: Host, rank: Rank) -> FirstRank:
     source = rank.source
-    return [source.rank, int(host.to_job(source.init_ticks)), source.library]
+    return FirstRank(
+        rank=source.rank, initialised=int(host.to_job(source.init_ticks)), library=source.library
+    )
 
 
 def _last_moment(host: Host, rank: Rank) -> int:
@@ -44,43 +69,29 @@ def _last_moment(host: Host, rank: Rank) -> int:
     return int(host.to_job(last.max(initial=rank.source.init_ticks)))
 
 
-def sites(host: Host, wanted: list[int]) -> dict[int, Any]:
-    found: dict[int, Any] = {}
+def sites(host: Host, wanted: list[int]) -> dict[int, list[Any]]:
+    """The fields of each `Site`, in order."""
+    known: dict[int, list[Any]] = {}
     missing = set(wanted)
     for rank in host.ranks.values():
         rank.learn_sites()
-        found |= {site.id: list(site) for site in rank.sites if site.id in missing}
-        missing -= found.keys()
+        known |= {site.id: list(site) for site in rank.sites if site.id in missing}
+        missing -= known.keys()
         if not missing:
             break
-    return found
+    return known
 
 
-def mapped_files(host: Host, paths: list[str]) -> dict[str, Any]:
+def mapped_files(host: Host, paths: list[str]) -> dict[str, MappedFile]:
     sources = (rank.source for rank in host.ranks.values() if rank.state != "died")
     return find_mapped((source.pid for source in sources if isinstance(source, RankMemory)), paths)
 
 
-def _if_one_build(files: list[Any]) -> Any:
+def _if_one_build(files: list[MappedFile]) -> MappedFile:
     return files[0] if len({file and file[0] for file in files}) == 1 else None
 
 
-STATUS = Step(
-    "status.status",
-    status,
-    merging.fields(
-        **dict.fromkeys(STATES, merging.ranks),
-        starting=sum,
-        terminating=any,
-        alarmed=any,
-        has_spans=any,
-        end=max,
-        counters=merging.by_key(sum),
-        memory_counter=min,
-        cost=max,
-        first=min,
-    ),
-)
+STATUS = Step("status.status", status, merging.of(Status))
 SITES = Step("status.sites", sites, merging.by_key(merging.first))
 MAPPED_FILES = Step("status.mapped_files", mapped_files, merging.by_key(_if_one_build))
 # The agent lets ranks that wait in MPI_Abort go on at either, and ends after the second.

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from onlinetrace.arrays import Array, Columns, look_up
+from onlinetrace.arrays import Array, look_up
 from onlinetrace.structure.snapshot import Snapshot
 
 # A stretch half as long must be this much closer to win: a longer one shows more, and is less a lucky draw.
@@ -23,11 +23,6 @@ class Segments:
     parts: Array
     time: Array  # the ranks' time in each
     calls: Array  # their calls in each, polls aside
-
-    @classmethod
-    def of(cls, profile: Columns) -> "Segments":
-        """From the hosts' answer to the step `profile`."""
-        return cls(profile["parts"]["key"], profile["parts"]["time"].T, profile["time"], profile["calls"])
 
     def __getitem__(self, rows: slice) -> "Segments":
         return Segments(self.keys, self.parts[rows], self.time[rows], self.calls[rows])

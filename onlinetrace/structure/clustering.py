@@ -19,7 +19,7 @@ SMALLEST_RANK_SHARE = 0.02  # of the time of the ranks that have it
 MACHINE_NOISE = float(np.log(1.7))
 
 
-def find_clusters(sample: sampling.Sample, rank_time: float, algorithm: str, timed: bool) -> Array:
+def find_clusters(sample: sampling.BurstSample, rank_time: float, algorithm: str, timed: bool) -> Array:
     """A box for each cluster, without ids.
 
     `rank_time` is one rank's time in the window, in the unit of `wall`. `timed` says that the first metric

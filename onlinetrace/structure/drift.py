@@ -28,7 +28,7 @@ _MOST_SAMPLES = 1024
 _MOST_DRIFTS = 16
 
 
-class Drift(NamedTuple):
+class DriftSpan(NamedTuple):
     start: int
     end: int
     first: float  # how long an iteration takes at the start
@@ -44,8 +44,8 @@ class Trend:
     """How long one loop's iterations took through the run."""
 
     def __init__(self) -> None:
-        self.drifts: list[Drift] = []
-        self._large: list[Drift] = []  # these stay, however long the run goes on
+        self.drifts: list[DriftSpan] = []
+        self._large: list[DriftSpan] = []  # these stay, however long the run goes on
         self._times = self._lengths = np.zeros(0)
         self._next_search = -np.inf
 
@@ -66,7 +66,7 @@ class Trend:
         if np.ptp(np.log(self._lengths)) >= _SMALL / 2:
             self._search()
 
-    def of_stretch(self, start: int, end: int) -> Drift | None:
+    def of_stretch(self, start: int, end: int) -> DriftSpan | None:
         """The iteration at either end of a stretch, if it drifts there."""
         if not any(drift.start < end and start < drift.end for drift in self.drifts):
             return None
@@ -76,12 +76,12 @@ class Trend:
     def lengths(self, start: float, end: float) -> Array:
         return self._lengths[np.searchsorted(self._times, start) : np.searchsorted(self._times, end, "right")]
 
-    def _between(self, start: float, end: float) -> Drift | None:
+    def _between(self, start: float, end: float) -> DriftSpan | None:
         lengths = self.lengths(start, end)
         if len(lengths) < 2:
             return None
         count = min(_END_SAMPLES, len(lengths) // 2)
-        return Drift(
+        return DriftSpan(
             int(start), int(end), float(np.median(lengths[:count])), float(np.median(lengths[-count:]))
         )
 
@@ -94,7 +94,7 @@ class Trend:
         levels = np.log(self._lengths[self._nearest(_CELLS)])
         edges = np.linspace(self._times[0], self._times[-1], _CELLS + 1)
         samples = np.searchsorted(self._times, edges)
-        small: list[Drift] = []
+        small: list[DriftSpan] = []
         for width in _WIDTHS:
             cells = _PARTS * width
             if edges[cells] - edges[0] < _SHORTEST:
@@ -109,7 +109,7 @@ class Trend:
         self._large = _joined(self._large)
         self.drifts = _joined(self._large + small)
 
-    def _stretches(self, found: Array, rising: Array, edges: Array) -> list[Drift]:
+    def _stretches(self, found: Array, rising: Array, edges: Array) -> list[DriftSpan]:
         """One for each run of cells at which a stretch was `found` to begin, from its lowest to its highest."""
         drifts = []
         for first, end in np.flatnonzero(np.diff(found, prepend=False, append=False)).reshape(-1, 2).tolist():
@@ -128,9 +128,9 @@ def _gradual(medians: Array, width: int) -> Array:
     return np.where(growth >= _GRADUAL_SHARE * (parts[:, -1] - parts[:, 0]), growth, 0)
 
 
-def _joined(drifts: list[Drift]) -> list[Drift]:
+def _joined(drifts: list[DriftSpan]) -> list[DriftSpan]:
     """Those that overlap and go the same way are one. The largest are kept."""
-    joined: list[Drift] = []
+    joined: list[DriftSpan] = []
     for drift in sorted(drifts, key=lambda drift: (drift.growth > 0, drift.start)):
         before, sign = joined[-1] if joined else None, math.copysign(1, drift.growth)
         if not before or drift.start > before.end or sign * before.growth < 0:

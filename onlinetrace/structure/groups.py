@@ -14,7 +14,7 @@ _IDLE = 0.05  # of the busiest group's work, as in a rank that only hands out ta
 _ANSWERS = 0.1  # the bytes that a server sends, as a share of those that the others send
 
 
-class Kind(TypedDict):
+class RankKind(TypedDict):
     """Ranks of one program that run the same code."""
 
     program: str
@@ -23,7 +23,7 @@ class Kind(TypedDict):
     is_split: bool  # they have a communicator that is neither the world nor their own
 
 
-class Traffic(NamedTuple):
+class GroupTraffic(NamedTuple):
     """Of one group."""
 
     ranks: int
@@ -33,9 +33,9 @@ class Traffic(NamedTuple):
     bytes: int
 
 
-def merge_kinds(parts: list[list[Kind]]) -> list[Kind]:
+def merge_kinds(parts: list[list[RankKind]]) -> list[RankKind]:
     """Two are one if either spends most of its time at sites that the other has too."""
-    merged: list[Kind] = []
+    merged: list[RankKind] = []
     for kind in (kind for part in parts for kind in part):
         alike = [each["program"] == kind["program"] and _share_code(each, kind) for each in merged]
         same = [each for each, is_alike in zip(merged, alike, strict=True) if is_alike]
@@ -48,17 +48,17 @@ def merge_kinds(parts: list[list[Kind]]) -> list[Kind]:
     return merged
 
 
-def find_groups(kinds: list[Kind]) -> list[Kind]:
+def find_groups(kinds: list[RankKind]) -> list[RankKind]:
     """In order of their ranks. Other code alone makes no group: the two sides of a ping-pong have that too."""
     return sorted(_by_program(kinds), key=lambda kind: (ranks := rank_sets.unpack(kind["ranks"])) & -ranks)
 
 
-def roles(groups: list[Traffic]) -> list[Literal["compute", "service"]]:
+def roles(groups: list[GroupTraffic]) -> list[Literal["compute", "service"]]:
     """A service group is no majority, and is all but idle or only takes data in. The busiest of the rest compute."""
     busiest, everyone = max(group.useful for group in groups), sum(group.ranks for group in groups)
     sent = sum(group.bytes for group in groups)
 
-    def serves(group: Traffic) -> bool:
+    def serves(group: GroupTraffic) -> bool:
         takes_in = group.receives >= max(group.sends, 1) and group.bytes < _ANSWERS * (sent - group.bytes)
         return 2 * group.ranks <= everyone and (takes_in or group.useful < _IDLE * busiest)
 
@@ -75,7 +75,7 @@ def best_sizes(sizes: list[int], work: list[float]) -> list[int]:
     return list(best.tolist())
 
 
-def _share_code(*kinds: Kind) -> bool:
+def _share_code(*kinds: RankKind) -> bool:
     first, second = (kind["sites"] for kind in kinds)
     return any(
         2 * own["time"][look_up(other["key"], own["key"]) >= 0].sum() >= own["time"].sum()
@@ -83,10 +83,10 @@ def _share_code(*kinds: Kind) -> bool:
     )
 
 
-def _joined(kinds: list[Kind]) -> Kind:
+def _joined(kinds: list[RankKind]) -> RankKind:
     if len(kinds) == 1:
         return kinds[0]
-    return Kind(
+    return RankKind(
         program=kinds[0]["program"],
         ranks=rank_sets.union(*(kind["ranks"] for kind in kinds)),
         sites=sum_by_key([kind["sites"] for kind in kinds]),
@@ -94,9 +94,9 @@ def _joined(kinds: list[Kind]) -> Kind:
     )
 
 
-def _by_program(kinds: list[Kind], everywhere: bool = False) -> list[Kind]:
+def _by_program(kinds: list[RankKind], everywhere: bool = False) -> list[RankKind]:
     """Joins a program's kinds unless they are set apart. Programs beyond MOST_GROUPS are joined too."""
-    programs: dict[Any, list[Kind]] = {}
+    programs: dict[Any, list[RankKind]] = {}
     for kind in kinds:
         programs.setdefault(kind["program"] if len(programs) < MOST_GROUPS - 1 else None, []).append(kind)
     found = []

@@ -14,13 +14,11 @@ from onlinetrace.structure.snapshot import EDGE_LABELS, Snapshot
 # how widely the cluster's own bursts vary on both sides.
 QUIET_NOISE = float(np.log(1.2))
 SPREADS = 1.6
-_NOTABLE_SHARE = 0.03  # of compute time; a smaller cluster says little about the work
+NOTABLE_SHARE = 0.03  # of compute time; a smaller cluster says little about the work
 _RESHAPED = 0.6  # of the noise: a machine slows all clusters together, so their ratios vary less than they do
 _MOST_CHANCE = 0.3  # however few the calls, chance excuses no larger a change in their mix
 _LEAST_RELAXED_TOLERANCE = 0.02  # doubling would never relax a tolerance of 0
 _RELAXED_COVERAGE = 0.85  # three steps still leave more than half of the default
-# A change in calls an iteration is not worth a phrase below this number, or this share of the largest.
-_FEWEST_CALLS, _MINOR_CHANGE = 0.05, 0.1
 _TIME_WEIGHT = 0.05  # times vary with the machine, so they decide only where calls and bytes cannot
 _SIZE_WEIGHT = 0.01  # and the bursts' sizes only where their total times cannot
 
@@ -57,8 +55,8 @@ class Comparison:
         """Nothing shows that the work differs. All bursts may be slower or faster alike."""
         if self.traffic_changed or not self.timed:
             return self.equivalent
-        pairs = self._pairs[0]
-        notable = (pairs["time"] >= _NOTABLE_SHARE * self.before.compute) & (pairs["count"] >= 4)
+        pairs = self.clusters[0]
+        notable = (pairs["time"] >= NOTABLE_SHARE * self.before.compute) & (pairs["count"] >= 4)
         ratio, noise = pairs["ratio"][notable], pairs["noise"][notable]
         reshaped = np.abs(ratio[:, None] - ratio) > _RESHAPED * np.maximum(noise[:, None], noise)
         speed = self.speed
@@ -72,7 +70,9 @@ class Comparison:
     @property
     def goes_on(self) -> float:
         """The share of `after` in which the work of `before` went on beside some long bursts, or else 0."""
-        old, new = (pairs["time"][~(np.abs(pairs["ratio"]) <= pairs["noise"])].sum() for pairs in self._pairs)
+        old, new = (
+            pairs["time"][~(np.abs(pairs["ratio"]) <= pairs["noise"])].sum() for pairs in self.clusters
+        )
         if self.traffic_changed or old > (1 - self.needs.coverage) * self.before.compute:
             return 0
         return float(1 - min(new / max(self.after.compute, 1), 1))
@@ -80,25 +80,17 @@ class Comparison:
     @cached_property
     def speed(self) -> float:
         """The logarithm of how much longer the largest cluster has become."""
-        pairs = self._pairs[0]
+        pairs = self.clusters[0]
         matched = np.flatnonzero(np.isfinite(pairs["ratio"]))
         return float(pairs["ratio"][matched[np.argmax(pairs["time"][matched])]]) if len(matched) else 0.0
 
     @cached_property
     def distance(self) -> float:
         """For choosing the nearer of two, not for a verdict."""
-        return self._mix_distance + self._bytes_ratios[1] + abs(self.speed) / 4
-
-    def describe(self, function_name: Callable[[int], str], metric: str) -> list[str]:
-        """What changed, in phrases."""
-        return [
-            *self._describe_calls(function_name),
-            *self._describe_bytes(function_name),
-            *self._describe_bursts(metric),
-        ]
+        return self._mix_distance + self.bytes_ratios[1] + abs(self.speed) / 4
 
     @cached_property
-    def _sites(self) -> tuple[Array, Array]:
+    def sites(self) -> tuple[Array, Array]:
         """Both sides' totals, row for row."""
         sides = [self.before.sites, self.after.sites]
         blank = np.concatenate(sides)
@@ -108,13 +100,13 @@ class Comparison:
     @cached_property
     def _mix_distance(self) -> float:
         """The share of calls that one side makes elsewhere than the other."""
-        old, new = (side["count"] / max(side["count"].sum(), 1) for side in self._sites)
+        old, new = (side["count"] / max(side["count"].sum(), 1) for side in self.sites)
         return float(np.abs(old - new).sum() / 2)
 
     @cached_property
-    def _bytes_ratios(self) -> tuple[Array, float]:
+    def bytes_ratios(self) -> tuple[Array, float]:
         """How much each site's bytes a call grew, or 0 within tolerance; and the share of bytes at those sites."""
-        old, new = self._sites
+        old, new = self.sites
         fewest = np.minimum(old["count"], new["count"])
         old_size, new_size = ((side["bytes"] / np.maximum(side["count"], 1) + 1) for side in (old, new))
         ratio = np.log(new_size / old_size) * (fewest > 0)
@@ -124,81 +116,33 @@ class Comparison:
         )
 
     @cached_property
-    def _calls_changed(self) -> bool:
-        fewest = min(side["count"].sum() for side in self._sites)
+    def calls_changed(self) -> bool:
+        fewest = min(side["count"].sum() for side in self.sites)
         chance = 1 / np.sqrt(max(fewest, 1)) + self.before.excess_calls + self.after.excess_calls
         return bool(self._mix_distance > self.needs.tolerance + min(_MOST_CHANCE, chance))
 
     @property
+    def bytes_changed(self) -> bool:
+        return self.bytes_ratios[1] > 1 - self.needs.coverage
+
+    @property
     def traffic_changed(self) -> bool:
-        return self._calls_changed or self._bytes_ratios[1] > 1 - self.needs.coverage
+        return self.calls_changed or self.bytes_changed
 
     @cached_property
-    def _pairs(self) -> tuple[Columns, Columns]:
+    def clusters(self) -> tuple[Columns, Columns]:
         """Each side's clusters beside the other side's nearest."""
         return _counterparts(self.before, self.after), _counterparts(self.after, self.before)
 
     def _covered(self, matches: Callable[[Columns], Array]) -> bool:
         return all(
             pairs["time"][~matches(pairs)].sum() <= (1 - self.needs.coverage) * side.compute
-            for pairs, side in zip(self._pairs, (self.before, self.after), strict=True)
+            for pairs, side in zip(self.clusters, (self.before, self.after), strict=True)
         )
 
     @cached_property
     def _within_noise(self) -> bool:
         return self._covered(lambda pairs: np.abs(pairs["ratio"]) <= pairs["noise"])
-
-    def _describe_calls(self, function_name: Callable[[int], str]) -> list[str]:
-        if not self._calls_changed:
-            return []
-        old, new = self._sites
-        shared = np.flatnonzero((old["count"] > 0) & (new["count"] > 0))
-        functions, index = np.unique(old["function"], return_inverse=True)
-        counts = [np.bincount(index, side["count"]) for side in (old, new)]
-        if not len(shared):
-            names = [
-                function_name(functions[np.argmax(count)]) if count.any() else "no call" for count in counts
-            ]
-            return [f"other code runs: mostly {names[1]}, after mostly {names[0]}"]
-        # An iteration here is one execution of the largest burst that both sides have.
-        unit = shared[
-            np.argmax(self.before.sites["burst"][look_up(self.before.sites["key"], old["key"][shared])])
-        ]
-        more = counts[1] / new["count"][unit] - counts[0] / old["count"][unit]
-        phrases = [
-            f"{abs(more[i]):.{0 if abs(more[i]) >= 1.5 else 1}f}".removesuffix(".0")
-            + f" {'more' if more[i] > 0 else 'fewer'} {function_name(functions[i])} an iteration"
-            for i in np.argsort(-np.abs(more))[:3]
-            if abs(more[i]) >= max(_FEWEST_CALLS, _MINOR_CHANGE * np.abs(more).max())
-        ]
-        return phrases or ["the same MPI functions are called from other places"]
-
-    def _describe_bytes(self, function_name: Callable[[int], str]) -> list[str]:
-        ratio, share = self._bytes_ratios
-        if share <= 1 - self.needs.coverage:
-            return []
-        old, new = self._sites
-        site = np.argmax(np.maximum(old["bytes"], new["bytes"]) * (ratio != 0))
-        return [
-            f"{function_name(old['function'][site])} sends {_percent(ratio[site], 'more', 'fewer')} bytes"
-        ]
-
-    def _describe_bursts(self, metric: str) -> list[str]:
-        phrases = []
-        (old, new), least = self._pairs, 2 * _NOTABLE_SHARE
-        for i in np.argsort(-old["time"])[:3]:
-            if old["time"][i] < least * self.before.compute or old["gap"][i] <= 0:
-                continue
-            if np.isnan(old["ratio"][i]) or old["unclustered"][i]:
-                phrases.append(f"cluster {old['id'][i]} is gone")
-            elif self.timed:
-                phrases.append(f"cluster {old['id'][i]} is {_percent(old['ratio'][i], 'longer', 'shorter')}")
-            else:
-                phrases.append(
-                    f"cluster {old['id'][i]} has {_percent(old['ratio'][i], 'more', 'less')} {metric}"
-                )
-        fresh = ~np.isin(new["id"], old["id"]) & (new["time"] >= least * self.after.compute)
-        return phrases + [f"cluster {id} is new" for id in new["id"][fresh][:3]]
 
 
 def progress(old: Snapshot, new: Snapshot, mixed: Snapshot) -> float:
@@ -263,7 +207,3 @@ def _nearest(boxes: Columns, others: Columns) -> Columns:
         "gap": np.maximum(far["low"][index] - boxes["high"], boxes["low"] - far["high"][index]),
         "noise": QUIET_NOISE + SPREADS * (spreads[0] + spreads[1]),
     }
-
-
-def _percent(ratio: float, up: str, down: str) -> str:
-    return f"{abs(np.expm1(ratio)):,.0%} {up if ratio > 0 else down}"

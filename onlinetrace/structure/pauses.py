@@ -40,5 +40,8 @@ class Pauses:
     def within(self, start: int, end: int) -> list[Pause]:
         return [pause for pause in self._pauses if pause.start < end and start < pause.end]
 
+    def was_suspended(self, start: int, end: int) -> bool:
+        return any(pause.suspended for pause in self.within(start, end))
+
     def time(self, start: int, end: int) -> int:
         return sum(min(pause.end, end) - max(pause.start, start) for pause in self.within(start, end))

@@ -23,7 +23,7 @@ _STRATUM = np.dtype(
 )
 
 
-class Sample(TypedDict):
+class BurstSample(TypedDict):
     strata: Array
     points: Array  # stratum, priority, edge, rank, wall, values
     sequence: Array  # the same fields, for the chosen ranks' bursts in order
@@ -49,7 +49,7 @@ def metric_values(bursts: Columns, metrics: Sequence[str], counters: Sequence[st
     return np.stack(columns, axis=1).astype(np.float32)
 
 
-def draw(bursts: Columns, chosen: Sequence[int], random: np.random.Generator) -> Sample:
+def draw(bursts: Columns, chosen: Sequence[int], random: np.random.Generator) -> BurstSample:
     """`bursts` has `edge`, `rank`, `wall`, `values`, `weight` and `age` (when the window closed), by rank and time."""
     usable = np.flatnonzero(~np.isnan(bursts["values"].sum(axis=1)))
     cells = np.floor(bursts["values"][usable, :-1] / STRATUM_WIDTH).astype(np.int64)
@@ -77,7 +77,7 @@ def draw(bursts: Columns, chosen: Sequence[int], random: np.random.Generator) ->
     return _bounded(strata, points, _points(bursts, np.concatenate([usable[:0], *latest])))
 
 
-def merge(samples: Sequence[Sample]) -> Sample:
+def merge(samples: Sequence[BurstSample]) -> BurstSample:
     return _bounded(
         sum_by_key([sample["strata"] for sample in samples]),
         np.concatenate([sample["points"] for sample in samples]),
@@ -85,7 +85,7 @@ def merge(samples: Sequence[Sample]) -> Sample:
     )
 
 
-def weights(sample: Sample) -> tuple[Array, Array]:
+def weights(sample: BurstSample) -> tuple[Array, Array]:
     """For each point, its stratum, and the fraction of that stratum which it stands for."""
     index = look_up(sample["strata"]["key"], sample["points"]["stratum"])
     return sample["strata"][index], 1 / np.bincount(index)[index]
@@ -97,7 +97,7 @@ def _points(bursts: Columns, rows: Array) -> Array:
     return table(dtype, **{name: bursts[name][rows] for name in ("edge", "rank", "wall", "values")})
 
 
-def _bounded(strata: Array, points: Array, sequence: Array) -> Sample:
+def _bounded(strata: Array, points: Array, sequence: Array) -> BurstSample:
     if len(strata) > MOST_STRATA:
         # Between total time and time per rank, so that what dominates a single rank survives.
         importance = strata["time"] / np.sqrt(strata["ranks"])
@@ -105,4 +105,4 @@ def _bounded(strata: Array, points: Array, sequence: Array) -> Sample:
         points = points[look_up(strata["key"], points["stratum"]) >= 0]
     points = points[np.lexsort((points["priority"], points["stratum"]))]
     place = np.arange(len(points)) - np.searchsorted(points["stratum"], points["stratum"])
-    return Sample(strata=strata, points=points[place < PER_STRATUM], sequence=sequence)
+    return BurstSample(strata=strata, points=points[place < PER_STRATUM], sequence=sequence)

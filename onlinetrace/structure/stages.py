@@ -31,7 +31,7 @@ class Leg(NamedTuple):
 
 
 @dataclass(eq=False)
-class Stage:
+class TrackedStage:
     behaviour: Behaviour
     band: Band  # the one that it is in, or ended in
     reference: Snapshot
@@ -58,9 +58,9 @@ class Stages:
     """
 
     def __init__(self, needs: Requirements, timed: bool) -> None:
-        self.stages: list[Stage] = []
+        self.stages: list[TrackedStage] = []
         self.behaviours: list[Behaviour] = []
-        self.current: Stage | None = None
+        self.current: TrackedStage | None = None
         self.needs = self._configured = needs
         self.unsettled_since = 0
         self.overflowed = False
@@ -175,7 +175,7 @@ class Stages:
         self._settle(stage)
         return True
 
-    def _learn(self, stage: Stage, snapshot: Snapshot, comparison: Comparison) -> None:
+    def _learn(self, stage: TrackedStage, snapshot: Snapshot, comparison: Comparison) -> None:
         """A snapshot may end with the beginning of another stage, so it is learnt from once the next is alike too."""
         self.wavering = not comparison.equivalent
         earlier, self._unlearnt = self._unlearnt, snapshot if comparison.equivalent else None
@@ -189,7 +189,7 @@ class Stages:
             if founder:
                 stage.behaviour.reference = stage.reference
 
-    def _advance(self, stage: Stage, snapshot: Snapshot) -> None:
+    def _advance(self, stage: TrackedStage, snapshot: Snapshot) -> None:
         """Adds an ordinary snapshot at the stage's end."""
         leg, total = stage.leg, stage.band.total
         stage.band = stage.behaviour.add(snapshot, stage.band, self.drifting)
@@ -198,7 +198,7 @@ class Stages:
             stage.band_since, stage.undo = snapshot.start, None
             stage.left.append(leg)
 
-    def _extend(self, stage: Stage, snapshot: Snapshot) -> None:
+    def _extend(self, stage: TrackedStage, snapshot: Snapshot) -> None:
         """Adds a snapshot at either end that says nothing of the stage's pace."""
         stage.start, stage.end = min(stage.start, snapshot.start), max(stage.end, snapshot.end)
         stage.first, stage.last = min(stage.first, snapshot.first), max(stage.last, snapshot.last)
@@ -232,7 +232,7 @@ class Stages:
         change = self._compare(previous.reference, reference) if previous else None
         speed_only = bool(previous and previous.behaviour is behaviour and change and not change.same_stage)
         span = (reference.start, reference.end, reference.first, reference.last)
-        stage = Stage(behaviour, band, reference, self.needs, *span, change, speed_only)
+        stage = TrackedStage(behaviour, band, reference, self.needs, *span, change, speed_only)
         while before and self._compare(reference, before[-1]).same_stage:
             if previous and progress(previous.reference, reference, before[-1]) < 1 - _PURE:
                 break
@@ -270,11 +270,11 @@ class Stages:
         self.behaviours.append(Behaviour(len(self.behaviours) + 1, reference))
         return self.behaviours[-1]
 
-    def _settle(self, stage: Stage) -> None:
+    def _settle(self, stage: TrackedStage) -> None:
         self.current, self.needs = stage, self._configured
         self._pending, self._failures, self._evidence = [], 0, 0
 
-    def _place_boundary(self, old: Stage, new: Stage, mixed: list[Snapshot]) -> None:
+    def _place_boundary(self, old: TrackedStage, new: TrackedStage, mixed: list[Snapshot]) -> None:
         """Shares out the time of the windows that hold the end of one stage and the start of the next."""
         if old.undo and progress(old.reference, new.reference, old.undo[0]) > _PURE:
             last, total = old.undo

@@ -6,9 +6,10 @@ import pytest
 
 import onlinetrace
 from onlinetrace import notify
+from onlinetrace.model.regions import Chunk
 from onlinetrace.store import layout
 from onlinetrace.store.create import claim, create
-from onlinetrace.store.ledger import Ledger
+from onlinetrace.store.trace_budget import TraceBudget
 from tests.support import jobs
 from tests.tree.running import Running
 
@@ -26,25 +27,25 @@ def empty(folder):
 def test_no_writer_reaches_the_next_folder(tmp_path, take_away):
     run = create(tmp_path / "run")
     with claim(run) as first, notify.only_to_log(first / layout.LOG):
-        ledger = Ledger(first, 1_000_000)
-        region, _ = ledger.grant(None, [])
+        budget = TraceBudget(first, 1_000_000)
+        region, _ = budget.grant(None, [])
         notify.say("first")
         take_away(run)
         assert create(run) == run
         with claim(run) as second:
-            Ledger(second, 1_000_000).grant(None, [])
+            TraceBudget(second, 1_000_000).grant(None, [])
             for path in layout.chunk_file(second, region, 0, 0), second / layout.LOG:
                 layout.replace_file(path, b"second")
             before = contents(run)
             for write in (
                 lambda: layout.replace_file(layout.chunk_file(first, region, 0, 0), b"first"),
-                lambda: ledger.grant(None, []),
-                lambda: ledger.publish([]),
+                lambda: budget.grant(None, []),
+                lambda: budget.publish([]),
             ):
                 with pytest.raises(FileNotFoundError):
                     write()
-            ledger.delete(region, [{"index": 0, "bytes": 0}])
-            ledger.remove(region)
+            budget.delete(region, [Chunk()])
+            budget.remove(region)
             for _ in range(2):  # the log is full, and is begun anew
                 notify.say("x" * notify.LOG_BYTES)
             assert contents(run) == before

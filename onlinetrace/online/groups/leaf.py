@@ -1,6 +1,6 @@
 """A host's ranks by the code that they run, and the totals of each group."""
 
-from typing import Any
+from typing import Annotated, TypedDict
 
 import numpy as np
 
@@ -12,10 +12,16 @@ from onlinetrace.online.step import Step
 from onlinetrace.online.windows import edge_loads, rank_times
 from onlinetrace.online.windows.edges import edges_of
 from onlinetrace.structure import snapshot
-from onlinetrace.structure.groups import SITE_TIME, Kind, merge_kinds
+from onlinetrace.structure.groups import SITE_TIME, RankKind, merge_kinds
 
 
-def kinds(host: Host, _: None) -> list[Kind]:
+class GroupTotals(TypedDict):
+    load: rank_times.LoadSums
+    edges: Annotated[Array, merging.tables(*snapshot.EDGE_LABELS)]
+    edge_loads: Annotated[Array, edge_loads.merge]
+
+
+def kinds(host: Host, _: None) -> list[RankKind]:
     """Ranks with the very same sites are taken together first, which is cheaper."""
     alike: dict[tuple[str, bytes], list[tuple[int, Array]]] = {}
     for number, rank in host.ranks.items():
@@ -30,7 +36,7 @@ def kinds(host: Host, _: None) -> list[Kind]:
     for (program, sites), members in alike.items():
         numbers, own_times = zip(*members, strict=True)
         sizes = [size for size, _ in host.ranks[numbers[0]].source.communicators().values()]
-        kind = Kind(
+        kind = RankKind(
             program=program,
             ranks=rank_sets.pack(rank_sets.bits(numbers)),
             sites=table(SITE_TIME, key=np.frombuffer(sites, np.int64), time=sum(own_times)),
@@ -40,31 +46,21 @@ def kinds(host: Host, _: None) -> list[Kind]:
     return merge_kinds(found)
 
 
-def totals(host: Host, groups: list[bytes]) -> dict[int, Any]:
+def totals(host: Host, groups: list[bytes]) -> dict[int, GroupTotals]:
     """By the index of each group that has ranks here."""
-    found, known = {}, host.part(rank_times.RankTimes)
+    by_group, known = {}, host.part(rank_times.RankTimes)
     for index, packed in enumerate(groups):
         members = rank_sets.unpack(packed)
         if numbers := [number for number in known.times if members >> number & 1]:
             readers = [host.ranks[number].readers[0] for number in numbers]
             times = np.array([known.times[number] + known.unfinished.get(number, 0) for number in numbers])
-            found[index] = {
-                "load": rank_times.summary(np.array(numbers), times),
-                "edges": edges_of(host, readers, [reader.taken for reader in readers]),
-                "edge_loads": edge_loads.of_ranks(host, numbers),
-            }
-    return found
+            by_group[index] = GroupTotals(
+                load=rank_times.load_sums(np.array(numbers), times),
+                edges=edges_of(host, readers, [reader.taken for reader in readers]),
+                edge_loads=edge_loads.of_ranks(host, numbers),
+            )
+    return by_group
 
 
-KINDS: Step[None, list[Kind]] = Step("groups.kinds", kinds, merge_kinds)
-TOTALS: Step[list[bytes], dict[int, Any]] = Step(
-    "groups.totals",
-    totals,
-    merging.by_key(
-        merging.fields(
-            load=rank_times.MERGE_SUMMARIES,
-            edges=merging.tables(*snapshot.EDGE_LABELS),
-            edge_loads=edge_loads.merge,
-        )
-    ),
-)
+KINDS: Step[None, list[RankKind]] = Step("groups.kinds", kinds, merge_kinds)
+TOTALS = Step("groups.totals", totals, merging.by_key(merging.of(GroupTotals)))

@@ -1,16 +1,18 @@
 """The groups, with the totals from which the answers give each its efficiency and breakdown."""
 
-from onlinetrace.arrays import Array
+from typing import Literal
+
 from onlinetrace.model import rank_sets
 from onlinetrace.model.calls import call_info
-from onlinetrace.model.old_report import Json
+from onlinetrace.model.detail import GroupSums
+from onlinetrace.model.report import Documents
 from onlinetrace.online.feature import Feature
-from onlinetrace.online.groups.leaf import KINDS, TOTALS
-from onlinetrace.online.old_draft import Report
+from onlinetrace.online.groups.leaf import KINDS, TOTALS, GroupTotals
 from onlinetrace.online.run_state import RunState
 from onlinetrace.online.windows import edge_loads, fields, rank_times
 from onlinetrace.online.windows.root import Windows
-from onlinetrace.structure.groups import Kind, Traffic, find_groups, roles
+from onlinetrace.ranges import format_ranks
+from onlinetrace.structure.groups import GroupTraffic, RankKind, find_groups, roles
 from onlinetrace.structure.pauses import RECURRING
 
 _MOST_EDGES = 1000
@@ -22,13 +24,13 @@ class Groups(Feature):
     def __init__(self, run: RunState) -> None:
         super().__init__(run)
         self.serving = 0  # the ranks of the service groups
-        self._entries: list[Json] = []
+        self._entries: list[GroupSums] = []
 
     def before_report(self) -> None:
         self.run.until_settled(self._gather)
 
-    def report(self, into: Report) -> None:
-        into.add_detail(groups=self._entries)
+    def report(self, into: Documents) -> None:
+        into.detail.groups = self._entries
 
     def _gather(self) -> int:
         """What all hosts gave earlier is better than what some give now."""
@@ -44,21 +46,22 @@ class Groups(Feature):
                 self._describe(groups, [(totals.value or {})[index] for index in range(len(groups))])
         return lacking
 
-    def _describe(self, groups: list[Kind], totals: list[Json]) -> None:
+    def _describe(self, groups: list[RankKind], totals: list[GroupTotals]) -> None:
         self._entries, self.serving = [], 0
-        for group, own, role in zip(groups, totals, roles(list(map(self._traffic, totals))), strict=True):
+        for group, sums, role in zip(groups, totals, roles(list(map(self._traffic, totals))), strict=True):
             self.serving |= rank_sets.unpack(group["ranks"]) if role == "service" else 0
-            figures = {
-                "load": rank_times.load_field(own["load"]),
-                "edges": fields.edges(own["edges"])[:_MOST_EDGES],
-                "edge_loads": edge_loads.entries(own["edge_loads"], own["load"]["ranks"]),
-            }
-            self._entries.append(_entry(group, role) | figures)
+            entry = _entry(group, role)
+            entry.load, entry.edges = (
+                rank_times.load_field(sums["load"]),
+                fields.edges(sums["edges"])[:_MOST_EDGES],
+            )
+            entry.edge_loads = edge_loads.entries(sums["edge_loads"], sums["load"]["ranks"])
+            self._entries.append(entry)
 
-    def _traffic(self, totals: Json) -> Traffic:
+    def _traffic(self, totals: GroupTotals) -> GroupTraffic:
         """Without the calls that set a run up."""
         load, names = totals["load"], self.run.feature(Windows).functions
-        edges: Array = totals["edges"][totals["edges"]["count"] >= RECURRING * load["ranks"]]
+        edges = totals["edges"][totals["edges"]["count"] >= RECURRING * load["ranks"]]
         calls = [
             (call_info(names.get(key, "")).role, count)
             for key, count in edges[["function", "count"]].tolist()
@@ -67,19 +70,14 @@ class Groups(Feature):
             sum(count for role, count in calls if role in wanted)
             for wanted in (("receive",), ("send", "exchange", "collective"))
         )
-        return Traffic(
+        return GroupTraffic(
             load["ranks"], load["useful"] / load["ranks"], receives, sends, int(edges["bytes"].sum())
         )
 
 
-def _entry(group: Kind, role: str) -> Json:
-    ranks = rank_sets.unpack(group["ranks"])
-    return {
-        "ranks": rank_sets.text(ranks, most=None),
-        "size": ranks.bit_count(),
-        "program": group["program"] or None,
-        "role": role,
-    }
+def _entry(group: RankKind, role: Literal["compute", "service"]) -> GroupSums:
+    ranks = rank_sets.numbers(rank_sets.unpack(group["ranks"]))
+    return GroupSums(format_ranks(ranks), len(ranks), group["program"] or None, role)
 
 
 FEATURE = Groups

@@ -2,7 +2,7 @@
 
 import time
 from pathlib import Path
-from typing import Any
+from typing import Annotated, TypedDict
 
 import numpy as np
 
@@ -12,10 +12,37 @@ from onlinetrace.online import merging
 from onlinetrace.online.host import Host
 from onlinetrace.online.step import Step
 from onlinetrace.online.windows import edge_loads
-from onlinetrace.online.windows.rank_times import MERGE_SUMMARIES, TIMES, RankTimes, ranks_per_bin, summary
+from onlinetrace.online.windows.rank_times import TIMES, LoadSums, RankTimes, load_sums, ranks_per_bin
 
 TRAFFIC_BINS = 64
 _TRAFFIC = np.dtype([("key", "i4"), ("bytes", "i8")])
+
+
+# The first and last of some windows, by number. One that ends with None goes on.
+WindowSpan = tuple[int, int | None]
+
+
+class LoadRequest(TypedDict):
+    spans: list[WindowSpan]
+    keep: list[int]  # windows, the times after which are not to be forgotten
+    with_edges: bool
+    serving: bytes  # the ranks that are left out of the loads
+
+
+class HostCosts(TypedDict):
+    recorder_time: Annotated[float, sum]
+    cpu_time: Annotated[float, sum]
+    memory: Annotated[int, max]
+    root_memory: Annotated[int, max]  # on the front-end's host
+
+
+class HostSums(TypedDict):
+    # 0 is the whole run, and the request's spans follow.
+    loads: Annotated[dict[int, LoadSums], merging.by_key(merging.of(LoadSums))]
+    edges: Annotated[Array | None, edge_loads.merge]
+    traffic: Annotated[Array, merging.tables()]
+    notes: Annotated[dict[str, bool], merging.by_key(merging.first)]  # the codes of the recorder's notices
+    cost: HostCosts | None  # None for a recording
 
 
 def own_memory() -> int:
@@ -29,12 +56,7 @@ class LoadLeaf:
         self._host = host
         self._pinned: dict[int, dict[int, Array]] = {}
 
-    def load(self, params: dict[str, Any]) -> dict[str, Any] | None:
-        """The ranks' times in the whole run and in each span of windows, and what is summed over the run.
-
-        A span that ends with None goes on. The times after the windows in `keep` are not forgotten.
-        The times are those of the ranks that are not `serving`.
-        """
+    def load(self, params: LoadRequest) -> HostSums | None:
         host, spans = self._host, params["spans"]
         known = host.part(RankTimes)
         if not known.times:
@@ -43,7 +65,7 @@ class LoadLeaf:
         self._pinned = {window: marks[window] for window in params["keep"] if window in marks}
         ranks, serving = np.array(list(known.times)), rank_sets.unpack(params["serving"])
         counted = np.array([not serving >> rank & 1 for rank in known.times])
-        times = np.array([own + known.unfinished.get(rank, 0) for rank, own in known.times.items()])
+        times = np.array([ended + known.unfinished.get(rank, 0) for rank, ended in known.times.items()])
 
         def after(window: int | None) -> Array:
             if window is None:
@@ -53,24 +75,24 @@ class LoadLeaf:
 
         sources = [rank.source for rank in host.ranks.values()]
         processes = [source.process for source in sources if source.process]
-        memory = own_memory() + sum(process.resident_bytes() for process in processes) if processes else None
-        return {
-            "loads": {
-                index: summary(ranks, part, counted)
-                for index, part in enumerate(
-                    [times, *(after(last) - after(first - 1) for first, last in spans)]
-                )
-            },
-            "edges": edge_loads.of_ranks(host, ranks[counted].tolist())
-            if params["edges"] and counted.any()
-            else None,
-            "traffic": self._traffic(),
-            "notes": {code: True for source in sources for code in source.notes()},
-            "recorder_time": sum(process.recorder_seconds() for process in processes) if processes else None,
-            "cpu_time": time.process_time() if processes else None,
-            "memory": memory,
-            "root_memory": memory if 0 in host.ranks else None,
-        }
+        cost = None
+        if processes:
+            memory = own_memory() + sum(process.resident_bytes() for process in processes)
+            cost = HostCosts(
+                recorder_time=sum(process.recorder_seconds() for process in processes),
+                cpu_time=time.process_time(),
+                memory=memory,
+                root_memory=memory if 0 in host.ranks else 0,
+            )
+        stretches = [times, *(after(last) - after(first - 1) for first, last in spans)]
+        has_edges = params["with_edges"] and counted.any()
+        return HostSums(
+            loads={index: load_sums(ranks, stretch, counted) for index, stretch in enumerate(stretches)},
+            edges=edge_loads.of_ranks(host, ranks[counted].tolist()) if has_edges else None,
+            traffic=self._traffic(),
+            notes={code: True for source in sources for code in source.notes()},
+            cost=cost,
+        )
 
     def _traffic(self) -> Array:
         width = ranks_per_bin(self._host.job.size, TRAFFIC_BINS)
@@ -80,17 +102,6 @@ class LoadLeaf:
         return sum_by_key([table(_TRAFFIC, key=np.concatenate(keys), bytes=sizes)])
 
 
-LOAD: Step[dict[str, Any], dict[str, Any]] = Step(
-    "load.load",
-    lambda host, params: host.part(LoadLeaf).load(params),
-    merging.fields(
-        loads=merging.by_key(MERGE_SUMMARIES),
-        edges=edge_loads.merge,
-        traffic=merging.tables(),
-        notes=merging.by_key(merging.first),
-        recorder_time=sum,
-        cpu_time=sum,
-        memory=max,
-        root_memory=max,
-    ),
+LOAD: Step[LoadRequest, HostSums] = Step(
+    "load.load", lambda host, params: host.part(LoadLeaf).load(params), merging.of(HostSums)
 )

@@ -3,12 +3,13 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+from onlinetrace.model.regions import Region, RegionKind
 from onlinetrace.online.rank_table import RankTable
 from onlinetrace.online.regions.cutter import Cutter, Draft, RegionRequest
-from onlinetrace.online.regions.store import SMALLEST_REGION, Region, RegionStore
+from onlinetrace.online.regions.messages import Held
+from onlinetrace.online.regions.store import SMALLEST_REGION, KeptRegion, RegionStore
 from onlinetrace.online.stages.tracker import IterationTracker
-from onlinetrace.store.layout import Json
-from onlinetrace.structure.stages import Stage
+from onlinetrace.structure.stages import TrackedStage
 
 MOST_REQUESTED = 16
 _LAST_MOMENTS = 3e9
@@ -19,11 +20,11 @@ class RegionCollector:
     store: RegionStore
     cutter: Cutter
     rank_table: RankTable
-    announce: Callable[[Json], None]  # is given the entry of each region that the user should hear of
+    announce: Callable[[Region], None]  # is given the entry of each region that the user should hear of
     slowest: int = 0  # the rank to keep when not all fit
 
     def keep(
-        self, new: Region, request: RegionRequest, replacing: list[Region], held: Json | None = None
+        self, new: KeptRegion, request: RegionRequest, replacing: list[KeptRegion], held: Held | None = None
     ) -> bool:
         try:
             if request.at_most < SMALLEST_REGION:
@@ -39,10 +40,12 @@ class RegionCollector:
         finally:
             self.cutter.drop()
 
-    def moment(self, kind: str, now: int, stage: Stage | None, tracker: IterationTracker | None) -> bool:
+    def moment(
+        self, kind: RegionKind, now: int, stage: TrackedStage | None, tracker: IterationTracker | None
+    ) -> bool:
         """Keeps what happened last: a `requested` region in whole iterations, or the `final` one to its very end."""
         store = self.store
-        new = Region(kind, stage.band if stage else None, period=tracker.period if tracker else None)
+        new = KeptRegion(kind, stage.band if stage else None, period=tracker.period if tracker else None)
         kept = store.of_kind(kind)
         allowed = max(store.reserve, 2 * SMALLEST_REGION)
         replacing = kept
@@ -71,5 +74,5 @@ class RegionCollector:
 
     def _misses(self, draft: Draft, request: RegionRequest) -> bool:
         """Whether it ends before the moment that it should have grown from."""
-        end = max((chunk["end"] for chunk in draft.chunks if chunk["files"]), default=0)
+        end = max((chunk.end or 0 for chunk in draft.chunks), default=0)
         return request.holds_centre and end + (self.rank_table.zero or 0) < request.centre

@@ -1,23 +1,33 @@
 """The front-end's part in cutting a region: which stretch, of which ranks, fits the bytes allowed."""
 
 from dataclasses import dataclass, field, replace
-from itertools import pairwise
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from onlinetrace.arrays import Array
 from onlinetrace.model import rank_sets
+from onlinetrace.model.regions import Chunk
 from onlinetrace.online.deltas import Counted
 from onlinetrace.online.rank_table import RankTable
 from onlinetrace.online.regions import leaf
-from onlinetrace.online.regions.leaf import BY_TIME_ALONE, RegionStep
+from onlinetrace.online.regions.leaf import BY_TIME_ALONE
+from onlinetrace.online.regions.messages import (
+    AlignRequest,
+    Files,
+    Grant,
+    Held,
+    HoldRequest,
+    MarkRequest,
+    SegmentSums,
+    Selection,
+)
 from onlinetrace.online.stages.tracker import IterationTracker, kinds_of_rank
+from onlinetrace.online.step import P, R, Step
 from onlinetrace.online.transport import Transport
-from onlinetrace.store.layout import FOLDER_BYTES, Json
-from onlinetrace.store.ledger import price
-from onlinetrace.structure import alignment, choice
+from onlinetrace.store.layout import FOLDER_BYTES
+from onlinetrace.store.trace_budget import price
+from onlinetrace.structure import alignment, choice, fitting
 from onlinetrace.structure.alignment import Marks
 from onlinetrace.structure.choice import Segments
 from onlinetrace.structure.messages import crossings
@@ -29,16 +39,15 @@ _ROOMY_CHUNK_BYTES = 100_000  # where the budget is so far off that trimming is 
 _MOST_CHUNKS = 8
 _SLICES = 64
 _ATTEMPTS = 12
-NO_CHUNK: Json = {
-    "bytes": 0,
-    "files": 0,
-    "streams": {},
-    "lacking": {},
-    "records": 0,
-    "events": 0,
-    "start": None,
-    "end": None,
-}
+_LEAST_ITERATIONS, _ALL_EVENTS = 12, 1 << 40  # what the hosts hold, however little the overhead limit allows
+_PLANNED_SHARE = 0.88  # of the room for rows, since their bytes are only estimated until they are encoded
+_RANKS_MARGIN = 0.8  # a further one when ranks are left out, since those that stay may be the busier
+_FIRST_RECORD_BYTES = 7.0  # until a region has been encoded
+_RETRY_MARGIN = 1.1  # a draft that was too large is planned again with records at least this much larger
+# Where the full trace is cut into chunks when it may not fit, as shares of the bytes that are left.
+_LAST_CHUNKS = np.array([0.1, 0.35, 0.6, 0.75, 0.9, 1.05, 1.3, 2])
+_SURELY_FITS = 1.5  # it is one chunk if its estimate could be this many times larger
+_CLEARLY_FEWER = 0.7  # messages with one end, for the cut at the nearest boundary to beat that by count
 # More than this adds bytes and no insight: the longer of the two bounds a region.
 _ENOUGH_ITERATIONS, _ENOUGH_TIME = 32, 2e9
 
@@ -65,7 +74,7 @@ class RegionRequest:
 class Draft:
     """A region that the hosts have encoded and not yet written."""
 
-    chunks: list[Json]
+    chunks: list[Chunk]
     segments: Segments  # one for each chunk
     ranks: int
     reduced: list[str]
@@ -80,8 +89,9 @@ class _Survey:
     high: int
     whole_iterations: bool
 
-    def params(self, ranks: int | None) -> Json:
-        return {"variant": self.variant, "ranks": None if ranks is None else rank_sets.pack(ranks)}
+    def select(self, ranks: int | None, marks: list[int] | None = None) -> Selection:
+        packed = None if ranks is None else rank_sets.pack(ranks)
+        return Selection(variant=self.variant, ranks=packed, marks=marks or [self.low, self.high])
 
 
 class Cutter:
@@ -89,10 +99,10 @@ class Cutter:
         self.present = 0  # the ranks that have answered every step since `hold`
         self._tree, self._rank_table = tree, rank_table
         self._written, self._writes = Counted(), 0
-        self._record_bytes = 7.0
+        self._record_bytes = _FIRST_RECORD_BYTES
 
-    def step(self, step: RegionStep, **params: Any) -> Any:
-        result = self._tree.ask(step, params | {"present": rank_sets.pack(self.present)})
+    def step(self, step: Step[tuple[bytes, P], R], params: P) -> R | None:
+        result = self._tree.ask(step, (rank_sets.pack(self.present), params))
         self.present &= result.answered
         return result.value
 
@@ -103,30 +113,35 @@ class Cutter:
         tracker: IterationTracker | None = None,
         unwritten: bool = False,
         thorough: bool = False,
-    ) -> Json | None:
+    ) -> Held | None:
         """Has the hosts copy their events. Follow it with `drop`."""
         calls = tracker.period["nesting"][-1:] if tracker else []
         margin = int(max(2 * tracker.typical, 0.1 * (end - start))) if tracker else 0
-        at_least = 1 << 40 if unwritten else 12 * sum(calls)
-        params = {"at_least": at_least, "unwritten": unwritten, "thorough": thorough}
-        span = {"start": start - margin, "end": end + margin}
-        result = self._tree.ask(leaf.HOLD, params | span | {"written": self._written.receipts()})
+        request = HoldRequest(
+            start=start - margin,
+            end=end + margin,
+            at_least=_ALL_EVENTS if unwritten else _LEAST_ITERATIONS * sum(calls),
+            unwritten=unwritten,
+            thorough=thorough,
+            written=self._written.receipts(),
+        )
+        result = self._tree.ask(leaf.HOLD, request)
         self.present = result.answered
         return result.value
 
-    def write(self, run: Path, region: int, first: int, count: int) -> Json | None:
+    def write(self, run: Path, region: int, first: int, count: int) -> Files | None:
         """Has the hosts write the first chunks of the latest draft. Those that are not heard take theirs back."""
         self._writes += 1
-        grant = {"run": str(run), "region": region, "first": first, "count": count}
-        written: Json | None = self.step(leaf.WRITE, encoding=self._writes, **grant)
+        grant = Grant(number=self._writes, run=str(run), region=region, first=first, count=count)
+        written = self.step(leaf.WRITE, grant)
         if written and not written["error"]:
             self._written.add(self._writes, rank_sets.unpack(written["ranks"]))
         return written
 
     def drop(self) -> None:
-        self._tree.ask(leaf.DROP, {"written": self._written.receipts()})
+        self._tree.ask(leaf.DROP, self._written.receipts())
 
-    def cut(self, request: RegionRequest, held: Json) -> Draft | None:
+    def cut(self, request: RegionRequest, held: Held) -> Draft | None:
         """Keeps fewer ranks before it keeps less than an iteration."""
         start, end = (
             max(request.start, held["whole_from"] or request.start),
@@ -141,42 +156,39 @@ class Cutter:
         ranks: int | None = None
         allowed, split = request.allowed, False
         for _ in range(_ATTEMPTS):
-            profile = survey and self.step(
-                leaf.PROFILE, span=[survey.low, survey.high], **survey.params(ranks)
-            )
-            if not survey or not profile:
+            if not (survey and (sums := self.step(leaf.PROFILE, survey.select(ranks)))):
                 break
-            segments = Segments.of(profile)
-            cost, fixed = (
-                profile["records"] * self._record_bytes,
-                FOLDER_BYTES + profile["hosts"] * FILE_BYTES,
-            )
-            chosen = self._choose(request, survey, segments, cost, 0.88 * (allowed - fixed))
+            segments, cost = _segments(sums), sums["records"] * self._record_bytes
+            fixed = FOLDER_BYTES + sums["hosts"] * FILE_BYTES
+            chosen = self._choose(request, survey, segments, cost, _PLANNED_SHARE * (allowed - fixed))
             if chosen:
                 if (
                     request.profile
                     and (choice.misfit(segments[chosen], request.profile) or 0) >= request.misfit_below
                 ):
                     break
-                edges = _chunk_edges(chosen, cost[chosen].sum(), allowed, profile["hosts"])
-                profiled = self.present
+                edges = _chunk_edges(chosen, cost[chosen].sum(), allowed, sums["hosts"])
+                profiled, estimate = self.present, self._record_bytes
                 draft = self._encode(survey, segments, edges, ranks)
                 if not draft or self.present != profiled:
                     break
                 draft.reduced = ["fewer_ranks"] * (ranks is not None) + ["part_of_iteration"] * split
                 if FOLDER_BYTES + price(draft.chunks) <= allowed:
                     return draft
-                self._record_bytes = max(self._record_bytes, 1.1 * cost.sum() / profile["records"].sum())
+                self._record_bytes = max(self._record_bytes, _RETRY_MARGIN * estimate)
             elif allowed < request.at_most:
                 allowed = request.at_most
             elif request.needs_all_ranks:
                 break
             else:
                 segment = self._centre(request, survey, cost)
-                fraction = 0.8 * (allowed - FOLDER_BYTES) / (cost[segment] / 0.88 + fixed - FOLDER_BYTES)
-                crowded = survey.whole_iterations or 2 * fixed > allowed
-                fewer = self._fewer_ranks(request, ranks, fraction, 2 * fixed > allowed) if crowded else None
-                if fewer:
+                # Both the rows and the number of files shrink with the ranks. The folder does not.
+                needed = cost[segment] / _PLANNED_SHARE + sums["hosts"] * FILE_BYTES
+                fitting_share = _RANKS_MARGIN * (allowed - FOLDER_BYTES) / needed
+                too_many_files = 2 * fixed > allowed
+                if (survey.whole_iterations or too_many_files) and (
+                    fewer := self._fewer_ranks(request, ranks, fitting_share, too_many_files)
+                ):
                     ranks = fewer
                     continue
                 split |= survey.whole_iterations
@@ -184,19 +196,17 @@ class Cutter:
                 survey = self._align(alignment.by_time(times[0], times[1], _SLICES))
         return None
 
-    def everything(self, held: Json, allowed: int) -> Draft | None:
+    def everything(self, held: Held, allowed: int) -> Draft | None:
         """All that is held, in several chunks if only some of it may fit."""
         marks = alignment.by_time(held["first"] - 1, held["last"], _SLICES)
         marks["times"][[0, -1]] = held["first"] - 1, held["last"] + 1
         survey = self._align(marks, every_segment=True)
-        profile = survey and self.step(leaf.PROFILE, span=[0, _SLICES], **survey.params(None))
-        if not survey or not profile:
+        if not (survey and (sums := self.step(leaf.PROFILE, survey.select(None, [0, _SLICES])))):
             return None
-        segments = Segments.of(profile)
-        spent = np.cumsum(profile["records"]) * self._record_bytes
-        if 1.5 * spent[-1] + profile["hosts"] * FILE_BYTES < allowed:
+        segments, spent = _segments(sums), np.cumsum(sums["records"]) * self._record_bytes
+        if _SURELY_FITS * spent[-1] + sums["hosts"] * FILE_BYTES < allowed:
             return self._encode(survey, segments, np.array([0, _SLICES]), None)
-        steps = np.searchsorted(spent, allowed * np.array([0.1, 0.35, 0.6, 0.75, 0.9, 1.05, 1.3, 2]))
+        steps = np.searchsorted(spent, allowed * _LAST_CHUNKS)
         draft = self._encode(survey, segments, np.unique([0, *np.maximum(steps, 1)]), None)
         return draft and replace(draft, whole=steps[-1] == _SLICES)
 
@@ -206,12 +216,12 @@ class Cutter:
             return None
         most = int(min(request.allowed / (rate * tracker.typical * self._record_bytes), 1e9))
         marks = self.step(
-            leaf.MARK, lead=tracker.lead, period=tracker.period, start=start, end=end, most=most
+            leaf.MARK, MarkRequest(lead=tracker.lead, period=tracker.period, start=start, end=end, most=most)
         )
         return self._align(marks) if marks else None
 
     def _align(self, marks: Marks, every_segment: bool = False) -> _Survey | None:
-        aligned = self.step(leaf.ALIGN, marks=marks, every_segment=every_segment)
+        aligned = self.step(leaf.ALIGN, AlignRequest(marks=marks, every_segment=every_segment))
         if not aligned:
             return None
         held = [np.flatnonzero(lacking == 0) for lacking in aligned["lacking"]]
@@ -219,9 +229,9 @@ class Cutter:
         variant = int(spans[0] is None)
         if marks["edge"] and aligned["differing"] and all(spans):
             # The right way to cut leaves the fewest messages with only one end inside.
-            sketches = self.step(leaf.CROSSING, spans=spans)
+            sketches = self.step(leaf.CROSSING, [span for span in spans if span])
             lone = [0.0] * len(spans) if sketches is None else [crossings(sketch) for sketch in sketches]
-            variant = int(lone[1] < 0.7 * lone[0])
+            variant = int(lone[1] < _CLEARLY_FEWER * lone[0])
             if lone[variant] > max(3 * lone[BY_TIME_ALONE], aligned["ranks"]):
                 return None  # the ranks only happen to repeat about equally often, as a master's workers do
         span = spans[variant]
@@ -253,37 +263,40 @@ class Cutter:
         return choice.closest(segments, request.profile, cost, allowed, max(longest, 1))
 
     def _fewer_ranks(
-        self, request: RegionRequest, ranks: int | None, fraction: float, must: bool
+        self, request: RegionRequest, ranks: int | None, fitting_share: float, too_many_files: bool
     ) -> int | None:
         """The slowest, one of each kind, and then their neighbours, which are likely on the same hosts."""
         size = self._rank_table.size
         kinds = kinds_of_rank(self._tree)
         essential = list(dict.fromkeys([*request.first_ranks, *(kinds if len(kinds) > 1 else [])])) or [0]
         before = size if ranks is None else ranks.bit_count()
-        count = max(
-            int(before * min(fraction, 0.9)), 1 if must and before <= len(essential) else len(essential)
-        )
-        if count >= before:
+        fewest = 1 if too_many_files and before <= len(essential) else len(essential)
+        if not (count := fitting.fewer_ranks(before, fitting_share, fewest)):
             return None
         near = np.abs(np.arange(size) - essential[0]).argsort(kind="stable")[: count + len(essential)]
         return rank_sets.bits(list(dict.fromkeys([*essential, *near.tolist()]))[:count])
 
     def _encode(self, survey: _Survey, segments: Segments, edges: Array, ranks: int | None) -> Draft | None:
-        zero = self._rank_table.zero
-        encoded = self.step(
-            leaf.ENCODE, edges=(edges + survey.low).tolist(), zero=zero, **survey.params(ranks)
-        )
-        if not encoded:
+        selection = survey.select(ranks, (edges + survey.low).tolist())
+        if not (encoded := self.step(leaf.ENCODE, (selection, self._rank_table.zero or 0))):
             return None
-        chunks = [
-            encoded["chunks"].get(index, NO_CHUNK)
-            | {"iterations": (high - low) * survey.marks["group"] if survey.whole_iterations else None}
-            for index, (low, high) in enumerate(pairwise(edges.tolist()))
-        ]
-        rows_bytes = sum(chunk["bytes"] - FILE_BYTES * chunk["files"] for chunk in chunks)
-        if rows_bytes > FILE_BYTES * sum(chunk["files"] for chunk in chunks):
-            self._record_bytes = rows_bytes / sum(chunk["records"] for chunk in chunks)
+        chunks = [chunk_in(encoded, index) for index in range(len(edges) - 1)]
+        if survey.whole_iterations:
+            for chunk, count in zip(chunks, np.diff(edges).tolist(), strict=True):
+                chunk.iterations = count * survey.marks["group"]
+        file_bytes = FILE_BYTES * sum(chunk.files for chunk in chunks)
+        if (rows_bytes := sum(chunk.bytes for chunk in chunks) - file_bytes) > file_bytes:
+            self._record_bytes = rows_bytes / sum(chunk.records for chunk in chunks)
         return Draft(chunks, segments.grouped(edges), rank_sets.unpack(encoded["ranks"]), [])
+
+
+def chunk_in(files: Files, index: int) -> Chunk:
+    """It is empty if no host has a file of it."""
+    return Chunk(**files["chunks"][index]) if index in files["chunks"] else Chunk()
+
+
+def _segments(sums: SegmentSums) -> Segments:
+    return Segments(sums["parts"]["key"], sums["parts"]["time"].T, sums["time"], sums["calls"])
 
 
 def _chunk_edges(chosen: slice, size: float, allowed: int, hosts: int) -> Array:

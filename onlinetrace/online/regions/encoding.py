@@ -3,36 +3,29 @@
 from collections import ChainMap, Counter
 from dataclasses import dataclass
 from pathlib import Path
-from typing import cast
+from typing import TypedDict, cast
 
 import numpy as np
 
 from onlinetrace.arrays import Array, Columns
 from onlinetrace.model import rank_sets
-from onlinetrace.online import merging
 from onlinetrace.online.event_slice import EventSlice
 from onlinetrace.online.host import Host
+from onlinetrace.online.regions.messages import ChunkSums, Files
 from onlinetrace.online.regions.stream_slice import StreamSlice
 from onlinetrace.store import layout, parquet
 
-# `bytes` are those of all of a chunk's files. `files` counts those of calls, and `streams` the others by kind.
-# `lacking` counts, by kind, the streams whose records from that time were overwritten.
-MERGE_CHUNKS = merging.by_key(
-    merging.fields(
-        bytes=sum,
-        files=sum,
-        streams=merging.by_key(sum),
-        lacking=merging.by_key(sum),
-        records=sum,
-        events=sum,
-        start=min,
-        end=max,
-    )
-)
+
+class Members(TypedDict):
+    """Of a communicator, among a file's ranks."""
+
+    size: int
+    ranks: list[int]  # in the job
+    places: list[int]  # in the communicator
 
 
 @dataclass
-class Cut:
+class SliceCut:
     """One way to cut a slice at the marks. A row is -1 where the slice does not reach."""
 
     rows: Array
@@ -43,11 +36,11 @@ class Cut:
 class Encoded:
     ranks: list[int]
     files: dict[tuple[int, str], bytes]  # by chunk and kind of stream, which is empty for calls
-    chunks: dict[int, layout.Json]
+    chunks: dict[int, ChunkSums]
 
-    def figures(self, count: float = np.inf) -> layout.Json:
+    def figures(self, count: float = np.inf) -> Files:
         chunks = {index: chunk for index, chunk in self.chunks.items() if index < count}
-        return {"chunks": chunks, "ranks": rank_sets.pack(rank_sets.bits(self.ranks))}
+        return Files(chunks=chunks, ranks=rank_sets.pack(rank_sets.bits(self.ranks)), error=None)
 
     def placed(self, run: Path, region: int, first: int, count: int) -> dict[Path, bytes]:
         return {
@@ -58,7 +51,7 @@ class Encoded:
 
 
 def encode(
-    host: Host, cuts: dict[EventSlice, Cut], others: list[StreamSlice], edges: list[int], zero: int
+    host: Host, cuts: dict[EventSlice, SliceCut], others: list[StreamSlice], edges: list[int], zero: int
 ) -> Encoded:
     """A chunk lies between two neighbouring `edges`, which are numbers of marks."""
     ranks = {events.reader.rank: host.ranks[events.reader.rank] for events in cuts}
@@ -85,16 +78,16 @@ def encode(
         files = {kind: parquet.encode_stream(_joined(parts), texts) for kind, parts in streams.items()}
         files[""] = parquet.encode(rows, calls, _communicators(rows, known))
         encoded.files |= {(index, kind): content for kind, content in files.items()}
-        encoded.chunks[index] = {
-            "bytes": sum(map(len, files.values())),
-            "files": 1,
-            "streams": dict.fromkeys(streams, 1),
-            "lacking": dict(lacking),
-            "records": len(rows["extra"]),
-            "events": int(np.count_nonzero(~rows["extra"])),
-            "start": int(rows["since"].min()),
-            "end": int((rows["start"] + rows["duration"]).max()),
-        }
+        encoded.chunks[index] = ChunkSums(
+            bytes=sum(map(len, files.values())),
+            files=1,
+            streams=dict.fromkeys(streams, 1),
+            lacking=dict(lacking),
+            records=len(rows["extra"]),
+            events=int(np.count_nonzero(~rows["extra"])),
+            start=int(rows["since"].min()),
+            end=int((rows["start"] + rows["duration"]).max()),
+        )
     return encoded
 
 
@@ -114,20 +107,20 @@ def _joined(parts: list[Columns]) -> Columns:
     }
 
 
-def _communicators(rows: dict[str, Array], known: dict[int, dict[int, tuple[int, int]]]) -> layout.Json:
+def _communicators(rows: Columns, known: dict[int, dict[int, tuple[int, int]]]) -> dict[str, Members]:
     """Those that the rows use, with their members among the rows' ranks. `known` are each rank's."""
     used = np.unique(rows["comm"]).tolist()
-    communicators: layout.Json = {}
+    communicators: dict[str, Members] = {}
     for rank in np.unique(rows["rank"]).tolist():
         for comm in filter(known[rank].__contains__, used):
             size, place = known[rank][comm]
-            members = communicators.setdefault(str(comm), {"size": size, "ranks": [], "places": []})
+            members = communicators.setdefault(str(comm), Members(size=size, ranks=[], places=[]))
             members["ranks"].append(rank)
             members["places"].append(place)
     return communicators
 
 
-def _rows(events: EventSlice, cut: Cut, low: int, high: int) -> dict[str, Array]:
+def _rows(events: EventSlice, cut: SliceCut, low: int, high: int) -> dict[str, Array]:
     first, last = cut.rows[[low, high]]
     rows = {name: column[first:last] for name, column in events.columns.items()}
     if cut.iterations is None:

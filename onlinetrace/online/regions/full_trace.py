@@ -1,18 +1,18 @@
 """The policy of --full: every event, until the budget is spent."""
 
 from onlinetrace.online.regions.collector import RegionCollector
-from onlinetrace.online.regions.store import Region
+from onlinetrace.online.regions.store import KeptRegion
 from onlinetrace.store.layout import FOLDER_BYTES
-from onlinetrace.store.ledger import Ledger, price
+from onlinetrace.store.trace_budget import TraceBudget, price
 
 
 class FullTrace:
-    def __init__(self, collector: RegionCollector, ledger: Ledger) -> None:
+    def __init__(self, collector: RegionCollector, budget: TraceBudget) -> None:
         self.ended: float | None = None
         self.has_spent_budget = False
         self.gaps = 0
         self.lacking = 0  # the ranks whose latest events are not in it yet
-        self._collector, self._ledger = collector, ledger
+        self._collector, self._budget = collector, budget
 
     def extend(self, now: int) -> int:
         """Adds all new events to the trace, and returns `lacking`. A gap starts a new region."""
@@ -31,18 +31,19 @@ class FullTrace:
             return cutter.present
         regions = store.of_kind("full")
         self.gaps += held["whole_from"] is not None
-        region = regions[-1] if regions and held["whole_from"] is None else Region("full")
-        allowed = self._ledger.budget - self._ledger.used - FOLDER_BYTES * (region not in regions)
+        region = regions[-1] if regions and held["whole_from"] is None else KeptRegion("full")
+        allowed = self._budget.limit - self._budget.used - FOLDER_BYTES * (region not in regions)
         draft = cutter.everything(held, allowed)
         if not draft:
             return cutter.present
         while draft.chunks and price(draft.chunks) > allowed:
-            draft.whole = not draft.chunks.pop()
+            draft.chunks.pop()
+            draft.whole = False
         if draft.chunks:
             store.write(region, draft)
         self.has_spent_budget = not draft.whole
         if not draft.whole or store.write_error:
-            self.ended = max((store.entry(region)["end"] for region in store.of_kind("full")), default=0.0)
+            self.ended = max((store.entry(region).end for region in store.of_kind("full")), default=0.0)
         if not regions and region in store.regions:
             self._collector.announce(store.entry(region))
         return cutter.present

@@ -1,47 +1,53 @@
 """The policy for slow iterations: keep the worst while there is room, and name who was late."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import NamedTuple
 
+from onlinetrace.model.regions import Obstacle, Outlier, SlowIteration
 from onlinetrace.online.regions.collector import RegionCollector
 from onlinetrace.online.regions.cutter import RegionRequest
 from onlinetrace.online.regions.leaf import LATE
-from onlinetrace.online.regions.store import SMALLEST_REGION, Region
+from onlinetrace.online.regions.store import SMALLEST_REGION, KeptRegion
 from onlinetrace.online.sites import Sites
-from onlinetrace.online.stages.fields import slow_entry
-from onlinetrace.online.stages.slowest import SlowIteration
+from onlinetrace.online.stages.slowest import SlowCandidate
 from onlinetrace.online.stages.tracker import Slow
-from onlinetrace.store.layout import Json
 from onlinetrace.structure.worst import MOST_WORST
 
 _BLAME = 0.25  # of an outlier's excess, for a place to be named
 _RECORD_BYTES = 15  # generous
 _LEAST_ROOM = 2 * SMALLEST_REGION  # the files of other streams, such as samples, need a folder each
-_NO_BLAME: Json = {"rank": None, "code": None, "off_cpu": None}
+
+
+class _Blame(NamedTuple):
+    """Who was late, and where, as far as that is known."""
+
+    rank: int | None = None
+    code: str | None = None
+    off_cpu: bool | None = None
 
 
 @dataclass
 class _Outcome:
-    obstacle: Literal["overhead", "overwritten", "budget", "error"]  # if it has no region
+    obstacle: Obstacle  # if it has no region
     is_final: bool = False  # it will not be tried again
-    region: Region | None = None  # which may have had to make way since
-    blame: Json = field(default_factory=_NO_BLAME.copy)
+    region: KeptRegion | None = None  # which may have had to make way since
+    blame: _Blame = field(default_factory=_Blame)
 
 
 class Outliers:
     def __init__(self, collector: RegionCollector, sites: Sites) -> None:
         self._collector, self._store, self._sites = collector, collector.store, sites
-        self._outcomes: dict[SlowIteration, _Outcome] = {}
+        self._outcomes: dict[SlowCandidate, _Outcome] = {}
         self._told = 0
 
-    def is_untried(self, iteration: SlowIteration) -> bool:
+    def is_untried(self, iteration: SlowCandidate) -> bool:
         return iteration not in self._outcomes or not self._outcomes[iteration].is_final
 
-    def put_off(self, iteration: SlowIteration) -> None:
+    def put_off(self, iteration: SlowCandidate) -> None:
         """If its events are gone when it is tried, the overhead limit is why."""
         self._outcomes[iteration] = _Outcome("overhead")
 
-    def keep(self, iteration: SlowIteration) -> None:
+    def keep(self, iteration: SlowCandidate) -> None:
         slow, tracker, cutter = iteration.slow, iteration.tracker, self._collector.cutter
         outcome = self._outcomes.setdefault(iteration, _Outcome("overwritten"))
         outcome.is_final = True
@@ -52,15 +58,15 @@ class Outliers:
             cutter.drop()
             return
         outcome.obstacle, outcome.blame = "budget", self._blame(slow)
-        about = slow_entry(slow, self._collector.rank_table) | outcome.blame
-        new = Region("outlier", iteration.stage.band, period=tracker.period, about={"outlier": about})
+        outlier = Outlier(*slow.in_seconds(self._collector.rank_table), *outcome.blame)
+        new = KeptRegion("outlier", iteration.stage.band, period=tracker.period, outlier=outlier)
         three_iterations = _LEAST_ROOM + int(3 * _RECORD_BYTES * held["rate"] * slow.typical)
         wanted = max(self._store.reserve // MOST_WORST, three_iterations)
         room, replacing = self._room(new, wanted)
         request = RegionRequest(
             *span, min(wanted, room), room, tracker, centre=slow.middle, holds_centre=True
         )
-        request.first_ranks = [tracker.lead if about["rank"] is None else about["rank"]]
+        request.first_ranks = [tracker.lead if outlier.rank is None else outlier.rank]
         if not self._collector.keep(new, request, replacing, held):
             outcome.obstacle = "budget" if room < max(wanted, self._store.reserve) else "error"
             return
@@ -69,27 +75,29 @@ class Outliers:
             self._told += 1
             self._collector.announce(self._store.entry(new))
 
-    def retain(self, iterations: list[SlowIteration]) -> None:
+    def retain(self, iterations: list[SlowCandidate]) -> None:
         """Forgets all others, and drops their regions."""
         for iteration in self._outcomes.keys() - iterations:
             if region := self._outcomes.pop(iteration).region:
                 self._store.drop(region)
 
-    def entry(self, iteration: SlowIteration) -> Json:
-        """Its further fields in the report's `slow_iterations`."""
+    def obstacle(self, iteration: SlowCandidate) -> Obstacle | None:
+        """Why it has no region, if one was tried."""
         outcome = self._outcomes.get(iteration)
-        if not outcome:
-            return _NO_BLAME | {"region": None, "obstacle": None}
-        if outcome.region and outcome.region in self._store.regions:
-            return outcome.blame | {"region": outcome.region.id, "obstacle": None}
-        return outcome.blame | {"region": None, "obstacle": outcome.obstacle}
+        return outcome.obstacle if outcome and outcome.region not in self._store.regions else None
 
-    def _room(self, new: Region, wanted: int) -> tuple[int, list[Region]]:
+    def fill_in(self, entry: SlowIteration, iteration: SlowCandidate) -> None:
+        if outcome := self._outcomes.get(iteration):
+            entry.rank, entry.code, entry.off_cpu = outcome.blame
+            entry.obstacle = self.obstacle(iteration)
+            entry.region = outcome.region.id if outcome.region and not entry.obstacle else None
+
+    def _room(self, new: KeptRegion, wanted: int) -> tuple[int, list[KeptRegion]]:
         """The most bytes that it may take, and the milder outliers that must make way.
 
         Beyond the reserve, it may have half of what is free. A later behaviour can take that back.
         """
-        store, replacing = self._store, list[Region]()
+        store, replacing = self._store, list[KeptRegion]()
         milder = [region for region in store.of_kind("outlier") if region.excess < new.excess]
         for region in sorted(milder, key=lambda region: region.excess):
             if store.available(new, replacing) < min(wanted, max(store.reserve, _LEAST_ROOM)):
@@ -97,18 +105,13 @@ class Outliers:
         free = store.available(new, replacing)
         return min(free, max(store.reserve, _LEAST_ROOM, free // 2)), replacing
 
-    def _blame(self, slow: Slow) -> Json:
-        about = _NO_BLAME.copy()
-        late = self._collector.cutter.step(LATE, start=slow.start, end=slow.end)
-        if late and late["burst"][0] >= _BLAME * slow.excess:
-            _, rank, previous, site, preempted = late["burst"]
-            about |= {
-                "rank": rank,
-                "code": next(iter(self._sites.between(previous, site)), None),
-                "off_cpu": preempted,
-            }
-        elif late and late["call"][0] >= _BLAME * slow.excess:
+    def _blame(self, slow: Slow) -> _Blame:
+        delays = self._collector.cutter.step(LATE, (slow.start, slow.end))
+        if delays and (burst := delays["burst"])["excess"] >= _BLAME * slow.excess:
+            code = next(iter(self._sites.between(burst["previous"], burst["site"])), None)
+            return _Blame(burst["rank"], code, burst["off_cpu"])
+        if delays and delays["call"]["excess"] >= _BLAME * slow.excess:
             # Several ranks wait in calls, and the longest wait does not tell which of them was late.
-            site = self._sites(late["call"][3])
-            about["code"] = f"{site.call} at {site.code}"
-        return about
+            site = self._sites(delays["call"]["site"])
+            return _Blame(code=f"{site.call} at {site.code}")
+        return _Blame()

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 from onlinetrace.online.regions.collector import RegionCollector
 from onlinetrace.online.regions.cutter import RegionRequest
-from onlinetrace.online.regions.store import Region
+from onlinetrace.online.regions.store import KeptRegion
 from onlinetrace.online.stages.tracker import IterationTracker
 from onlinetrace.structure.behaviours import Band, Behaviour
 from onlinetrace.structure.snapshot import Snapshot
-from onlinetrace.structure.stages import Stage
+from onlinetrace.structure.stages import TrackedStage
 
 GOOD_ERROR = 0.005  # a region this close is not worth improving while its stage goes on
 BEST_ERROR = 0.002  # nor this close when it ends
@@ -40,7 +40,7 @@ class Representatives:
         self._collector, self._store = collector, collector.store
         self._efforts: dict[Band | None, _Effort] = {}
 
-    def of(self, behaviour: Behaviour | None) -> Region | None:
+    def of(self, behaviour: Behaviour | None) -> KeptRegion | None:
         """That of its latest band, or else of any."""
         bands = [behaviour.latest, *behaviour.bands] if behaviour else [None]
         return next(filter(None, map(self._of, bands)), None)
@@ -48,14 +48,14 @@ class Representatives:
     def has_tried(self, behaviour: Behaviour) -> bool:
         return any(band in self._efforts for band in behaviour.bands)
 
-    def lacks(self, stage: Stage) -> bool:
+    def lacks(self, stage: TrackedStage) -> bool:
         """Whether a band that the stage is in, or has just left, has no region."""
         return not all(map(self._of, [stage.band, *(leg.band for leg in stage.left)]))
 
     def is_due(self, behaviour: Behaviour | None, now: int, closing: bool) -> bool:
         return self._is_due(behaviour.latest if behaviour else None, now, closing)
 
-    def improve(self, stage: Stage | None, search: Search, now: int) -> None:
+    def improve(self, stage: TrackedStage | None, search: Search, now: int) -> None:
         """Also takes a last look at the bands that the stage has left."""
         stable = bool(stage and not stage.needs.relaxed)
         while stage and stage.left:
@@ -68,7 +68,7 @@ class Representatives:
             search = search._replace(start=max(stage.leg.start, search.start))
         self._improve(stage.band if stage else None, search, stable, now)
 
-    def _of(self, band: Band | None) -> Region | None:
+    def _of(self, band: Band | None) -> KeptRegion | None:
         return next((region for region in self._store.of_kind("representative") if region.band is band), None)
 
     def _is_due(self, band: Band | None, now: int, closing: bool) -> bool:
@@ -86,7 +86,7 @@ class Representatives:
         start, end, tracker = search.start, search.end, search.tracker
         collector, effort, old = self._collector, self._efforts.setdefault(band, _Effort()), self._of(band)
         effort.next_try = now + (max(end - start, 1_000_000_000) * 3 // 4 if old or effort.next_try else 1)
-        new = Region("representative", band, stable, tracker.period_in(start, end) if tracker else None)
+        new = KeptRegion("representative", band, stable, tracker.period_in(start, end) if tracker else None)
         replacing = [region for region in dict.fromkeys([old, self._of(None)]) if region]
         error = self._store.error(old) if old else None
         room = self._room(new, replacing, error)
@@ -104,13 +104,13 @@ class Representatives:
         request.thorough = bool(search.thorough and old and (error or 0) > GOOD_ERROR)
         effort.tracker = tracker
         first = stable and effort.first_kept is None
-        new.about["first_kept"] = collector.rank_table.seconds(now) if first else effort.first_kept
+        new.first_kept = first_kept = collector.rank_table.seconds(now) if first else effort.first_kept
         if collector.keep(new, request, replacing):
-            effort.first_kept = new.about["first_kept"]
+            effort.first_kept = first_kept
             if band and (first or not old):
                 collector.announce(self._store.entry(new))
 
-    def _room(self, new: Region, replacing: list[Region], old_error: float | None) -> tuple[int, int]:
+    def _room(self, new: KeptRegion, replacing: list[KeptRegion], old_error: float | None) -> tuple[int, int]:
         """The bytes allowed, and the most that one iteration may take.
 
         A third of the pool will do while the error is small. Trimming raises the error of regions that cannot
@@ -124,7 +124,7 @@ class Representatives:
         return allowed, min(int(store.pool * max(share, 0.5)), available)
 
 
-def _is_outdated(old: Region, new: Region, new_tracker: bool) -> bool:
+def _is_outdated(old: KeptRegion, new: KeptRegion, new_tracker: bool) -> bool:
     """Then any new region is better: the old one was not stable, or was cut by an inner period or none."""
     longer = new.period and (not old.period or old.period["seconds"] < new.period["seconds"] / 3)
     return (new.stable and not old.stable) or bool(longer and new_tracker)

@@ -1,10 +1,13 @@
 """Decides after each window which regions to keep."""
 
-from onlinetrace.model.old_report import Json
+from collections.abc import Iterator
+
+from onlinetrace.model.notices import Notice
+from onlinetrace.model.regions import Region, RegionKind
+from onlinetrace.model.report import Documents
 from onlinetrace.online.feature import Feature
-from onlinetrace.online.load.root import Load
-from onlinetrace.online.old_draft import Report
-from onlinetrace.online.regions import warnings
+from onlinetrace.online.load.root import Loads
+from onlinetrace.online.regions import notices
 from onlinetrace.online.regions.collector import RegionCollector
 from onlinetrace.online.regions.cutter import Cutter
 from onlinetrace.online.regions.full_trace import FullTrace
@@ -16,11 +19,10 @@ from onlinetrace.online.stages.root import StageFinder
 from onlinetrace.online.stages.tracker import IterationTracker
 from onlinetrace.online.windows.root import Windows
 from onlinetrace.report import summary
-from onlinetrace.store import layout
-from onlinetrace.store.ledger import Ledger
+from onlinetrace.store import format1, layout
+from onlinetrace.store.trace_budget import TraceBudget
 from onlinetrace.structure.snapshot import Snapshot
-from onlinetrace.structure.stages import Stage
-from onlinetrace.units import format_size
+from onlinetrace.structure.stages import TrackedStage
 
 _POOR_ERROR = 0.01
 _SAVING_WINDOWS = 4
@@ -33,15 +35,15 @@ class Regions(Feature):
         super().__init__(run)
         self._windows, self._finder = run.feature(Windows), run.feature(StageFinder)
         self._full = run.job.config.full
-        self.ledger = Ledger(run.path, run.job.config.budget)
+        self.budget = TraceBudget(run.path, run.job.config.budget)
         cutter = Cutter(run.tree, run.ranks)
-        self._store = RegionStore(self.ledger, cutter, run.ranks, lambda: self._windows.total)
+        self._store = RegionStore(self.budget, cutter, run.ranks, lambda: self._windows.total)
         self._collector = RegionCollector(self._store, cutter, run.ranks, self._announce)
         self.representatives = Representatives(self._collector)
         self._outliers = Outliers(self._collector, run.sites)
-        self._full_trace = FullTrace(self._collector, self.ledger)
-        self._saved_windows: dict[Stage, int] = {}
-        self._found_at: dict[Stage, int] = {}
+        self._full_trace = FullTrace(self._collector, self.budget)
+        self._saved_windows: dict[TrackedStage, int] = {}
+        self._found_at: dict[TrackedStage, int] = {}
         self._capture_failed = False
         self._unannounced: list[str] = []
 
@@ -52,7 +54,7 @@ class Regions(Feature):
 
     def on_window(self) -> None:
         run, schedule = self.run, self.run.schedule
-        self._collector.slowest = run.feature(Load).slowest
+        self._collector.slowest = run.feature(Loads).slowest
         if self._full:
             # One lost reply in any of its several steps spoils a try.
             run.until_settled(lambda: self._full_trace.extend(run.now), 2 * LAST_TRIES)
@@ -83,39 +85,38 @@ class Regions(Feature):
         self.run.news += self._unannounced
         self._unannounced = []
 
-    def report(self, into: Report) -> None:
-        run, store, budget = self.run, self._store, format_size(self.ledger.budget)
-        entries = store.entries()
-        into.add(
-            budget=self.ledger.budget, trace_bytes=sum(entry["bytes"] for entry in entries), regions=entries
+    def report(self, into: Documents) -> None:
+        report, regions = into.report, self._store.entries()
+        report.budget, report.regions = self.budget.limit, regions
+        report.trace_bytes = sum(region.bytes for region in regions)
+        for entry, iteration in zip(report.slow_iterations, self._finder.slowest.worst, strict=True):
+            self._outliers.fill_in(entry, iteration)
+        report.warn(
+            *notices.of_coverage(regions, self.run),
+            *notices.of_representatives(regions, self.run),
+            *self._not_kept(),
+            *notices.of_full_trace(self._full_trace, self.run),
         )
-        found = warnings.of_entries(entries, run.ranks.size, budget, run.last)
-        if "low_coverage" in found and "short_windows" in run.overhead.skipped:
-            found["low_coverage"] += (
-                " The overhead limit allowed few windows: raise --overhead to follow more."
-            )
-        lacking = [
-            str(each.id)
-            for each in self._finder.stages.behaviours
-            if not self.representatives.of(each) and (run.last or self.representatives.has_tried(each))
-        ]
+        self._store.publish()
+
+    def _not_kept(self) -> Iterator[Notice]:
+        run, store, representatives = self.run, self._store, self.representatives
+        lacking = ", ".join(
+            str(behaviour.id)
+            for behaviour in self._finder.stages.behaviours
+            if not representatives.of(behaviour) and (run.last or representatives.has_tried(behaviour))
+        )
         if run.last and not store.regions:
-            found["no_region"] = "No region could be kept: there were no events, or no room for them."
+            yield Notice("no_region")
         elif lacking and not self._full:
-            advice = "" if store.write_error else f" Raise --budget from {budget}."
-            found["no_region"] = f"Behaviour {', '.join(lacking)} has no region.{advice}"
+            case = "unwritten" if store.write_error else "no_room"
+            yield Notice("no_region", case, {"budget": self.budget.limit}, {"behaviours": lacking})
         if store.write_error:
-            found["write_failed"] = f"A region could not be written ({store.write_error})."
-        outliers = [self._outliers.entry(iteration) for iteration in self._finder.slowest.worst]
-        for name in ("rank", "code", "off_cpu", "region", "obstacle"):
-            into.add_to_each("slow_iterations", name, (outlier[name] for outlier in outliers))
-        if lost := sum(outlier["obstacle"] == "overwritten" for outlier in outliers):
-            found["outliers_lost"] = f"Slow iterations were overwritten before they could be kept ({lost})."
+            yield Notice("write_failed", "region", quoted={"error": store.write_error})
+        if lost := list(map(self._outliers.obstacle, self._finder.slowest.worst)).count("overwritten"):
+            yield Notice("outliers_lost", figures={"count": lost})
         if self._capture_failed:
-            why = "--full keeps every event already" if self._full else "no events, or no room"
-            found["capture_failed"] = f"A requested region was not kept: {why}."
-        into.warn(found | warnings.of_full_trace(self._full_trace, run.ranks.answering, budget))
-        store.publish()
+            yield Notice("capture_failed", "full" if self._full else "")
 
     def _keep(self) -> None:
         run, finder = self.run, self._finder
@@ -151,7 +152,7 @@ class Regions(Feature):
                 with overhead.meter("outlier"):
                     outliers.keep(iteration)
         overhead.skipped.discard("outliers")
-        if any(outliers.entry(iteration)["obstacle"] == "overhead" for iteration in slowest.worst):
+        if "overhead" in map(outliers.obstacle, slowest.worst):
             overhead.skipped.add("outliers")
 
     def _outlier_price(self) -> float:
@@ -161,7 +162,7 @@ class Regions(Feature):
         """
         return 1e9 * (self.run.overhead.cost("outlier") + self.run.overhead.cost("window"))
 
-    def _keep_moment(self, kind: str) -> bool:
+    def _keep_moment(self, kind: RegionKind) -> bool:
         if self._full:
             self._full_trace.extend(self.run.clock())
             return False
@@ -169,7 +170,7 @@ class Regions(Feature):
             kind, self.run.clock(), self._finder.stages.current, self._finder.tracker
         )
 
-    def _represent(self, stage: Stage, closing: bool) -> None:
+    def _represent(self, stage: TrackedStage, closing: bool) -> None:
         now, overhead = self.run.now, self.run.overhead
         self._found_at = {known: self._found_at.get(known, now) for known in self._finder.stages.stages[-2:]}
         found_at = self._found_at.get(stage, now)
@@ -195,7 +196,7 @@ class Regions(Feature):
                 search = search._replace(start=found_at, profile=_calm(stage, closing))
             self.representatives.improve(stage, search, now)
 
-    def _is_poor(self, stage: Stage) -> bool:
+    def _is_poor(self, stage: TrackedStage) -> bool:
         region = self.representatives.of(stage.behaviour)
         return region is not None and (not region.period or (self._store.error(region) or 0) > _POOR_ERROR)
 
@@ -207,14 +208,14 @@ class Regions(Feature):
         self._saved_windows[stage] = self._saved_windows.get(stage, 0) + 1
         return self._saved_windows[stage] <= _SAVING_WINDOWS
 
-    def _announce(self, region: Json) -> None:
+    def _announce(self, region: Region) -> None:
         """News brings a report at once. When the overhead limit is used up, it waits for the next one."""
-        self._unannounced.append(summary.region_line(region))
+        self._unannounced.append(summary.region_line(format1.plain(region)))  # TRANSITION
         if self.run.overhead.affords("report", last_chance=True):
             self.before_report()
 
 
-def _calm(stage: Stage, closing: bool) -> Snapshot | None:
+def _calm(stage: TrackedStage, closing: bool) -> Snapshot | None:
     """The latest snapshot of a stage that goes on, if it is long. The rest will be like it, not like the first."""
     latest = stage.undo[0] if stage.undo and not closing else None
     return latest if latest and 2 * (latest.end - latest.start) >= stage.end - stage.start else None

@@ -1,10 +1,14 @@
-"""The steps that only a lead rank answers: how its work repeats, and how long its iterations take."""
+"""The steps that only a lead rank answers: how its work repeats, and how long its iterations take.
+
+Times are nanoseconds.
+"""
 
 from bisect import bisect_right
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 
+from onlinetrace.arrays import Array
 from onlinetrace.online import merging
 from onlinetrace.online.event_slice import EventSlice
 from onlinetrace.online.host import Host
@@ -12,7 +16,7 @@ from onlinetrace.online.stages.iterations import Lookout, Loop, iteration_starts
 from onlinetrace.online.step import Step
 from onlinetrace.online.stream_reader import StreamReader
 from onlinetrace.sources.live.tasks import is_stopped
-from onlinetrace.structure.periods import find_period
+from onlinetrace.structure.periods import Period, find_period
 from onlinetrace.structure.worst import MOST_WORST, longest
 
 _POLLS_BEFORE = 64  # events; the call before the first iteration is looked for among them
@@ -22,7 +26,48 @@ _LEAST_ITERATIONS = 12
 _SAMPLES = 8  # of an iteration's length in each window, so that a trend shows within a long one
 
 
-def period(host: Host, params: dict[str, Any]) -> dict[int, Any]:
+class PeriodRequest(TypedDict):
+    leads: list[int]
+    start: int
+    end: int
+    most: int  # events of each
+
+
+class Watch(TypedDict):
+    """An order to look out for slow iterations until the next request."""
+
+    since: int | None  # from when, if not from where the last look ended
+    typical: float
+    alarming: float
+
+
+class PaceRequest(TypedDict):
+    lead: int
+    period: Period
+    start: int  # iterations are looked for from here on
+    after: int  # and count if they ended after this
+    end: int
+    watch: Watch | None
+
+
+class Iterations(TypedDict):
+    count: int
+    partial: bool  # only the latest were looked at
+    mean: float
+    median: int
+    high: int  # the 90th percentile
+    last: int  # when the last one ended
+    times: Array  # the middles of a few parts of the window
+    lengths: Array  # the median in each of those
+
+
+class Pace(TypedDict):
+    iterations: Iterations | None  # None if none has ended
+    slowest: list[list[int]]  # their starts and ends
+    stopped: bool  # the lead is, by a signal
+
+
+def period(host: Host, params: PeriodRequest) -> dict[int, Period | None]:
     host.now()
     span = params["start"], params["end"], params["most"]
     return {
@@ -43,14 +88,10 @@ def _event_range(host: Host, reader: StreamReader, start: int, end: int) -> rang
     return events[bisect_right(events, start, key=ended) :]
 
 
-def pace(host: Host, params: dict[str, Any]) -> dict[str, Any] | None:
-    """The iterations that ended after `after`. They are looked for from `start` on.
-
-    If there are `slow` orders, the host also looks out for slow iterations until it is next asked.
-    """
-    lookout, slow = host.part(Lookout), params["slow"]
+def pace(host: Host, params: PaceRequest) -> Pace | None:
+    lookout, watch = host.part(Lookout), params["watch"]
     if params["lead"] not in host.ranks:
-        lookout.loop = None if slow else lookout.loop
+        lookout.loop = None if watch else lookout.loop
         return None
     host.now()
     rank, period, span = host.ranks[params["lead"]], params["period"], (params["start"], params["end"])
@@ -61,33 +102,34 @@ def pace(host: Host, params: dict[str, Any]) -> dict[str, Any] | None:
     events = rank.busiest.events.read(max(since - _POLLS_BEFORE, 0), wanted.stop)[1]
     times = iteration_starts(host, rank, events, period, span)
     noticed = []
-    if slow:
-        if slow["since"] is not None or not lookout.loop:
-            since_time = slow["since"] or span[0]
+    if watch:
+        if watch["since"] is not None or not lookout.loop:
+            since_time = watch["since"] or span[0]
             lookout.go_back(rank.busiest.bounds(since_time, span[1])[0], since_time)
         events_each = max(len(events) // (len(times) + 1), period["nesting"][-1])
-        lookout.loop = Loop(rank, period, events_each, slow["typical"], slow["alarming"])
+        lookout.loop = Loop(rank, period, events_each, watch["typical"], watch["alarming"])
         noticed = lookout.take(int(times.max(initial=0)))
     times = times[max(int(np.searchsorted(times, params["after"], "right")) - 1, 0) :]
     if len(times) < 2:
         process = host.ranks[params["lead"]].source.process
-        return {"count": 0, "slowest": noticed, "stopped": bool(process and is_stopped(process.pid))}
+        return Pace(iterations=None, slowest=noticed, stopped=bool(process and is_stopped(process.pid)))
     lengths = np.diff(times)
     order = np.argsort(lengths)
     ordered = lengths[order]
     cuts = np.linspace(0, len(lengths), min(_SAMPLES, len(lengths)) + 1).astype(int)
-    return {
-        "times": (times[cuts[:-1]] + times[cuts[1:]]) / 2,
-        "lengths": np.array([np.sort(part)[(len(part) - 1) // 2] for part in np.split(lengths, cuts[1:-1])]),
-        "count": len(lengths),
-        "partial": since > wanted.start,
-        "mean": float(lengths.mean()),
-        "median": int(ordered[(len(ordered) - 1) // 2]),
-        "high": int(ordered[(len(ordered) - 1) * 9 // 10]),
-        "slowest": longest([*(times[row : row + 2].tolist() for row in order[-MOST_WORST:]), *noticed]),
-        "last": int(times[-1]),
-    }
+    iterations = Iterations(
+        count=len(lengths),
+        partial=since > wanted.start,
+        mean=float(lengths.mean()),
+        median=int(ordered[(len(ordered) - 1) // 2]),
+        high=int(ordered[(len(ordered) - 1) * 9 // 10]),
+        last=int(times[-1]),
+        times=(times[cuts[:-1]] + times[cuts[1:]]) / 2,
+        lengths=np.array([np.sort(part)[(len(part) - 1) // 2] for part in np.split(lengths, cuts[1:-1])]),
+    )
+    slowest = longest([*(times[row : row + 2].tolist() for row in order[-MOST_WORST:]), *noticed])
+    return Pace(iterations=iterations, slowest=slowest, stopped=False)
 
 
 PERIOD = Step("stages.period", period, merging.by_key(merging.first))
-PACE: Step[dict[str, Any], dict[str, Any]] = Step("stages.pace", pace, merging.first)
+PACE: Step[PaceRequest, Pace] = Step("stages.pace", pace, merging.first)

@@ -1,16 +1,18 @@
 """Finds the stages in the windows, and follows their iterations."""
 
 import sys
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 import numpy as np
 
+from onlinetrace.model.measured import Stability
+from onlinetrace.model.regions import SlowIteration
+from onlinetrace.model.report import Documents
 from onlinetrace.online.feature import Feature
-from onlinetrace.online.old_draft import Report
 from onlinetrace.online.run_state import RunState
 from onlinetrace.online.schedule import Outlook
 from onlinetrace.online.stages import fields
-from onlinetrace.online.stages.slowest import Slowest, SlowIteration
+from onlinetrace.online.stages.slowest import SlowCandidate, Slowest
 from onlinetrace.online.stages.suspensions import Suspensions
 from onlinetrace.online.stages.tracker import Followed, IterationTracker, find_iterations
 from onlinetrace.online.windows.history import ClosedWindow
@@ -21,7 +23,7 @@ from onlinetrace.structure.drift import Trend
 from onlinetrace.structure.likeness import Requirements
 from onlinetrace.structure.pauses import Pause, is_pause
 from onlinetrace.structure.snapshot import Snapshot
-from onlinetrace.structure.stages import Stage, Stages
+from onlinetrace.structure.stages import Stages, TrackedStage
 
 # A period found before a stage began is kept if the stage is not yet this many of it long, unless one nearly
 # as long is found in the stage.
@@ -39,20 +41,22 @@ class StageFinder(Feature):
         self.stages = Stages(Requirements(**run.job.config.stability.model_dump()), self._windows.timed)
         self.stages.unsettled_since = self._windows.end
         # Under None is that of the stretch that has not settled.
-        self.trackers: dict[Stage | None, IterationTracker | None] = {}
+        self.trackers: dict[TrackedStage | None, IterationTracker | None] = {}
         self.foreseen: IterationTracker | None = None  # of a recording that has been through once
         self.sees_suspensions = True  # not in a file, whose clock leaps over stretches without records
-        self.ended: Stage | None = None
+        self.ended: TrackedStage | None = None
         self.slowest = Slowest()
         self._trends: dict[tuple[int, int], Trend] = {}  # by loop, the latest last
         self._suspensions = Suspensions(run.clock())
         self._pooled: Snapshot | None = None
         self._pooled_whole = True
         self._next_search = 0
-        self._searched: dict[Stage, int] = {}  # how long each stage was when last searched for its period
+        self._searched: dict[
+            TrackedStage, int
+        ] = {}  # how long each stage was when last searched for its period
 
     @property
-    def latest(self) -> Stage | None:
+    def latest(self) -> TrackedStage | None:
         return self.stages.stages[-1] if self.stages.stages else None
 
     @property
@@ -104,22 +108,19 @@ class StageFinder(Feature):
             self.slowest.confirm(sys.maxsize if self.run.last else window.snapshot.start)
         self._tell_schedule()
 
-    def report(self, into: Report) -> None:
-        stages = self.stages
-        needs = stages.current.needs if stages.current else stages.needs
-        into.add(
-            stages=[
-                fields.stage_entry(each, stages, self.trackers.get(each), self.run) for each in stages.stages
-            ],
-            slow_iterations=[fields.slow_entry(each.slow, self.run.ranks) for each in self.slowest.worst],
-            stability={
-                name: getattr(needs, name) for name in ("tolerance", "coverage", "in_a_row", "relaxed")
-            },
-        )
-        into.add_detail(behaviours=list(map(fields.behaviour_entry, stages.behaviours)))
-        into.warn(fields.warnings(stages, list(self._trends.values()), self.run))
+    def report(self, into: Documents) -> None:
+        run, stages, report = self.run, self.stages, into.report
+        report.stages = [
+            fields.stage_entry(stage, stages, self.trackers.get(stage), run) for stage in stages.stages
+        ]
+        report.slow_iterations = [
+            SlowIteration(*worst.slow.in_seconds(run.ranks)) for worst in self.slowest.worst
+        ]
+        report.stability = Stability(**asdict(stages.current.needs if stages.current else stages.needs))
+        into.detail.behaviours = list(map(fields.behaviour_entry, stages.behaviours))
+        report.warn(*fields.notices(stages, list(self._trends.values()), run))
 
-    def search_again(self, stage: Stage) -> None:
+    def search_again(self, stage: TrackedStage) -> None:
         """The first windows may have been too short to show the outer period. Searches get rarer."""
         if 3 * self._searched.get(stage, 0) >= stage.end - stage.start:
             return
@@ -162,7 +163,7 @@ class StageFinder(Feature):
             stages.finish(self._pooled)
             self._pooled = None
 
-    def _begin(self, stage: Stage, before: Stage | None) -> None:
+    def _begin(self, stage: TrackedStage, before: TrackedStage | None) -> None:
         start, now, earlier = stage.reference.start, self.run.now, self.trackers.get(None)
         found = self._find(start, now, thorough=False)
         longer = (
@@ -178,7 +179,7 @@ class StageFinder(Feature):
         )
         self._searched = {}
 
-    def _review_slowest(self, stage: Stage, before: Stage | None) -> None:
+    def _review_slowest(self, stage: TrackedStage, before: TrackedStage | None) -> None:
         trackers = self.trackers[stage], self.trackers.get(before) if before else None
         alarming = max((tracker.alarming for tracker in trackers if tracker), default=0)
         self.slowest.review(before.end if before else 0, self.stages.unsettled_since, stage, alarming)
@@ -212,9 +213,8 @@ class StageFinder(Feature):
         iterations = [slow for slow in followed.slowest if not self._is_ours(slow.start, slow.end, tracker)]
         bursts = [burst for burst in bursts if not self._is_ours(*burst, tracker)]
         for slow in tracker.outliers(iterations, bursts, run.last):
-            suspended = any(pause.suspended for pause in self.stages.pauses.within(slow.start, slow.end))
-            if not (suspended or run.ranks.in_trouble):
-                self.slowest.add(SlowIteration(slow, stage, tracker))
+            if not (self.stages.pauses.was_suspended(slow.start, slow.end) or run.ranks.in_trouble):
+                self.slowest.add(SlowCandidate(slow, stage, tracker))
 
     def _is_ours(self, start: int, end: int, tracker: IterationTracker) -> bool:
         """Whether it would be no outlier without our own work."""

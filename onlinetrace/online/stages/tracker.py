@@ -3,9 +3,10 @@
 from collections import deque
 from dataclasses import dataclass, field
 from statistics import median
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from onlinetrace.online.stages.leaf import PACE, PERIOD
+from onlinetrace.online.rank_table import RankTable
+from onlinetrace.online.stages.leaf import PACE, PERIOD, PaceRequest, PeriodRequest, Watch
 from onlinetrace.online.transport import Transport
 from onlinetrace.online.windows.leaf import KINDS
 from onlinetrace.structure.drift import Trend
@@ -16,6 +17,8 @@ SLOW_FACTOR = 2.0
 LEAST_EXCESS = 10e6  # nanoseconds; below it, a delay is the scheduler's everyday noise
 _SPREADS = 5  # an outlier is so many times further from the median than the 90th percentile is
 _REMEMBERED, _REMEMBERED_IN_DRIFT = 15, 3  # the windows that say what is typical
+_FEWEST_TO_REMEMBER = 3  # iterations in such a window; the median of fewer may be a slow one
+_CLOCK_SLACK = 1000  # nanoseconds by which a boundary may have moved when it is read again
 _LEADS = 2
 _CLEARLY_LONGER = 1.5  # the commonest kind of rank leads, unless the next has a period this much longer
 _RHYTHM_WORTH = 0.01  # a period of calls gives exact boundaries, so it beats a much longer one of bursts
@@ -35,6 +38,10 @@ class Slow:
     @property
     def middle(self) -> int:
         return (self.start + self.end) // 2
+
+    def in_seconds(self, ranks: RankTable) -> tuple[float, float, float, float]:
+        """The `start`, `duration`, `typical` and `excess` of its entry in the report."""
+        return ranks.seconds(self.start), (self.end - self.start) / 1e9, self.typical / 1e9, self.excess / 1e9
 
     def is_same(self, other: "Slow") -> bool:
         """Whether both are one delay, as two ranks or two looks saw it."""
@@ -117,31 +124,29 @@ class IterationTracker:
         """Takes in the iterations since the last call. The hosts look out for the slow ones of one tracker."""
         if self.period["source"] != "calls":
             return Followed()
-        since = self.followed_to - 1000 - int(self.typical * (self.period["stride"] > 1))
-        slow = {"since": self.look_back_to, "typical": self.typical, "alarming": self.alarming}
-        params = {
-            "slow": slow if looks_out else None,
-            "lead": self.lead,
-            "period": self.period,
-            "start": since,
-            "end": now,
-            "after": self.followed_to + 1000,
-        }
-        pace = tree.ask(PACE, params).value
-        if not pace:
+        watch = Watch(since=self.look_back_to, typical=self.typical, alarming=self.alarming)
+        request = PaceRequest(
+            lead=self.lead,
+            period=self.period,
+            start=self.followed_to - _CLOCK_SLACK - int(self.typical * (self.period["stride"] > 1)),
+            after=self.followed_to + _CLOCK_SLACK,
+            end=now,
+            watch=watch if looks_out else None,
+        )
+        if not (pace := tree.ask(PACE, request).value):
             return Followed()
         self.look_back_to = None
-        if not pace["count"]:
+        if not (ended := pace["iterations"]):
             return Followed(slowest=self._as_slow(pace["slowest"]), stopped=pace["stopped"])
-        self.trend.add(pace["times"], pace["lengths"])
-        self.followed_to = pace["last"]
-        self.iterations += pace["count"]
-        self.time += pace["count"] * pace["mean"]
-        if pace["count"] >= 3 or not self._recent:
-            self._recent.append((pace["median"], pace["high"]))
+        self.trend.add(ended["times"], ended["lengths"])
+        self.followed_to = ended["last"]
+        self.iterations += ended["count"]
+        self.time += ended["count"] * ended["mean"]
+        if ended["count"] >= _FEWEST_TO_REMEMBER or not self._recent:
+            self._recent.append((ended["median"], ended["high"]))
         while self.trend.drifts and len(self._recent) > _REMEMBERED_IN_DRIFT:
             self._recent.popleft()
-        return Followed(pace["mean"] / 1e9, self._as_slow(pace["slowest"]), partial=pace["partial"])
+        return Followed(ended["mean"] / 1e9, self._as_slow(pace["slowest"]), partial=ended["partial"])
 
     def _as_slow(self, stretches: list[list[int]]) -> tuple[Slow, ...]:
         return tuple(Slow(start, end, self.typical) for start, end in stretches)
@@ -149,19 +154,15 @@ class IterationTracker:
 
 def kinds_of_rank(tree: Transport) -> list[int]:
     """One rank of each kind, the commonest kind first."""
-    return [
-        rank
-        for _, rank in sorted(
-            (tree.ask(KINDS, None).value or {}).values(), key=lambda kind: (-kind[0], kind[1])
-        )
-    ]
+    kinds = (tree.ask(KINDS, None).value or {}).values()
+    return [kind["lowest"] for kind in sorted(kinds, key=lambda kind: (-kind["count"], kind["lowest"]))]
 
 
 def find_iterations(tree: Transport, start: int, end: int, thorough: bool) -> IterationTracker | None:
     """Of the commonest kinds of rank, the one with the longest period leads: the others' fit inside it."""
-    params: dict[str, Any] = {"leads": kinds_of_rank(tree)[:_LEADS], "start": start, "end": end}
-    found = tree.ask(PERIOD, params | {"most": _EVENTS_AT_MOST if thorough else _EVENTS_FIRST}).value or {}
-    trackers = [IterationTracker(lead, found[lead], start) for lead in params["leads"] if found.get(lead)]
+    leads, most = kinds_of_rank(tree)[:_LEADS], _EVENTS_AT_MOST if thorough else _EVENTS_FIRST
+    periods = tree.ask(PERIOD, PeriodRequest(leads=leads, start=start, end=end, most=most)).value or {}
+    trackers = [IterationTracker(lead, period, start) for lead in leads if (period := periods.get(lead))]
     if len(trackers) > 1 and _grade(trackers[1]) > _CLEARLY_LONGER * _grade(trackers[0]):
         return trackers[1]
     return trackers[0] if trackers else None

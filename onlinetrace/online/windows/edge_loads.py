@@ -3,7 +3,8 @@
 import numpy as np
 
 from onlinetrace.arrays import Array, join, look_up, mix, sum_by_key, table
-from onlinetrace.model.old_report import Json
+from onlinetrace.model.detail import EdgeLoad, SlowestAtEdge
+from onlinetrace.model.texts import SiteId
 from onlinetrace.online.host import Host
 from onlinetrace.online.windows.rank_times import RankTimes, useful_ticks
 
@@ -41,17 +42,17 @@ def merge(tables: list[Array]) -> Array:
     return sum_by_key([rows[np.argsort(-rows["its_times"][:, 0])]], _LABELS)
 
 
-def entries(rows: Array, ranks: int) -> list[Json]:
+def entries(rows: Array, ranks: int) -> list[EdgeLoad]:
     """Those where the ranks differ most, or are blocked or in I/O longest."""
     notable = ranks * rows["its_times"][:, 0] - rows["times"][:, 0] + rows["times"][:, 3:].max(axis=1)
     return [
-        {
-            "previous": str(row["previous"]),
-            "site": str(row["site"]),
-            "ranks": int(row["ranks"]),
+        EdgeLoad(
+            previous=SiteId(row["previous"]),
+            site=SiteId(row["site"]),
+            ranks=int(row["ranks"]),
+            slowest=SlowestAtEdge(rank=int(row["slowest"]), **_seconds(row["its_times"])),
             **_seconds(row["times"]),
-            "slowest": {"rank": int(row["slowest"]), **_seconds(row["its_times"])},
-        }
+        )
         for row in rows[np.argsort(-notable)[:_MOST_LISTED]]
     ]
 

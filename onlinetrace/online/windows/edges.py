@@ -6,11 +6,11 @@ from onlinetrace.arrays import Array, join, mix, sum_by_key, table
 from onlinetrace.model.records import EDGE
 from onlinetrace.online.host import Host
 from onlinetrace.online.stream_reader import StreamReader
-from onlinetrace.online.windows.open_calls import Open
+from onlinetrace.online.windows.open_calls import OpenCall
 from onlinetrace.structure import snapshot
 
 
-def open_edges_of(host: Host, unfinished: dict[StreamReader, Open]) -> Array:
+def open_edges_of(host: Host, unfinished: dict[StreamReader, OpenCall]) -> Array:
     calls = {reader: each for reader, each in unfinished.items() if each.site is not None}
     rows = np.array(
         [(each.previous, each.site, 0, each.burst, each.call, 0) for each in calls.values()], EDGE

@@ -1,15 +1,15 @@
 """The run's snapshots for detail.json, thinned so that they stay few however long the job runs."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from onlinetrace.arrays import Array, sum_by_key
+from onlinetrace.model.detail import Scatter, WindowSums
 from onlinetrace.online.orders import Sign
 from onlinetrace.online.rank_table import RankTable
+from onlinetrace.online.windows.fields import cluster_sums
 from onlinetrace.online.windows.rank_times import LOAD_BINS, ranks_per_bin
-from onlinetrace.store.layout import Json
 from onlinetrace.structure.snapshot import Snapshot
 
 MOST_WINDOWS = 128
@@ -20,8 +20,8 @@ _MOST_LISTED = 64
 class ClosedWindow:
     snapshot: Snapshot
     load: Array
-    host_load: list[Any]
-    scatter: Json
+    host_load: dict[str, float]
+    scatter: Scatter
     longest: list[list[int]]  # the start, end and edge of the few longest bursts
     signs: list[Sign]  # of a change, for which a host asked to end it early
     whole: bool  # the same ranks are in all of it, and were in the one before
@@ -36,9 +36,9 @@ class _Entry:
     clusters: Array
     load: Array
     host_load: dict[str, float]
-    scatter: Json
+    scatter: Scatter
     iteration_time: float | None
-    written: Json | None = None
+    written: WindowSums | None = None
 
 
 class History:
@@ -53,43 +53,39 @@ class History:
 
     def add(self, window: ClosedWindow) -> None:
         snapshot, seconds = window.snapshot, self._rank_table.seconds
-        hosts = {name: load for load, name in window.host_load}
         times = seconds(snapshot.start), seconds(snapshot.end), snapshot.compute
         self._entries.append(
-            _Entry(*times, snapshot.parts, snapshot.clusters, window.load, hosts, window.scatter, None)
+            _Entry(
+                *times, snapshot.parts, snapshot.clusters, window.load, window.host_load, window.scatter, None
+            )
         )
         if len(self._entries) > MOST_WINDOWS:
             pairs = zip(self._entries, self._entries[1:-1], strict=False)
             index = int(np.argmin([second.end - first.start for first, second in pairs]))
             self._entries[index : index + 2] = [_joined(*self._entries[index : index + 2])]
 
-    def windows(self, functions: dict[int, str]) -> list[Json]:
+    def windows(self, functions: dict[int, str]) -> list[WindowSums]:
         for entry in self._entries:
             entry.written = entry.written or self._write(entry, functions)
         return [entry.written for entry in self._entries if entry.written]
 
-    def _write(self, entry: _Entry, functions: dict[int, str]) -> Json:
+    def _write(self, entry: _Entry, functions: dict[int, str]) -> WindowSums:
         calls = entry.parts[entry.parts["key"] < 0]
         load: list[float | None] = [None] * ranks_per_bin(self._rank_table.size, self.ranks_per_bin)
         for index, useful, busy in entry.load.tolist():
             load[index] = round(useful / busy, 4) if busy else None
-        return {
-            "start": entry.start,
-            "end": entry.end,
-            "compute": entry.compute / 1e9,
-            "mpi": float(calls["time"].sum()) / 1e9,
-            "iteration_time": entry.iteration_time,
-            "clusters": cluster_totals(entry.clusters, _MOST_LISTED),
-            "calls": {functions[key]: time / 1e9 for key, time in calls.tolist() if time},
-            "load": load,
-            "host_load": {name: round(load, 4) for name, load in entry.host_load.items()},
-            "scatter": entry.scatter,
-        }
-
-
-def cluster_totals(clusters: Array, most: int | None = None) -> list[Json]:
-    largest = clusters[np.argsort(-clusters["time"])[:most]][["key", "count", "time"]].tolist()
-    return [{"id": key, "count": round(count), "time": time / 1e9} for key, count, time in largest]
+        return WindowSums(
+            start=entry.start,
+            end=entry.end,
+            compute=entry.compute / 1e9,
+            mpi=float(calls["time"].sum()) / 1e9,
+            iteration_time=entry.iteration_time,
+            clusters=cluster_sums(entry.clusters, _MOST_LISTED),
+            calls={functions[key]: time / 1e9 for key, time in calls.tolist() if time},
+            load=load,
+            host_load={name: round(load, 4) for name, load in entry.host_load.items()},
+            scatter=entry.scatter,
+        )
 
 
 def _joined(first: _Entry, second: _Entry) -> _Entry:

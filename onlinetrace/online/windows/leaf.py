@@ -1,7 +1,8 @@
 """A host's part in closing a window: read its totals, sample its bursts and classify them."""
 
 import math
-from typing import Any, TypedDict
+from itertools import chain
+from typing import Annotated, TypedDict
 
 import numpy as np
 
@@ -23,6 +24,8 @@ from onlinetrace.structure import sampling, snapshot, worst
 
 MOST_HOSTS = 256
 _MOST_KINDS = 64
+# A rank's kind is told by the sites with this share of its calls, and the clusters with this share of its time.
+_USUAL_SITE, _MAIN_CLUSTER = 0.02, 0.3
 
 
 class SampleRequest(Orders):
@@ -40,6 +43,50 @@ class ClassifyRequest(TypedDict):
     sampled: bytes  # the ranks whose totals are in this window's snapshot
 
 
+def _extreme_hosts(values: list[dict[str, float]]) -> dict[str, float]:
+    hosts = sorted((load, name) for loads in values for name, load in loads.items())
+    if len(hosts) > MOST_HOSTS:
+        del hosts[MOST_HOSTS // 2 : -MOST_HOSTS // 2]
+    return {name: load for load, name in hosts}
+
+
+class WindowTotals(TypedDict):
+    """What must be counted, even if it comes late."""
+
+    edges: Annotated[Array, merging.tables(*snapshot.EDGE_LABELS)]
+    functions: Annotated[dict[int, str], merging.by_key(merging.first)]
+    lost: Annotated[int, sum]  # bursts that were overwritten
+    passed_over: Annotated[int, sum]  # and those that were not sampled
+
+
+class WindowView(TypedDict):
+    """What is of use only in its own window."""
+
+    open_edges: Annotated[Array, merging.tables(*snapshot.EDGE_LABELS)]  # of the calls that have not ended
+    sample: Annotated[sampling.BurstSample, sampling.merge]
+    counted: Annotated[int, sum]  # metered bursts that have the first metric
+    uncounted: Annotated[int, sum]
+    load: Annotated[Array, merging.tables()]
+    host_load: Annotated[dict[str, float], _extreme_hosts]
+    longest: Annotated[list[list[int]], lambda lists: worst.longest(list(chain(*lists)))]
+    signs: Annotated[list[Sign] | None, merging.first]
+
+
+class Sampled(TypedDict):
+    totals: WindowTotals
+    view: WindowView | None
+
+
+class Classified(TypedDict):
+    clusters: Annotated[Array, merging.tables("edge")]
+    histogram: Annotated[Array, merging.tables()]
+
+
+class RanksOfKind(TypedDict):
+    count: Annotated[int, sum]
+    lowest: Annotated[int, min]
+
+
 class WindowLeaf:
     def __init__(self, host: Host) -> None:
         self._host = host
@@ -53,7 +100,7 @@ class WindowLeaf:
         self._signs: list[Sign] = []  # of a change in this window
         host.on_tick.append(self._look_for_change)
 
-    def sample(self, request: SampleRequest) -> dict[str, Any] | None:
+    def sample(self, request: SampleRequest) -> Sampled | None:
         host = self._host
         now, readers = host.now(), host.readers()
         if not readers:
@@ -89,22 +136,26 @@ class WindowLeaf:
         busy = load["busy"].sum()
         starts = bursts["end"] - bursts["wall"].astype(np.int64)
         longest = worst.worst_rows(starts, bursts["end"], bursts["wall"])
-        metered = bursts["cpu"] >= 0
-        return {
-            "edges": edges,
-            "open": open_edges,
-            "functions": functions_of(host, np.concatenate([edges, open_edges])),
-            "lost": sum(each.lost for each in taken),
-            "passed_over": sum(max(each.seen - len(each.rows), 0) for each in taken),
-            "sample": sampling.draw(bursts, chosen, self._random),
-            "metered": np.bincount(np.isnan(bursts["values"][metered, 0]), minlength=2),
-            "load": load,
-            "host_load": [[float(load["useful"].sum() / busy), host.name]] if busy else [],
-            "longest": [
+        uncounted = np.isnan(bursts["values"][bursts["cpu"] >= 0, 0])
+        sums = WindowTotals(
+            edges=edges,
+            functions=functions_of(host, np.concatenate([edges, open_edges])),
+            lost=sum(part.lost for part in taken),
+            passed_over=sum(max(part.seen - len(part.rows), 0) for part in taken),
+        )
+        view = WindowView(
+            open_edges=open_edges,
+            sample=sampling.draw(bursts, chosen, self._random),
+            uncounted=int(uncounted.sum()),
+            counted=int((~uncounted).sum()),
+            load=load,
+            host_load={host.name: float(load["useful"].sum() / busy)} if busy else {},
+            longest=[
                 [int(starts[row]), int(bursts["end"][row]), int(bursts["edge"][row])] for row in longest
             ],
-            "signs": signs or None,
-        }
+            signs=signs or None,
+        )
+        return Sampled(totals=sums, view=view)
 
     def guard(self, orders: Orders) -> None:
         host, self._orders = self._host, orders
@@ -115,7 +166,7 @@ class WindowLeaf:
             self._detector = ChangeDetector(lead.busiest, host.now()) if lead else None
         host.guarding = self._detector is not None
 
-    def classify(self, request: ClassifyRequest) -> dict[str, Any] | None:
+    def classify(self, request: ClassifyRequest) -> Classified | None:
         self._bursts.learn(self._closed_at, request["boxes"], request["metrics"])
         sums = self._classify()
         if request["window"] == self._window and rank_sets.unpack(request["sampled"]) & self._host.members:
@@ -123,17 +174,17 @@ class WindowLeaf:
         self._host.part(Unacknowledged).postpone(CLASSIFY, sums)
         return None
 
-    def kinds(self) -> dict[int, list[int]]:
+    def kinds(self) -> dict[int, RanksOfKind]:
         """Ranks of one kind call from the same sites and spend their time in the same clusters."""
         found = []
         for number, rank in self._host.ranks.items():
             reader = rank.busiest
             counts = np.bincount(reader.recent["site"], reader.recent["count"])
             rank.learn_sites()
-            sites = rank.site_ids[np.flatnonzero(counts > 0.02 * counts.sum())]
+            sites = rank.site_ids[np.flatnonzero(counts > _USUAL_SITE * counts.sum())]
             clusters = np.bincount(*self._latest[reader]) if reader in self._latest else np.zeros(1)
-            traits = np.concatenate([sites, np.flatnonzero(clusters > 0.3 * clusters.sum())])
-            found.append({int(np.bitwise_xor.reduce(mix(traits))): [1, number]})
+            traits = np.concatenate([sites, np.flatnonzero(clusters > _MAIN_CLUSTER * clusters.sum())])
+            found.append({int(np.bitwise_xor.reduce(mix(traits))): RanksOfKind(count=1, lowest=number)})
         return _merge_kinds(found) if found else {}
 
     def _look_for_change(self) -> None:
@@ -143,7 +194,7 @@ class WindowLeaf:
         if signs := [sign for sign in seen if sign in self._orders["signs"]]:
             self._signs, self._host.alarmed, self._detector = signs, True, None
 
-    def _classify(self) -> dict[str, Any] | None:
+    def _classify(self) -> Classified | None:
         if not self._unclassified:
             return None
         (readers, bursts), self._unclassified = self._unclassified, None
@@ -153,57 +204,30 @@ class WindowLeaf:
             if rows.stop > rows.start:
                 self._latest[reader] = found[rows], time[rows]
         clusters, histogram = snapshot.cluster_sums(bursts, found)
-        return {"clusters": clusters, "histogram": histogram}
+        return Classified(clusters=clusters, histogram=histogram)
 
 
-def _merge_kinds(values: list[dict[int, list[int]]]) -> dict[int, list[int]]:
-    """Each kind's number of ranks and its lowest rank. The lowest keys stay, whatever the order of merging."""
-    merged = merging.by_key(lambda kinds: [sum(kind[0] for kind in kinds), min(kind[1] for kind in kinds)])(
-        values
-    )
-    return dict(sorted(merged.items())[:_MOST_KINDS])
+def _merge_kinds(values: list[dict[int, RanksOfKind]]) -> dict[int, RanksOfKind]:
+    """The lowest keys stay, whatever the order of merging."""
+    return dict(sorted(_add_kinds(values).items())[:_MOST_KINDS])
 
 
-def _extreme_hosts(values: list[list[Any]]) -> list[Any]:
-    hosts = sorted(host for value in values for host in value)
-    return hosts if len(hosts) <= MOST_HOSTS else hosts[: MOST_HOSTS // 2] + hosts[-MOST_HOSTS // 2 :]
-
-
-def _totals(sampled: dict[str, Any]) -> dict[str, Any]:
-    return dict.fromkeys(sampled) | {
-        name: sampled[name] for name in ("edges", "functions", "lost", "passed_over")
-    }
-
-
-SAMPLE: Step[SampleRequest, dict[str, Any]] = Step(
+_add_kinds = merging.by_key(merging.of(RanksOfKind))
+SAMPLE: Step[SampleRequest, Sampled] = Step(
     "windows.sample",
     lambda host, request: host.part(WindowLeaf).sample(request),
-    merging.fields(
-        edges=merging.tables(*snapshot.EDGE_LABELS),
-        open=merging.tables(
-            *snapshot.EDGE_LABELS
-        ),  # the calls that have not ended, and the bursts before them
-        functions=merging.by_key(merging.first),
-        lost=sum,
-        passed_over=sum,
-        sample=sampling.merge,
-        metered=sum,  # bursts with the first metric, and without
-        load=merging.tables(),
-        host_load=_extreme_hosts,
-        longest=lambda lists: worst.longest([burst for bursts in lists for burst in bursts]),
-        signs=merging.first,
-    ),
-    delta=_totals,
+    merging.of(Sampled),
+    delta=lambda sampled: Sampled(totals=sampled["totals"], view=None),
 )
-CLASSIFY: Step[ClassifyRequest, dict[str, Any]] = Step(
+CLASSIFY: Step[ClassifyRequest, Classified] = Step(
     "windows.classify",
     lambda host, request: host.part(WindowLeaf).classify(request),
-    merging.fields(clusters=merging.tables("edge"), histogram=merging.tables()),
+    merging.of(Classified),
     delta=lambda sums: sums,
 )
 GUARD: Step[Orders, None] = Step(
     "windows.guard", lambda host, orders: host.part(WindowLeaf).guard(orders), merging.first
 )
-KINDS: Step[None, dict[int, list[int]]] = Step(
+KINDS: Step[None, dict[int, RanksOfKind]] = Step(
     "windows.kinds", lambda host, _: host.part(WindowLeaf).kinds(), _merge_kinds
 )

@@ -6,7 +6,7 @@ from onlinetrace.online.host import Host
 from onlinetrace.online.stream_reader import StreamReader
 
 
-class Open(NamedTuple):
+class OpenCall(NamedTuple):
     """Sites are the rank's own numbers, and times are ticks. `site` is None while the burst goes on."""
 
     previous: int
@@ -15,7 +15,7 @@ class Open(NamedTuple):
     call: int
 
 
-def open_call(host: Host, reader: StreamReader) -> Open | None:
+def open_call(host: Host, reader: StreamReader) -> OpenCall | None:
     """Take the thread's totals first: a call that ends in between is then in neither, and never in both."""
     rank = host.ranks[reader.rank]
     if not rank.source.process or rank.state == "finalized" or "paused" in rank.source.notes():
@@ -25,7 +25,7 @@ def open_call(host: Host, reader: StreamReader) -> Open | None:
     call = rank.source.process.call_of(reader.thread)
     rank.learn_sites()
     if call is None:
-        return Open(previous, None, max(now - since, 0), 0)
+        return OpenCall(previous, None, max(now - since, 0), 0)
     if rank.polls[call.site] or call.since < since:  # failed polls are counted as they fail
         return None
-    return Open(previous, call.site, call.since - since, max(now - call.since, 0))
+    return OpenCall(previous, call.site, call.since - since, max(now - call.since, 0))

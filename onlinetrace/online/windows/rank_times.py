@@ -1,17 +1,18 @@
 """Each rank's useful time, time off the CPU and time in I/O, summed window by window."""
 
 from collections import deque
-from typing import Any
+from functools import partial
+from operator import itemgetter
+from typing import Annotated, TypedDict
 
 import numpy as np
 
 from onlinetrace.arrays import Array, Columns, mix, sum_by_key, table
-from onlinetrace.model.old_report import Json
+from onlinetrace.model.measured import Load, MostOffCpu
 from onlinetrace.model.polls import is_spinning
-from onlinetrace.online import merging
 from onlinetrace.online.host import Host, Rank
 from onlinetrace.online.stream_reader import StreamReader
-from onlinetrace.online.windows.open_calls import Open
+from onlinetrace.online.windows.open_calls import OpenCall
 
 LOAD_BINS = 256
 _WINDOWS_REMEMBERED = 256
@@ -19,7 +20,8 @@ _LOAD = np.dtype([("key", "i2"), ("useful", "f4"), ("busy", "f4")])
 _OFF_CPU = np.dtype([("key", "i8"), ("preempted", "f8"), ("blocked", "f8"), ("io", "f8")])
 _LEAST_OFF_CPU = 2000  # nanoseconds; less is the gap between reading the two clocks
 _LEAST_METERED = 0.01  # of the bursts' time; less says nothing of the rest
-TIMES = ("useful", "busy", "timed", "off_cpu", "slept", "io")
+# `busy` is in bursts and calls, and `metered` in the bursts whose CPU time was read.
+TIMES = ("useful", "busy", "metered", "off_cpu", "slept", "io")
 
 
 def ranks_per_bin(size: int, bins: int) -> int:
@@ -47,7 +49,7 @@ class RankTimes:
         readers: list[StreamReader],
         totals: list[Array],
         bursts: Columns,
-        unfinished: dict[StreamReader, Open],
+        unfinished: dict[StreamReader, OpenCall],
     ) -> Array:
         host = self._host
         main = np.array([reader.thread == 0 for reader in readers])[bursts["reader"]]
@@ -66,8 +68,8 @@ class RankTimes:
                 self.times[reader.rank] = self.times.get(reader.rank, 0) + times
         self.after.append((window, self.times))
         self.unfinished = {
-            reader.rank: np.array([each.burst, each.burst + each.call, 0, 0, 0, 0]) * host.tick_length
-            for reader, each in unfinished.items()
+            reader.rank: np.array([call.burst, call.burst + call.call, 0, 0, 0, 0]) * host.tick_length
+            for reader, call in unfinished.items()
             if reader.thread == 0
         }
         load = table(
@@ -85,56 +87,71 @@ class RankTimes:
         self.off_cpu = sum_by_key([self.off_cpu, new])
 
 
-def summary(ranks: Array, times: Array, counted: Array | None = None) -> dict[str, Any]:
+class _SlowestRank(TypedDict):
+    rank: int
+    time: float
+
+
+class _RankOffCpu(_SlowestRank):
+    share: float  # of its metered bursts
+    slept: float
+
+
+_longest = partial(max, key=itemgetter("time", "rank"))
+
+
+class LoadSums(TypedDict):
+    """Of several ranks, in nanoseconds."""
+
+    ranks: Annotated[int, sum]
+    useful: Annotated[float, sum]
+    slowest: Annotated[_SlowestRank, _longest]
+    elapsed: Annotated[float, max]
+    metered: Annotated[float, sum]
+    off_cpu: Annotated[float, sum]
+    blocked: Annotated[float, sum]
+    io: Annotated[float, sum]
+    most_off_cpu: Annotated[_RankOffCpu, _longest]
+
+
+def load_sums(ranks: Array, times: Array, counted: Array | None = None) -> LoadSums:
     """Of ranks' TIMES. One that is not `counted` only says how long the run is."""
     counted = np.ones(len(ranks), bool) if counted is None else counted
-    (useful, _, timed, off_cpu, slept, io), busy = times.T * counted, times[:, 1]
-    share = off_cpu / np.maximum(timed, 1)
+    (useful, _, metered, off_cpu, slept, io), busy = times.T * counted, times[:, 1]
     slowest, idlest = int(useful.argmax()), int(off_cpu.argmax())
-    return {
-        "ranks": int(counted.sum()),
-        "useful": float(useful.sum()),
-        "slowest": [float(useful[slowest]), int(ranks[slowest])],
-        "elapsed": float(busy.max()),
-        "timed": float(timed.sum()),
-        "off_cpu": float(off_cpu.sum()),
-        "blocked": float(slept.sum()),
-        "io": float(io.sum()),
-        "most_off_cpu": [
-            float(off_cpu[idlest]),
-            int(ranks[idlest]),
-            float(share[idlest]),
-            float(slept[idlest] / max(timed[idlest], 1)),
-        ],
-    }
+    return LoadSums(
+        ranks=int(counted.sum()),
+        useful=float(useful.sum()),
+        slowest=_SlowestRank(rank=int(ranks[slowest]), time=float(useful[slowest])),
+        elapsed=float(busy.max()),
+        metered=float(metered.sum()),
+        off_cpu=float(off_cpu.sum()),
+        blocked=float(slept.sum()),
+        io=float(io.sum()),
+        most_off_cpu=_RankOffCpu(
+            rank=int(ranks[idlest]),
+            time=float(off_cpu[idlest]),
+            share=float(off_cpu[idlest] / max(metered[idlest], 1)),
+            slept=float(slept[idlest] / max(metered[idlest], 1)),
+        ),
+    )
 
 
-MERGE_SUMMARIES = merging.fields(
-    ranks=sum,
-    useful=sum,
-    slowest=max,
-    elapsed=max,
-    timed=sum,
-    off_cpu=sum,
-    blocked=sum,
-    io=sum,
-    most_off_cpu=max,
-)
-
-
-def load_field(load: Json | None) -> Json | None:
-    if not load or not load["elapsed"] or not load["ranks"]:
+def load_field(sums: LoadSums | None) -> Load | None:
+    if not sums or sums["elapsed"] <= 0 or not sums["ranks"]:
         return None
-    _, rank, share, slept = load["most_off_cpu"]
-    is_metered = load["timed"] > _LEAST_METERED * load["useful"]
-    return {
-        "mean": load["useful"] / load["ranks"] / 1e9,
-        "max": load["slowest"][0] / 1e9,
-        "slowest": load["slowest"][1],
-        "elapsed": load["elapsed"] / 1e9,
-        "off_cpu": load["off_cpu"] / load["timed"] if is_metered else None,
-        "preempted": (load["off_cpu"] - load["blocked"]) / load["ranks"] / 1e9 if load["timed"] else None,
-        "blocked": load["blocked"] / load["ranks"] / 1e9 if load["timed"] else None,
-        "io": load["io"] / load["ranks"] / 1e9,
-        "most_off_cpu": {"rank": rank, "share": share, "slept": slept} if is_metered else None,
-    }
+    per_rank, metered, idlest = 1e9 * sums["ranks"], sums["metered"], sums["most_off_cpu"]
+    load = Load(
+        mean=sums["useful"] / per_rank,
+        max=sums["slowest"]["time"] / 1e9,
+        slowest=sums["slowest"]["rank"],
+        elapsed=sums["elapsed"] / 1e9,
+        io=sums["io"] / per_rank,
+    )
+    if metered:
+        load.preempted = (sums["off_cpu"] - sums["blocked"]) / per_rank
+        load.blocked = sums["blocked"] / per_rank
+    if metered > _LEAST_METERED * sums["useful"]:
+        load.off_cpu = sums["off_cpu"] / metered
+        load.most_off_cpu = MostOffCpu(idlest["rank"], idlest["share"], idlest["slept"])
+    return load

@@ -1,22 +1,32 @@
 """The front-end's part in closing a window: cluster the sample, and add up what the hosts classified."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from onlinetrace.arrays import Array, sum_by_key
 from onlinetrace.model import rank_sets
-from onlinetrace.model.old_report import Json
+from onlinetrace.model.detail import Scatter
+from onlinetrace.model.notices import Notice
+from onlinetrace.model.report import Documents
 from onlinetrace.online.feature import Feature
-from onlinetrace.online.old_draft import Report
 from onlinetrace.online.run_state import RunState
 from onlinetrace.online.step import Result
 from onlinetrace.online.windows import fields
 from onlinetrace.online.windows.history import ClosedWindow, History
-from onlinetrace.online.windows.leaf import CLASSIFY, SAMPLE, ClassifyRequest, SampleRequest
+from onlinetrace.online.windows.leaf import (
+    CLASSIFY,
+    SAMPLE,
+    Classified,
+    ClassifyRequest,
+    Sampled,
+    SampleRequest,
+    WindowView,
+)
 from onlinetrace.structure import sampling, snapshot
 from onlinetrace.structure.classify import MOST_CLUSTERS, Catalogue, classify
 from onlinetrace.structure.clustering import find_clusters
 from onlinetrace.structure.snapshot import Snapshot
-from onlinetrace.units import format_time
 
 _CHOSEN_RANKS = 2
 _SCATTER_POINTS = 200
@@ -45,6 +55,7 @@ class Windows(Feature):
 
     @property
     def timed(self) -> bool:
+        """Whether the first metric depends on the machine's speed."""
         return self.metrics[0] in _TIMED
 
     def on_window(self) -> None:
@@ -57,25 +68,22 @@ class Windows(Feature):
             sites = np.union1d(edges["previous"], edges["site"])
             self.run.until_settled(lambda: 0 if self.run.sites.learn(sites.tolist()) else everyone)
 
-    def report(self, into: Report) -> None:
-        total, run = self.total, self.run
+    def report(self, into: Documents) -> None:
+        total, run, report, detail = self.total, self.run, into.report, into.detail
         edges = sum_by_key([total.edges, self._open], snapshot.EDGE_LABELS) if total else self._open
-        into.add(
-            calls=fields.calls(edges, self.functions),
-            compute_time=float(edges["burst"].sum()) / 1e9 if total else None,
-            metrics=self.metrics,
-            clusters=fields.clusters(total, run.sites, run.ranks) if total else [],
-        )
-        into.add_detail(
-            scatter_axes=self.metrics[:2] if len(self.metrics) > 1 else ["rank", *self.metrics],
-            ranks_per_bin=self.history.ranks_per_bin,
-            edges=fields.edges(total.edges) if total else [],
-            open_edges=fields.edges(self._open),
-            windows=self.history.windows(self.functions),
-        )
-        into.warn(self._warnings())
+        report.calls, report.metrics = fields.calls(edges, self.functions), self.metrics
+        if total:
+            report.compute_time = float(edges["burst"].sum()) / 1e9
+            report.clusters = fields.clusters(total, run.sites, run.ranks)
+            detail.edges = fields.edges(total.edges)
+        detail.scatter_axes = self.metrics[:2] if len(self.metrics) > 1 else ["rank", *self.metrics]
+        detail.ranks_per_bin = self.history.ranks_per_bin
+        detail.open_edges = fields.edges(self._open)
+        detail.windows = self.history.windows(self.functions)
+        report.warn(*self._notices())
 
     def _close(self) -> int:
+        """Returns the ranks that were not heard. Asking them again adds to the totals, and makes no new window."""
         run = self.run
         self._number += not self.closed
         chosen = sorted(set(self._random.integers(run.ranks.size, size=_CHOSEN_RANKS).tolist()))
@@ -91,58 +99,62 @@ class Windows(Feature):
             ),
         )
         self._lacking = run.ranks.everyone & ~sampled.answered
-        if not sampled.value:
+        if not (sampled.value and (view := sampled.value["view"])):
             self._number -= not self.closed
             self._sampled = 0
             return self._lacking
         start, self.end = self.end, max(run.now, self.end + 1)
-        self._add(sampled.value, sampled.late)
-        self._open = sampled.value["open"]
-        boxes = (
-            self._catalogue.boxes if self.closed else self._cluster(sampled.value["sample"], self.end - start)
-        )
+        self._open = view["open_edges"]
+        for reply in filter(None, (sampled.value, sampled.late)):
+            self._count_totals(reply)
+        boxes = self._catalogue.boxes if self.closed else self._cluster(view["sample"], self.end - start)
         ranks = rank_sets.pack(sampled.answered)
         sums = run.tree.ask(
             CLASSIFY, ClassifyRequest(window=self._number, boxes=boxes, metrics=self.metrics, sampled=ranks)
         )
         self._lacking |= run.ranks.everyone & ~sums.answered
-        self._add(sums.value, sums.late)
+        for classified in filter(None, (sums.value, sums.late)):
+            self._add_to_total(None, classified)
         if not self.closed:
-            self.closed = self._window(start, sampled.value, boxes, sampled, sums)
+            self.closed = self._window(start, view, boxes, sampled, sums)
         self._sampled = sampled.answered
-        if sampled.value["metered"].argmax():
+        if view["uncounted"] > view["counted"]:
             self._fall_back()
         return self._lacking
 
-    def _cluster(self, sample: sampling.Sample, length: int) -> Array:
+    def _cluster(self, sample: sampling.BurstSample, length: int) -> Array:
         algorithm = self.run.job.config.clustering.algorithm
         return self._catalogue.update(find_clusters(sample, length, algorithm, self.timed))
 
-    def _add(self, *parts: Json | None) -> None:
-        for part in filter(None, parts):
-            self.functions |= part.get("functions", {})
-            self._lost_bursts += part.get("lost", 0)
-            if part.get("passed_over"):
-                self.run.overhead.skipped.add("bursts")
-            added = self._snapshot(self.run.ranks.zero or 0, part)
-            self.total = self.total + added if self.total else added
+    def _count_totals(self, sampled: Sampled) -> None:
+        totals = sampled["totals"]
+        self.functions |= totals["functions"]
+        self._lost_bursts += totals["lost"]
+        if totals["passed_over"]:
+            self.run.overhead.skipped.add("bursts")
+        self._add_to_total(sampled, None)
 
-    def _snapshot(self, start: int, part: Json) -> Snapshot:
-        tables = {"edges": snapshot.EDGE, "clusters": snapshot.CLUSTER, "histogram": snapshot.HISTOGRAM}
-        given = (part.get(name, np.zeros(0, dtype)) for name, dtype in tables.items())
-        return Snapshot(start, self.end, self._number, self._number, *given)
+    def _add_to_total(self, sampled: Sampled | None, sums: Classified | None) -> None:
+        added = self._snapshot(self.run.ranks.zero or 0, sampled, sums)
+        self.total = self.total + added if self.total else added
+
+    def _snapshot(self, start: int, sampled: Sampled | None, sums: Classified | None) -> Snapshot:
+        edges = sampled["totals"]["edges"] if sampled else np.zeros(0, snapshot.EDGE)
+        clusters = sums["clusters"] if sums else np.zeros(0, snapshot.CLUSTER)
+        histogram = sums["histogram"] if sums else np.zeros(0, snapshot.HISTOGRAM)
+        return Snapshot(start, self.end, self._number, self._number, edges, clusters, histogram)
 
     def _window(
-        self, start: int, value: Json, boxes: Array, sampled: Result[Json], sums: Result[Json]
+        self, start: int, view: WindowView, boxes: Array, sampled: Result[Sampled], sums: Result[Classified]
     ) -> ClosedWindow:
-        closed = self._snapshot(start, value | (sums.value or {}))
+        closed = self._snapshot(start, sampled.value, sums.value)
         if self._sampled == 0:  # no window was closed meanwhile, so what comes late is of this one's time
-            closed += self._snapshot(start, (sampled.late or {}) | (sums.late or {}))
+            closed += self._snapshot(start, sampled.late, sums.late)
         differing = sampled.answered ^ sums.answered | sampled.answered ^ (self._sampled or sampled.answered)
         whole = differing.bit_count() <= self.run.job.config.stability.tolerance * self.run.ranks.size
-        scatter = self._scatter(value["sample"], boxes)
+        scatter = self._scatter(view["sample"], boxes)
         return ClosedWindow(
-            closed, value["load"], value["host_load"], scatter, value["longest"], value["signs"] or [], whole
+            closed, view["load"], view["host_load"], scatter, view["longest"], view["signs"] or [], whole
         )
 
     def _fall_back(self) -> None:
@@ -153,7 +165,7 @@ class Windows(Feature):
         )
         self._catalogue.start_over(len(self.metrics) + 1)
 
-    def _scatter(self, sample: sampling.Sample, boxes: Array) -> Json:
+    def _scatter(self, sample: sampling.BurstSample, boxes: Array) -> Scatter:
         points = sample["points"]
         if len(points) > _SCATTER_POINTS:
             strata, fraction = sampling.weights(sample)
@@ -166,38 +178,23 @@ class Windows(Feature):
         scale = 10 ** (2 - np.floor(np.log10(values)))
         columns = (np.rint(values * scale) / scale).T.tolist()
         x, y = columns[:2] if len(self.metrics) > 1 else (points["rank"].tolist(), columns[0])
-        return {"x": x, "y": y, "cluster": classify(boxes, points["edge"], points["values"]).tolist()}
+        return Scatter(x, y, classify(boxes, points["edge"], points["values"]).tolist())
 
-    def _warnings(self) -> dict[str, str]:
-        total, found = self.total, {}
+    def _notices(self) -> Iterator[Notice]:
         if lacking := self._lacking & self.run.ranks.answering:
-            found["incomplete_totals"] = (
-                f"The totals lack the latest work of {rank_sets.phrase(lacking)}, whose reply was late or lost."
-            )
+            yield Notice("incomplete_totals", "totals", ranks=rank_sets.listed(lacking))
         if self._lost_bursts:
-            found["dropped_bursts"] = (
-                f"{self._lost_bursts:,} bursts were overwritten before they were read, so the clusters' counts and "
-                "shares are estimates. Raise clustering.min_burst or site.memory_per_rank."
-            )
+            yield Notice("dropped_bursts", figures={"count": self._lost_bursts})
         if self._unmeasured:
-            found["metrics_unavailable"] = (
-                f"Bursts are clustered on {' and '.join(self.metrics)}: "
-                f"{', '.join(self._unmeasured)} cannot be measured on every rank."
-            )
-        if not total:
-            return found
+            yield Notice("metrics_unavailable", names={"unmeasured": ", ".join(self._unmeasured)})
+        if not (total := self.total):
+            return
         if self._catalogue.full:
-            found["too_many_clusters"] = f"Bursts beyond the first {MOST_CLUSTERS:,} clusters count as noise."
-        elif len(total.clusters) > fields.MOST_LISTED:
-            found["too_many_clusters"] = (
-                f"Of {len(total.clusters)} clusters, the largest {fields.MOST_LISTED} are listed."
-            )
+            yield Notice("too_many_clusters", "to_tell_apart", {"most": MOST_CLUSTERS})
+        elif (count := len(total.clusters)) > fields.MOST_LISTED:
+            yield Notice("too_many_clusters", "to_list", {"count": count, "most": fields.MOST_LISTED})
         if total.compute > max(_WORTH_CLUSTERING * total.time, 2 * total.clusters["time"].sum()):
-            found["unclustered"] = (
-                "Most compute time is in no cluster: its bursts are irregular, or shorter than clustering.min_burst "
-                f"({format_time(self.run.job.config.clustering.min_burst)})."
-            )
-        return found
+            yield Notice("unclustered", figures={"min_burst": self.run.job.config.clustering.min_burst})
 
 
 def _metrics(configured: tuple[str, ...], counters: set[str]) -> tuple[list[str], list[str]]:

@@ -8,8 +8,9 @@ import shutil
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from onlinetrace.store import layout
-from onlinetrace.store.layout import FOLDER_BYTES, Json
+from onlinetrace.model.regions import Chunk, Manifest, Region
+from onlinetrace.store import format1, layout
+from onlinetrace.store.layout import FOLDER_BYTES
 
 ENTRY_BYTES = 64  # a folder grows by up to this for each file, and does not shrink again
 
@@ -19,16 +20,16 @@ class _Account:
     charged: int = FOLDER_BYTES
     next_chunk: int = 0
     kinds: set[str] = field(default_factory=set)  # of the streams that have a folder
-    chunks: list[Json] = field(default_factory=list)  # as in the manifest
+    chunks: list[Chunk] = field(default_factory=list)  # as in the manifest
 
 
-class Ledger:
-    def __init__(self, run: Path, budget: int) -> None:
-        self.run, self.budget = run, budget
-        self.manifest: Json = {"format": layout.FORMAT, "regions": [], "chunks": {}}
+class TraceBudget:
+    def __init__(self, run: Path, limit: int) -> None:
+        self.run, self.limit = run, limit
+        self.manifest = Manifest([], {})
         self._accounts: dict[int, _Account] = {}
         self._regions = 0
-        self._published = ""
+        self._published = b""
 
     @property
     def used(self) -> int:
@@ -37,39 +38,39 @@ class Ledger:
     def charged(self, region: int) -> int:
         return self._accounts[region].charged
 
-    def chunks(self, region: int) -> list[Json]:
+    def chunks(self, region: int) -> list[Chunk]:
         return self._accounts[region].chunks
 
-    def grant(self, region: int | None, sizes: list[Json]) -> tuple[int, int]:
+    def grant(self, region: int | None, chunks: list[Chunk]) -> tuple[int, int]:
         """Charges chunks to a region, or to a new one. Returns the region and the first chunk's number."""
-        if self.used + price(sizes) + FOLDER_BYTES * (region is None) > self.budget:
+        if self.used + price(chunks) + FOLDER_BYTES * (region is None) > self.limit:
             raise ValueError("a grant would pass the budget")
         if region is None:
             region = self._regions = self._regions + 1
             layout.region_folder(self.run, region).mkdir()
             self._accounts[region] = _Account()
         account = self._accounts[region]
-        kinds = _kinds(sizes)
-        account.charged += price(sizes) - FOLDER_BYTES * len(kinds & account.kinds)
+        kinds = _kinds(chunks)
+        account.charged += price(chunks) - FOLDER_BYTES * len(kinds & account.kinds)
         for kind in kinds - account.kinds:
             (layout.region_folder(self.run, region) / kind).mkdir()
             account.kinds.add(kind)
-        account.next_chunk += len(sizes)
-        return region, account.next_chunk - len(sizes)
+        account.next_chunk += len(chunks)
+        return region, account.next_chunk - len(chunks)
 
-    def trim(self, region: int, keep: slice) -> list[Json]:
+    def trim(self, region: int, keep: slice) -> list[Chunk]:
         """Takes the other chunks off the books. Publish, and then `delete` them."""
         account = self._accounts[region]
         cut = account.chunks[: keep.start] + account.chunks[keep.stop :]
         account.chunks = account.chunks[keep]
         return cut
 
-    def delete(self, region: int, chunks: list[Json]) -> None:
+    def delete(self, region: int, chunks: list[Chunk]) -> None:
         for chunk in chunks:
             for kind in ("", *self._accounts[region].kinds):
-                for path in layout.chunk_files(self.run, region, chunk["index"], kind):
+                for path in layout.chunk_files(self.run, region, chunk.index, kind):
                     path.unlink(missing_ok=True)
-            self._accounts[region].charged -= chunk["bytes"]
+            self._accounts[region].charged -= chunk.bytes
 
     def remove(self, region: int) -> None:
         """Deletes a region that is no longer published. If the folder cannot go, it stays charged."""
@@ -78,19 +79,18 @@ class Ledger:
         if not folder.exists():
             del self._accounts[region]
 
-    def publish(self, regions: list[Json]) -> None:
-        chunks = {str(region["id"]): self.chunks(region["id"]) for region in regions}
-        self.manifest = {"format": layout.FORMAT, "regions": regions, "chunks": chunks}
-        if (text := repr(self.manifest)) != self._published:
-            layout.replace_json(self.run / layout.MANIFEST, self.manifest)
-            self._published = text
+    def publish(self, regions: list[Region]) -> None:
+        self.manifest = Manifest(regions, {region.id: self.chunks(region.id) for region in regions})
+        if (content := format1.encoded(self.manifest)) != self._published:
+            layout.replace_file(self.run / layout.MANIFEST, content)
+            self._published = content
 
 
-def price(chunks: list[Json]) -> int:
+def price(chunks: list[Chunk]) -> int:
     """Without the region's own folder."""
-    files = sum(chunk["files"] + sum(chunk["streams"].values()) for chunk in chunks)
-    return sum(chunk["bytes"] for chunk in chunks) + ENTRY_BYTES * files + FOLDER_BYTES * len(_kinds(chunks))
+    files = sum(chunk.files + sum(chunk.streams.values()) for chunk in chunks)
+    return sum(chunk.bytes for chunk in chunks) + ENTRY_BYTES * files + FOLDER_BYTES * len(_kinds(chunks))
 
 
-def _kinds(chunks: list[Json]) -> set[str]:
-    return {kind for chunk in chunks for kind in chunk["streams"]}
+def _kinds(chunks: list[Chunk]) -> set[str]:
+    return {kind for chunk in chunks for kind in chunk.streams}
