@@ -133,7 +133,7 @@ class EventSlice:
             "open": np.cumsum(opened)[first],
         }
 
-    def follow(self, marks: alignment.Marks) -> tuple[Array, Array] | None:
+    def follow(self, marks: alignment.Boundaries) -> tuple[Array, Array] | None:
         """The marked iterations, as rows of `sequence`: see `alignment.follow`."""
         return alignment.follow(self.sequence, marks, lambda: self.calls) if marks["edge"] else None
 
@@ -179,7 +179,9 @@ class EventSlice:
 
 def labels_of(host: Host, slices: list[EventSlice]) -> list[Array]:
     """Each one's `labels`. Classifying many threads at once is far cheaper than one by one."""
-    found = host.part(Bursts).labels([each.reader for each in slices], [each.bursts for each in slices])
-    for each, labels in zip(slices, found, strict=True):
-        labels["event"] -= each.first
-    return found
+    by_slice = host.part(Bursts).labels(
+        [events.reader for events in slices], [events.bursts for events in slices]
+    )
+    for events, labels in zip(slices, by_slice, strict=True):
+        labels["event"] -= events.first
+    return by_slice

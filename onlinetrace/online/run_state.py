@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, TypeVar
 from onlinetrace.job import Job
 from onlinetrace.online.overhead import Need, Overhead
 from onlinetrace.online.rank_table import RankTable
-from onlinetrace.online.schedule import Schedule
+from onlinetrace.online.schedule import WindowSchedule
 from onlinetrace.online.sites import Sites
 from onlinetrace.online.transport import Transport
 
@@ -39,7 +39,7 @@ class RunState:
     features: list["Feature"] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        self.schedule = Schedule(self.job.config, self.overhead, self.ranks, self.clock)
+        self.schedule = WindowSchedule(self.job.config, self.overhead, self.ranks, self.clock)
 
     @property
     def need(self) -> Need:

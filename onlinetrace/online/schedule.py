@@ -35,7 +35,7 @@ class Outlook(NamedTuple):
     has_suspects: bool = False  # an iteration that has not ended may be slow
 
 
-class Schedule:
+class WindowSchedule:
     """A window is short after a change, and grows while there is none.
 
     It can grow fastest under a guard: the lead rank's host then ends it at the first sign of a change.

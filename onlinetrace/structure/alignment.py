@@ -15,7 +15,7 @@ _LAG_BY_COUNT, _LAG_BY_TIME = 0.25, 0.05
 _MISCOUNT = 0.03  # a rank that is out of step has this share of iterations more or fewer between two times
 
 
-class Marks(TypedDict):
+class Boundaries(TypedDict):
     """The boundaries of consecutive segments on the lead, each of `group` iterations."""
 
     times: Array
@@ -24,11 +24,13 @@ class Marks(TypedDict):
     number: float  # iterations that the lead had done at the last boundary
 
 
-def by_time(start: float, end: float, segments: int, group: int = 0) -> Marks:
-    return Marks(times=np.linspace(start, end, segments + 1).astype(np.int64), group=group, edge=0, number=0)
+def by_time(start: float, end: float, segments: int, group: int = 0) -> Boundaries:
+    return Boundaries(
+        times=np.linspace(start, end, segments + 1).astype(np.int64), group=group, edge=0, number=0
+    )
 
 
-def mark(calls: Columns, period: Period, start: int, end: int, most_iterations: int) -> Marks | None:
+def mark(calls: Columns, period: Period, start: int, end: int, most_iterations: int) -> Boundaries | None:
     """Marks the latest iterations between two times, finely enough to choose `most_iterations` among them."""
     if period["source"] == "bursts":
         length = period["seconds"] * 1e9
@@ -41,7 +43,7 @@ def mark(calls: Columns, period: Period, start: int, end: int, most_iterations: 
         return None
     number = float(iteration_numbers(calls, rows)[-1])
     rows = rows[len(rows) - 1 - count * group :: group]
-    return Marks(times=calls["begin"][rows], group=group, edge=period["edge"], number=number)
+    return Boundaries(times=calls["begin"][rows], group=group, edge=period["edge"], number=number)
 
 
 def _segments(iterations: int, most_iterations: int) -> tuple[int, int]:
@@ -49,7 +51,7 @@ def _segments(iterations: int, most_iterations: int) -> tuple[int, int]:
     return min(max(iterations, 0) // group, MOST_SEGMENTS), group
 
 
-def follow(calls: Columns, marks: Marks, whole: Callable[[], Columns]) -> tuple[Array, Array] | None:
+def follow(calls: Columns, marks: Boundaries, whole: Callable[[], Columns]) -> tuple[Array, Array] | None:
     """The row that begins each marked iteration here, -1 where none is held; or None without that period.
 
     There are two answers. By count is right however far the rank runs ahead of the lead, unless the two
@@ -92,7 +94,7 @@ def follow(calls: Columns, marks: Marks, whole: Callable[[], Columns]) -> tuple[
     return by_count, by_count if by_clock is None else by_clock
 
 
-def _anchor(calls: Columns, marks: Marks, whole: Callable[[], Columns]) -> tuple[Array, int] | None:
+def _anchor(calls: Columns, marks: Boundaries, whole: Callable[[], Columns]) -> tuple[Array, int] | None:
     """The rows of an edge that occurs a whole number of times in each iteration, and that number."""
     times = marks["times"]
     if not len(calls["begin"]):
@@ -112,9 +114,9 @@ def _anchor(calls: Columns, marks: Marks, whole: Callable[[], Columns]) -> tuple
     if stride:
         return np.flatnonzero(calls["edge"] == marks["edge"]), stride
     edges, counts = np.unique(inside, return_counts=True)
-    each = strides(counts)
-    if not each.any():
+    edge_strides = strides(counts)
+    if not edge_strides.any():
         return None
-    stride = int(each[each > 0].min())
-    options = [np.flatnonzero(calls["edge"] == edge) for edge in edges[each == stride][:32]]
+    stride = int(edge_strides[edge_strides > 0].min())
+    options = [np.flatnonzero(calls["edge"] == edge) for edge in edges[edge_strides == stride][:32]]
     return min(options, key=lambda rows: awkwardness(whole(), rows[::stride])), stride

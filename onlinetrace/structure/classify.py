@@ -69,38 +69,38 @@ class Catalogue:
         self._time, self._usual = np.zeros(known), np.zeros((known, width))
         self._lowest = self._highest = np.zeros((known, width))
 
-    def update(self, found: Array) -> Array:
+    def update(self, current: Array) -> Array:
         """Names this window's clusters, and returns the boxes to classify its bursts with."""
-        found = found[np.argsort(-found["time"])]
+        current = current[np.argsort(-current["time"])]
         known = self.boxes
         # A short spell at another speed must not cost a cluster its id, when it is back where it was.
         last, usual = (
-            np.abs(found["centre"][:, None, :-1] - centres[None, :, :-1]).max(axis=2)
+            np.abs(current["centre"][:, None, :-1] - centres[None, :, :-1]).max(axis=2)
             for centres in (known["centre"], self._usual)
         )
         apart = np.minimum(last, usual + _LESS_RECENT)
-        elsewhere = found["edge"][:, None] != known["edge"][None, :]
+        elsewhere = current["edge"][:, None] != known["edge"][None, :]
         apart[elsewhere] = np.inf
-        returns = self._has_been_near(found["centre"]) & ~elsewhere
+        returns = self._has_been_near(current["centre"]) & ~elsewhere
         # Where two could be meant, a large one is likelier to be the one that has been large.
-        shares = _shares(found["edge"], found["time"]), _shares(known["edge"], self._time)
+        shares = _shares(current["edge"], current["time"]), _shares(known["edge"], self._time)
         cost = apart - _INCUMBENCY * np.minimum.outer(*shares)
         heirs: dict[int, int] = {}
         candidates = np.argwhere((apart < SAME_CLUSTER) | returns).tolist()
         for new, old in sorted(candidates, key=lambda pair: cost[*pair]):
-            if not found["id"][new] and old not in heirs:
-                found["id"][new], heirs[old] = known["id"][old], new
-        for new in np.flatnonzero(found["id"] == 0).tolist():
-            elders = (found["id"] > 0) | ((found["id"] == 0) & (np.arange(len(found)) < new))
-            for other in np.flatnonzero(elders & (found["edge"] == found["edge"][new])).tolist():
-                near = np.abs(found["centre"][new] - found["centre"][other]).max() < SAME_CLUSTER
-                same = near or found["id"][other] in known["id"][returns[new]]
-                if found["id"][new] == 0 and same and _one_after_the_other(found[new], found[other]):
-                    absorb(found, other, found[new])
-                    found["id"][new] = -1
-        known[list(heirs)] = found[list(heirs.values())]
+            if not current["id"][new] and old not in heirs:
+                current["id"][new], heirs[old] = known["id"][old], new
+        for new in np.flatnonzero(current["id"] == 0).tolist():
+            elders = (current["id"] > 0) | ((current["id"] == 0) & (np.arange(len(current)) < new))
+            for other in np.flatnonzero(elders & (current["edge"] == current["edge"][new])).tolist():
+                near = np.abs(current["centre"][new] - current["centre"][other]).max() < SAME_CLUSTER
+                same = near or current["id"][other] in known["id"][returns[new]]
+                if current["id"][new] == 0 and same and _one_after_the_other(current[new], current[other]):
+                    absorb(current, other, current[new])
+                    current["id"][new] = -1
+        known[list(heirs)] = current[list(heirs.values())]
         present = np.isin(np.arange(len(known)), list(heirs))
-        born = found[found["id"] == 0]
+        born = current[current["id"] == 0]
         self.full |= len(known) + len(born) > MOST_CLUSTERS
         born = born[: MOST_CLUSTERS - len(known)]
         born["id"] = len(known) + 1 + np.arange(len(born))

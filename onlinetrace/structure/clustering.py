@@ -50,7 +50,7 @@ def find_clusters(sample: sampling.BurstSample, rank_time: float, algorithm: str
     labels = ALGORITHMS[algorithm](cells, np.bincount(cell, density) / DENSITY)[cell]
 
     groups = np.where(labels >= 0, labels * (edge.max() + 1) + edge, -1)
-    found = []
+    clusters = []
     for group in np.unique(groups[groups >= 0]):
         members = np.flatnonzero(groups == group)
         share, bursts = time[members].sum() / time.sum(), count[members].sum()
@@ -60,8 +60,8 @@ def find_clusters(sample: sampling.BurstSample, rank_time: float, algorithm: str
         ):
             age, square = fraction[members] @ strata["moments"][members] / bursts
             when = age, np.sqrt(max(square - age**2, 0))
-            found.append((*_box(points[members], count[members]), time[members].sum(), when))
-    boxes = np.array(found, boxes.dtype)
+            clusters.append((*_box(points[members], count[members]), time[members].sum(), when))
+    boxes = np.array(clusters, boxes.dtype)
     return _join_speeds(boxes, sample["sequence"]) if timed else boxes
 
 

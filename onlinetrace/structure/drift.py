@@ -70,8 +70,8 @@ class Trend:
         """The iteration at either end of a stretch, if it drifts there."""
         if not any(drift.start < end and start < drift.end for drift in self.drifts):
             return None
-        found = self._between(start, end)
-        return found if found and abs(found.growth) > _SLIGHT else None
+        ends = self._between(start, end)
+        return ends if ends and abs(ends.growth) > _SLIGHT else None
 
     def lengths(self, start: float, end: float) -> Array:
         return self._lengths[np.searchsorted(self._times, start) : np.searchsorted(self._times, end, "right")]
@@ -109,11 +109,13 @@ class Trend:
         self._large = _joined(self._large)
         self.drifts = _joined(self._large + small)
 
-    def _stretches(self, found: Array, rising: Array, edges: Array) -> list[DriftSpan]:
-        """One for each run of cells at which a stretch was `found` to begin, from its lowest to its highest."""
+    def _stretches(self, begins: Array, rising: Array, edges: Array) -> list[DriftSpan]:
+        """One for each run of cells at which a drifting stretch `begins`, from its lowest to its highest."""
         drifts = []
-        for first, end in np.flatnonzero(np.diff(found, prepend=False, append=False)).reshape(-1, 2).tolist():
-            part = np.pad(rising[first : end + _CELLS - len(found)], 2, "edge")
+        for first, end in (
+            np.flatnonzero(np.diff(begins, prepend=False, append=False)).reshape(-1, 2).tolist()
+        ):
+            part = np.pad(rising[first : end + _CELLS - len(begins)], 2, "edge")
             smooth = np.sort(sliding_window_view(part, 5))[:, 2]
             low = first + np.flatnonzero(smooth <= smooth.min() + _SLIGHT)[0]
             high = first + np.flatnonzero(smooth >= smooth.max() - _SLIGHT)[-1]

@@ -1,6 +1,6 @@
 """Which ranks belong together, and which of them serve the others."""
 
-from typing import Any, Literal, NamedTuple, TypedDict
+from typing import Literal, NamedTuple, TypedDict
 
 import numpy as np
 
@@ -37,14 +37,13 @@ def merge_kinds(parts: list[list[RankKind]]) -> list[RankKind]:
     """Two are one if either spends most of its time at sites that the other has too."""
     merged: list[RankKind] = []
     for kind in (kind for part in parts for kind in part):
-        alike = [each["program"] == kind["program"] and _share_code(each, kind) for each in merged]
-        same = [each for each, is_alike in zip(merged, alike, strict=True) if is_alike]
-        merged = [
-            *(each for each, is_alike in zip(merged, alike, strict=True) if not is_alike),
-            _joined([kind, *same]),
-        ]
+        same, others = [kind], list[RankKind]()
+        for known in merged:
+            is_alike = known["program"] == kind["program"] and _share_code(known, kind)
+            (same if is_alike else others).append(known)
+        merged = [*others, _joined(same)]
         if len(merged) > MOST_GROUPS:
-            merged = _by_program(merged, everywhere=True)
+            merged = _by_program(merged, always_join=True)
     return merged
 
 
@@ -62,8 +61,8 @@ def roles(groups: list[GroupTraffic]) -> list[Literal["compute", "service"]]:
         takes_in = group.receives >= max(group.sends, 1) and group.bytes < _ANSWERS * (sent - group.bytes)
         return 2 * group.ranks <= everyone and (takes_in or group.useful < _IDLE * busiest)
 
-    found = [serves(group) for group in groups]
-    return ["service" if each and not all(found) else "compute" for each in found]
+    serving = [serves(group) for group in groups]
+    return ["service" if is_serving and not all(serving) else "compute" for is_serving in serving]
 
 
 def best_sizes(sizes: list[int], work: list[float]) -> list[int]:
@@ -78,8 +77,8 @@ def best_sizes(sizes: list[int], work: list[float]) -> list[int]:
 def _share_code(*kinds: RankKind) -> bool:
     first, second = (kind["sites"] for kind in kinds)
     return any(
-        2 * own["time"][look_up(other["key"], own["key"]) >= 0].sum() >= own["time"].sum()
-        for own, other in ((first, second), (second, first))
+        2 * sites["time"][look_up(other["key"], sites["key"]) >= 0].sum() >= sites["time"].sum()
+        for sites, other in ((first, second), (second, first))
     )
 
 
@@ -94,16 +93,19 @@ def _joined(kinds: list[RankKind]) -> RankKind:
     )
 
 
-def _by_program(kinds: list[RankKind], everywhere: bool = False) -> list[RankKind]:
-    """Joins a program's kinds unless they are set apart. Programs beyond MOST_GROUPS are joined too."""
-    programs: dict[Any, list[RankKind]] = {}
+def _by_program(kinds: list[RankKind], always_join: bool = False) -> list[RankKind]:
+    """Joins a program's kinds, unless a communicator or their numbers set them apart.
+
+    Programs beyond MOST_GROUPS are joined too.
+    """
+    programs: dict[str | None, list[RankKind]] = {}
     for kind in kinds:
         programs.setdefault(kind["program"] if len(programs) < MOST_GROUPS - 1 else None, []).append(kind)
-    found = []
-    for own in programs.values():
-        sizes = [rank_sets.unpack(kind["ranks"]).bit_count() for kind in own]
-        apart = any(kind["is_split"] for kind in own) or max(sizes) >= _OUTNUMBERED * (
+    groups = []
+    for of_program in programs.values():
+        sizes = [rank_sets.unpack(kind["ranks"]).bit_count() for kind in of_program]
+        apart = any(kind["is_split"] for kind in of_program) or max(sizes) >= _OUTNUMBERED * (
             sum(sizes) - max(sizes)
         )
-        found += own if apart and not everywhere else [_joined(own)]
-    return found
+        groups += of_program if apart and not always_join else [_joined(of_program)]
+    return groups

@@ -46,7 +46,7 @@ class Period(TypedDict):
     stride: int
 
 
-class _Level(NamedTuple):
+class _LoopLevel(NamedTuple):
     calls: int
     rows: Array
     steady: bool  # every repetition has about the same length, not only most
@@ -95,7 +95,7 @@ def _groups(symbols: Array) -> tuple[list[Array], Array]:
     return [order[starts[i] : starts[i] + sizes[i]] for i in often], frequency
 
 
-def _level(rows: Array, length: int, slack: float) -> _Level | None:
+def _level(rows: Array, length: int, slack: float) -> _LoopLevel | None:
     if rows[-1] - rows[0] < length / 2:
         return None
     gaps = np.diff(rows[-513:])
@@ -104,17 +104,17 @@ def _level(rows: Array, length: int, slack: float) -> _Level | None:
     # Among many rare edges some are regular by chance, so the fewer the gaps, the closer they must agree.
     steady = bool(off.mean() <= min(_SLACK_PER_GAP * (len(gaps) - 2), slack))
     mostly = len(gaps) >= _MANY_GAPS and np.mean(off <= _NEAR) >= _MOSTLY_NEAR
-    return _Level(usual, rows, steady) if steady or mostly else None
+    return _LoopLevel(usual, rows, steady) if steady or mostly else None
 
 
-def _levels(groups: list[Array], length: int) -> list[_Level]:
+def _levels(groups: list[Array], length: int) -> list[_LoopLevel]:
     # Where every edge occurs twice or more in a period, only every second, third or fourth one is regular.
     for stride in range(1, 5):
         slack = _SLACK if stride == 1 else _STRIDED_SLACK
-        found = [
+        candidates = [
             _level(rows[::stride], length, slack) for rows in groups if len(rows) > 4 * stride or stride == 1
         ]
-        levels = [level for level in found if level]
+        levels = [level for level in candidates if level]
         if any(level.steady for level in levels):
             return sorted(levels, key=lambda level: level.calls)
     return []
@@ -131,11 +131,11 @@ def _from_sequence(calls: Columns) -> Period | None:
     levels = _levels(groups, length)
     time, spacing = calls["end"] - calls["begin"], length / np.maximum(kind_frequency, 1)
 
-    def weight(level: _Level) -> float:
-        own = (spacing > _OWN_FROM * level.calls) & (spacing < _OWN_TO * level.calls)
-        return float(max(own.mean(), time[own].sum() / max(time.sum(), 1)))
+    def weight(level: _LoopLevel) -> float:
+        in_level = (spacing > _OWN_FROM * level.calls) & (spacing < _OWN_TO * level.calls)
+        return float(max(in_level.mean(), time[in_level].sum() / max(time.sum(), 1)))
 
-    nest: list[_Level] = []
+    nest: list[_LoopLevel] = []
     seen = 0
     for level in levels:
         if level.calls <= _NEXT_LEVEL * seen and not (nest and level.steady and not nest[-1].steady):
@@ -168,7 +168,7 @@ def _from_sequence(calls: Columns) -> Period | None:
     )
 
 
-def _holds_whole(outer: _Level, inner: _Level) -> bool:
+def _holds_whole(outer: _LoopLevel, inner: _LoopLevel) -> bool:
     """Whether each outer period has the same number of inner ones, or so many that a part does not matter."""
     counts = np.diff(np.searchsorted(inner.rows, outer.rows))
     if counts.mean() >= _MANY_INNER:

@@ -101,11 +101,11 @@ def from_totals(totals: Totals, anchors: list[Anchor]) -> Phases:
 
     def spread(chance: Array, source: Array, to: Array, amounts: Array) -> Array:
         """What passes each site when the amounts at the sites move along plain edges."""
-        each = np.arange(size)
+        diagonal = np.arange(size)
         # A little more than 1, so that a loop with no way out cannot make the system singular.
         values = np.concatenate([np.full(size, 1 + 1e-12), -chance[plain]])
         system = scipy.sparse.csc_array(
-            (values, (np.append(each, to[plain]), np.append(each, source[plain])))
+            (values, (np.append(diagonal, to[plain]), np.append(diagonal, source[plain])))
         )
         return np.asarray(scipy.sparse.linalg.spsolve(system, amounts))
 
@@ -154,9 +154,9 @@ def from_steps(steps: Steps, anchors: list[Anchor]) -> Phases:
     after = len(phase) - 1 - latest(anchored[::-1])[::-1]
     before = np.where(before >= start, before, before[end])
     after = np.where(after <= end, after, after[start])
-    found = before >= start
-    owner = phase[np.where(begins[before], before, after)[found]]
-    sums = (np.bincount(owner, column[found], len(anchors)) for column in (steps.compute, steps.time))
+    has_anchor = before >= start
+    owner = phase[np.where(begins[before], before, after)[has_anchor]]
+    sums = (np.bincount(owner, column[has_anchor], len(anchors)) for column in (steps.compute, steps.time))
     return Phases(np.bincount(phase[anchored], minlength=len(anchors)), *sums)
 
 

@@ -21,7 +21,7 @@ _MOST_MARKS, _MOST_NOTED, _MOST_TRIED = 64, 4096, 24
 _NOTED = np.dtype([("row", "i4"), ("event", "i8"), ("length", "f8"), ("weight", "f8"), ("long", "?")])
 
 
-class Recurring(NamedTuple):
+class RecurringPart(NamedTuple):
     """`time` is in nanoseconds. It is mostly spent at `row`: in its call, or else in its burst."""
 
     every: float
@@ -60,7 +60,7 @@ class Occasions:
             old, recent = np.split(self._noted, [-_MOST_NOTED // 2])
             self._noted = np.concatenate([_summed(old), recent])
 
-    def find(self, totals: Array, polling: Array, tick_length: float) -> list[Recurring]:
+    def find(self, totals: Array, polling: Array, tick_length: float) -> list[RecurringPart]:
         """`polling` marks the rows with a poll at either end, whose counts tell of waiting."""
         counts = np.array([np.pad(count, (0, len(totals) - len(count))) for _, count in self._marks])
         events = np.array([events for events, _ in self._marks])
@@ -68,10 +68,10 @@ class Occasions:
         loop = _Loop(totals, *times, events, counts, polling)
         if loop.iterations < 2 * RECURRING:
             return []
-        found = sorted(
+        parts = sorted(
             [*loop.rare_code(self._noted), *loop.long_bursts(self._noted)], key=lambda it: -it.time
         )
-        return _joined(found, list(loop.inner_code()))
+        return _joined(parts, list(loop.inner_code()))
 
 
 def pair_keys(rows: Array) -> Array:
@@ -104,43 +104,43 @@ class _Loop:
         np.maximum.at(usual, site, (burst + call) / count * self._common)
         self._extra = np.maximum(burst + call - count * usual[site], 0)
 
-    def rare_code(self, noted: Array) -> Iterator[Recurring]:
+    def rare_code(self, noted: Array) -> Iterator[RecurringPart]:
         """The code by which the loop is left or rejoined."""
         for row in _largest(self._extra, self._rare & self._borders):
             events = noted["event"][noted["row"] == row]
             if every := self._spacing(events) if len(events) == self._count[row] else self._mean_spacing(row):
                 yield self._with_last(self._at(row, every))
 
-    def inner_code(self) -> Iterator[Recurring]:
+    def inner_code(self) -> Iterator[RecurringPart]:
         """Rare code within other rare code, which may run several times on each occasion."""
         return (self._at(row, 0) for row in _largest(self._extra, self._rare & ~self._borders))
 
-    def long_bursts(self, noted: Array) -> Iterator[Recurring]:
+    def long_bursts(self, noted: Array) -> Iterator[RecurringPart]:
         noted = noted[noted["long"] & self._common[noted["row"]]]
         times = np.bincount(noted["row"], noted["length"] * noted["weight"], len(self._count))
         for row in _largest(times, times > 0):
-            own = noted[noted["row"] == row]
-            typical = quantiles(own["length"], own["length"] * own["weight"], [0.5])[0]
-            own = own[_LIKE_THE_REST * own["length"] >= typical]
-            count, time = own["weight"].sum(), own["length"] @ own["weight"]
+            bursts = noted[noted["row"] == row]
+            typical = quantiles(bursts["length"], bursts["length"] * bursts["weight"], [0.5])[0]
+            bursts = bursts[_LIKE_THE_REST * bursts["length"] >= typical]
+            count, time = bursts["weight"].sum(), bursts["length"] @ bursts["weight"]
             usual = max(self._burst[row] - time, 0) / max(self._count[row] - count, 1)
-            if every := self._spacing(own["event"]):
-                yield self._with_last(Recurring(every, round(count), float(time - count * usual), row, False))
+            if every := self._spacing(bursts["event"]):
+                yield self._with_last(
+                    RecurringPart(every, round(count), float(time - count * usual), row, False)
+                )
 
-    def _at(self, row: int, every: float) -> Recurring:
+    def _at(self, row: int, every: float) -> RecurringPart:
         in_call = bool(self._call[row] > self._burst[row])
-        return Recurring(every, int(self._count[row]), float(self._extra[row]), row, in_call)
+        return RecurringPart(every, int(self._count[row]), float(self._extra[row]), row, in_call)
 
-    def _with_last(self, found: Recurring) -> Recurring:
+    def _with_last(self, part: RecurringPart) -> RecurringPart:
         """An occasion in the last iteration ends at the call after the loop."""
-        times = (self._burst + self._call)[(self._count == 1) & (self._previous == self._previous[found.row])]
-        like = times[
-            np.abs(np.log((times + 1) * found.occasions / (found.time + 1))) < np.log(_LIKE_THE_REST)
-        ]
-        is_due = self.iterations >= (found.occasions + 1) * found.every * (1 - _SLACK / found.occasions)
+        times = (self._burst + self._call)[(self._count == 1) & (self._previous == self._previous[part.row])]
+        like = times[np.abs(np.log((times + 1) * part.occasions / (part.time + 1))) < np.log(_LIKE_THE_REST)]
+        is_due = self.iterations >= (part.occasions + 1) * part.every * (1 - _SLACK / part.occasions)
         if not (len(like) and is_due):
-            return found
-        return found._replace(occasions=found.occasions + 1, time=found.time + float(like[0]))
+            return part
+        return part._replace(occasions=part.occasions + 1, time=part.time + float(like[0]))
 
     def _spacing(self, events: Array) -> float | None:
         """The iterations from one of these events to the next, if they mostly are the same."""
@@ -165,10 +165,10 @@ def _largest(times: Array, among: Array) -> list[int]:
     return list(rows[np.argsort(-times[rows])[:_MOST_TRIED]].tolist())
 
 
-def _joined(found: list[Recurring], inner: list[Recurring]) -> list[Recurring]:
+def _joined(largest_first: list[RecurringPart], inner: list[RecurringPart]) -> list[RecurringPart]:
     """Parts with one period are one thing, named after its largest part."""
-    things: list[list[Recurring]] = []
-    for part in found:
+    things: list[list[RecurringPart]] = []
+    for part in largest_first:
         same = [
             parts for parts in things if abs(part.every / parts[0].every - 1) <= _SLACK + 1 / part.occasions
         ]

@@ -39,7 +39,7 @@ class Timeline:
         self._counts, self._times = stretched(counts, whole.count), stretched(times, whole.time)
 
     def time_until(self, counts: Array) -> Array:
-        return np.array([np.interp(*each) for each in zip(counts, self._counts, self._times, strict=True)])
+        return np.array([np.interp(*phase) for phase in zip(counts, self._counts, self._times, strict=True)])
 
 
 def forecast(base: Timeline, earlier: Phases, now: Phases) -> Forecast | None:

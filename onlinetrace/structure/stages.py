@@ -18,7 +18,7 @@ MOST_RELAXED = 3
 PATIENCE = 8  # snapshots that fail to settle before the requirements are relaxed a step
 # A reference stops learning at this many nanoseconds, so that a slow change leaves it in the end.
 _REFERENCE_TIME = 4e9
-_LONGEST_TRANSITION = 2
+_LONGEST_TRANSITION = 2  # snapshots that may hold the end of one stage and the start of the next
 _PURE = 0.04  # a window with more of another stage than this is in neither's profile
 
 
@@ -69,9 +69,10 @@ class Stages:
         self.drifting = False  # then a snapshot need only be like the one before it
         self.wavering = False  # the last snapshot went on with its stage only because it may be noise
         self.timed = timed
-        self._pending: list[Snapshot] = []
-        self._unlearnt: Snapshot | None = None
-        self._failures = self._evidence = 0
+        self._pending: list[Snapshot] = []  # those since the last stage
+        self._unlearnt: Snapshot | None = None  # the latest, if it may yet join the reference
+        self._failures = 0  # telling snapshots since the last stage
+        self._evidence = 0  # the latest of those, in a row
 
     @property
     def is_slow_to_settle(self) -> bool:

@@ -8,7 +8,7 @@ from pytest import approx
 from onlinetrace.config import Config
 from onlinetrace.online.overhead import Overhead
 from onlinetrace.online.rank_table import RankTable
-from onlinetrace.online.schedule import Outlook, Schedule
+from onlinetrace.online.schedule import Outlook, WindowSchedule
 
 SECOND = 10**9
 STEADY = Outlook(is_settled=True, age=10, period=0.01, lead=3)
@@ -23,7 +23,7 @@ class Job:
         self.ranks = RankTable(tree, 4)
         self.ranks.zero, self.ranks.taken = 0, None if taken is None else 0
         self.overhead = Overhead(config.overhead, tree, self.ranks, lambda: self.now, float)
-        self.schedule = Schedule(config, self.overhead, self.ranks, lambda: self.now)
+        self.schedule = WindowSchedule(config, self.overhead, self.ranks, lambda: self.now)
         self.schedule.promise_next_report()
         self.ranks.taken = taken
 

@@ -32,7 +32,7 @@ def kinds(host: Host, _: None) -> list[RankKind]:
         alike.setdefault((rank.source.program, rank.site_ids[order].tobytes()), []).append(
             (number, times[order])
         )
-    found = []
+    parts = []
     for (program, sites), members in alike.items():
         numbers, own_times = zip(*members, strict=True)
         sizes = [size for size, _ in host.ranks[numbers[0]].source.communicators().values()]
@@ -42,8 +42,8 @@ def kinds(host: Host, _: None) -> list[RankKind]:
             sites=table(SITE_TIME, key=np.frombuffer(sites, np.int64), time=sum(own_times)),
             is_split=sum(size < host.job.size for size in sizes) > 1,
         )
-        found.append([kind])
-    return merge_kinds(found)
+        parts.append([kind])
+    return merge_kinds(parts)
 
 
 def totals(host: Host, groups: list[bytes]) -> dict[int, GroupTotals]:

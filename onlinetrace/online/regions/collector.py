@@ -12,7 +12,7 @@ from onlinetrace.online.stages.tracker import IterationTracker
 from onlinetrace.structure.stages import TrackedStage
 
 MOST_REQUESTED = 16
-_LAST_MOMENTS = 3e9
+_LAST_MOMENTS = 3e9  # nanoseconds that a requested or final region reaches back, at least
 
 
 @dataclass

@@ -28,7 +28,7 @@ from onlinetrace.online.transport import Transport
 from onlinetrace.store.layout import FOLDER_BYTES
 from onlinetrace.store.trace_budget import price
 from onlinetrace.structure import alignment, choice, fitting
-from onlinetrace.structure.alignment import Marks
+from onlinetrace.structure.alignment import Boundaries
 from onlinetrace.structure.choice import Segments
 from onlinetrace.structure.messages import crossings
 from onlinetrace.structure.snapshot import Snapshot
@@ -83,7 +83,7 @@ class Draft:
 
 @dataclass
 class _Survey:
-    marks: Marks
+    marks: Boundaries
     variant: int
     low: int  # the first and last mark that every rank holds
     high: int
@@ -220,7 +220,7 @@ class Cutter:
         )
         return self._align(marks) if marks else None
 
-    def _align(self, marks: Marks, every_segment: bool = False) -> _Survey | None:
+    def _align(self, marks: Boundaries, every_segment: bool = False) -> _Survey | None:
         aligned = self.step(leaf.ALIGN, AlignRequest(marks=marks, every_segment=every_segment))
         if not aligned:
             return None

@@ -120,7 +120,7 @@ class RegionLeaf:
         elif written:
             _remove(written.paths)
 
-    def mark(self, params: MarkRequest) -> alignment.Marks | None:
+    def mark(self, params: MarkRequest) -> alignment.Boundaries | None:
         if params["lead"] not in self._held:
             return None
         calls = self._held[params["lead"]][0].calls
@@ -131,20 +131,20 @@ class RegionLeaf:
         self._cuts = [{}, {}, {}]
         following = differing = 0
         for main, *others in self._held.values():
-            found = main.follow(marks)
-            following += found is not None
+            followed = main.follow(marks)
+            following += followed is not None
             # Unless every rank has the lead's own anchor at the lead's count, the cut needs checking.
             differing += (
-                found is None
-                or not np.array_equal(*found)
-                or main.sequence["edge"][found[0].max()] != marks["edge"]
+                followed is None
+                or not np.array_equal(*followed)
+                or main.sequence["edge"][followed[0].max()] != marks["edge"]
             )
             for variant, cuts in enumerate(self._cuts):
                 times = marks["times"]
-                if found is None or variant == BY_TIME_ALONE:
+                if followed is None or variant == BY_TIME_ALONE:
                     cuts[main] = _by_time(main, times, gaps)
                 else:
-                    iterations = np.where(found[variant] >= 0, main.sequence["row"][found[variant]], -1)
+                    iterations = np.where(followed[variant] >= 0, main.sequence["row"][followed[variant]], -1)
                     cuts[main] = SliceCut(iterations[:: marks["group"]], iterations)
                     times = np.where(cuts[main].rows >= 0, main.begin[cuts[main].rows], times)
                 cuts |= {other: _by_time(other, np.maximum.accumulate(times), gaps) for other in others}
@@ -174,8 +174,8 @@ class RegionLeaf:
             return None
         lengths = np.diff(list(spans.values()))
         segment = owners(lengths)
-        each = (events.parts(slice(rows[0], rows[-1])) for events, rows in spans.items())
-        function, call, cluster, burst, is_work = map(np.concatenate, zip(*each, strict=True))
+        by_thread = (events.parts(slice(rows[0], rows[-1])) for events, rows in spans.items())
+        function, call, cluster, burst, is_work = map(np.concatenate, zip(*by_thread, strict=True))
         dtype, parts = np.dtype([("key", "i8"), ("time", "f8", (count,))]), []
         for keys, times in ((function, call), (cluster, burst)):
             used = np.unique(keys)
@@ -223,7 +223,7 @@ class RegionLeaf:
         except OSError as error:
             _remove(files)
             return Files(chunks={}, ranks=rank_sets.NOBODY, error=f"{self._host.name}: {error.strerror}")
-        slices = [events for each in self._held.values() for events in each if self._extending]
+        slices = [events for threads in self._held.values() for events in threads if self._extending]
         ends = {events.reader: events.first + len(events) for events in slices}
         self._written = _Written(params["number"], list(files), ends)
         return encoded.figures(params["count"])

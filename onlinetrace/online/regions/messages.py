@@ -5,7 +5,7 @@ from typing import Annotated, TypedDict
 from onlinetrace.arrays import Array
 from onlinetrace.online import merging
 from onlinetrace.online.deltas import Receipts
-from onlinetrace.structure.alignment import Marks
+from onlinetrace.structure.alignment import Boundaries
 from onlinetrace.structure.periods import Period
 
 
@@ -34,7 +34,7 @@ class MarkRequest(TypedDict):
 
 
 class AlignRequest(TypedDict):
-    marks: Marks
+    marks: Boundaries
     every_segment: bool  # even those before a thread's events begin
 
 

@@ -14,7 +14,7 @@ from onlinetrace.online.stages.tracker import Slow
 from onlinetrace.structure.worst import MOST_WORST
 
 _BLAME = 0.25  # of an outlier's excess, for a place to be named
-_RECORD_BYTES = 15  # generous
+_RECORD_BYTES = 15  # about twice the usual, so that the room asked for is enough
 _LEAST_ROOM = 2 * SMALLEST_REGION  # the files of other streams, such as samples, need a folder each
 
 

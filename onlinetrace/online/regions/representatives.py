@@ -13,7 +13,9 @@ from onlinetrace.structure.stages import TrackedStage
 
 GOOD_ERROR = 0.005  # a region this close is not worth improving while its stage goes on
 BEST_ERROR = 0.002  # nor this close when it ends
-_CLEARLY_BETTER = 0.75
+_CLEARLY_BETTER = 0.75  # a new region must have less than this share of the old one's misfit
+_LEAST_SHARE = 0.75  # of an equal share of the pool, for a band that has run only briefly so far
+_POOR_ERROR = 1.5 * GOOD_ERROR  # a region further off may take all of its share
 
 
 @dataclass
@@ -23,7 +25,7 @@ class _Effort:
     tracker: IterationTracker | None = None  # at the last try
 
 
-class Search(NamedTuple):
+class RegionSearch(NamedTuple):
     """Where and how to look for a region."""
 
     start: int
@@ -55,14 +57,14 @@ class Representatives:
     def is_due(self, behaviour: Behaviour | None, now: int, closing: bool) -> bool:
         return self._is_due(behaviour.latest if behaviour else None, now, closing)
 
-    def improve(self, stage: TrackedStage | None, search: Search, now: int) -> None:
+    def improve(self, stage: TrackedStage | None, search: RegionSearch, now: int) -> None:
         """Also takes a last look at the bands that the stage has left."""
         stable = bool(stage and not stage.needs.relaxed)
         while stage and stage.left:
             leg = stage.left.popleft()
             if self._is_due(leg.band, leg.end, closing=True):
                 self._improve(
-                    leg.band, Search(leg.start, leg.end, search.tracker, search.thorough), stable, now
+                    leg.band, RegionSearch(leg.start, leg.end, search.tracker, search.thorough), stable, now
                 )
         if stage:
             search = search._replace(start=max(stage.leg.start, search.start))
@@ -81,11 +83,13 @@ class Representatives:
             return False
         return closing or now >= self._efforts.get(band, _Effort()).next_try
 
-    def _improve(self, band: Band | None, search: Search, stable: bool, now: int) -> None:
+    def _improve(self, band: Band | None, search: RegionSearch, stable: bool, now: int) -> None:
         """Keeps the best stretch at hand if it is clearly better."""
         start, end, tracker = search.start, search.end, search.tracker
         collector, effort, old = self._collector, self._efforts.setdefault(band, _Effort()), self._of(band)
-        effort.next_try = now + (max(end - start, 1_000_000_000) * 3 // 4 if old or effort.next_try else 1)
+        is_first_try = not (old or effort.next_try)
+        # A first try is followed up in the next window. Later ones wait for most of the time searched so far.
+        effort.next_try = now + (1 if is_first_try else max(end - start, 1_000_000_000) * 3 // 4)
         new = KeptRegion("representative", band, stable, tracker.period_in(start, end) if tracker else None)
         replacing = [region for region in dict.fromkeys([old, self._of(None)]) if region]
         error = self._store.error(old) if old else None
@@ -117,8 +121,8 @@ class Representatives:
         be cut again, so others are trimmed only if less than half of what is due is free.
         """
         store = self._store
-        share = max(store.share(new.band), 0.75 / (len(set(self._efforts) - {None}) or 1))
-        due = store.pool * (share if (old_error or 0) > 1.5 * GOOD_ERROR else min(share, 1 / 3))
+        share = max(store.share(new.band), _LEAST_SHARE / (len(set(self._efforts) - {None}) or 1))
+        due = store.pool * (share if (old_error or 0) > _POOR_ERROR else min(share, 1 / 3))
         free, available = (store.available(new, replacing, trimming) for trimming in (False, True))
         allowed = min(int(due), free if 2 * free >= min(due, store.pool / 3) else available)
         return allowed, min(int(store.pool * max(share, 0.5)), available)

@@ -12,7 +12,7 @@ from onlinetrace.online.regions.collector import RegionCollector
 from onlinetrace.online.regions.cutter import Cutter
 from onlinetrace.online.regions.full_trace import FullTrace
 from onlinetrace.online.regions.outliers import Outliers
-from onlinetrace.online.regions.representatives import Representatives, Search
+from onlinetrace.online.regions.representatives import RegionSearch, Representatives
 from onlinetrace.online.regions.store import RegionStore
 from onlinetrace.online.run_state import LAST_TRIES, RunState
 from onlinetrace.online.stages.root import StageFinder
@@ -24,8 +24,8 @@ from onlinetrace.store.trace_budget import TraceBudget
 from onlinetrace.structure.snapshot import Snapshot
 from onlinetrace.structure.stages import TrackedStage
 
-_POOR_ERROR = 0.01
-_SAVING_WINDOWS = 4
+_POOR_ERROR = 0.01  # a region further from its stage is worth a thorough search
+_SAVING_WINDOWS = 4  # in which the agents may save events for that
 # The short windows that found a stage also held it up. Its region is cut from so many nanoseconds after them.
 _UNDISTURBED = 3_000_000_000
 
@@ -134,7 +134,9 @@ class Regions(Feature):
     def _represent_unsettled(self, tracker: IterationTracker | None) -> None:
         run = self.run
         if run.overhead.spares("region"):
-            search = Search(run.ranks.zero or 0, run.now, tracker, run.overhead.affords("thorough_region"))
+            search = RegionSearch(
+                run.ranks.zero or 0, run.now, tracker, run.overhead.affords("thorough_region")
+            )
             with run.overhead.meter("region"):
                 self.representatives.improve(None, search, run.now)
 
@@ -191,7 +193,7 @@ class Regions(Feature):
         with overhead.meter("thorough_region" if poor and thorough else "region"):
             if poor and thorough:
                 self._finder.search_again(stage)
-            search = Search(stage.start, stage.end, self._finder.trackers[stage], thorough)
+            search = RegionSearch(stage.start, stage.end, self._finder.trackers[stage], thorough)
             if overhead.disturbs and undisturbed:
                 search = search._replace(start=found_at, profile=_calm(stage, closing))
             self.representatives.improve(stage, search, now)

@@ -209,9 +209,9 @@ class RegionStore:
             return {}
         times = {region: int(np.diff(self._span(region))[0]) for region in self.regions}
         bands = {region: region.band.time for region in self.of_kind("representative") if region.band}
-        own = sum(time for region, time in times.items() if region not in bands)
-        length = max(whole_run.end - whole_run.start, own)
-        left = min((length - own) / max(sum(bands.values()), 1), 1)
+        standing_alone = sum(time for region, time in times.items() if region not in bands)
+        length = max(whole_run.end - whole_run.start, standing_alone)
+        left = min((length - standing_alone) / max(sum(bands.values()), 1), 1)
         times |= {region: int(time * left) for region, time in bands.items()}
         return {region: time / length for region, time in times.items()}
 

@@ -24,8 +24,8 @@ def iteration_starts(host: Host, rank: Rank, events: Array, period: Period, span
     flags = np.ascontiguousarray(events["flags"])
     resumed = int(np.flatnonzero(flags & Flag.RESUMED).max(initial=0))
     rows = np.flatnonzero(events["op"][resumed:] != Op.POLL) + resumed
-    found = np.flatnonzero((rank.site_ids == period["site"])[events["site"]][rows[1:]])
-    before, calls = events.take(rows[found]), events.take(rows[found + 1])
+    at_site = np.flatnonzero((rank.site_ids == period["site"])[events["site"]][rows[1:]])
+    before, calls = events.take(rows[at_site]), events.take(rows[at_site + 1])
     ends = host.to_job(calls["end"])
     anchors = mix(rank.site_ids[before["site"]], period["site"])[: len(calls)] == period["edge"]
     anchors &= (calls["flags"] & Flag.EXTRA == 0) & (ends > span[0]) & (ends <= span[1])
@@ -66,27 +66,27 @@ class Lookout:
         self._next = 0  # the first event to look at
         self._known_to = 0  # the time until which iterations have been told of
         self._looked = 0
-        self._found: list[list[int]] = []
+        self._slowest: list[list[int]] = []
         host.on_tick.append(self._look_and_alarm)
 
     def go_back(self, event: int, time: int) -> None:
-        self._next, self._known_to, self._found = event, time, []
+        self._next, self._known_to, self._slowest = event, time, []
 
     def take(self, timed_to: int) -> list[list[int]]:
         """The starts and ends of the slowest since the last call. The caller has timed the latest itself."""
         self._look()
-        found, self._found = self._found, []
-        self._known_to = max([self._known_to, timed_to, *(end for _, end in found)])
-        return found
+        slowest, self._slowest = self._slowest, []
+        self._known_to = max([self._known_to, timed_to, *(end for _, end in slowest)])
+        return slowest
 
     def _look_and_alarm(self) -> None:
-        host, before = self._host, self._found
+        host, before = self._host, self._slowest
         if (now := host.now()) - self._looked < _SHORTEST_PAUSE:
             return
         self._looked = now
         self._look()
-        if self._found is not before and host.alarming_burst is not None:
-            start, end = self._found[0]
+        if self._slowest is not before and host.alarming_burst is not None:
+            start, end = self._slowest[0]
             host.alarmed |= end - start > host.alarming_burst
 
     def _look(self) -> None:
@@ -99,7 +99,7 @@ class Lookout:
             stretches = np.column_stack([times[:-1], times[1:]])
             slow = (np.diff(times) > loop.alarming) & (stretches.mean(axis=1) > self._known_to)
             if slow.any():
-                self._found = longest([*self._found, *stretches[slow].tolist()])
+                self._slowest = longest([*self._slowest, *stretches[slow].tolist()])
 
     def _suspects(self, loop: Loop) -> list[list[int]]:
         """The first and last events of the new stretches that took longest, if they may hold a slow iteration."""

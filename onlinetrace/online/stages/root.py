@@ -28,8 +28,8 @@ from onlinetrace.structure.stages import Stages, TrackedStage
 # A period found before a stage began is kept if the stage is not yet this many of it long, unless one nearly
 # as long is found in the stage.
 _PERIODS_TO_SHOW, _NEARLY = 4, 0.7
-_CLEARLY_LONGER = 1.5
-_MOST_LOOPS = 64
+_CLEARLY_LONGER = 1.5  # a period that is found later replaces the known one only if it is an outer loop
+_MOST_LOOPS = 64  # whose trends are remembered
 
 
 class StageFinder(Feature):
@@ -40,9 +40,9 @@ class StageFinder(Feature):
         self._windows = run.feature(Windows)
         self.stages = Stages(Requirements(**run.job.config.stability.model_dump()), self._windows.timed)
         self.stages.unsettled_since = self._windows.end
-        # Under None is that of the stretch that has not settled.
+        # The key None is for the stretch that has not settled.
         self.trackers: dict[TrackedStage | None, IterationTracker | None] = {}
-        self.foreseen: IterationTracker | None = None  # of a recording that has been through once
+        self.foreseen: IterationTracker | None = None  # the loop that an earlier reading of a file found
         self.sees_suspensions = True  # not in a file, whose clock leaps over stretches without records
         self.ended: TrackedStage | None = None
         self.slowest = Slowest()
@@ -125,13 +125,13 @@ class StageFinder(Feature):
         if 3 * self._searched.get(stage, 0) >= stage.end - stage.start:
             return
         self._searched[stage] = stage.end - stage.start
-        found, known = (
+        new, known = (
             self._find(stage.start, stage.end, thorough=True),
             self.trackers[stage],
         )
-        if found and (not known or found.typical > _CLEARLY_LONGER * known.typical):
-            found.followed_to = found.look_back_to = stage.end
-            self.trackers[stage] = found
+        if new and (not known or new.typical > _CLEARLY_LONGER * known.typical):
+            new.followed_to = new.look_back_to = stage.end
+            self.trackers[stage] = new
             self._tell_schedule()
 
     def _find(self, start: int, end: int, thorough: bool) -> IterationTracker | None:
@@ -165,13 +165,13 @@ class StageFinder(Feature):
 
     def _begin(self, stage: TrackedStage, before: TrackedStage | None) -> None:
         start, now, earlier = stage.reference.start, self.run.now, self.trackers.get(None)
-        found = self._find(start, now, thorough=False)
+        in_stage = self._find(start, now, thorough=False)
         longer = (
             earlier
             and _PERIODS_TO_SHOW * earlier.typical > now - start
-            and not (found and found.typical >= _NEARLY * earlier.typical)
+            and not (in_stage and in_stage.typical >= _NEARLY * earlier.typical)
         )
-        tracker = earlier if longer else found
+        tracker = earlier if longer else in_stage
         since = start if before and not self.stages.drifting else stage.start
         self.trackers = {known: self.trackers.get(known) for known in self.stages.stages}
         self.trackers[stage] = tracker and replace(

@@ -38,14 +38,14 @@ class Bursts:
         off_cpu = np.clip((bursts["wall"] - bursts["cpu"]) / 1000, 0, 2**31 - 1)
         columns = {name: bursts[name] for name in ("event", "slept", "wall")}
         columns |= {"cluster": self.clusters(bursts), "off_cpu": np.where(bursts["cpu"] < 0, -1, off_cpu)}
-        found = []
+        labels = []
         for reader, rows in zip(readers, rows_of_each(readers, bursts), strict=True):
             counters = len(self._host.ranks[reader.rank].source.counters)
-            own = {name: column[rows] for name, column in columns.items()}
-            found.append(
-                table(_label_type(counters), **own, counters=bursts["own_counters"][rows, :counters])
+            its_columns = {name: column[rows] for name, column in columns.items()}
+            labels.append(
+                table(_label_type(counters), **its_columns, counters=bursts["own_counters"][rows, :counters])
             )
-        return found
+        return labels
 
     def columns(self, readers: list[StreamReader], parts: list[Array]) -> Columns:
         host, rows = self._host, join(parts)
@@ -79,13 +79,13 @@ class Bursts:
 
     def _by_name(self, readers: list[StreamReader], reader: Array, counts: Array) -> Array:
         """Each rank lists only the counters that it could open. This gives all the same columns."""
-        names = [self._host.ranks[each.rank].source.counters for each in readers]
+        names = [self._host.ranks[thread.rank].source.counters for thread in readers]
         named = np.full((len(counts), MAX_COUNTERS), UNKNOWN_COUNTER)
-        for own in set(names):
-            rows = np.array([each == own for each in names])[reader]
+        for order in set(names):
+            rows = np.array([listed == order for listed in names])[reader]
             for column, name in enumerate(self.counters):
-                if name in own:
-                    named[rows, column] = counts[rows, own.index(name)]
+                if name in order:
+                    named[rows, column] = counts[rows, order.index(name)]
         return named
 
     def clusters(self, bursts: Columns) -> Array:

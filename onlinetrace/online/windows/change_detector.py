@@ -6,7 +6,10 @@ from onlinetrace.arrays import Array
 from onlinetrace.online.orders import Sign
 from onlinetrace.online.stream_reader import StreamReader
 
-_MIX, _BYTES, _PACE = 0.06, np.log(1.12), np.log(1.8)
+# What counts as a change.
+_MIX = 0.06  # the share of calls that are made elsewhere
+_BYTES = np.log(1.12)  # the ratio of the bytes a call
+_PACE = np.log(1.8)  # the ratio of the time between calls; a busy machine explains less
 
 
 class ChangeDetector:

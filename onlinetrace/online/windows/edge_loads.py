@@ -33,8 +33,8 @@ def of_ranks(host: Host, numbers: list[int]) -> Array:
         [useful * host.tick_length, rows["call_ticks"] * host.tick_length]
         + [np.append(off_cpu[name], 0)[at] for name in _TIMES[2:]]
     )
-    own = {"previous": previous, "site": site, "slowest": number, "times": times, "its_times": times}
-    return merge([table(_EDGE_LOAD, key=key, ranks=1, **own)])
+    columns = {"previous": previous, "site": site, "slowest": number, "times": times, "its_times": times}
+    return merge([table(_EDGE_LOAD, key=key, ranks=1, **columns)])
 
 
 def merge(tables: list[Array]) -> Array:

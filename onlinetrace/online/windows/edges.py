@@ -11,9 +11,9 @@ from onlinetrace.structure import snapshot
 
 
 def open_edges_of(host: Host, unfinished: dict[StreamReader, OpenCall]) -> Array:
-    calls = {reader: each for reader, each in unfinished.items() if each.site is not None}
+    calls = {reader: call for reader, call in unfinished.items() if call.site is not None}
     rows = np.array(
-        [(each.previous, each.site, 0, each.burst, each.call, 0) for each in calls.values()], EDGE
+        [(call.previous, call.site, 0, call.burst, call.call, 0) for call in calls.values()], EDGE
     )
     return edges_of(host, list(calls), list(rows[:, None])) if calls else np.zeros(0, snapshot.EDGE)
 

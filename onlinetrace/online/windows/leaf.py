@@ -72,7 +72,7 @@ class WindowView(TypedDict):
     signs: Annotated[list[Sign] | None, merging.first]
 
 
-class Sampled(TypedDict):
+class SampledWindow(TypedDict):
     totals: WindowTotals
     view: WindowView | None
 
@@ -100,7 +100,7 @@ class WindowLeaf:
         self._signs: list[Sign] = []  # of a change in this window
         host.on_tick.append(self._look_for_change)
 
-    def sample(self, request: SampleRequest) -> Sampled | None:
+    def sample(self, request: SampleRequest) -> SampledWindow | None:
         host = self._host
         now, readers = host.now(), host.readers()
         if not readers:
@@ -115,17 +115,17 @@ class WindowLeaf:
                 reader.forget(reader.events.ring.head)
         host.saving_events = request["save_events"]
         totals = [reader.take_totals(now) for reader in readers]
-        unfinished = {reader: found for reader in readers if (found := open_call(host, reader))}
+        unfinished = {reader: call for reader in readers if (call := open_call(host, reader))}
         chosen = [rank for rank in request["chosen"] if rank in host.ranks]
         taken = host.take_bursts(readers, dict.fromkeys(chosen, sampling.PER_CHOSEN_RANK))
         signs, self._signs = self._signs, []
         host.alarmed = False  # this window is the one that it asked for
         # A window in which a change was seen does not say what is usual. The next one does.
         self.guard(request | {"lead": None} if signs else request)
-        bursts = self._bursts.columns(readers, [each.rows for each in taken])
+        bursts = self._bursts.columns(readers, [part.rows for part in taken])
         # Bursts that were overwritten are taken to be like their thread's others, and the report says so.
         bursts["weight"] = np.concatenate(
-            [each.weights * (1 + each.lost / max(each.seen, 1)) for each in taken]
+            [part.weights * (1 + part.lost / max(part.seen, 1)) for part in taken]
         )
         bursts["age"] = now - bursts["end"]
         self._unclassified = readers, bursts
@@ -155,7 +155,7 @@ class WindowLeaf:
             ],
             signs=signs or None,
         )
-        return Sampled(totals=sums, view=view)
+        return SampledWindow(totals=sums, view=view)
 
     def guard(self, orders: Orders) -> None:
         host, self._orders = self._host, orders
@@ -176,7 +176,7 @@ class WindowLeaf:
 
     def kinds(self) -> dict[int, RanksOfKind]:
         """Ranks of one kind call from the same sites and spend their time in the same clusters."""
-        found = []
+        kinds = []
         for number, rank in self._host.ranks.items():
             reader = rank.busiest
             counts = np.bincount(reader.recent["site"], reader.recent["count"])
@@ -184,8 +184,8 @@ class WindowLeaf:
             sites = rank.site_ids[np.flatnonzero(counts > _USUAL_SITE * counts.sum())]
             clusters = np.bincount(*self._latest[reader]) if reader in self._latest else np.zeros(1)
             traits = np.concatenate([sites, np.flatnonzero(clusters > _MAIN_CLUSTER * clusters.sum())])
-            found.append({int(np.bitwise_xor.reduce(mix(traits))): RanksOfKind(count=1, lowest=number)})
-        return _merge_kinds(found) if found else {}
+            kinds.append({int(np.bitwise_xor.reduce(mix(traits))): RanksOfKind(count=1, lowest=number)})
+        return _merge_kinds(kinds) if kinds else {}
 
     def _look_for_change(self) -> None:
         if not (self._detector and self._orders):
@@ -198,12 +198,12 @@ class WindowLeaf:
         if not self._unclassified:
             return None
         (readers, bursts), self._unclassified = self._unclassified, None
-        found = self._bursts.clusters(bursts)
+        labels = self._bursts.clusters(bursts)
         time = bursts["wall"] * bursts["weight"]
         for reader, rows in zip(readers, rows_of_each(readers, bursts), strict=True):
             if rows.stop > rows.start:
-                self._latest[reader] = found[rows], time[rows]
-        clusters, histogram = snapshot.cluster_sums(bursts, found)
+                self._latest[reader] = labels[rows], time[rows]
+        clusters, histogram = snapshot.cluster_sums(bursts, labels)
         return Classified(clusters=clusters, histogram=histogram)
 
 
@@ -213,11 +213,11 @@ def _merge_kinds(values: list[dict[int, RanksOfKind]]) -> dict[int, RanksOfKind]
 
 
 _add_kinds = merging.by_key(merging.of(RanksOfKind))
-SAMPLE: Step[SampleRequest, Sampled] = Step(
+SAMPLE: Step[SampleRequest, SampledWindow] = Step(
     "windows.sample",
     lambda host, request: host.part(WindowLeaf).sample(request),
-    merging.of(Sampled),
-    delta=lambda sampled: Sampled(totals=sampled["totals"], view=None),
+    merging.of(SampledWindow),
+    delta=lambda sampled: SampledWindow(totals=sampled["totals"], view=None),
 )
 CLASSIFY: Step[ClassifyRequest, Classified] = Step(
     "windows.classify",

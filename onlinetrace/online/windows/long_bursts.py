@@ -25,15 +25,17 @@ class LongBursts:
         self._consider(readers[bursts["reader"][longest]], bursts["wall"][longest], first)
         for reader, occasions in self.followed.items():
             rows = np.flatnonzero(bursts["reader"] == readers.index(reader))
-            own = {name: bursts[name][rows] for name in ("pair", "event", "wall", "weight")}
-            own["duration"] = np.exp(bursts["values"][rows, -1]) * 1e9
-            occasions.add(reader.taken_at, reader.taken, own, self._host.tick_length)
+            its_bursts = {name: bursts[name][rows] for name in ("pair", "event", "wall", "weight")}
+            its_bursts["duration"] = np.exp(bursts["values"][rows, -1]) * 1e9
+            occasions.add(reader.taken_at, reader.taken, its_bursts, self._host.tick_length)
 
     def _consider(self, reader: StreamReader, length: float, first: StreamReader) -> None:
         if reader.thread or reader in self.followed:
             return
         if len(self.followed) >= _MOST_RANKS:
-            weakest = min(self.followed.keys() - {first}, key=lambda each: self.followed[each].long_time)
+            weakest = min(
+                self.followed.keys() - {first}, key=lambda followed: self.followed[followed].long_time
+            )
             if self.followed[weakest].long_time >= length:
                 return
             del self.followed[weakest]

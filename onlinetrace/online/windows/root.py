@@ -19,7 +19,7 @@ from onlinetrace.online.windows.leaf import (
     SAMPLE,
     Classified,
     ClassifyRequest,
-    Sampled,
+    SampledWindow,
     SampleRequest,
     WindowView,
 )
@@ -50,7 +50,7 @@ class Windows(Feature):
         self._catalogue = Catalogue(len(self.metrics) + 1)
         self._random = np.random.default_rng(0)
         self._number = self._lost_bursts = 0
-        self._sampled: int | None = None  # the ranks in the last window
+        self._sampled: int | None = None  # the ranks that answered for the last window
         self._lacking = 0  # those whose latest totals were not counted
 
     @property
@@ -126,7 +126,7 @@ class Windows(Feature):
         algorithm = self.run.job.config.clustering.algorithm
         return self._catalogue.update(find_clusters(sample, length, algorithm, self.timed))
 
-    def _count_totals(self, sampled: Sampled) -> None:
+    def _count_totals(self, sampled: SampledWindow) -> None:
         totals = sampled["totals"]
         self.functions |= totals["functions"]
         self._lost_bursts += totals["lost"]
@@ -134,18 +134,23 @@ class Windows(Feature):
             self.run.overhead.skipped.add("bursts")
         self._add_to_total(sampled, None)
 
-    def _add_to_total(self, sampled: Sampled | None, sums: Classified | None) -> None:
+    def _add_to_total(self, sampled: SampledWindow | None, sums: Classified | None) -> None:
         added = self._snapshot(self.run.ranks.zero or 0, sampled, sums)
         self.total = self.total + added if self.total else added
 
-    def _snapshot(self, start: int, sampled: Sampled | None, sums: Classified | None) -> Snapshot:
+    def _snapshot(self, start: int, sampled: SampledWindow | None, sums: Classified | None) -> Snapshot:
         edges = sampled["totals"]["edges"] if sampled else np.zeros(0, snapshot.EDGE)
         clusters = sums["clusters"] if sums else np.zeros(0, snapshot.CLUSTER)
         histogram = sums["histogram"] if sums else np.zeros(0, snapshot.HISTOGRAM)
         return Snapshot(start, self.end, self._number, self._number, edges, clusters, histogram)
 
     def _window(
-        self, start: int, view: WindowView, boxes: Array, sampled: Result[Sampled], sums: Result[Classified]
+        self,
+        start: int,
+        view: WindowView,
+        boxes: Array,
+        sampled: Result[SampledWindow],
+        sums: Result[Classified],
     ) -> ClosedWindow:
         closed = self._snapshot(start, sampled.value, sums.value)
         if self._sampled == 0:  # no window was closed meanwhile, so what comes late is of this one's time
