@@ -5,19 +5,17 @@ A module is imported when it is first needed, so an agent never pays for the fro
 
 from collections.abc import Sequence
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 from onlinetrace.online.deltas import Unacknowledged
 from onlinetrace.online.host import Host
 from onlinetrace.online.step import Step
 
-FEATURES = tuple(
-    f"onlinetrace.online.{name}"
-    for name in (
-        *("windows", "stages", "groups", "load", "progress", "regions", "samples", "io", "marks", "threads"),
-        *("devices", "ending", "hang", "placement", "context", "custom"),
-    )
-)
+# Each of these builds on those before it. Any other folder with a `root.py` runs after them, in order of name.
+_FIRST = ("windows", "stages", "groups", "load", "regions")
+_OTHERS = sorted({root.parent.name for root in Path(__file__).parent.glob("*/root.py")} - {*_FIRST})
+FEATURES = tuple(f"{__package__}.{name}" for name in (*_FIRST, *_OTHERS))
 
 
 class Steps:
