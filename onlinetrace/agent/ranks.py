@@ -64,7 +64,7 @@ class Ranks:
             kind = self._trial.ending(message.kind) if self._trial else message.kind
             self._ended(rank, ENDINGS[kind])
             if kind == HUNG_UP:
-                self._host.ranks[rank].signal = ending_signal(self._host.ranks[rank].memory.pid)
+                self._host.ranks[rank].signal = ending_signal(self._host.memories[rank].pid)
 
     def _add(self, link: Link, memory: RankMemory) -> None:
         if memory.rank in self._started or memory.size != self._host.job.size:

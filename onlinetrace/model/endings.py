@@ -43,7 +43,8 @@ class StuckRanks(Struct):
     site: SiteId | None = None
     code: Code | None = None
     waiting_for: Ranks | None = None
-    waiting_for_count: int | None = None
+    waiting_for_count: int | None = None  # 0 if there are none, or they are not known
+    tag: int | None = None  # if they all wait for a message with the same
     peers: list[AwaitedPeer] = []
     text: Sentence = ""
 

@@ -6,7 +6,7 @@ from typing import ClassVar, Generic, cast
 from onlinetrace.model import rank_sets
 from onlinetrace.model.notices import Notice
 from onlinetrace.model.report import Documents
-from onlinetrace.online.run_state import LAST_TRIES as LAST_TRIES
+from onlinetrace.online.run_state import LAST_TRIES as LAST_TRIES  # TRANSITION: import it from run_state
 from onlinetrace.online.run_state import RunState as RunState
 from onlinetrace.online.step import P, R, Step
 
@@ -36,6 +36,11 @@ class Feature(ABC):
     def on_trouble(self) -> None:  # noqa: B027
         """The job is ending badly, and we may be killed within a tenth of a second."""
 
+    def warn_of_lacking(self, into: Documents, ranks: int) -> None:
+        """Says which ranks' latest work its fields lack. Those that are missing altogether have another warning."""
+        if lacking := ranks & self.run.ranks.answering:
+            into.report.warn(Notice("incomplete_totals", self.name, ranks=rank_sets.listed(lacking)))
+
 
 class RunningSums(Feature, Generic[P, R]):
     """One whose hosts give their sums of the whole run so far, so that a lost reply loses nothing for good.
@@ -52,7 +57,8 @@ class RunningSums(Feature, Generic[P, R]):
         self._included = self._lacking = 0  # ranks
 
     @abstractmethod
-    def add_fields(self, into: Documents, sums: R | None) -> None: ...
+    def add_fields(self, into: Documents, sums: R) -> None:
+        """Called only once some host has given sums."""
 
     def request(self) -> P:
         """What the hosts are sent. A step that takes nothing need not say so."""
@@ -62,15 +68,17 @@ class RunningSums(Feature, Generic[P, R]):
         self.run.until_settled(self._gather)
 
     def report(self, into: Documents) -> None:
-        self.add_fields(into, self._sums)
-        if lacking := self._lacking & self.run.ranks.answering:
-            into.report.warn(Notice("incomplete_totals", self.name, ranks=rank_sets.listed(lacking)))
+        if self._sums is not None:
+            self.add_fields(into, self._sums)
+        self.warn_of_lacking(into, self._lacking)
 
     def _gather(self) -> int:
         result = self.run.tree.ask(self.step, self.request())
         self._lacking = self.run.ranks.everyone & ~result.answered
-        if result.value and not self._included & self._lacking & self.run.ranks.answering:
-            self._sums, self._included = result.value, result.answered
-        elif result.value:
+        if result.value is None:
+            return self._lacking
+        if self._included & self._lacking & self.run.ranks.answering:  # the earlier sums have more ranks
             self._lacking = self.run.ranks.everyone
+        else:
+            self._sums, self._included = result.value, result.answered
         return self._lacking

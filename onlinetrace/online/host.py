@@ -30,6 +30,7 @@ _FLEETING = 0.03  # of a ring in a second, which then lasts no longer than a win
 _FOR_TICKS, _WAKE_UP_COST = 0.15, 6e-4
 _FOR_BURSTS, _BURST_COST = 0.1, 1e-6
 _LEAST_BURSTS = 4000  # in a window
+_BUSY = 0.1  # of a core; the helper threads of MPI and of libraries use less
 
 
 class Rank:
@@ -45,11 +46,6 @@ class Rank:
         self.spans = Backlog(source.spans) if isinstance(source, RankMemory) else None
         self._readers: list[StreamReader] = []
         self._streams_seen = 0
-
-    @property
-    def memory(self) -> RankMemory:
-        """For the features that are `live_only`."""
-        return cast(RankMemory, self.source)
 
     @property
     def readers(self) -> list[StreamReader]:
@@ -101,6 +97,8 @@ class Host:
         self.job = job
         self.name = name
         self.ranks: dict[int, Rank] = {}
+        # The same ranks, for the features that are `live_only`. It is empty for a recording.
+        self.memories: dict[int, RankMemory] = {}
         self.cost: HostCost | None = None  # None for a recording
         self.members = 0  # the set of the ranks
         self.starting: set[int] = set()
@@ -134,8 +132,10 @@ class Host:
     def add(self, source: Source) -> None:
         self.starting.discard(source.rank)
         self.ranks[source.rank] = Rank(source)
+        if isinstance(source, RankMemory):
+            self.memories[source.rank] = source
         if self.members >> source.rank:  # a later rank came first
-            self.ranks = dict(sorted(self.ranks.items()))
+            self.ranks, self.memories = dict(sorted(self.ranks.items())), dict(sorted(self.memories.items()))
         self.members |= 1 << source.rank
 
     def ended(self, rank: int, how: str) -> None:
@@ -148,11 +148,11 @@ class Host:
 
     def now(self) -> int:
         """The time on the front-end's clock. It also renews the line that `to_job` follows."""
-        ticks, own = self._latest = self._read_clock()
+        ticks, local = self._latest = self._read_clock()
         offset, drift = self._clock()
         if ticks > self._origin[0]:
-            self.tick_length = (own - self._origin[1]) / (ticks - self._origin[0]) * (1 + drift)
-        self._now = own + int(offset + drift * own)
+            self.tick_length = (local - self._origin[1]) / (ticks - self._origin[0]) * (1 + drift)
+        self._now = local + int(offset + drift * local)
         return self._now
 
     @property
@@ -160,15 +160,23 @@ class Host:
         """The clock when `now` was last called."""
         return self._latest[0]
 
+    def seconds_of(self, memory: RankMemory) -> float:
+        """How long a rank had run when `now` was last called."""
+        return (self.ticks - memory.init_ticks) * self.tick_length / 1e9
+
+    def busy_from(self, memory: RankMemory) -> float:
+        """The CPU seconds so far from which a rank's other threads count as busy."""
+        return _BUSY * max(self.seconds_of(memory), 1)
+
     def to_job(self, ticks: Array | int) -> Array:
         since = np.rint((np.asarray(ticks) - self._latest[0]) * self.tick_length)
         return np.asarray(self._now + since.astype(np.int64))
 
-    def to_ticks(self, own: Array) -> Array:
+    def to_ticks(self, times: Array) -> Array:
         """From times on this host's own clock."""
         ticks, now = self._read_clock()
         rate = (ticks - self._origin[0]) / max(now - self._origin[1], 1)
-        return np.asarray(ticks + ((own - now) * rate).astype(np.int64))
+        return np.asarray(ticks + ((times - now) * rate).astype(np.int64))
 
     def take_bursts(self, readers: list[StreamReader], tails: dict[int, int]) -> list[Bursts]:
         """Those since the last call. Of some ranks, the last so many are all taken."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import reduce
+from operator import itemgetter
 from typing import Annotated, Any, TypeVar, get_args, get_origin, get_type_hints, is_typeddict
 
 from onlinetrace.arrays import sum_by_key
@@ -60,6 +61,11 @@ def tables(*labels: str) -> Rule:
 
 def first(values: list[Any]) -> Any:
     return values[0]
+
+
+def largest(field: str) -> Rule:
+    """For dictionaries: the one that has most of a field."""
+    return lambda values: max(values, key=itemgetter(field))
 
 
 def ranks(values: list[bytes]) -> bytes:

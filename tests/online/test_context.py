@@ -12,8 +12,9 @@ from onlinetrace.online.context.counters import Counters
 from onlinetrace.online.context.disturbances import Disturbances
 from onlinetrace.online.context.leaf import ContextLeaf
 from onlinetrace.online.context.meter import Meter
-from onlinetrace.online.context.root import Context
-from onlinetrace.online.old_draft import Report
+from onlinetrace.online.context.root import ContextFeature
+from onlinetrace.report.wording.templates import in_words
+from tests.online.watching import reported
 
 
 class Machine:
@@ -41,10 +42,10 @@ class Machine:
         self.meter = Meter(
             lambda: self.ranks, Counters(self.root), lambda: self.now, lambda: self.ours * self.now
         )
-        self.leaf = ContextLeaf(SimpleNamespace(name=self.name, on_tick=[]))
+        self.leaf = ContextLeaf(SimpleNamespace(name=self.name, on_tick=[], memories={}))
         self.leaf.meter = self.meter
         ranks = SimpleNamespace(seconds=lambda time: time)
-        self.context = Context(SimpleNamespace(tree=self, ranks=ranks, clock=lambda: self.now))
+        self.context = ContextFeature(SimpleNamespace(tree=self, ranks=ranks, clock=lambda: self.now))
 
     def ask(self, step, params):
         return SimpleNamespace(value=msgpack.unpackb(msgpack.packb(self.leaf.look()), strict_map_key=False))
@@ -53,9 +54,9 @@ class Machine:
         """The means so far."""
         self.now += seconds
         self.context.before_report()
-        self.context.report(report := Report())
-        self.field = report.fields["context"]
-        return {name: summary and summary["mean"] for name, summary in self.field["metrics"].items()}
+        self.report = reported(self.context)
+        self.field = self.report.context
+        return {name: summary and summary.mean for name, summary in self.field.metrics.items()}
 
     def peer_bytes(self):
         return np.arange(4), self.sent
@@ -97,7 +98,7 @@ def test_infiniband_counts_words_of_four_bytes_on_every_active_port(machine):
     machine.sent[1:] = 10**9, 1500, 500  # rank 1 is on this host
     machine.collective = 100
     means = machine.window(2)
-    assert machine.field["network"] == "infiniband"
+    assert machine.field.network == "infiniband"
     names = ("injection", "traffic", "traffic_ratio", "other_traffic", "stalls", "stalls_per_byte")
     assert [means[name] for name in names] == approx([1000, 3000, 3, (4000 - 300 - 100) / 2, 300, 0.1])
 
@@ -162,8 +163,11 @@ def test_the_kernels_counters(machine, monkeypatch):
     expected = {"traffic": 10_000, "other_traffic": 8720, "stalls": 30, "backlog": 700, "retransmits": 0.02}
     expected |= {"steal": 0.1, "pressure": 0.25, "cpu_wait": 0.3, "preemptions": 40}
     assert {name: means[name] for name in expected} == approx(expected)
-    stretches = [(s["cause"], s["start"], s["end"], s["host"]) for s in machine.field["disturbances"]]
+    stretches = [(s.cause, s.start, s.end, s.host) for s in machine.field.disturbances]
     assert stretches == [("steal", 0, 5, "node7"), ("cpu_wait", 3, 5, "node7")]
+    assert (
+        "ranks on node7 waited for a CPU up to 30% of the time" in machine.report.warning("disturbed").message
+    )
 
 
 def test_a_wait_that_began_before_its_window_is_not_more_than_all_of_it(machine):
@@ -173,7 +177,7 @@ def test_a_wait_that_began_before_its_window_is_not_more_than_all_of_it(machine)
             machine.write(f"proc/{pid}/status", "nonvoluntary_ctxt_switches:\t1")
         means = machine.window(1 if waited else 3) if step else machine.watch()
     assert means["cpu_wait"] == approx(3 / 4)
-    assert [stretch["peak"] for stretch in machine.field["disturbances"]] == [1]
+    assert [stretch.peak for stretch in machine.field.disturbances] == [1]
 
 
 @pytest.mark.parametrize(("ours", "share"), [(0, 0.1), (0.15, 0.025)])
@@ -196,8 +200,8 @@ def test_summaries_over_many_hosts_are_right_and_small():
     ]
     merged = reduce(context_spread.merge, groups)
     summary = context_spread.summary(merged)
-    assert (summary["mean"], summary["variance"]) == approx((values.mean(), values.var()))
-    assert [summary[f"p{n}"] for n in (75, 95, 99)] == approx(np.percentile(values, [75, 95, 99]), rel=0.015)
+    assert (summary.mean, summary.variance) == approx((values.mean(), values.var()))
+    assert [summary.p75, summary.p95, summary.p99] == approx(np.percentile(values, [75, 95, 99]), rel=0.015)
     assert len(msgpack.packb(merged)) < 2000
 
 
@@ -206,15 +210,15 @@ def test_the_warning_says_when():
     for second in range(1, 11):
         busy = 4 <= second <= 6
         sums = {"traffic": 2e7, "other_traffic": 1e7 if busy or second == 9 else 0, "stalls": 50 * busy}
-        disturbances.add(second, 2, sums, {"cpu_wait": [0.01, "a"]})
-        assert bool(disturbances.warnings()) == (second >= 4)
-    message = disturbances.warnings()["disturbed"]
+        disturbances.add(second, 2, sums, {"cpu_wait": {"share": 0.01, "host": "a"}})
+        assert bool(disturbances.notices()) == (second >= 4)
+    message = " ".join(in_words(notice, SimpleNamespace(context=None)) for notice in disturbances.notices())
     assert "30% of the run" in message and "From 3 s to 6 s, the links" in message and "5 MB/s" in message
 
 
 def test_a_long_run_keeps_few_stretches_and_their_true_time():
     disturbances = Disturbances()
     for second in range(1, 1001):
-        disturbances.add(second, 1, {}, {"steal": [0.5 * (second % 2), "a"]})
+        disturbances.add(second, 1, {}, {"steal": {"share": 0.5 * (second % 2), "host": "a"}})
     assert len(disturbances.stretches()) == 16
-    assert sum(stretch["time"] for stretch in disturbances.stretches()) == 500
+    assert sum(stretch.time for stretch in disturbances.stretches()) == 500

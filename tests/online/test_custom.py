@@ -42,10 +42,10 @@ def report_with(simulate, entries):
 )
 def test_one_that_fails_is_switched_off_and_the_others_go_on(simulate, tmp_path, fault):
     (tmp_path / "faulty.py").write_text(FAULTY.format(**{"leaf": 1, "merge": 1, "root": 1} | fault))
-    found = report_with(simulate, (f"{tmp_path}/faulty.py:Faulty", SIZES))
-    assert found["warnings"]["analysis_failed"].count("Faulty was switched off") == 1
-    assert found["analyses"]["Faulty"] is None
-    (site,) = found["analyses"]["MessageSizes"]["sites"]
+    report = report_with(simulate, (f"{tmp_path}/faulty.py:Faulty", SIZES))
+    assert report["warnings"]["analysis_failed"].count("Faulty was switched off") == 1
+    assert report["analyses"]["Faulty"] is None
+    (site,) = report["analyses"]["MessageSizes"]["sites"]
     assert site == {"call": "MPI_Send", "code": "app.py:10", "up_to_bytes": {"128": 4500, "8192": 1500}}
 
 

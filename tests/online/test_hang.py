@@ -7,9 +7,11 @@ import numpy as np
 import psutil
 import pytest
 
+from onlinetrace.model.endings import AwaitedPeer
 from onlinetrace.model.records import BURST, EDGE, EVENT, WORLD, Now, Op
 from onlinetrace.online.hang.groups import Group
-from onlinetrace.online.hang.root import Hang
+from onlinetrace.online.hang.root import HangFeature
+from onlinetrace.ranges import parse_ranks
 from tests.online.watching import SECOND, Watch
 from tests.support.fake_rank import table
 
@@ -19,7 +21,7 @@ RECV, BARRIER, TEST, REDUCE, WAITANY, WRITE = range(1, 7)
 
 @pytest.fixture
 def job():
-    with Watch(Hang, hosts=2, ranks_per_host=2, calls=CALLS, threads=1) as watch:
+    with Watch(HangFeature, hosts=2, ranks_per_host=2, calls=CALLS, threads=1) as watch:
         yield watch
 
 
@@ -41,13 +43,11 @@ def hang_after(job, seconds, each_window=lambda: None, **view):
     for _ in range(seconds // 5):
         each_window()
         findings = job.window(5, **view)
-    return findings.fields["hang"]
+    return findings.report.hang
 
 
 def summary(hang):
-    return [
-        (group["ranks"], group["call"] or group["state"], group["waiting_for"]) for group in hang["groups"]
-    ]
+    return [(group.ranks, group.call or group.state, group.waiting_for) for group in hang.groups]
 
 
 def test_a_deadlock_is_told_once_with_calls_lines_and_peers(job):
@@ -60,7 +60,8 @@ def test_a_deadlock_is_told_once_with_calls_lines_and_peers(job):
         "Ranks 0-1: waiting in MPI_Recv at app.c:1, rank 0 for rank 1, rank 1 for rank 0 (tag 7).",
         "Ranks 2-3: waiting in MPI_Barrier at app.c:2, for ranks 0-1.",
     ]
-    assert findings.fields["hang"]["groups"][0]["peers"][1] == {"rank": 1, "peer": 0, "tag": 7}
+    assert findings.report.hang.groups[0].peers[1] == AwaitedPeer(rank=1, peer=0, tag=7)
+    assert findings.report.hang.lines == findings.announce
     later = job.window(5)
     assert later.announce == [] and "35 s" in later.warnings["hang"]
 
@@ -86,7 +87,7 @@ def test_a_deadlock_of_some_is_found_while_others_compute(job):
     deadlock(job)
     enter(job, 2, RECV, peer=3, tag=0)
     hang = hang_after(job, 30)
-    assert not hang["whole_job"] and summary(hang) == [("0-1", "MPI_Recv", "0-1")]
+    assert not hang.whole_job and summary(hang) == [("0-1", "MPI_Recv", "0-1")]
 
 
 @pytest.mark.parametrize(("site", "peer"), [(RECV, -1), (WAITANY, 0)], ids=["any source", "any request"])
@@ -123,7 +124,7 @@ def test_a_collective_of_some_waits_for_its_own_members(job):
 def test_slow_input_and_output_is_named_as_a_possible_cause(job):
     for rank in range(4):
         enter(job, rank, WRITE)
-    assert "I/O is very slow" in hang_after(job, 30)["lines"][0]
+    assert "I/O is very slow" in hang_after(job, 30).lines[0]
 
 
 POLLING = {
@@ -160,12 +161,12 @@ def test_polling_hangs_unless_there_is_work_between_the_polls(job, polls, gap, c
     hang = hang_after(job, 45, poll)
     assert bool(hang) == hangs
     if hang:
-        assert "unless ranks work between their polls" in hang["lines"][0]
-        assert hang["lines"][1] == "Rank 0: polling in MPI_Test at app.c:3, for rank 1 (tag 3)."
+        assert "unless ranks work between their polls" in hang.lines[0]
+        assert hang.lines[1] == "Rank 0: polling in MPI_Test at app.c:3, for rank 1 (tag 3)."
 
 
 def test_a_rank_with_a_thread_that_gets_on_does_not_hang():
-    with Watch(Hang, hosts=1, ranks_per_host=2, calls=CALLS, threads=2) as job:
+    with Watch(HangFeature, hosts=1, ranks_per_host=2, calls=CALLS, threads=2) as job:
         deadlock(job)
         for rank in 0, 1:
             enter(job, rank, RECV, thread=1)
@@ -174,13 +175,13 @@ def test_a_rank_with_a_thread_that_gets_on_does_not_hang():
             job.ranks[1].play(table(EVENT, start=job.now, end=job.now, site=RECV, op=Op.RECV), thread=1)
 
         assert hang_after(job, 100, step) is None
-        assert hang_after(job, 35)["whole_job"]
+        assert hang_after(job, 35).whole_job
 
 
 def test_a_stopped_rank_is_named_as_the_cause():
     with (
         subprocess.Popen(["sleep", "600"]) as process,
-        Watch(Hang, 1, 2, CALLS, pids={1: process.pid}) as job,
+        Watch(HangFeature, 1, 2, CALLS, pids={1: process.pid}) as job,
     ):
         try:
             barrier(job, 0)
@@ -207,15 +208,15 @@ def test_a_job_killed_in_a_hang_keeps_it_in_its_report(job, fate):
 
 def test_a_hang_that_ends_is_taken_back(job):
     barrier(job, 0, 1, 2, 3)
-    assert "every member" in hang_after(job, 40)["lines"][1]
+    assert "every member" in hang_after(job, 40).lines[1]
     for rank in job.ranks.values():
         rank.set_now(None)
     findings = job.window(5)
-    assert findings.fields == {"hang": None} and list(findings.warnings) == ["stall"]
+    assert findings.report.hang is None and list(findings.warnings) == ["stall"]
 
 
 def test_what_goes_up_stays_small_however_many_ranks_hang():
-    with Watch(Hang, hosts=6, ranks_per_host=50, calls=CALLS) as job:
+    with Watch(HangFeature, hosts=6, ranks_per_host=50, calls=CALLS) as job:
         for rank in job.ranks:
             enter(job, rank, RECV, peer=(rank + 1) % 300, tag=0)
         job.window(5)
@@ -223,3 +224,16 @@ def test_what_goes_up_stays_small_however_many_ranks_hang():
         merged = job.ask("hang.look", None, 1).value
         assert len(merged["groups"]) == 1 and len(Group(*merged["groups"][0][1]).pairs) == 256
         assert summary(hang_after(job, 5)) == [("0-299", "MPI_Recv", "0-299")]
+
+
+def test_scattered_ranks_are_valid_lists_in_the_data_and_short_in_words():
+    with Watch(HangFeature, hosts=2, ranks_per_host=20, calls=CALLS) as job:
+        barrier(job, *range(0, 40, 2))
+        for rank in range(1, 40, 2):
+            enter(job, rank, RECV, peer=rank - 1, tag=5)
+        receivers = hang_after(job, 30).groups[0]
+    assert parse_ranks(receivers.ranks) == list(range(1, 40, 2))
+    assert parse_ranks(receivers.waiting_for) == list(range(0, 40, 2))
+    assert receivers.text == (
+        "Ranks 1,3,5,7,9,11 and 14 more: waiting in MPI_Recv at app.c:1, for ranks 0,2,4,6,8,10 and 14 more (tag 5)."
+    )

@@ -7,7 +7,6 @@ import pytest
 import onlinetrace
 from onlinetrace.arrays import table
 from onlinetrace.online.features import FEATURES
-from onlinetrace.online.old_draft import Report
 from onlinetrace.sources.recording import MemoryStream
 from tests.online.colours.leaf import MARK
 from tests.support.jobs import bytes_under
@@ -20,8 +19,8 @@ def marked(simulate, budget, **options):
     """Each burst before a send holds one mark, which takes LENGTH."""
 
     def add_marks(ranks, calls):
-        for rank, own in zip(ranks, calls, strict=True):
-            ends = own.events["start"][::2] - 1
+        for rank, rank_calls in zip(ranks, calls, strict=True):
+            ends = rank_calls.events["start"][::2] - 1
             colours = np.random.default_rng(rank.rank).integers(1 << 30, size=len(ends))
             marks = table(MARK, start=ends - LENGTH, end=ends, colour=colours)
             stream = MemoryStream("colours", 0, MARK, 1 << 12)
@@ -49,7 +48,7 @@ def marked(simulate, budget, **options):
 def test_a_toy_stream_is_reported_and_kept_within_the_budget(simulate, budget, full):
     job = marked(simulate, budget, full=full)
     report = job.report()
-    assert report["marked_time"] == pytest.approx(RANKS * STEPS * LENGTH / 1e9)
+    assert report["analyses"]["marked_time"] == pytest.approx(RANKS * STEPS * LENGTH / 1e9)
     (region,) = report["regions"]
     rows = job.rows(region)
     sends = np.sort(rows["start"][rows["op"] == 1])
@@ -59,12 +58,3 @@ def test_a_toy_stream_is_reported_and_kept_within_the_budget(simulate, budget, f
     )
     assert report["trace_bytes"] == sum(path.stat().st_size for path in job.path.rglob("*.parquet"))
     assert onlinetrace.open(job.path).events().num_rows == region["events"]
-
-
-def test_a_field_has_one_writer():
-    report = Report()
-    report.add(stages=[{"start": 0}], ranks=2)
-    with pytest.raises(ValueError, match="ranks has two writers"):
-        report.add(ranks=3)
-    with pytest.raises(ValueError, match="start has two writers"):
-        report.add_to_each("stages", "start", [1])

@@ -2,9 +2,10 @@ import os
 
 import pytest
 
+from onlinetrace.model.machine import SharedCores
 from onlinetrace.online.placement import leaf as placement
 from onlinetrace.online.placement.leaf import sharing_ranks
-from onlinetrace.online.placement.root import Placement
+from onlinetrace.online.placement.root import PlacementFeature
 from onlinetrace.online.windows.rank_times import RankTimes
 from tests.online.watching import SECOND, Watch
 
@@ -16,7 +17,9 @@ def cluster(monkeypatch):
 
     def make(hosts, ranks_per_host, cpus):
         monkeypatch.setattr(os, "sched_getaffinity", cpus)
-        return Watch(Placement, hosts, ranks_per_host, pids={r: r for r in range(hosts * ranks_per_host)})
+        return Watch(
+            PlacementFeature, hosts, ranks_per_host, pids={r: r for r in range(hosts * ranks_per_host)}
+        )
 
     return make
 
@@ -41,13 +44,13 @@ def test_ranks_are_mapped_to_hosts_and_cores_and_the_map_is_not_sent_every_windo
         for _ in range(5):
             findings = job.window(1)
         assert job.ask("placement.look", None, 1).value["hosts"] == []
-    found = findings.fields["placement"]
-    assert [(host["name"], host["ranks"], found["bindings"][host["binding"]]) for host in found["hosts"]] == [
+    placed = findings.report.placement
+    assert [(host.name, host.ranks, placed.bindings[host.binding]) for host in placed.hosts] == [
         ("node0", "0-1", ["0,4", "1,5"]),
         ("node1", "2-3", ["0,4", "1,5"]),
         ("node2", "4-5", ["0", "0"]),
     ]
-    assert found["shared_cores"] == [{"host": "node2", "ranks": "4-5", "cores": "0"}]
+    assert placed.shared_cores == [SharedCores(host="node2", ranks="4-5", cores="0")]
     assert "Ranks 4-5 on node2" in findings.warnings["shared_core"]
 
 
@@ -64,9 +67,10 @@ def test_a_host_that_computes_much_longer_than_the_others_is_named(cluster, load
             useful = 2 * SECOND * (load if number == 7 else 0.595 + number / 2000)
             host.part(RankTimes).times[number] = [useful, 2 * SECOND]
         findings = job.window(2)
-    named = findings.fields["placement"]["slow_hosts"]
-    assert [host["host"] for host in named] == slow and ("slow_host" in findings.warnings) == bool(slow)
-    assert not slow or named[0]["ratio"] == pytest.approx(1.5, rel=0.01)
+    named = findings.report.placement.slow_hosts
+    assert [host.host for host in named] == slow and ("slow_host" in findings.warnings) == bool(slow)
+    assert not slow or named[0].ratio == pytest.approx(1.5, rel=0.01)
+    assert not slow or "on node7 (1.5" in findings.warnings["slow_host"]
 
 
 def test_the_map_is_bounded(cluster, monkeypatch):
@@ -74,6 +78,6 @@ def test_the_map_is_bounded(cluster, monkeypatch):
         monkeypatch.setattr(f"onlinetrace.online.placement.{module}.MOST_HOSTS", 25)
     with cluster(30, 2, lambda rank: {rank // 2 + 8}) as job:
         findings = job.window(1)
-    found = findings.fields["placement"]
-    assert [len(found[name]) for name in ("hosts", "bindings", "shared_cores")] == [25, 16, 8]
+    placed = findings.report.placement
+    assert (len(placed.hosts), len(placed.bindings), len(placed.shared_cores)) == (25, 16, 8)
     assert "29 more hosts" in findings.warnings["shared_core"]

@@ -3,13 +3,18 @@
 from types import SimpleNamespace
 
 from onlinetrace.job import Job
-from onlinetrace.online.feature import RunState
+from onlinetrace.model.detail import Detail
+from onlinetrace.model.measured import JobFacts
+from onlinetrace.model.report import Documents, Report
+from onlinetrace.model.site_names import SiteName, SiteNames
 from onlinetrace.online.features import Steps
 from onlinetrace.online.host import Host
-from onlinetrace.online.old_draft import Report
 from onlinetrace.online.overhead import Overhead
 from onlinetrace.online.rank_table import RankTable
+from onlinetrace.online.run_state import RunState
 from onlinetrace.online.transport import Transport
+from onlinetrace.report.wording.render import put_in_words
+from onlinetrace.store import format1
 from onlinetrace.tree.protocol import Reply, decode, encode
 from onlinetrace.tree.root import Gathered
 from tests.support.fake_rank import FakeRank
@@ -19,6 +24,14 @@ SECOND = 10**9
 
 def carried(value):
     return decode(encode(Reply(1, value, 1, True))).value
+
+
+def reported(feature, elapsed=1.0):
+    """What a feature alone gives a report, as a reader of the file finds it."""
+    report = Report(state="running", ranks=1, elapsed=elapsed, updated="", job=JobFacts(["app"]))
+    feature.report(Documents(report, Detail(windows=[], edges=[], behaviours=[]), SiteNames()))
+    put_in_words(report)
+    return format1.read_report(format1.encoded(report))
 
 
 class Watch:
@@ -40,7 +53,7 @@ class Watch:
             rank.header["pid"] = (pids or {}).get(number, rank.header["pid"])
             for line, call in enumerate(calls, 1):
                 rank.add_site(call, offset=line)
-                names[int(rank.header["sites"]["id"][line])] = {"call": call, "code": f"app.c:{line}"}
+                names[int(rank.header["sites"]["id"][line])] = SiteName(call=call, code=f"app.c:{line}")
             host = self.hosts[number // ranks_per_host]
             host.add(rank.memory())
             self.seen[number] = host.ranks[number]
@@ -55,7 +68,7 @@ class Watch:
 
     def __exit__(self, *_):
         for number, rank in self.ranks.items():
-            self.seen[number].memory.close()
+            self.seen[number].source.close()
             rank.close()
 
     def end(self, rank, how):
@@ -72,8 +85,9 @@ class Watch:
     def window(self, seconds, hosts=None):
         self.now += seconds * SECOND
         self._answering = self.hosts if hosts is None else [self.hosts[number] for number in hosts]
-        report, self._run.news = Report(), []
+        self._run.news = []
         self._feature.on_window()
         self._feature.before_report()
-        self._feature.report(report)
-        return SimpleNamespace(fields=report.fields, warnings=report.warnings, announce=self._run.news)
+        report = reported(self._feature, self.now / SECOND)
+        warnings = {warning.code: warning.message for warning in report.warnings}
+        return SimpleNamespace(report=report, warnings=warnings, announce=self._run.news)

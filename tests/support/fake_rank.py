@@ -87,6 +87,16 @@ class FakeRank:
         self.header["communicators"][int(self.header["communicator_count"])] = (id_, size, rank)
         self.header["communicator_count"] += 1
 
+    def add_mark(self, name, count, ticks):
+        """Gives a new mark its totals."""
+        marks = self.header["labels"][records.Labelled.MARKS, ...]
+        known = marks["text"].item().ljust(1, b"\0")  # NumPy drops the zeros at the end
+        marks["text"] = known + b"\0" + name.encode()
+        marks["entries"][int(marks["count"])] = table(
+            records.LABEL, name=len(known) + 1, count=count, ticks=ticks
+        )[0]
+        marks["count"] += 1
+
     def add_events(self, events, thread=0):
         self._append("events", events, thread)
 

@@ -1,8 +1,13 @@
 """Decides when the machine was disturbed, and keeps those stretches of time."""
 
-from typing import Any
+from collections.abc import Mapping
+from itertools import chain
 
-from onlinetrace.units import format_size, format_time
+from msgspec.structs import replace
+
+from onlinetrace.model.machine import Disturbance
+from onlinetrace.model.notices import Notice
+from onlinetrace.online.context.leaf import Peak
 
 # Shares of a host's time. The counters behind them move in steps of up to 10 ms, so windows must be longer.
 _LIMITS = {"steal": 0.05, "cpu_wait": 0.10}
@@ -12,69 +17,66 @@ _OTHER_SHARE, _OTHER_RATE = 0.2, 1e6
 _MOST_STRETCHES = 16  # for each cause
 _WORTH_A_WARNING = 0.1  # of the run
 
-_CAUSES = {
-    "steal": "the hypervisor took up to {share} of the CPU time of {host}",
-    "cpu_wait": "ranks on {host} waited for a CPU up to {share} of the time",
-    "network": "the links were congested, with up to {size}/s a host besides the job's messages",
-}
-
 
 class Disturbances:
     def __init__(self) -> None:
         self._elapsed = 0.0
         self._watched = 0.0
         self._disturbed = 0.0
-        self._stretches: dict[str, list[dict[str, Any]]] = {}
+        self._by_cause: dict[str, list[Disturbance]] = {}
 
-    def add(self, elapsed: float, hosts: int, sums: dict[str, float], worst: dict[str, list[Any]]) -> None:
-        """One window: network metrics summed over hosts, and CPU metrics as the worst [value, host]."""
+    def add(self, elapsed: float, hosts: int, sums: Mapping[str, float], worst: Mapping[str, Peak]) -> None:
+        """One window: network metrics summed over hosts, and CPU metrics of the worst host."""
         start, self._elapsed = self._elapsed, elapsed
-        if elapsed - start < _SHORTEST_WINDOW or not (worst or sums):
+        length = elapsed - start
+        if length < _SHORTEST_WINDOW or not (worst or sums):
             return
-        found = {cause: peak for cause, peak in worst.items() if peak[0] >= _LIMITS[cause]}
+        new = [
+            Disturbance(start, elapsed, length, cause, peak["share"], peak["host"])
+            for cause, peak in worst.items()
+            if peak["share"] >= _LIMITS[cause]
+        ]
         other = sums.get("other_traffic", 0)
         much = other >= max(_OTHER_SHARE * sums.get("traffic", 0), _OTHER_RATE * hosts)
         if hosts > 1 and much and (sums.get("stalls") or sums.get("retransmits")):
-            found["network"] = [other / hosts, None]
-        self._watched += elapsed - start
-        self._disturbed += elapsed - start if found else 0
-        for cause, (peak, host) in found.items():
-            stretch = {"start": start, "end": elapsed, "time": elapsed - start, "peak": peak, "host": host}
-            _append(self._stretches.setdefault(cause, []), stretch | {"cause": cause})
+            new.append(Disturbance(start, elapsed, length, "network", other / hosts, None))
+        self._watched += length
+        self._disturbed += length if new else 0
+        for stretch in new:
+            _append(self._by_cause.setdefault(stretch.cause, []), stretch)
 
     def share(self) -> float | None:
         return self._disturbed / self._watched if self._watched else None
 
-    def stretches(self) -> list[dict[str, Any]]:
-        return sorted((s for group in self._stretches.values() for s in group), key=lambda s: s["start"])
+    def stretches(self) -> list[Disturbance]:
+        return sorted(chain(*self._by_cause.values()), key=lambda stretch: stretch.start)
 
-    def warnings(self) -> dict[str, str]:
-        sentences = [
-            _describe(cause, group)
-            for cause, group in self._stretches.items()
-            if sum(stretch["time"] for stretch in group) >= _WORTH_A_WARNING * self._elapsed
+    def notices(self) -> list[Notice]:
+        """One for the whole, and one for each cause that matters."""
+        causes = [
+            _notice(cause, stretches)
+            for cause, stretches in self._by_cause.items()
+            if sum(stretch.time for stretch in stretches) >= _WORTH_A_WARNING * self._elapsed
         ]
-        if not sentences:
-            return {}
-        share = f"The machine was disturbed in {self.share():.0%} of the run, so times may be too long."
-        return {"disturbed": " ".join([share, *sentences])}
+        return causes and [Notice("disturbed", figures={"share": self._disturbed / self._watched}), *causes]
 
 
-def _append(group: list[dict[str, Any]], stretch: dict[str, Any]) -> None:
+def _append(stretches: list[Disturbance], new: Disturbance) -> None:
     """Neighbours that touch are joined, and so are the closest two when there are too many."""
-    group.append(stretch)
-    if len(group) > 1:
-        gap, at = min((group[i + 1]["start"] - group[i]["end"], i) for i in range(len(group) - 1))
-        if gap < _SHORTEST_WINDOW or len(group) > _MOST_STRETCHES:
-            first, second = group[at : at + 2]
-            span = {"start": first["start"], "end": second["end"], "time": first["time"] + second["time"]}
-            group[at : at + 2] = [max(first, second, key=lambda s: s["peak"]) | span]
+    stretches.append(new)
+    if len(stretches) > 1:
+        gap, at = min((stretches[i + 1].start - stretches[i].end, i) for i in range(len(stretches) - 1))
+        if gap < _SHORTEST_WINDOW or len(stretches) > _MOST_STRETCHES:
+            first, second = stretches[at : at + 2]
+            worse = max(first, second, key=lambda stretch: stretch.peak)
+            joined = replace(worse, start=first.start, end=second.end, time=first.time + second.time)
+            stretches[at : at + 2] = [joined]
 
 
-def _describe(cause: str, group: list[dict[str, Any]]) -> str:
-    longest, worst = max(group, key=lambda s: s["time"]), max(group, key=lambda s: s["peak"])
-    what = _CAUSES[cause].format(
-        host=worst["host"], share=f"{worst['peak']:.0%}", size=format_size(worst["peak"])
+def _notice(cause: str, stretches: list[Disturbance]) -> Notice:
+    longest, peak = (
+        max(stretches, key=lambda stretch: stretch.time),
+        max(stretch.peak for stretch in stretches),
     )
-    more = {1: "", 2: " and once more"}.get(len(group), f" and {len(group) - 1} more times")
-    return f"From {format_time(longest['start'])} to {format_time(longest['end'])}{more}, {what}."
+    figures = {"start": longest.start, "end": longest.end, "peak": peak, "times": len(stretches)}
+    return Notice("disturbed", cause, figures)

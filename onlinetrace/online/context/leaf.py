@@ -1,7 +1,7 @@
 """What else a host was doing. It sends its figures for the whole run so far, so a lost reply loses nothing."""
 
-from collections.abc import Callable
-from typing import Any
+from itertools import chain
+from typing import Annotated, TypedDict
 
 from onlinetrace.online import merging
 from onlinetrace.online.context import processes, spread
@@ -10,7 +10,22 @@ from onlinetrace.online.context.meter import Meter
 from onlinetrace.online.host import Host
 from onlinetrace.online.step import Step
 
-Part = dict[str, Any]
+
+class Peak(TypedDict):
+    share: float  # of the host's time
+    host: str
+
+
+class Conditions(TypedDict):
+    """The dictionaries are by metric. `run` is of the whole run so far, and the others of the latest window."""
+
+    hosts: Annotated[int, sum]
+    networks: Annotated[list[str], lambda lists: sorted({*chain(*lists)})]
+    run: Annotated[dict[str, spread.Spread], merging.by_key(merging.pairwise(spread.merge))]
+    sums: Annotated[dict[str, float], merging.by_key(sum)]
+    worst: Annotated[dict[str, Peak], merging.by_key(merging.largest("share"))]
+    peak_memory: Annotated[int, max]
+    executable: Annotated[bytes | None, merging.first]  # rank 0's
 
 
 class ContextLeaf:
@@ -25,7 +40,7 @@ class ContextLeaf:
         host = self._host
         if not self.meter and host.ranks and not host.starting:
             self.meter = Meter(
-                lambda: {number: rank.memory for number, rank in host.ranks.items()},
+                lambda: host.memories,
                 Counters(),
                 ours=host.cost.taken if host.cost else float,
             )
@@ -34,12 +49,15 @@ class ContextLeaf:
         elif self.meter:
             self.meter.stop()
 
-    def look(self) -> Part | None:
+    def look(self) -> Conditions | None:
         host, meter = self._host, self.meter
         if not meter:
             return None
         now = meter.window()
         network = ("traffic", "other_traffic", "stalls", "retransmits")
+        pids = {
+            rank: memory.pid for rank, memory in host.memories.items() if host.ranks[rank].state != "died"
+        }
         return {
             "hosts": 1,
             "networks": [meter.network] if meter.network else [],
@@ -47,29 +65,16 @@ class ContextLeaf:
             "run": {name: spread.of(max(value, 0.0)) for name, value in meter.total().items()},
             "sums": {name: now[name] for name in network if name in now},
             # The kernel counts a wait only when it is over, so a long one can be more than its window.
-            "worst": {name: [min(now[name], 1), host.name] for name in ("steal", "cpu_wait") if name in now},
+            "worst": {
+                name: {"share": min(now[name], 1), "host": host.name}
+                for name in ("steal", "cpu_wait")
+                if name in now
+            },
+            "peak_memory": processes.peak_memory(pids.values()),
+            "executable": processes.executable(pids[0]) if 0 in pids else None,
         }
 
 
-def _merge(first: Part, second: Part) -> Part:
-    def joined(key: str, join: Callable[[Any, Any], Any]) -> Part:
-        ours, theirs = first[key], second[key]
-        both = {name: join(ours[name], theirs[name]) for name in ours.keys() & theirs.keys()}
-        return {**ours, **theirs, **both}
-
-    return {
-        "hosts": first["hosts"] + second["hosts"],
-        "networks": sorted({*first["networks"], *second["networks"]}),
-        "run": joined("run", spread.merge),
-        "sums": joined("sums", lambda a, b: a + b),
-        "worst": joined("worst", max),
-        "processes": processes.merge([first["processes"], second["processes"]]),
-    }
-
-
-def _look(host: Host, _: None) -> Part | None:
-    part = host.part(ContextLeaf).look()
-    return part and part | {"processes": processes.look(host)}
-
-
-LOOK: Step[None, Part] = Step("context.look", _look, merging.pairwise(_merge))
+LOOK: Step[None, Conditions] = Step(
+    "context.look", lambda host, _: host.part(ContextLeaf).look(), merging.of(Conditions)
+)

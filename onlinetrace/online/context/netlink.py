@@ -74,9 +74,9 @@ def _dump(request: int, size: int) -> list[bytes]:
 
 
 def _attributes(data: bytes) -> dict[int, bytes]:
-    found, at = {}, 0
+    by_kind, at = {}, 0
     while at + 4 <= len(data):
         length, kind = struct.unpack_from("=HH", data, at)
-        found[kind & 0x3FFF] = data[at + 4 : at + length]
+        by_kind[kind & 0x3FFF] = data[at + 4 : at + length]
         at += max(4, (length + 3) & ~3)
-    return found
+    return by_kind

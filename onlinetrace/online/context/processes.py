@@ -1,27 +1,25 @@
-"""What the kernel knows of a host's ranks: the most memory that one has held, and rank 0's executable."""
+"""What the kernel knows of ranks' processes. One waits at its exit for the last report, unless it has died."""
 
 import contextlib
 import os
 import re
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
-
-from onlinetrace.online import merging
-from onlinetrace.online.host import Host
 
 _PEAK = re.compile(rb"^VmHWM:\s*([0-9]+) kB", re.MULTILINE)
 
-merge = merging.fields(peak_memory=max, executable=merging.first)
 
-
-def look(host: Host) -> dict[str, Any]:
-    """A rank waits at its exit for the last report, so only one that has died cannot be read."""
-    pids = {number: rank.memory.pid for number, rank in host.ranks.items() if rank.state != "died"}
-    peaks, executable = [], None
-    for pid in pids.values():
+def peak_memory(pids: Iterable[int]) -> int:
+    """The most bytes that one of them has held, or 0 if none can be read."""
+    peaks = []
+    for pid in pids:
         with contextlib.suppress(OSError):
             peaks += _PEAK.findall(Path(f"/proc/{pid}/status").read_bytes())
-    if 0 in pids:
-        with contextlib.suppress(OSError):
-            executable = os.readlink(b"/proc/%d/exe" % pids[0])
-    return {"peak_memory": 1024 * max(map(int, peaks)) if peaks else None, "executable": executable}
+    return 1024 * max(map(int, peaks), default=0)
+
+
+def executable(pid: int) -> bytes | None:
+    try:
+        return os.readlink(b"/proc/%d/exe" % pid)
+    except OSError:
+        return None

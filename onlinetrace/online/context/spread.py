@@ -2,12 +2,22 @@
 
 import math
 from collections import Counter
-from typing import Any
+from itertools import accumulate
+from typing import TypedDict
 
-Spread = dict[str, Any]
+from onlinetrace.model.machine import MetricSummary
 
 _STEP = math.log(1.02)  # percentiles are right to 1%
 _LOWEST, _HIGHEST = 1e-12, 1e15
+
+
+class Spread(TypedDict):
+    hosts: int
+    mean: float
+    squares: float  # of the differences from the mean, summed
+    min: float
+    max: float
+    steps: dict[int, int]  # how many hosts have a value whose logarithm is so many times _STEP
 
 
 def of(value: float) -> Spread:
@@ -27,15 +37,18 @@ def merge(first: Spread, second: Spread) -> Spread:
     }
 
 
-def summary(spread: Spread) -> dict[str, float]:
-    """A percentile is the lowest host's value that so many hosts in a hundred do not exceed."""
-    result = {"mean": spread["mean"], "variance": spread["squares"] / spread["hosts"]}
-    seen = 0
-    for step, count in sorted(spread["steps"].items()):
-        seen += count
-        value = math.exp(step * _STEP)
-        value = 0.0 if value < 2 * _LOWEST else min(max(value, spread["min"]), spread["max"])
-        for percent in (75, 95, 99):
-            if 100 * seen >= percent * spread["hosts"]:
-                result.setdefault(f"p{percent}", value)
-    return result | {"max": spread["max"], "hosts": spread["hosts"]}
+def summary(spread: Spread) -> MetricSummary:
+    hosts = spread["hosts"]
+    p75, p95, p99 = (_percentile(spread, percent) for percent in (75, 95, 99))
+    return MetricSummary(spread["mean"], spread["squares"] / hosts, p75, p95, p99, spread["max"], hosts)
+
+
+def _percentile(spread: Spread, percent: int) -> float:
+    """The lowest host's value that so many hosts in a hundred do not exceed."""
+    steps = sorted(spread["steps"])
+    below = accumulate(spread["steps"][step] for step in steps)
+    step = next(
+        step for step, hosts in zip(steps, below, strict=True) if 100 * hosts >= percent * spread["hosts"]
+    )
+    value = math.exp(step * _STEP)
+    return 0.0 if value < 2 * _LOWEST else min(max(value, spread["min"]), spread["max"])

@@ -4,7 +4,7 @@ import pkgutil
 import runpy
 from collections.abc import Callable
 from functools import cache, reduce
-from typing import Any
+from typing import Any, TypedDict
 
 from onlinetrace.online.custom.api import Analysis, Window
 from onlinetrace.online.event_slice import EventSlice
@@ -14,6 +14,16 @@ from onlinetrace.tree import protocol
 
 MOST_BYTES = 1_000_000  # of one part or result
 _MOST_EVENTS = 1_000_000
+
+
+class Outcome(TypedDict):
+    """Of a call of the user's code."""
+
+    value: Any
+    error: str | None
+
+
+Outcomes = dict[str, Outcome]  # by the analysis's entry in the configuration
 
 
 def load(entry: str) -> Analysis:
@@ -36,19 +46,19 @@ def _packed(value: Any) -> bytes:
     return packed
 
 
-def guarded(work: Callable[[], Any], encode: Callable[[Any], bytes | str]) -> dict[str, Any]:
+def guarded(work: Callable[[], Any], encode: Callable[[Any], bytes | str]) -> Outcome:
     try:
         value = work()
         if len(encode(value)) > MOST_BYTES:
-            return {"error": f"it returned more than {MOST_BYTES:,} bytes"}
+            return {"value": None, "error": f"it returned more than {MOST_BYTES:,} bytes"}
     except (Exception, SystemExit) as error:
-        return {"error": f"{type(error).__name__}: {error}"[:300]}
-    return {"value": value}
+        return {"value": None, "error": f"{type(error).__name__}: {error}"[:300]}
+    return {"value": value, "error": None}
 
 
-def _merge(entry: str, parts: list[dict[str, Any]]) -> dict[str, Any]:
-    failed = [part for part in parts if "error" in part]
-    values = [part.get("value") for part in parts]
+def _merge(entry: str, parts: list[Outcome]) -> Outcome:
+    failed = [part for part in parts if part["error"]]
+    values = [part["value"] for part in parts]
     return failed[0] if failed else guarded(lambda: reduce(_merger(entry).merge, values), _packed)
 
 
@@ -58,7 +68,7 @@ class CustomLeaf:
         self._read: dict[tuple[int, int], int] = {}
         self._instance = cache(load)
 
-    def run(self, entries: list[str], origin: int) -> dict[str, Any] | None:
+    def run(self, entries: list[str], origin: int) -> Outcomes | None:
         host = self._host
         if not host.ranks:
             return None
@@ -69,18 +79,18 @@ class CustomLeaf:
             self._read[place] = slices[-1].first + len(slices[-1])
         window = Window(host, slices, origin)
 
-        def run(entry: str) -> dict[str, Any]:
+        def run(entry: str) -> Outcome:
             return guarded(lambda: self._instance(entry).leaf(window), _packed)
 
         return {entry: run(entry) for entry in entries}
 
 
-def _merge_all(values: list[dict[str, Any]]) -> dict[str, Any]:
+def _merge_all(values: list[Outcomes]) -> Outcomes:
     entries = dict.fromkeys(entry for value in values for entry in value)
     return {entry: _merge(entry, [value[entry] for value in values if entry in value]) for entry in entries}
 
 
-RUN: Step[tuple[list[str], int], dict[str, Any]] = Step(
+RUN: Step[tuple[list[str], int], Outcomes] = Step(
     "custom.run",
     lambda host, params: host.part(CustomLeaf).run(*params),
     _merge_all,

@@ -4,10 +4,13 @@ import json
 from functools import cache
 from typing import Any
 
-from onlinetrace.model import rank_sets
-from onlinetrace.online.custom.leaf import RUN, guarded, load
-from onlinetrace.online.feature import Feature, RunState
-from onlinetrace.online.old_draft import Report
+from onlinetrace.model.notices import Notice
+from onlinetrace.model.report import Documents
+from onlinetrace.online.custom.leaf import RUN, Outcome, guarded, load
+from onlinetrace.online.feature import Feature
+from onlinetrace.online.run_state import RunState
+from onlinetrace.report.wording.notices.job import ANALYSIS_FAILED
+from onlinetrace.report.wording.templates import filled
 from onlinetrace.store import format1
 
 
@@ -16,21 +19,17 @@ class Custom(Feature):
         super().__init__(run)
         self._entries = list(run.job.config.analyses)  # the front-end's list holds on every host
         self._instance = cache(load)
-        self._results: dict[str, Any] = {}
-        self._failures: list[str] = []
+        self._outcomes: dict[str, Outcome] = {}  # by the analysis's name
+        self._failures: list[Notice] = []
         self._lacking = 0
 
     def on_window(self) -> None:
         self.run.until_settled(self._gather)
 
-    def report(self, into: Report) -> None:
-        into.add(analyses=self._results)
-        if self._failures:
-            into.warn({"analysis_failed": " ".join(self._failures)})
-        if lacking := self._lacking & self.run.ranks.answering:
-            into.warn(
-                {"incomplete_totals": f"Your analyses lack the latest work of {rank_sets.phrase(lacking)}."}
-            )
+    def report(self, into: Documents) -> None:
+        into.report.analyses = {name: outcome["value"] for name, outcome in self._outcomes.items()}
+        into.report.warn(*self._failures)
+        self.warn_of_lacking(into, self._lacking)
 
     def _gather(self) -> int:
         self._lacking = 0
@@ -43,22 +42,21 @@ class Custom(Feature):
                     self._conclude(entry, merged[entry])
         return self._lacking
 
-    def _conclude(self, entry: str, part: dict[str, Any]) -> None:
+    def _conclude(self, entry: str, part: Outcome) -> None:
         def result() -> Any:
             value = self._instance(entry).root(
                 part["value"], lambda site: format1.plain(self.run.sites(int(site)))
             )
             return json.loads(json.dumps(value, allow_nan=False, default=lambda array: array.tolist()))
 
-        name, outcome = entry.rpartition(":")[2], part if "error" in part else guarded(result, json.dumps)
-        self._results[name] = outcome.get("value")
-        if "error" in outcome:
+        name = entry.rpartition(":")[2]
+        self._outcomes[name] = part if part["error"] else guarded(result, json.dumps)
+        if error := self._outcomes[name]["error"]:
             self._entries.remove(entry)
-            elapsed = self.run.ranks.seconds(self.run.now)
-            self._failures.append(
-                f"The analysis {name} was switched off at {elapsed:.1f} s: {outcome['error']}"
-            )
-            self.run.news.append(self._failures[-1])
+            time = self.run.ranks.seconds(self.run.now)
+            failure = Notice("analysis_failed", figures={"time": time}, quoted={"name": name, "error": error})
+            self._failures.append(failure)
+            self.run.news.append(filled(ANALYSIS_FAILED, failure))
 
 
 FEATURE = Custom

@@ -1,49 +1,57 @@
 """How a host's ranks ended."""
 
-from typing import Any
+from itertools import chain
+from typing import Annotated, Literal, TypedDict
 
 from onlinetrace.online import merging
-from onlinetrace.online.host import Host, Rank
+from onlinetrace.online.host import Host
 from onlinetrace.online.step import Step
 
-MOST_LISTED = 8
+_MOST_LISTED = 8
 
 
-def look(host: Host, _: None) -> dict[str, Any]:
+class RankEnd(TypedDict):
+    """The call is that of the thread that began the recording."""
+
+    rank: int
+    how: Literal["aborted", "died"]
+    time: int
+    signal: str | None
+    exit_status: int | None
+    in_call: bool  # or else after it
+    site: int
+
+
+def earliest(lists: list[list[RankEnd]]) -> list[RankEnd]:
+    return sorted(chain(*lists), key=lambda end: end["time"])[:_MOST_LISTED]
+
+
+class Ends(TypedDict):
+    ranks: Annotated[list[RankEnd], earliest]  # of those that aborted or died
+    exited: Annotated[int, sum]  # how many have an exit status
+    status: Annotated[int, max]
+
+
+def look(host: Host, _: None) -> Ends:
     host.now()
-    ranks = host.ranks.values()
-    bad = sorted(
-        (rank for rank in ranks if rank.state in ("died", "aborted")), key=lambda rank: rank.ended_at or 0
-    )
-    statuses = [status for rank in ranks if (status := rank.memory.exit_status) is not None]
-    return {
-        "ranks": first_ones([[_describe(host, rank) for rank in bad]]),
-        "exited": len(statuses),
-        "status": max(statuses, default=0),
-    }
+    bad = [_end_of(host, number) for number, rank in host.ranks.items() if rank.state in ("died", "aborted")]
+    statuses = [status for memory in host.memories.values() if (status := memory.exit_status) is not None]
+    return {"ranks": earliest([bad]), "exited": len(statuses), "status": max(statuses, default=0)}
 
 
-def _describe(host: Host, rank: Rank) -> dict[str, Any]:
-    """Of the thread that began the recording."""
-    now, events = rank.memory.call_of(0), rank.readers[0].events.last()[1]
-    site = now.site if now else int(events["site"][0]) if len(events) else 0
+def _end_of(host: Host, number: int) -> RankEnd:
+    rank, memory = host.ranks[number], host.memories[number]
+    call, events = memory.call_of(0), rank.readers[0].events.last()[1]
+    site = call.site if call else int(events["site"][0]) if len(events) else 0
     return {
-        "rank": rank.source.rank,
-        "how": rank.state,
-        "signal": rank.signal,
-        "exit_status": rank.memory.exit_status,
-        "in_call": now is not None or rank.state == "aborted",
-        "site": rank.site_id(site),
+        "rank": number,
+        "how": "aborted" if rank.state == "aborted" else "died",
         "time": int(host.to_job(rank.ended_at or host.ticks)),
+        "signal": rank.signal,
+        "exit_status": memory.exit_status,
+        "in_call": call is not None or rank.state == "aborted",
+        "site": rank.site_id(site),
     }
 
 
-def first_ones(lists: list[list[dict[str, Any]]]) -> list[dict[str, Any]]:
-    return sorted((each for own in lists for each in own), key=lambda each: each["time"])[:MOST_LISTED]
-
-
-LOOK: Step[None, dict[str, Any]] = Step(
-    "ending.look",
-    look,
-    merging.fields(ranks=first_ones, exited=sum, status=max),
-)
+LOOK: Step[None, Ends] = Step("ending.look", look, merging.of(Ends))

@@ -4,27 +4,31 @@ A job hangs when no rank has got anywhere for `hang_after`. Some of its ranks ha
 waited that long for nobody but each other, or for ranks that have ended.
 """
 
-from typing import Any
-
 from onlinetrace.model import rank_sets
-from onlinetrace.model.old_report import Json
+from onlinetrace.model.endings import AwaitedPeer, Hang, StuckRanks
+from onlinetrace.model.notices import Notice
 from onlinetrace.model.records import UNKNOWN_ORDINAL
-from onlinetrace.online.feature import Feature, RunState
-from onlinetrace.online.hang.groups import Group, Place, Stuck, describe
-from onlinetrace.online.hang.leaf import LOOK
-from onlinetrace.online.old_draft import Report
-from onlinetrace.store import format1
+from onlinetrace.model.report import Documents
+from onlinetrace.model.texts import SiteId
+from onlinetrace.online.feature import Feature
+from onlinetrace.online.hang.groups import Group, Place, Stuck
+from onlinetrace.online.hang.leaf import LOOK, Reached
+from onlinetrace.online.run_state import RunState
+from onlinetrace.report.wording.endings import hang_lines
+from onlinetrace.report.wording.notices.job import STALL
+from onlinetrace.report.wording.templates import filled
 
 _LOOK_EVERY = 8.0  # seconds, however long or short the windows are
+_PEERS_LISTED = 16  # in a group
 
 
-class Hang(Feature):
+class HangFeature(Feature):
     live_only = True
 
     def __init__(self, run: RunState) -> None:
         super().__init__(run)
-        self._hang: Json | None = None
-        self._warnings: dict[str, str] = {}
+        self._hang: Hang | None = None
+        self._notices: list[Notice] = []
         self._looked: int | None = None
 
     def on_window(self) -> None:
@@ -36,9 +40,9 @@ class Hang(Feature):
         if self._is_due() and self._look():
             self.run.publish()
 
-    def report(self, into: Report) -> None:
-        into.add(hang=self._hang)
-        into.warn(self._warnings)
+    def report(self, into: Documents) -> None:
+        into.report.hang = self._hang
+        into.report.warn(*self._notices)
 
     def _is_due(self) -> bool:
         every = min(_LOOK_EVERY, self.run.job.config.hang_after / 4)
@@ -52,7 +56,7 @@ class Hang(Feature):
         if not (merged := result.value):
             return False
         stuck = [
-            _resolve(Place(*place), Group(*group), merged, run.ranks.size)
+            _resolve(Place(*place), Group(*group), merged["reached"], run.ranks.size)
             for place, group in merged["groups"]
         ]
         complete = result.answered == run.ranks.everyone
@@ -61,29 +65,55 @@ class Hang(Feature):
             stuck = _deadlocked(stuck)
         news = []
         if any(entry.waits for entry in stuck):
-            self._hang = describe(
-                stuck, whole, run.ranks.zero or 0, lambda site: format1.plain(run.sites(site))
-            )
-            self._warnings = {"hang": " ".join(self._hang["lines"])}
-            if not before or before["whole_job"] < whole:
-                news = self._hang["lines"]
+            self._hang, self._notices = self._described(stuck, whole), [Notice("hang")]
+            if not before or before.whole_job < whole:
+                news = hang_lines(self._hang)
         elif before and complete:
-            news = [
-                f"From {before['since']:.0f} s into the run, ranks stood still in calls for at least "
-                f"{before['duration']:.0f} s. Then they went on, so it was not a hang."
-            ]
-            self._hang, self._warnings = None, {"stall": news[0]}
+            stall = Notice("stall", figures={"since": before.since, "duration": before.duration})
+            self._hang, self._notices, news = None, [stall], [filled(STALL, stall)]
         run.news += news
         return bool(news)
 
+    def _described(self, stuck: list[Stuck], whole: bool) -> Hang:
+        waiting = [entry.group for entry in stuck if entry.waits]
+        since, seen = max(group.since for group in waiting), max(group.seen for group in waiting)
+        groups = [self._listed(entry) for entry in sorted(stuck, key=_likeliest_cause_first)]
+        return Hang(self.run.ranks.seconds(since), (seen - since) / 1e9, whole, groups)
 
-def _resolve(place: Place, group: Group, merged: Any, size: int) -> Stuck:
+    def _listed(self, stuck: Stuck) -> StuckRanks:
+        ranks, awaited = rank_sets.listed(stuck.ranks), rank_sets.listed(stuck.awaited or 0)
+        listed = StuckRanks(
+            ranks.ranks,
+            ranks.count,
+            stuck.place.state,
+            since=self.run.ranks.seconds(stuck.group.since),
+            waiting_for=None if stuck.awaited is None else awaited.ranks,
+            waiting_for_count=awaited.count,
+            tag=stuck.common_tag,
+            peers=[
+                AwaitedPeer(rank, peer, tag if tag >= 0 else None)
+                for rank, peer, tag in stuck.group.pairs[:_PEERS_LISTED]
+            ],
+        )
+        if stuck.waits:
+            name = self.run.sites(stuck.place.site)
+            listed.site, listed.call, listed.code = SiteId(stuck.place.site), name.call, name.code
+        return listed
+
+
+def _likeliest_cause_first(stuck: Stuck) -> tuple[bool, bool, int, int]:
+    """Ranks outside collectives, and small groups, are more often the cause than the victims."""
+    lowest_bit = stuck.ranks & -stuck.ranks
+    return not stuck.waits, stuck.place.collective >= 0, stuck.ranks.bit_count(), lowest_bit
+
+
+def _resolve(place: Place, group: Group, reached: Reached, size: int) -> Stuck:
     """Work out whom a group waits for: its peers, or the members yet to enter its collective."""
     ranks = rank_sets.unpack(group.ranks)
     if place.collective == UNKNOWN_ORDINAL:
         return Stuck(place, group, ranks, rank_sets.unpack(group.peers) or None)
     members, entered = (1 << place.members) - 1 if place.members == size else 0, ranks
-    for (comm, ordinal), packed in merged["reached"]:
+    for comm, ordinal, packed in reached:
         if comm == place.comm:
             members |= (there := rank_sets.unpack(packed))
             entered |= there if ordinal >= place.collective else 0
@@ -101,4 +131,4 @@ def _deadlocked(stuck: list[Stuck]) -> list[Stuck]:
         kept = still
 
 
-FEATURE = Hang
+FEATURE = HangFeature

@@ -1,7 +1,7 @@
 """A host's running sums for its files, and for each series of files whose names differ only in numbers."""
 
 import re
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 
@@ -17,28 +17,43 @@ _SERIES = np.dtype([("key", "i8"), *_FIGURES, ("path", "i8"), ("times", "i8"), (
 _MOST_SENT = 256
 
 
+class IoSums(TypedDict):
+    time: float
+    bytes_read: int
+    bytes_written: int
+    files: Array  # _FILE, with the most time first
+    series: Array  # _SERIES, likewise
+    texts: dict[int, str]  # the paths, by key
+
+
 class IoLeaf:
     def __init__(self, host: Host) -> None:
         self._host = host
         self._series: dict[int, int] = {}  # by a path's key
 
-    def sums(self) -> dict[str, Any] | None:
+    def sums(self) -> IoSums | None:
         host = self._host
-        tables = [rank.memory.io for rank in host.ranks.values()]
+        tables = [memory.io for memory in host.memories.values()]
         if not tables:
             return None
         host.now()
-        parts = [each.totals() for each in tables]
-        rows, keys = join(parts), np.concatenate([each.keys for each in tables]).astype(np.int64)
+        parts = [labels.totals() for labels in tables]
+        rows, keys = join(parts), np.concatenate([labels.keys for labels in tables]).astype(np.int64)
         used = rows["ticks"] + rows["bytes_read"] + rows["bytes_written"] > 0
         rows, keys, rank = rows[used], keys[used], np.repeat(list(host.ranks), list(map(len, parts)))[used]
         figures = {"time": rows["ticks"] * host.tick_length / 1e9} | {
             name: rows[name] for name in FIGURES[1:]
         }
-        texts = {key: text for each in tables for key, text in each.texts.items()}
-        files, series = table(_FILE, key=keys, **figures), self._by_series(keys, rank, rows, figures, texts)
-        totals = {name: figures[name].sum().item() for name in FIGURES}
-        return merge([totals | {"files": files, "series": series, "texts": texts}])
+        texts = {key: text for labels in tables for key, text in labels.texts.items()}
+        sums = IoSums(
+            time=float(figures["time"].sum()),
+            bytes_read=int(rows["bytes_read"].sum()),
+            bytes_written=int(rows["bytes_written"].sum()),
+            files=table(_FILE, key=keys, **figures),
+            series=self._by_series(keys, rank, rows, figures, texts),
+            texts=texts,
+        )
+        return merge([sums])
 
     def _by_series(
         self, keys: Array, rank: Array, rows: Array, figures: dict[str, Array], texts: dict[int, str]
@@ -48,19 +63,22 @@ class IoLeaf:
         for key in set(distinct.tolist()) - self._series.keys():
             self._series[key] = text_key(re.sub(r"[0-9*]+", "*", texts[key]))
         series = np.array([self._series[key] for key in distinct.tolist()], np.int64)[index]
-        own = np.unique(mix(series, rank)[: len(rank)], return_inverse=True)[1]
-        opens, bursts = (np.bincount(own, rows[name])[own] for name in ("opens", "count"))
+        writer = np.unique(mix(series, rank)[: len(rank)], return_inverse=True)[1]
+        opens, bursts = (np.bincount(writer, rows[name])[writer] for name in ("opens", "count"))
         return table(_SERIES, key=series, path=keys, times=np.where(opens > 1, opens, bursts), **figures)
 
 
-def merge(values: list[dict[str, Any]]) -> dict[str, Any]:
+def merge(values: list[IoSums]) -> IoSums:
     files = _largest(sum_by_key([value["files"] for value in values]))
     rows = np.concatenate([value["series"] for value in values])
     rows = rows[np.lexsort((rows["path"], -rows["times"], rows["key"]))]
     rows["several"] |= rows["path"] != rows["path"][np.searchsorted(rows["key"], rows["key"])]
     series = _largest(sum_by_key([rows], ("path", "times")))
     wanted = {*files["key"].tolist(), *series["path"].tolist()}
-    return {name: sum(value[name] for value in values) for name in FIGURES} | {
+    return {
+        "time": sum(value["time"] for value in values),
+        "bytes_read": sum(value["bytes_read"] for value in values),
+        "bytes_written": sum(value["bytes_written"] for value in values),
         "files": files,
         "series": series,
         "texts": {key: value["texts"][key] for value in values for key in wanted & value["texts"].keys()},
@@ -71,4 +89,4 @@ def _largest(rows: Array) -> Array:
     return np.asarray(rows[np.argsort(-rows["time"])[:_MOST_SENT]])
 
 
-SUM: Step[None, dict[str, Any]] = Step("io.sum", lambda host, _: host.part(IoLeaf).sums(), merge)
+SUM: Step[None, IoSums] = Step("io.sum", lambda host, _: host.part(IoLeaf).sums(), merge)

@@ -1,34 +1,34 @@
 """The report's `io`."""
 
-from onlinetrace.arrays import Array
-from onlinetrace.model.old_report import Json
+from onlinetrace.model.report import Documents
+from onlinetrace.model.work import FileAccesses, FileSeries, Io
 from onlinetrace.online.feature import RunningSums
-from onlinetrace.online.io.leaf import FIGURES, SUM
-from onlinetrace.online.old_draft import Report
+from onlinetrace.online.io.leaf import FIGURES, SUM, IoSums
 
 _MOST_FILES, _MOST_SERIES = 20, 8
 
 
-class Io(RunningSums):
-    step, subject = SUM, "The files' figures"
+class IoFeature(RunningSums[None, IoSums]):
+    step = SUM
 
-    def add_fields(self, into: Report, sums: Json | None) -> None:
-        if not sums:
-            into.add(io=None)
-            return
-        texts = sums["texts"]
-        files = [{"path": texts[int(row["key"])], **_figures(row)} for row in sums["files"][:_MOST_FILES]]
-        into.add(io={name: sums[name] for name in FIGURES} | {"files": files})
-        series = [
-            {"path": texts[int(row["path"])], "several": bool(row["several"]), "times": int(row["times"])}
-            | _figures(row)
+    def add_fields(self, into: Documents, sums: IoSums) -> None:
+        paths = sums["texts"]
+        files = [
+            FileAccesses(path=paths[int(row["key"])], **{name: row[name].item() for name in FIGURES})
+            for row in sums["files"][:_MOST_FILES]
+        ]
+        into.report.io = Io(
+            time=sums["time"], bytes_read=sums["bytes_read"], bytes_written=sums["bytes_written"], files=files
+        )
+        into.detail.file_series = [
+            FileSeries(
+                path=paths[int(row["path"])],
+                several=bool(row["several"]),
+                times=int(row["times"]),
+                **{name: row[name].item() for name in FIGURES},
+            )
             for row in sums["series"][:_MOST_SERIES]
         ]
-        into.add_detail(file_series=series)
 
 
-def _figures(row: Array) -> Json:
-    return {name: row[name].item() for name in FIGURES}
-
-
-FEATURE = Io
+FEATURE = IoFeature

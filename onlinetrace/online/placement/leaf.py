@@ -3,10 +3,10 @@
 import contextlib
 import math
 import os
-from collections import Counter
 from functools import cache
+from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Annotated, TypedDict
 
 from onlinetrace.online import merging
 from onlinetrace.online.host import Host
@@ -19,38 +19,67 @@ LOAD_STEP = 1.005  # between the bins in which hosts' loads are counted
 _MOST_NAMED = 8
 _SLOW_AFTER = 1e9  # nanoseconds of a rank's time, before which no host is called slow
 
-Cores = frozenset[int]
+Cpus = frozenset[int]
+
+
+class HostRanks(TypedDict):
+    first: int  # the lowest of the ranks
+    host: str
+    ranks: str
+    cpus: str
+
+
+class HostLoad(TypedDict):
+    host: str
+    ranks: str
+    load: float
+
+
+def lowest_ranks(most: int) -> merging.Rule:
+    return lambda lists: sorted(chain(*lists), key=lambda entry: entry["first"])[:most]
+
+
+def _highest_loads(lists: list[list[HostLoad]]) -> list[HostLoad]:
+    return sorted(chain(*lists), key=lambda entry: (entry["load"], entry["host"]), reverse=True)[:_MOST_NAMED]
+
+
+class Survey(TypedDict):
+    hosts: Annotated[list[HostRanks], lowest_ranks(MOST_HOSTS)]  # `cpus` has each rank's, with spaces between
+    sharing: Annotated[list[HostRanks], lowest_ranks(_MOST_NAMED)]  # the ranks that have too few cores
+    crowded: Annotated[int, sum]  # how many hosts have such ranks
+    loads: Annotated[dict[int, int], merging.by_key(sum)]  # how many hosts have a load of LOAD_STEP ** key
+    busiest: Annotated[list[HostLoad], _highest_loads]
 
 
 class PlacementLeaf:
     def __init__(self, host: Host) -> None:
         self._host = host
-        self._cores: dict[int, Cores] = {}
-        self._sharing: list[list[Any]] = []
+        self._cores: dict[int, Cpus] = {}
+        self._sharing: list[HostRanks] = []
         self._windows = 0
 
-    def look(self) -> dict[str, Any]:
+    def look(self) -> Survey:
         host = self._host
         useful, busy = (
             sum(float(times[at]) for times in host.part(RankTimes).times.values()) for at in (0, 1)
         )
         self._windows += 1
-        part: dict[str, Any] = {"hosts": [], "loads": {}, "busiest": []}
         # Bindings seldom change, so they are read and sent in windows 1, 2, 4, 8 and so on.
-        if host.ranks and (self._windows.bit_count() == 1 or self._cores.keys() != host.ranks.keys()):
-            part["hosts"] = [self._survey(host)]
+        is_due = self._windows.bit_count() == 1 or self._cores.keys() != host.ranks.keys()
+        hosts = [self._read_bindings(host)] if host.ranks and is_due else []
+        survey = Survey(hosts=hosts, sharing=self._sharing, crowded=len(self._sharing), loads={}, busiest=[])
         if useful > 0 and busy > _SLOW_AFTER * len(host.ranks):
             load = useful / busy
-            part["loads"] = {round(math.log(load, LOAD_STEP)): 1}
-            part["busiest"] = [[load, host.name, format_ranks(host.ranks)]]
-        return part | {"sharing": self._sharing, "crowded": len(self._sharing)}
+            survey["loads"] = {round(math.log(load, LOAD_STEP)): 1}
+            survey["busiest"] = [{"host": host.name, "ranks": format_ranks(host.ranks), "load": load}]
+        return survey
 
-    def _survey(self, host: Host) -> list[Any]:
+    def _read_bindings(self, host: Host) -> HostRanks:
         for number, rank in host.ranks.items():
             self._cores.setdefault(number, frozenset())
             if rank.state == "running":
                 with contextlib.suppress(OSError):
-                    self._cores[number] = frozenset(os.sched_getaffinity(rank.memory.pid))
+                    self._cores[number] = frozenset(os.sched_getaffinity(host.memories[number].pid))
         known = {number: cores for number, cores in self._cores.items() if cores}
         shared = sharing_ranks(known)
         # Two threads of one core are shared by mistake only if there is a whole core for each rank.
@@ -58,17 +87,20 @@ class PlacementLeaf:
             whole = {n: frozenset(_physical_cores().get(c, c) for c in cores) for n, cores in known.items()}
             shared = sharing_ranks(whole)
         cpus = format_ranks(cpu for number in shared for cpu in known[number])
-        self._sharing = [[min(shared), host.name, format_ranks(shared), cpus]] if shared else []
+        self._sharing = [self._entry(shared, cpus)] if shared else []
         texts = {cores: format_ranks(cores) for cores in set(self._cores.values())}
         binding = [texts[self._cores[number]] for number in sorted(self._cores)]
-        return [min(self._cores), host.name, format_ranks(self._cores), " ".join(binding)]
+        return self._entry(list(self._cores), " ".join(binding))
+
+    def _entry(self, ranks: list[int], cpus: str) -> HostRanks:
+        return {"first": min(ranks), "host": self._host.name, "ranks": format_ranks(ranks), "cpus": cpus}
 
 
-def sharing_ranks(allowed: dict[int, Cores]) -> list[int]:
+def sharing_ranks(allowed: dict[int, Cpus]) -> list[int]:
     """The ranks that are confined to some set of cores which is smaller than their number."""
     shared: set[int] = set()
     for cores in [*set(allowed.values()), frozenset[int]().union(*allowed.values())]:
-        within = [rank for rank, own in allowed.items() if own <= cores]
+        within = [rank for rank, cpus in allowed.items() if cpus <= cores]
         # Smaller sets name the culprits better than the whole host does.
         if len(within) > len(cores) and not (shared and cores not in allowed.values()):
             shared.update(within)
@@ -85,16 +117,6 @@ def _physical_cores() -> dict[int, int]:
     return cores
 
 
-def _merge(first: Any, second: Any) -> dict[str, Any]:
-    return {
-        "hosts": sorted(first["hosts"] + second["hosts"])[:MOST_HOSTS],
-        "loads": dict(Counter(first["loads"]) + Counter(second["loads"])),
-        "busiest": sorted(first["busiest"] + second["busiest"], reverse=True)[:_MOST_NAMED],
-        "sharing": sorted(first["sharing"] + second["sharing"])[:_MOST_NAMED],
-        "crowded": first["crowded"] + second["crowded"],
-    }
-
-
-LOOK: Step[None, dict[str, Any]] = Step(
-    "placement.look", lambda host, _: host.part(PlacementLeaf).look(), merging.pairwise(_merge)
+LOOK: Step[None, Survey] = Step(
+    "placement.look", lambda host, _: host.part(PlacementLeaf).look(), merging.of(Survey)
 )

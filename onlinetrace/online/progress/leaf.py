@@ -1,9 +1,10 @@
 """A host's part in following the job's progress."""
 
-from typing import Any
+from typing import Annotated, TypedDict
 
 import numpy as np
 
+from onlinetrace.arrays import Array
 from onlinetrace.online import merging
 from onlinetrace.online.host import Host
 from onlinetrace.online.step import Step
@@ -11,6 +12,28 @@ from onlinetrace.online.windows.long_bursts import LongBursts
 
 MOST_POINTS = 512
 _MOST_RECURRING = 8
+
+
+class Recurrence(TypedDict):
+    """A burst or a call that is long once in so many iterations, on the rank where it takes most time."""
+
+    time: float
+    count: int
+    previous: int
+    site: int
+    in_call: bool
+
+
+def _merge_recurring(values: list[dict[int, Recurrence]]) -> dict[int, Recurrence]:
+    by_period = merging.by_key(merging.largest("time"))(values)
+    return dict(sorted(by_period.items(), key=lambda item: -item[1]["time"])[:_MOST_RECURRING])
+
+
+class ProgressSoFar(TypedDict):
+    points: Annotated[
+        list[Array] | None, merging.first
+    ]  # counts of rank 0's events, and when it had made each
+    recurring: Annotated[dict[int, Recurrence], _merge_recurring]  # by period, with the most time first
 
 
 class ProgressLeaf:
@@ -22,7 +45,7 @@ class ProgressLeaf:
         self._stride, self._next = 1, 0
         host.on_tick.append(self._follow)
 
-    def look(self) -> dict[str, Any]:
+    def look(self) -> ProgressSoFar:
         host = self._host
         host.now()
         self._follow()
@@ -48,25 +71,20 @@ class ProgressLeaf:
             self._points = np.concatenate([self._points, points[numbers > ring.head - ring.capacity]])
             self._next = first + len(rows)
 
-    def _recurring(self) -> dict[int, list[Any]]:
-        """By period: the time, the count, the sites and whether the time is in the call, on the slowest rank."""
-        found = []
+    def _recurring(self) -> dict[int, Recurrence]:
+        by_period = []
         for reader, occasions in self._host.part(LongBursts).followed.items():
             rank, totals = self._host.ranks[reader.rank], reader.taken
             polling = rank.polls[totals["previous"]] | rank.polls[totals["site"]]
-            for each in occasions.find(totals, polling, self._host.tick_length) if len(totals) else ():
-                sites = (int(rank.site_ids[totals[end][each.row]]) for end in ("previous", "site"))
-                found.append({round(each.every): [each.time, each.occasions, *sites, each.in_call]})
-        return _merge_recurring(found)
+            for seen in occasions.find(totals, polling, self._host.tick_length) if len(totals) else ():
+                previous, site = (int(rank.site_ids[totals[end][seen.row]]) for end in ("previous", "site"))
+                recurrence = Recurrence(
+                    time=seen.time, count=seen.occasions, previous=previous, site=site, in_call=seen.in_call
+                )
+                by_period.append({round(seen.every): recurrence})
+        return _merge_recurring(by_period)
 
 
-def _merge_recurring(values: list[dict[int, list[Any]]]) -> dict[int, list[Any]]:
-    merged = merging.by_key(max)(values)
-    return dict(sorted(merged.items(), key=lambda item: item[1], reverse=True)[:_MOST_RECURRING])
-
-
-LOOK: Step[None, dict[str, Any]] = Step(
-    "progress.look",
-    lambda host, _: host.part(ProgressLeaf).look(),
-    merging.fields(points=merging.first, recurring=_merge_recurring),
+LOOK: Step[None, ProgressSoFar] = Step(
+    "progress.look", lambda host, _: host.part(ProgressLeaf).look(), merging.of(ProgressSoFar)
 )

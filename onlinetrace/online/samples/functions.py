@@ -7,7 +7,7 @@ from os.path import basename
 import numpy as np
 
 from onlinetrace.arrays import Array, groups
-from onlinetrace.model.old_report import Json
+from onlinetrace.model.work import FunctionName
 from onlinetrace.symbols.names import Namer, unnamed
 
 NONE = -1  # in place of a function's number
@@ -16,7 +16,7 @@ _MOST_ADDRESSES = 12  # of a function, whose lines are looked up
 
 
 @dataclass
-class Function:
+class KnownFunction:
     """Copies and overloads of one name in a module are one function. Offsets are from the module's start."""
 
     name: str
@@ -28,7 +28,7 @@ class Function:
 
 class Functions:
     def __init__(self, namer: Namer) -> None:
-        self.listed: list[Function] = []
+        self.listed: list[KnownFunction] = []
         self._namer = namer
         self._numbers: dict[tuple[str, str, int | None], int] = {}
         self._by_start: dict[tuple[str, int], int] = {}
@@ -39,9 +39,9 @@ class Functions:
         paths = {key: texts.get(key, "[unknown]") for key in np.unique(rows["module"]).tolist()}
         self._namer.read(path for path in paths.values() if path.startswith("/"))
         for key, path in paths.items():
-            own = np.flatnonzero(rows["module"] == key)
-            offsets, index = np.unique(rows["offset"][own], return_inverse=True)
-            numbers[own] = self._in_module(path, offsets, np.bincount(index, rows["time"][own]))[index]
+            inside = np.flatnonzero(rows["module"] == key)
+            offsets, index = np.unique(rows["offset"][inside], return_inverse=True)
+            numbers[inside] = self._in_module(path, offsets, np.bincount(index, rows["time"][inside]))[index]
         return numbers
 
     def python(self, rows: Array, texts: dict[int, str]) -> Array:
@@ -51,31 +51,26 @@ class Functions:
         for key in keys.tolist():
             name, path, line, *_ = [*texts.get(key, "").split("\0"), "", "0"]
             numbers.append(self._number(name, path, int(line or 0)) if name else NONE)
-        found = np.array(numbers, np.int64)[index]
-        group, examples = groups(found, rows["line"])
-        places = found[examples].tolist(), rows["line"][examples].tolist()
+        by_row = np.array(numbers, np.int64)[index]
+        group, examples = groups(by_row, rows["line"])
+        places = by_row[examples].tolist(), rows["line"][examples].tolist()
         for number, line, time in zip(*places, np.bincount(group, rows["time"]).tolist(), strict=True):
             if number != NONE and line:
                 self.listed[number].times[line] += time
-        return np.asarray(found)
+        return np.asarray(by_row)
 
-    def describe(self, number: int, reads_lines: bool) -> Json:
+    def describe(self, number: int, reads_lines: bool) -> FunctionName:
         """Without `reads_lines`, it has a line only if that is quick to find."""
         function = self.listed[number]
-        named: Json = {
-            "name": function.name,
-            "module": basename(function.path) or None,
-            "file": None,
-            "line": None,
-        }
+        named = FunctionName(name=function.name, module=basename(function.path) or None)
         if function.line is not None:
             line = max(function.times, key=function.times.__getitem__, default=function.line)
-            return named | {"file": function.path or None, "line": line or None}
-        if function.extents and (reads_lines or self._namer.module(function.path).has_read_lines):
+            named.file, named.line = function.path or None, line or None
+        elif function.extents and (reads_lines or self._namer.module(function.path).has_read_lines):
             module, lines = self._namer.module(function.path), Counter[tuple[str | None, int | None]]()
             for offset, time in function.times.most_common(_MOST_ADDRESSES):
                 lines[module.frames(module.base + offset)[-1][1:]] += time
-            named["file"], named["line"] = lines.most_common(1)[0][0]
+            named.file, named.line = lines.most_common(1)[0][0]
         return named
 
     def _in_module(self, path: str, offsets: Array, times: Array) -> Array:
@@ -91,18 +86,18 @@ class Functions:
                 number = self._by_start[path, start] = self._number(name, path, None)
                 self.listed[number].extents |= {(start - module.base, end - module.base)} if end else set()
             numbers.append(self._by_start[path, start])
-        found = np.array(numbers)[group]
+        by_offset = np.array(numbers)[group]
         busiest = np.argsort(-times)[:_MOST_NOTED]
         for number, offset, time in zip(
-            *(each[busiest].tolist() for each in (found, offsets, times)), strict=True
+            *(column[busiest].tolist() for column in (by_offset, offsets, times)), strict=True
         ):
             self.listed[number].times[offset] += time
         for number, offset in zip(numbers, offsets[examples].tolist(), strict=True):
             self.listed[number].times[offset] += 0
-        return np.asarray(found)
+        return np.asarray(by_offset)
 
     def _number(self, name: str, path: str, line: int | None) -> int:
         if (name, path, line) not in self._numbers:
             self._numbers[name, path, line] = len(self.listed)
-            self.listed.append(Function(name, path, line))
+            self.listed.append(KnownFunction(name, path, line))
         return self._numbers[name, path, line]

@@ -2,7 +2,7 @@
 
 import contextlib
 import time
-from typing import Any
+from typing import Annotated, TypedDict
 
 import numpy as np
 
@@ -28,6 +28,23 @@ _LEAST_BUDGET = 100_000  # a smaller one is all needed for calls
 _SHORTEST_PAUSE = 0.02  # seconds between looks at the ranks
 
 
+def merge_sums(tables: list[Array]) -> Array:
+    """Beyond MOST_ROWS, the smallest lose their address and count as unnamed."""
+    rows = sum_by_key(tables, LABELS)
+    if len(rows) <= MOST_ROWS:
+        return rows
+    small = np.argsort(rows["time"])[: len(rows) - MOST_ROWS // 2]
+    rows["offset"][small] = rows["line"][small] = 0
+    rows["key"][small] = mix(*(rows[name][small] for name in LABELS))
+    return sum_by_key([rows], LABELS)
+
+
+class SampleSums(TypedDict):
+    sums: Annotated[Array, merge_sums]
+    texts: Annotated[dict[int, str], merging.by_key(merging.first)]  # modules and Python's functions, by key
+    refused: Annotated[str | None, merging.first]  # why a rank's samples could not be mapped
+
+
 class SamplesLeaf:
     def __init__(self, host: Host) -> None:
         self._host = host
@@ -41,7 +58,7 @@ class SamplesLeaf:
         """Takes over a rank's perf event."""
         host, rank = self._host, self._host.ranks[number]
         try:
-            reader = SampleReader(rank.memory, Sampler(fd), host.to_ticks)
+            reader = SampleReader(host.memories[number], Sampler(fd), host.to_ticks)
             reader.run_at(self._rate())
         except OSError as error:
             self._refused = error.strerror
@@ -50,7 +67,7 @@ class SamplesLeaf:
         if host.job.config.budget >= _LEAST_BUDGET:
             rank.derived.append(reader)
 
-    def sums(self) -> dict[str, Any] | None:
+    def sums(self) -> SampleSums | None:
         host = self._host
         host.now()
         taken = {number: reader.take_placed() for number, reader in self._readers.items()}
@@ -58,13 +75,13 @@ class SamplesLeaf:
         if not taken:
             return {"sums": np.zeros(0, SUMS), "texts": {}, "refused": self._refused}
         ranks = [host.ranks[number] for number in taken]
-        bursts = [own for _, own in taken.values()]
+        by_rank, bursts = map(list, zip(*taken.values(), strict=True))
         labels = host.part(Bursts).labels([rank.readers[0] for rank in ranks], bursts)
-        samples = join([own for own, _ in taken.values()])
+        samples = join(by_rank)
         columns = {name: samples[name] for name in ("module", "offset", "python", "line")}
-        columns["cluster"] = np.concatenate([own["cluster"] for own in labels]) * (join(bursts)["end"] > 0)
+        columns["cluster"] = np.concatenate([part["cluster"] for part in labels]) * (join(bursts)["end"] > 0)
         for end in ("previous", "site"):
-            ids = (rank.site_ids[own[end]] for rank, (own, _) in zip(ranks, taken.values(), strict=True))
+            ids = (rank.site_ids[part[end]] for rank, part in zip(ranks, by_rank, strict=True))
             columns[end] = np.concatenate(list(ids))
         weight = samples["weight"]
         rows = table(
@@ -103,20 +120,9 @@ class SamplesLeaf:
                 reader.drain()
 
 
-def merge_sums(tables: list[Array]) -> Array:
-    """Beyond MOST_ROWS, the smallest lose their address and count as unnamed."""
-    rows = sum_by_key(tables, LABELS)
-    if len(rows) <= MOST_ROWS:
-        return rows
-    small = np.argsort(rows["time"])[: len(rows) - MOST_ROWS // 2]
-    rows["offset"][small] = rows["line"][small] = 0
-    rows["key"][small] = mix(*(rows[name][small] for name in LABELS))
-    return sum_by_key([rows], LABELS)
-
-
-SUM: Step[None, dict[str, Any]] = Step(
+SUM: Step[None, SampleSums] = Step(
     "samples.sum",
     lambda host, _: host.part(SamplesLeaf).sums(),
-    merging.fields(sums=merge_sums, texts=merging.by_key(merging.first), refused=merging.first),
+    merging.of(SampleSums),
     delta=lambda sums: sums,
 )

@@ -120,10 +120,10 @@ class SampleReader(MemoryStream):
         # Those whose calls were overwritten are taken to be like the others.
         samples["weight"] *= len(known) / max(int(known.sum()), 1)
         samples = samples[known & (np.maximum(time, samples["read"]) < after["start"])]
-        own, whole = bursts.take(bursts.search("end", samples["start"]))
-        own[~(whole & (own["start"] <= samples["start"]))] = 0
+        burst, whole = bursts.take(bursts.search("end", samples["start"]))
+        burst[~(whole & (burst["start"] <= samples["start"]))] = 0
         samples["serial"] = self._are_serial(samples["start"])
-        self._placed.append((samples, own))
+        self._placed.append((samples, burst))
         self.append(table(np.dtype(_IN_REGIONS), **{name: samples[name] for name, _ in _IN_REGIONS}))
 
     def _are_serial(self, time: Array) -> Array:

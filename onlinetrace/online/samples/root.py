@@ -4,11 +4,16 @@ import math
 import re
 
 import numpy as np
+from msgspec.structs import asdict
 
 from onlinetrace.arrays import Array, mix, sum_by_key, table
-from onlinetrace.model.old_report import Json
-from onlinetrace.online.feature import Feature, RunState
-from onlinetrace.online.old_draft import Report
+from onlinetrace.model.detail import LoadedModule, SampledFunction, SampledPlace, Samples
+from onlinetrace.model.notices import Notice
+from onlinetrace.model.report import Documents
+from onlinetrace.model.texts import SiteId
+from onlinetrace.model.work import Function, FunctionName
+from onlinetrace.online.feature import Feature
+from onlinetrace.online.run_state import RunState
 from onlinetrace.online.samples.functions import NONE, Functions
 from onlinetrace.online.samples.leaf import SUM, SUMS, TIMES, merge_sums
 
@@ -19,10 +24,10 @@ _MOST_IN_DETAIL, _MOST_PLACES = 300, 1500
 _WORTH_LINES = 0.01  # of the compute time, for which a library's debug information is read
 _LEAST_NATIVE = 0.1  # of a Python function's time
 _INTERPRETER = re.compile(r".*/(lib)?python[0-9.]*(\.so[0-9.]*)?")
-_Z = 1.96
+_Z = 1.96  # standard deviations on either side of a 95% interval
 
 
-class Samples(Feature):
+class SamplesFeature(Feature):
     live_only = True
 
     def __init__(self, run: RunState) -> None:
@@ -30,7 +35,7 @@ class Samples(Feature):
         self._functions = Functions(run.sites.namer)
         self._unnamed, self._named = np.zeros(0, SUMS), np.zeros(0, _NAMED)
         self._texts: dict[int, str] = {}
-        self._described: dict[int, Json] = {}
+        self._described: dict[int, FunctionName] = {}
         self._refused: str | None = None
 
     def before_report(self) -> None:
@@ -45,26 +50,18 @@ class Samples(Feature):
         elif len(self._unnamed):
             run.overhead.skipped.add("functions")
 
-    def report(self, into: Report) -> None:
-        rows = self._named
-        into.add(functions=self._entries(rows, _MOST_FUNCTIONS))
-        rows = rows[np.argsort(rows["cluster"], kind="stable")]
-        ids = [cluster["id"] for cluster in into.fields["clusters"]]
-        spans = zip(*(np.searchsorted(rows["cluster"], ids, side) for side in ("left", "right")), strict=True)
-        into.add_to_each(
-            "clusters", "functions", (self._entries(rows[a:b], _MOST_IN_CLUSTER) for a, b in spans)
-        )
-        modules = self.run.sites.namer.modules.items()
-        into.add_detail(
-            samples=self._detail(),
-            modules=[{"path": path, "build_id": module.build_id} for path, module in modules],
-        )
+    def report(self, into: Documents) -> None:
+        into.report.functions = self._entries(self._named, _MOST_FUNCTIONS)
+        rows, clusters = self._named[np.argsort(self._named["cluster"], kind="stable")], into.report.clusters
+        ids = [cluster.id for cluster in clusters]
+        firsts, ends = (np.searchsorted(rows["cluster"], ids, side) for side in ("left", "right"))
+        for cluster, first, end in zip(clusters, firsts, ends, strict=True):
+            cluster.functions = self._entries(rows[first:end], _MOST_IN_CLUSTER)
+        into.detail.samples = self._detail()
+        modules = self.run.sites.namer.modules
+        into.detail.modules = [LoadedModule(path, module.build_id) for path, module in modules.items()]
         if self._refused:
-            message = (
-                f"Some ranks were not sampled, as their samples could not be mapped ({self._refused}). "
-                "Raise kernel.perf_event_mlock_kb or `ulimit -l`."
-            )
-            into.warn({"no_sampling": message})
+            into.report.warn(Notice("no_sampling", "not_mapped", names={"error": self._refused}))
 
     def _gather(self) -> int:
         result = self.run.tree.ask(SUM, None)
@@ -93,26 +90,27 @@ class Samples(Feature):
             for number in _largest(times, _MOST_FUNCTIONS)
         }
 
-    def _describe(self, number: int) -> Json:
+    def _describe(self, number: int) -> FunctionName:
         if number not in self._described:
             self._described[number] = self._functions.describe(number, False)
         return self._described[number]
 
-    def _entries(self, rows: Array, most: int) -> list[Json]:
+    def _entries(self, rows: Array, most: int) -> list[Function]:
         times, counts, squares = (
             np.bincount(rows["function"], rows[name]) for name in ("time", "samples", "squares")
         )
         total, all_squares, entries = float(times.sum()), float(squares.sum()), []
         for number in _largest(times, most):
             share = float(times[number]) / total
-            entry = self._describe(number) | {
-                "share": share,
-                "error": share_error(share, squares[number] / total**2, all_squares / total**2),
-                "samples": int(counts[number]),
-            }
             is_python = self._functions.listed[number].line is not None
             entries.append(
-                entry | {"native": self._native(rows[rows["function"] == number]) if is_python else None}
+                Function(
+                    **asdict(self._describe(number)),
+                    share=share,
+                    error=share_error(share, float(squares[number]) / total**2, all_squares / total**2),
+                    samples=int(counts[number]),
+                    native=self._native(rows[rows["function"] == number]) if is_python else None,
+                )
             )
         return entries
 
@@ -122,7 +120,7 @@ class Samples(Feature):
         callees = [n for n in _largest(times, len(times)) if not _INTERPRETER.fullmatch(listed[n].path)]
         return listed[callees[0]].name if times[callees].sum() >= _LEAST_NATIVE * times.sum() else None
 
-    def _detail(self) -> Json | None:
+    def _detail(self) -> Samples | None:
         if not len(self._named):
             return None
         rows = self._named.copy()
@@ -135,30 +133,28 @@ class Samples(Feature):
         rows["key"] = mix(*(rows[name] for name in _LABELS[:-1]))
         rows = sum_by_key([rows], _LABELS)
         rows = rows[np.argsort(-rows["time"])[: 2 * _MOST_PLACES]]
-        functions = [(number, self._functions.listed[number]) for number in numbers]
-        return {
-            "time": float(self._named["time"].sum()) / 1e9,
-            "functions": [
-                self._describe(number)
-                | {
-                    "serial": float(serial[number]),
-                    "extents": sorted(function.extents),
-                    "busiest": next(iter(function.times.most_common(1)), [None])[0],
-                }
-                for number, function in functions
-            ],
-            "places": [
-                [
-                    str(previous),
-                    str(site),
-                    cluster,
-                    None if function == NONE else function,
-                    samples,
-                    round(time) / 1e9,
-                ]
-                for _, previous, site, cluster, function, _, samples, time, *_ in rows.tolist()
-            ],
-        }
+        functions = [self._sampled(number, float(serial[number])) for number in numbers]
+        places = [
+            SampledPlace(
+                SiteId(previous),
+                SiteId(site),
+                cluster,
+                None if function == NONE else function,
+                samples,
+                round(time) / 1e9,
+            )
+            for _, previous, site, cluster, function, _, samples, time, *_ in rows.tolist()
+        ]
+        return Samples(float(self._named["time"].sum()) / 1e9, functions, places)
+
+    def _sampled(self, number: int, serial: float) -> SampledFunction:
+        function = self._functions.listed[number]
+        return SampledFunction(
+            **asdict(self._describe(number)),
+            serial=serial,
+            extents=sorted(function.extents),
+            busiest=max(function.times, key=function.times.__getitem__, default=None),
+        )
 
 
 def _largest(times: Array, most: int) -> list[int]:
@@ -180,4 +176,4 @@ def share_error(share: float, own_squares: float, all_squares: float) -> float:
     return _Z * math.sqrt(centre * (1 - centre) / count)
 
 
-FEATURE = Samples
+FEATURE = SamplesFeature

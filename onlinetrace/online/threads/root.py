@@ -3,87 +3,74 @@
 from collections import Counter
 from os.path import basename
 
+from msgspec.structs import replace
+
 from onlinetrace.model import rank_sets
-from onlinetrace.model.old_report import Json
-from onlinetrace.online.feature import RunningSums, RunState
+from onlinetrace.model.notices import Notice
+from onlinetrace.model.report import Documents
+from onlinetrace.model.work import OpenMp, OtherThreads, ParallelRegion, ThreadName
+from onlinetrace.online.feature import RunningSums
 from onlinetrace.online.groups.root import Groups
-from onlinetrace.online.old_draft import Report
-from onlinetrace.online.threads.leaf import PARTS, SUM
-from onlinetrace.symbols.module import Frame
+from onlinetrace.online.run_state import RunState
+from onlinetrace.online.threads.leaf import SUM, OtherSums, ThreadSums
 from onlinetrace.symbols.names import code_of
 
 _MOST_REGIONS, _MOST_NAMES = 200, 4
-_BUSY_THREAD = 0.02  # of the other threads' time
+_WORTH_NAMING = 0.02  # a thread's share of the other threads' time
 
 
-class Threads(RunningSums):
-    step, subject = SUM, "The threads' figures"
+class Threads(RunningSums[bytes, ThreadSums]):
+    step = SUM
     live_only = False
 
     def __init__(self, run: RunState) -> None:
         super().__init__(run)
-        self._names: list[Json] = []  # as last seen, since the threads may have ended
+        self._names: list[ThreadName] = []  # as last seen, since the threads may have ended
 
     def request(self) -> bytes:
         return rank_sets.pack(self.run.feature(Groups).serving)
 
-    def add_fields(self, into: Report, sums: Json | None) -> None:
-        other = self._other(sums["other"]) if sums and sums["other"] else None
-        into.add(openmp=self._openmp(sums) if sums and sums["team"] else None, other_threads=other)
-        if other:
-            into.warn({"other_threads": _warning(other, into.fields["elapsed"])})
+    def add_fields(self, into: Documents, sums: ThreadSums) -> None:
+        if sums["team"]:
+            into.report.openmp = self._openmp(sums)
+        if sums["other"]:
+            self._add_other_threads(into, sums["other"])
 
-    def _openmp(self, sums: Json) -> Json:
-        parts = {name: sums[name] for name in ("useful", "imbalance", "runtime")}
-        return {
-            "threads": sums["team"],
-            "thread_time": sums["threads"] * sums["elapsed"],
-            **parts,
-            "serial": max(sums["outside"] - sum(parts.values()), 0),
-            "regions": [
-                self._place(sums["texts"][key]) | {"count": count} | dict(zip(PARTS, times, strict=True))
-                for key, count, *times in sums["regions"][:_MOST_REGIONS].tolist()
+    def _openmp(self, sums: ThreadSums) -> OpenMp:
+        return OpenMp(
+            threads=sums["team"],
+            thread_time=sums["threads"] * sums["elapsed"],
+            useful=sums["useful"],
+            serial=max(sums["outside"] - sums["useful"] - sums["imbalance"] - sums["runtime"], 0.0),
+            imbalance=sums["imbalance"],
+            runtime=sums["runtime"],
+            regions=[
+                self._placed(ParallelRegion(sums["texts"][key], *figures))
+                for key, *figures in sums["regions"][:_MOST_REGIONS].tolist()
             ],
-        }
+        )
 
-    def _place(self, text: str) -> Json:
-        name, *place = text.split("\0")
+    def _placed(self, region: ParallelRegion) -> ParallelRegion:
+        """A file names its regions. A running rank gives addresses in place of `code`, as `Labels` describes."""
+        caller, *place = region.code.split("\0")
         if not place:
-            return {"code": name, **Frame()._asdict(), "module": None, "offset": None}
+            return region
         module, offset = place[0], int(place[1])
         symbols = self.run.sites.namer.module(module)
         frame = symbols.frames(offset)[0]
-        frame = frame if frame.function else symbols.frames(int(name))[0]
-        return {
-            "code": code_of(frame, module, offset),
-            **frame._asdict(),
-            "module": basename(module),
-            "offset": offset,
-        }
+        frame = frame if frame.function else symbols.frames(int(caller))[0]
+        code = code_of(frame, module, offset)
+        return replace(region, code=code, module=basename(module), offset=offset, **frame._asdict())
 
-    def _other(self, other: Json) -> Json:
-        whole, _, threads = other["busiest"]
-        counts = Counter(name for name, time in threads if time > _BUSY_THREAD * whole)
-        self._names = [
-            {"name": name, "count": count} for name, count in counts.most_common(_MOST_NAMES)
-        ] or self._names
-        ranks = rank_sets.unpack(other["ranks"])
-        return {
-            "ranks": rank_sets.text(ranks),
-            "count": ranks.bit_count(),
-            "cpu_time": other["cpu_time"],
-            "names": self._names,
-        }
-
-
-def _warning(other: Json, elapsed: float) -> str:
-    cores = other["cpu_time"] / other["count"] / max(elapsed, 1e-9)
-    where = f"each of ranks {other['ranks']}" if other["count"] > 1 else f"rank {other['ranks']}"
-    names = ", ".join(f"{each['count']} named {each['name']}" for each in other["names"])
-    return (
-        f"Other threads{f' ({names})' if names else ''} kept {cores:.1f} cores busy in {where}. Whether they worked or "
-        "spun is not known, so the efficiency and the functions leave them out."
-    )
+    def _add_other_threads(self, into: Documents, other: OtherSums) -> None:
+        busiest, ranks = other["busiest"], rank_sets.listed(rank_sets.unpack(other["ranks"]))
+        counts = Counter(
+            name for name, time in busiest["threads"] if time > _WORTH_NAMING * busiest["cpu_time"]
+        )
+        self._names = [ThreadName(*named) for named in counts.most_common(_MOST_NAMES)] or self._names
+        into.report.other_threads = OtherThreads(ranks.ranks, ranks.count, other["cpu_time"], self._names)
+        cores = other["cpu_time"] / ranks.count / max(into.report.elapsed, 1e-9)
+        into.report.warn(Notice("other_threads", figures={"cores": cores}, ranks=ranks))
 
 
 FEATURE = Threads

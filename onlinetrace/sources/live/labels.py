@@ -83,14 +83,14 @@ class Labels:
 
     def _spans(self, ranges: Array) -> Array:
         """A thread works, and then waits for the others."""
-        stopped, own = (
+        stopped, labels = (
             ranges["bytes"].clip(ranges["start"], ranges["end"]),
             {"name": self.keys[ranges["label"]], "lane": ranges["thread"]},
         )
         times = (ranges["start"], stopped), (stopped, ranges["end"])
         spans = np.concatenate(
             [
-                table(self._dtype, start=a, end=b, kind=kind, **own)
+                table(self._dtype, start=a, end=b, kind=kind, **labels)
                 for (a, b), kind in zip(times, _KINDS, strict=True)
             ]
         )
@@ -104,9 +104,8 @@ class Labels:
         if len(new):
             text, keys = self._table["text"].tobytes(), []
             for name, file, line in new[["name", "file", "line"]].tolist():
-                own, path = (os.fsdecode(text[at : text.find(0, at)]) for at in (name, file))
-                whole = f"{own}\0{path}\0{line}" if path else own
-                whole = self._readable(whole)
+                label, path = (os.fsdecode(text[at : text.find(0, at)]) for at in (name, file))
+                whole = self._readable(f"{label}\0{path}\0{line}" if path else label)
                 keys.append(text_key(whole))
                 self.texts[keys[-1]] = whole
             self.keys = np.append(self.keys, np.array(keys, np.uint64))

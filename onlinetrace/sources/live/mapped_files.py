@@ -12,8 +12,9 @@ import numpy as np
 
 from onlinetrace.files import fingerprint, mapped_path, open_regular
 
-# Code, and the first page of a file.
-_LINE = re.compile(rb"(?m)^(\w+)-(\w+) (?:r-xp|r--p(?= 0+ )|rwxp) (\w+) (\S+ \d+) *(.*)")
+_LINE = rb"(?m)^(\w+)-(\w+) (?:%b) (\w+) (\S+ \d+) *(.*)"
+# Patterns for a mapping's permissions. The first is that of code, and of the first page of a file.
+_CODE, EVERY_KIND = rb"r-xp|r--p(?= 0+ )|rwxp", rb"\S+"
 
 
 class Mapping(NamedTuple):
@@ -24,10 +25,10 @@ class Mapping(NamedTuple):
     path: str  # empty if it has no file
 
 
-def mappings_of(pid: int | str) -> list[Mapping]:
+def mappings_of(pid: int | str, kinds: bytes = _CODE) -> list[Mapping]:
     """Empty if the process has gone."""
     try:
-        lines = _LINE.findall(Path(f"/proc/{pid}/maps").read_bytes())
+        lines = re.findall(_LINE % kinds, Path(f"/proc/{pid}/maps").read_bytes())
     except OSError:
         return []
     return [
@@ -41,14 +42,14 @@ def find_mapped(pids: Iterable[int], paths: Iterable[str]) -> dict[str, tuple[in
 
     None if it cannot be opened any more.
     """
-    found, missing = dict[str, tuple[int, str] | None](), set(paths)
+    files, missing = dict[str, tuple[int, str] | None](), set(paths)
     for pid in pids:
         mappings = mappings_of(pid) if missing else []
         for path in missing.intersection(mapping.path for mapping in mappings):
             inodes = {mapping.inode for mapping in mappings if mapping.path == path}
-            found[path] = _find(inodes, [path, f"/proc/{pid}/exe", f"/proc/{pid}/root{path}"])
+            files[path] = _find(inodes, [path, f"/proc/{pid}/exe", f"/proc/{pid}/root{path}"])
             missing.remove(path)
-    return found
+    return files
 
 
 def _find(inodes: set[bytes], places: list[str]) -> tuple[int, str] | None:

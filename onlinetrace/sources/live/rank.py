@@ -1,10 +1,7 @@
 """A rank's shared memory, as the agent sees it."""
 
-import contextlib
 import mmap
 import os
-import re
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,6 +13,7 @@ from onlinetrace.model.source import Stream
 from onlinetrace.model.spans import PARALLEL_REGION, Teams
 from onlinetrace.sources.live import processor
 from onlinetrace.sources.live.labels import Labels
+from onlinetrace.sources.live.mapped_files import EVERY_KIND, mappings_of
 from onlinetrace.sources.live.spans import LaneSpans
 from onlinetrace.sources.live.tasks import program_of, thread_times
 from onlinetrace.sources.live.thread import ThreadMemory, entries
@@ -105,8 +103,13 @@ class RankMemory:
         readings = int(self._header["threads"]["readings"][: len(threads)].sum())
         return calls * float(self._header["call_seconds"]) + readings * float(self._header["reading_seconds"])
 
+    @property
+    def team_size(self) -> int:
+        """That of its largest OpenMP team, or 0."""
+        return int(self._header["team_size"])
+
     def parallel_regions(self) -> Teams | None:
-        if not (size := int(self._header["team_size"])):
+        if not (size := self.team_size):
             return None
         labels = self.teams.totals()
         totals = self._header["parallels"][: len(labels)]
@@ -117,6 +120,13 @@ class RankMemory:
         return Teams(size, regions, dict(self.teams.texts))
 
     @property
+    def cpu_clock(self) -> tuple[float, float]:
+        """The CPU seconds of all its threads when recording began, and when it ended, or else 0."""
+        if "init_cpu" not in (records.HEADER.names or ()):  # TRANSITION: until the recorder has these fields
+            return 0, 0
+        return int(self._header["init_cpu"]) / 1e9, int(self._header["end_cpu"]) / 1e9
+
+    @property
     def other_cpu(self) -> float:
         """The CPU seconds of the threads that are neither the main one nor OpenMP's."""
         return int(self._header["other_cpu"]) / 1e9
@@ -124,7 +134,7 @@ class RankMemory:
     def other_threads(self) -> list[tuple[str, float]]:
         """The name and CPU seconds of each of those that is still there."""
         known = {self.pid, *self._header["team_threads"].tolist()}
-        return [each for thread, each in thread_times(self.pid).items() if thread not in known]
+        return [named_time for thread, named_time in thread_times(self.pid).items() if thread not in known]
 
     def call_of(self, thread: int) -> records.Now | None:
         return self._threads[thread].now()
@@ -135,10 +145,10 @@ class RankMemory:
 
     def is_left_by_exec(self) -> bool:
         """The process has other memory, and not this. One that is ending has none."""
-        with contextlib.suppress(OSError):
-            mappings = Path(f"/proc/{self.pid}/maps").read_bytes()
-            return bool(mappings) and not re.search(rb" %d +/memfd:" % os.fstat(self._fd).st_ino, mappings)
-        return False
+        mappings, inode = mappings_of(self.pid, EVERY_KIND), b" %d" % os.fstat(self._fd).st_ino
+        return bool(mappings) and not any(
+            mapping.inode.endswith(inode) and mapping.path.startswith("/memfd:") for mapping in mappings
+        )
 
     def close(self) -> None:
         """Let go of the memory. It is unmapped once no ThreadMemory or Ring of it is left either."""

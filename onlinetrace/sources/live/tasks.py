@@ -41,9 +41,9 @@ def program_of(pid: int) -> str:
 
 def thread_times(pid: int) -> dict[int, tuple[str, float]]:
     """The name and the CPU seconds of each thread that a process has now."""
-    found = {}
+    times = {}
     with contextlib.suppress(OSError):
         for task in Path(f"/proc/{pid}/task").iterdir():
             name, _, rest = os.fsdecode((task / "stat").read_bytes()).partition(" (")[2].rpartition(") ")
-            found[int(task.name)] = name, sum(map(int, rest.split()[11:13])) / os.sysconf("SC_CLK_TCK")
-    return found
+            times[int(task.name)] = name, sum(map(int, rest.split()[11:13])) / os.sysconf("SC_CLK_TCK")
+    return times

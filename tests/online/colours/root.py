@@ -10,7 +10,7 @@ class Colours(Feature):
         self.time += (result.value or 0) + (result.late or 0)
 
     def report(self, into):
-        into.add(marked_time=self.time / 1e9)
+        into.report.analyses["marked_time"] = self.time / 1e9
 
 
 FEATURE = Colours
