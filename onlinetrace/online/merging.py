@@ -18,7 +18,7 @@ def of(reply: type[Reply]) -> Callable[[list[Reply]], Reply]:
     A field that is itself such a TypedDict needs none. Any field may be None, for nothing to say.
     """
     hints = get_type_hints(reply, include_extras=True)
-    return fields(**{name: _rule_in(hint, f"{reply.__name__}.{name}") for name, hint in hints.items()})
+    return _by_field({name: _rule_in(hint, f"{reply.__name__}.{name}") for name, hint in hints.items()})
 
 
 def _rule_in(hint: Any, field: str) -> Rule:
@@ -32,8 +32,11 @@ def _rule_in(hint: Any, field: str) -> Rule:
 
 
 def fields(**rules: Rule) -> Rule:
-    """TRANSITION: this becomes part of `of`."""
+    """TRANSITION: this goes. Use `of`."""
+    return _by_field(rules)
 
+
+def _by_field(rules: dict[str, Rule]) -> Rule:
     def merge(values: list[dict[str, Any]]) -> dict[str, Any]:
         given = {name: [value[name] for value in values if value[name] is not None] for name in rules}
         return {name: rule(given[name]) if given[name] else None for name, rule in rules.items()}

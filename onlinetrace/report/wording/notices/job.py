@@ -83,6 +83,7 @@ WORDS: Words = {
     **{f"disturbed/{cause}": _disturbance for cause in _DISTURBANCES},
     "no_sampling/not_mapped": "Some ranks were not sampled, as their samples could not be mapped ({error}). "
     "Raise kernel.perf_event_mlock_kb or `ulimit -l`.",
+    "incomplete_totals": "Some figures lack the latest work of {ranks}.",  # for a feature without words of its own
     **{
         f"incomplete_totals/{feature}": f"{totals} lack the latest work of {{ranks}}."
         for feature, totals in _TOTALS.items()
