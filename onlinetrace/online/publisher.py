@@ -15,8 +15,7 @@ from onlinetrace.model.measured import ImportedFrom, JobFacts, State, Writer
 from onlinetrace.model.notices import Notice
 from onlinetrace.model.report import Documents, Report
 from onlinetrace.online.error_boundary import ErrorBoundary
-from onlinetrace.online.feature import RunState
-from onlinetrace.online.old_draft import Report as Draft
+from onlinetrace.online.run_state import RunState
 from onlinetrace.online.regions.root import Regions
 from onlinetrace.online.windows.root import Windows
 from onlinetrace.report import summary
@@ -105,19 +104,14 @@ class Publisher:
         for feature in run.features:
             with self._boundary(f"gathering {feature.name}"):
                 feature.before_report()
-        documents = Draft(
-            self._heading(state, longest_gap), Detail(windows=[], edges=[], behaviours=[]), run.sites.entries
-        )
-        documents.warn(run.ranks.warnings())
-        documents.add(missing=run.ranks.absences())
+        documents = Documents(self._heading(state, longest_gap), Detail(windows=[], edges=[], behaviours=[]), run.sites.entries)
+        documents.report.warn(*run.ranks.notices())
         for feature in run.features:
             with self._boundary(f"reporting {feature.name}"):
                 feature.report(documents)
         documents.report.warn(*run.tree.notices(), *self.notices.values())
         self.folder.typed_report, self.folder.typed_detail = documents.report, documents.detail
-        self.folder.typed_manifest = format1.read_manifest(
-            format1.encoded(run.feature(Regions).ledger.manifest)
-        )
+        self.folder.typed_manifest = run.feature(Regions).budget.manifest
         return documents
 
     def _answer(self, documents: Documents, ended: bool, thorough: bool) -> None:
@@ -132,9 +126,10 @@ class Publisher:
             report.warn(*filter(None, [signature.refusal]))
 
     def _write_report(self, report: Report, detail: Detail) -> None:
+        listed = [notice for warning in report.warnings for notice in warning.notices]
+        report.warn(*(notice for notice in self._boundary.notices if notice not in listed))
         with self._boundary("putting the report in words"):
             put_in_words(report)
-        Draft(report, detail, self.folder.typed_sites).warn(self._boundary.warnings)
         with self._boundary("writing the report"):
             self.write_sites()
             if self._small:
@@ -153,6 +148,7 @@ class Publisher:
             ranks=ranks.size,
             hosts=run.tree.hosts,
             missing_ranks=ranks.missing.bit_count(),
+            missing=ranks.absences(),
             elapsed=ranks.seconds(
                 ranks.end if state == "finished" and ranks.end else run.feature(Windows).end
             ),

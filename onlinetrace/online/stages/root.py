@@ -29,6 +29,7 @@ from onlinetrace.structure.stages import Stages, TrackedStage
 # as long is found in the stage.
 _PERIODS_TO_SHOW, _NEARLY = 4, 0.7
 _CLEARLY_LONGER = 1.5  # a period that is found later replaces the known one only if it is an outer loop
+_HINDSIGHT_SEARCHES = 10  # the last is of under 2% of the run
 _MOST_LOOPS = 64  # whose trends are remembered
 
 
@@ -64,13 +65,16 @@ class StageFinder(Feature):
         return self.trackers.get(self.stages.current) or self.trackers.get(self.latest)
 
     def in_hindsight(self) -> IterationTracker | None:
-        """The loop of a run that has ended without a stage. With few iterations, it shows too late to found one."""
-        zero, end = self.run.ranks.zero or 0, self.run.now
-        return (
-            None
-            if self.stages.stages
-            else find_iterations(self.run.tree, (zero + end) // 3, end, thorough=True)
-        )
+        """The loop of a run that has ended without a stage. With few iterations, it shows too late to found one.
+
+        A loop must have half of the calls that are searched, so a long start-up is left out step by step.
+        """
+        start, end = self.run.ranks.zero or 0, self.run.now
+        for _ in range(0 if self.stages.stages else _HINDSIGHT_SEARCHES):
+            start += (end - start) // 3
+            if tracker := find_iterations(self.run.tree, start, end, thorough=True):
+                return tracker
+        return None
 
     def between_windows(self) -> None:
         self._suspensions.note_awake(self.run.clock())

@@ -49,8 +49,7 @@ def filled(template: str, notice: Notice) -> str:
 
 
 def in_words(notice: Notice, measured: Measured) -> str:
-    """A later release may have written a notice that we have no words for."""
-    words = all_words().get(
-        key_of(notice), lambda *_: f"The warning `{notice.code}` needs a newer onlinetrace."
-    )
+    """A case without words of its own has those of its code. A later release may have written one without either."""
+    if not (words := all_words().get(key_of(notice)) or all_words().get(notice.code)):
+        return f"The warning `{notice.code}` needs a newer onlinetrace."
     return filled(words, notice) if isinstance(words, str) else words(notice, measured)
