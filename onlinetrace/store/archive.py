@@ -112,9 +112,9 @@ class Archive:
 
     def _files(self) -> Iterator[tuple[str, IO[bytes]]]:
         """Those that belong to the run, by their names in its folder."""
-        own, seen = self._top, set()
+        run_folder, seen = self._top, set()
         for top, name, content in self._members():
-            if top == own:
+            if top == run_folder:
                 if name in seen:
                     raise _several_runs(self.path)
                 seen.add(name)
@@ -190,8 +190,8 @@ def _split(name: str) -> tuple[tuple[str, ...], str]:
     """The run's folder and the file's name within it, which is empty for a file that is no part of a run."""
     parts = PurePosixPath(name).parts
     for depth in (1, 3, 4):
-        if (own := "/".join(parts[-depth:])) in _SMALL_FILES or _TRACE_FILE.fullmatch(own):
-            return parts[:-depth], own
+        if (within := "/".join(parts[-depth:])) in _SMALL_FILES or _TRACE_FILE.fullmatch(within):
+            return parts[:-depth], within
     return (), ""
 
 

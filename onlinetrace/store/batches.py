@@ -61,9 +61,10 @@ class SpilledTrace:
         """The rows whose key is not negative, in batches that part no rows of one key."""
 
         def spread(span: slice) -> Array:
+            """The other rows get a negative key each, so that they make no one large batch."""
             rows = self.take(span, names)
-            own = keys(rows)
-            return np.where(own >= 0, own, -1 - rows["row"])
+            row_keys = keys(rows)
+            return np.where(row_keys >= 0, row_keys, -1 - rows["row"])
 
         column = computed(len(self), np.int64, spread)
         for at in Order(len(self), column.__getitem__):
@@ -86,8 +87,8 @@ class SpilledTrace:
 
     def distinct(self, name: str, start: int = 0, stop: int | None = None) -> Array:
         """The values of a column that has few, rising."""
-        found = [np.unique(self.rows[name][span]) for span in spans(stop or len(self), start)]
-        return np.unique(np.concatenate(found))
+        values = [np.unique(self.rows[name][span]) for span in spans(stop or len(self), start)]
+        return np.unique(np.concatenate(values))
 
     def selected(self, chosen: Callable[[slice], Array]) -> "SpilledTrace":
         """Only the rows on which `chosen` is true. A link to any other row becomes -1."""
@@ -172,7 +173,7 @@ def _load(reader: FileReader, paths: list[Path], threads: list[Thread]) -> dict[
 def _derive(trace: SpilledTrace) -> None:
     rows = trace.rows
     iterations = (rows["iteration"][span] for span in spans(len(trace)))
-    least = min((int(some[some >= 0].min()) for some in iterations if some.max() >= 0), default=0)
+    least = min((int(batch[batch >= 0].min()) for batch in iterations if batch.max() >= 0), default=0)
     derived: dict[str, Column] = {}
     for span in spans(len(trace)):
         # A row is derived from the one before it too.

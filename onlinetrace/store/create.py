@@ -43,10 +43,10 @@ def claim(run: Path) -> Iterator[Path]:
     Once `run` has been removed, moved or emptied, that path leads nowhere, even if another job has taken the name.
     The kernel follows it anew in each write, so there is no moment between a check and its use.
     """
-    own = run / f"{layout.CLAIM}{secrets.token_hex(8)}"
-    own.mkdir()
+    claimed = run / f"{layout.CLAIM}{secrets.token_hex(8)}"
+    claimed.mkdir()
     try:
-        yield own / ".."
+        yield claimed / ".."
     finally:
         with suppress(OSError):
-            own.rmdir()
+            claimed.rmdir()

@@ -16,8 +16,8 @@ def free_memory() -> int:
     with suppress(OSError):
         for line in Path("/proc/self/cgroup").read_text().splitlines():
             _, controller, path = line.split(":", 2)
-            own = Path(path.lstrip("/"))
-            for group, name in product((own, *own.parents), _LIMITS):
+            innermost = Path(path.lstrip("/"))
+            for group, name in product((innermost, *innermost.parents), _LIMITS):
                 with suppress(OSError, ValueError):  # a group without a limit
                     limit = int((_GROUPS / controller / group / name).read_text())
                     free.append(limit - psutil.Process().memory_info().rss)

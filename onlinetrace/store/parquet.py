@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from typing import TypedDict
 
 import numpy as np
 import pyarrow as pa
@@ -9,7 +10,8 @@ import pyarrow.parquet as pq
 
 from onlinetrace.arrays import Array, Columns, run_starts
 from onlinetrace.model.records import Op
-from onlinetrace.store.layout import COUNTER_PREFIX, FORMAT, Json
+from onlinetrace.store.format1 import FORMAT
+from onlinetrace.store.layout import COUNTER_PREFIX
 
 METADATA_KEY = b"onlinetrace"
 OP_NAMES = {int(op): op.name.lower() for op in Op}
@@ -49,6 +51,14 @@ NULLS = {
 _DICTIONARY = ["call", "site", "op", "comm"]
 
 
+class StoredCommunicator(TypedDict):
+    """In a file's metadata, under its id as text."""
+
+    size: int
+    ranks: list[int]  # the members that are in this file
+    places: list[int]  # the rank of each within the communicator
+
+
 def arrow(values: Array, missing: Array | None = None) -> pa.Array:
     """The values as an Arrow array. `pa.array` would import pandas, which costs a second and 50 MB."""
     kind = pa.from_numpy_dtype(values.dtype)
@@ -77,7 +87,7 @@ def nullable(name: str, values: Array) -> pa.Array:
     return arrow(values, None if null is None else values == null)
 
 
-def encode(rows: Columns, calls: dict[int, str], communicators: Json) -> bytes:
+def encode(rows: Columns, calls: dict[int, str], communicators: Mapping[str, StoredCommunicator]) -> bytes:
     """One file. `rows` has the columns of TYPES, `op` and any counters; `calls` names the sites."""
     columns = {name: nullable(name, rows[name].astype(kind, copy=False)) for name, kind in TYPES.items()}
     columns["since"] = arrow(rows["since"], ~run_starts(rows["rank"], rows["thread"]))

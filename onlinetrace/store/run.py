@@ -4,17 +4,18 @@ import json
 import os
 from collections.abc import Iterable, Iterator
 from operator import add
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from onlinetrace.arrays import ratio
 from onlinetrace.errors import InputError
+from onlinetrace.model.detail import Edge
+from onlinetrace.model.regions import Region
 from onlinetrace.ranges import parse_ranks
-from onlinetrace.store import streams
+from onlinetrace.store import format1, streams
 from onlinetrace.store.batches import open_files, open_region
 from onlinetrace.store.folder import RunFolder
-from onlinetrace.store.layout import Json
 from onlinetrace.store.memory import free_memory
 from onlinetrace.store.spill import spans
 from onlinetrace.store.tables import VIEWS, RegionTables, stream_table, with_whole_ids
@@ -38,59 +39,46 @@ class Run:
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self._folder = RunFolder(path)
-        self.report: dict[str, Any] = self._folder.report
+        self.report = format1.plain(self._folder.typed_report)
 
     def __repr__(self) -> str:
-        return f"<onlinetrace.Run {str(self._folder.path)!r}, {self.report['state']}>"
+        return f"<onlinetrace.Run {str(self._folder.path)!r}, {self._folder.typed_report.state}>"
 
     def sites(self) -> pa.Table:
         """The name of each call site. `key` is its id as the report writes it."""
-        sites = json.loads(json.dumps(self._folder.sites, ensure_ascii=False).encode(errors="replace"))
+        # Arrow takes only Unicode, which a file's name need not be.
+        text = json.dumps(format1.plain(self._folder.typed_sites), ensure_ascii=False)
+        sites = json.loads(text.encode(errors="replace"))
         return pa.Table.from_pylist(
-            [{"site": int(site), **name, "key": site} for site, name in sites.items()]
+            [{"site": int(key), "call": names["call"], **names, "key": key} for key, names in sites.items()]
         )
 
     def totals(self) -> pa.Table:
         """The exact sums of the whole run, over all ranks, for each pair of consecutive sites."""
-        detail, sites = self._folder.detail, self._folder.sites
-        sums: dict[tuple[str | None, str | None], list[int]] = {}
-        for edge in [
-            *detail["edges"],
-            *detail.get("open_edges", ()),
-            *filter(None, [detail.get("other_edges")]),
-        ]:
-            own = (
-                edge["count"],
-                round(edge["burst_time"] * 1e9),
-                round(edge["call_time"] * 1e9),
-                edge["bytes"],
-            )
-            pair = edge.get("previous"), edge.get("site")
-            sums[pair] = list(map(add, own, sums.get(pair, (0, 0, 0, 0))))
-        rows = (
-            (previous and int(previous), site and int(site), sites.get(site or "", {}).get("call"), *own)
-            for (previous, site), own in sums.items()
-        )
-        return with_whole_ids(
-            pa.Table.from_pylist([dict(zip(_TOTALS.names, row, strict=True)) for row in rows], _TOTALS)
-        )
+        detail, sites = self._folder.typed_detail, self._folder.typed_sites
+        sums: dict[tuple[int | None, int | None, str | None], list[int]] = {}
+        for edge in filter(None, [*detail.edges, *detail.open_edges, detail.other_edges]):
+            place = (*edge.pair, sites[edge.site].call) if isinstance(edge, Edge) else (None, None, None)
+            figures = edge.count, round(edge.burst_time * 1e9), round(edge.call_time * 1e9), edge.bytes
+            sums[place] = list(map(add, figures, sums.get(place, (0, 0, 0, 0))))
+        return with_whole_ids(_from_rows(((*place, *figures) for place, figures in sums.items()), _TOTALS))
 
     def snapshots(self) -> pa.Table:
         """The clusters, window by window."""
-        rows = [
-            {
-                "window": index,
-                "start": round(window["start"] * 1e9),
-                "end": round(window["end"] * 1e9),
-                "cluster": cluster["id"],
-                "count": cluster["count"],
-                "time": round(cluster["time"] * 1e9),
-                "share": cluster["time"] / window["compute"] if window["compute"] else None,
-            }
-            for index, window in enumerate(self._folder.detail["windows"])
-            for cluster in window["clusters"]
-        ]
-        return pa.Table.from_pylist(rows, _SNAPSHOTS)
+        rows = (
+            (
+                index,
+                round(window.start * 1e9),
+                round(window.end * 1e9),
+                cluster.id,
+                cluster.count,
+                round(cluster.time * 1e9),
+                ratio(cluster.time, window.compute),
+            )
+            for index, window in enumerate(self._folder.typed_detail.windows)
+            for cluster in window.clusters
+        )
+        return _from_rows(rows, _SNAPSHOTS)
 
     def events(self, region: int | None = None, ranks: Ranks = None) -> pa.Table:
         """One row for each MPI call, or run of failed polls."""
@@ -130,21 +118,21 @@ class Run:
             )
         return (part for part, _ in self._parts(table, self._regions(region), _rank_list(ranks)))
 
-    def _regions(self, region: int | None) -> list[Json]:
-        return list(self.report["regions"]) if region is None else [self._folder.region(region)]
+    def _regions(self, region: int | None) -> list[Region]:
+        return self._folder.typed_report.regions if region is None else [self._folder.typed_region(region)]
 
     def _parts(
-        self, table: str, regions: list[Json], ranks: list[int] | None
+        self, table: str, regions: list[Region], ranks: list[int] | None
     ) -> Iterator[tuple[pa.Table, float]]:
         """Each part, and about how many like it are still to come in its region."""
-        for entry in regions:
+        for region in regions:
             if table in streams.COLUMNS:
-                parts = streams.StreamFiles(self._folder, table).parts(entry["id"], ranks)
-                yield from ((stream_table(table, entry["id"], part), 0) for part in parts)
+                parts = streams.StreamFiles(self._folder, table).parts(region.id, ranks)
+                yield from ((stream_table(table, region.id, part), 0) for part in parts)
                 continue
             # The other end of a message is on another rank.
-            trace = open_region(self._folder, entry["id"], None if table == "messages" else ranks)
-            source = RegionTables(entry["id"], trace, parse_ranks(entry["rank_list"]), ranks)
+            trace = open_region(self._folder, region.id, None if table == "messages" else ranks)
+            source = RegionTables(region.id, trace, parse_ranks(region.rank_list), ranks)
             for span in spans(len(trace)):
                 yield source.table(table, span), (len(trace) - span.stop) / (span.stop - span.start)
             del trace, source
@@ -169,6 +157,10 @@ class Run:
         if table in streams.COLUMNS:
             return stream_table(table, 0, streams.StreamFiles(self._folder, table).nothing())
         return RegionTables(0, open_files([]), [], None).table(table, slice(0))
+
+
+def _from_rows(rows: Iterable[tuple[float | str | None, ...]], schema: pa.Schema) -> pa.Table:
+    return pa.Table.from_pylist([dict(zip(schema.names, row, strict=True)) for row in rows], schema)
 
 
 def _rank_list(ranks: Ranks) -> list[int] | None:

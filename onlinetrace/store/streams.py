@@ -4,15 +4,16 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePath
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from onlinetrace.arrays import Array, Columns
 from onlinetrace.model.source import IO, MARKS, SAMPLES, SPANS
 from onlinetrace.model.spans import SPAN, UNKNOWN
 from onlinetrace.store.folder import RunFolder
-from onlinetrace.store.trace import filled, listed_files, reading
+from onlinetrace.store.trace import chunks_of, filled, listed_files, reading
 
 # The columns of each kind beyond `rank` and `lane`: those with numbers, and those with text.
 COLUMNS = {
@@ -46,12 +47,15 @@ class StreamFiles:
     def __init__(self, folder: RunFolder, kind: str) -> None:
         self._folder, self._kind = folder, kind
         self._texts = {"": 0}
-        regions = (folder.report.get("openmp") or {}).get("regions", ())
-        self._codes = {(region["module"], str(region["offset"])): region["code"] for region in regions}
-        self._extents = defaultdict[str, list[tuple[int, int, int, int]]](list)  # by module
-        for function in (folder.detail.get("samples") or {}).get("functions", ()) if kind == SAMPLES else ():
-            names = self._index(function["name"]), self._index(function["file"] or "")
-            self._extents[function["module"]] += [(start, end, *names) for start, end in function["extents"]]
+        openmp, samples = folder.typed_report.openmp, kind == SAMPLES and folder.typed_detail.samples
+        self._codes = (
+            {(region.module, region.offset): region.code for region in openmp.regions} if openmp else {}
+        )
+        # By module: where each function's code starts and ends, and the indices of its name and its file.
+        self._extents = defaultdict[str | None, list[tuple[int, int, int, int]]](list)
+        for function in samples.functions if samples else ():
+            names = self._index(function.name), self._index(function.file or "")
+            self._extents[function.module] += [(start, end, *names) for start, end in function.extents]
 
     def nothing(self) -> Records:
         numbers, texts = COLUMNS[self._kind]
@@ -59,10 +63,9 @@ class StreamFiles:
         return Records(rows | {name: np.zeros(0, np.int64) for name in numbers}, list(self._texts))
 
     def parts(self, region: int, ranks: list[int] | None) -> Iterator[Records]:
-        self._folder.region(region)
-        chunks = self._folder.manifest["chunks"][str(region)]
-        paths = (listed_files(self._folder, region, chunk, self._kind) for chunk in chunks)
-        return self.read((path for each in paths for path in each), ranks)
+        chunks = chunks_of(self._folder, region)
+        paths = (path for chunk in chunks for path in listed_files(self._folder, region, chunk, self._kind))
+        return self.read(paths, ranks)
 
     def read(self, paths: Iterable[Path], ranks: list[int] | None) -> Iterator[Records]:
         """File by file. A text keeps its index from one to the next."""
@@ -73,7 +76,7 @@ class StreamFiles:
                     {name: self._column(batch[name]) for name in batch.schema.names} for batch in batches
                 ]
             for rows in parts:
-                if self._kind == SPANS:  # a thread's have neither
+                if self._kind == SPANS:  # a file with only threads' spans lacks these two columns
                     rows = {
                         name: np.full(len(rows["rank"]), UNKNOWN, SPAN[name]) for name in ("device", "bytes")
                     } | rows
@@ -89,11 +92,10 @@ class StreamFiles:
         if self._kind != SPANS or not re.fullmatch(r"[0-9]+\0[^\0]*\0[0-9]+", text):
             return text
         _, path, offset = text.split("\0")
-        return str(
-            self._codes.get((PurePath(path).name, offset)) or f"{PurePath(path).name}+{int(offset):#x}"
-        )
+        module = PurePath(path).name
+        return self._codes.get((module, int(offset))) or f"{module}+{int(offset):#x}"
 
-    def _column(self, column: Any) -> Array:
+    def _column(self, column: pa.Array) -> Array:
         if not hasattr(column, "dictionary"):
             return filled(column, 0)
         indices = np.array(
@@ -106,13 +108,16 @@ class StreamFiles:
         texts, stored = list(self._texts), {name: rows.pop(name) for name in ("module", "python")}
         rows |= {name: np.zeros(len(rows["rank"]), np.int32) for name in COLUMNS[SAMPLES][1]}
         for path in np.unique(stored["module"]).tolist():
-            own, module = np.flatnonzero(stored["module"] == path), PurePath(texts[path]).name
+            at, module = np.flatnonzero(stored["module"] == path), PurePath(texts[path]).name
             extents = np.array([(0, 0, 0, 0), *sorted(self._extents[module])])
-            found = extents[np.searchsorted(extents[:, 0], rows["offset"][own], "right") - 1]
-            rows["function"][own], rows["file"][own] = found[:, 2:].T * (rows["offset"][own] < found[:, 1])
-            rows["module"][own] = self._index(module)
+            _, end, function, file = extents[
+                np.searchsorted(extents[:, 0], rows["offset"][at], "right") - 1
+            ].T
+            is_inside = rows["offset"][at] < end
+            rows["function"][at], rows["file"][at] = function * is_inside, file * is_inside
+            rows["module"][at] = self._index(module)
         for key in filter(None, np.unique(stored["python"]).tolist()):
-            own, (name, _, rest) = np.flatnonzero(stored["python"] == key), texts[key].partition("\0")
-            rows["native"][own] = rows["function"][own]
-            rows["function"][own], rows["file"][own] = self._index(name), self._index(rest.partition("\0")[0])
+            at, (name, _, rest) = np.flatnonzero(stored["python"] == key), texts[key].partition("\0")
+            rows["native"][at] = rows["function"][at]
+            rows["function"][at], rows["file"][at] = self._index(name), self._index(rest.partition("\0")[0])
         return rows

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -15,9 +14,9 @@ import pyarrow.parquet as pq
 from onlinetrace.arrays import Array, Columns, latest, run_starts
 from onlinetrace.errors import RunFolderError
 from onlinetrace.files import open_regular
+from onlinetrace.model.regions import Chunk
 from onlinetrace.store import layout, limits, parquet
 from onlinetrace.store.folder import RunFolder
-from onlinetrace.store.layout import Json
 from onlinetrace.structure.messages import partners
 
 THREAD_BITS = 20
@@ -76,27 +75,31 @@ def read_files(paths: Iterable[Path], ranks: Iterable[int] | None = None) -> Reg
     return RegionTrace(rows, list(reader.calls), counter_names(rows), reader.communicators)
 
 
+def chunks_of(folder: RunFolder, region: int) -> list[Chunk]:
+    """A region that the run lacks is the user's mistake, which the folder explains."""
+    return folder.typed_manifest.chunks[folder.typed_region(region).id]
+
+
 def region_files(folder: RunFolder, region: int, most_bytes: int | None, chunks: slice) -> list[Path]:
-    folder.region(region)
     files: list[Path] = []
     total = 0
-    for chunk in folder.manifest["chunks"][str(region)][chunks]:
-        total += chunk["bytes"]
+    for chunk in chunks_of(folder, region)[chunks]:
+        total += chunk.bytes
         if files and most_bytes is not None and total > most_bytes:
             break
         files += listed_files(folder, region, chunk)
     return files
 
 
-def listed_files(folder: RunFolder, region: int, chunk: Json, stream: str = "") -> list[Path]:
+def listed_files(folder: RunFolder, region: int, chunk: Chunk, stream: str = "") -> list[Path]:
     """Those of a chunk's calls, or of another stream."""
-    found = layout.chunk_files(folder.files, region, chunk["index"], stream)
-    if len(found) < (chunk.get("streams", {}).get(stream, 0) if stream else chunk["files"]):
+    files = layout.chunk_files(folder.files, region, chunk.index, stream)
+    if len(files) < (chunk.streams.get(stream, 0) if stream else chunk.files):
         raise RunFolderError(
             f"{layout.region_folder(folder.path, region)} lacks files that the manifest lists. If the job "
             "is running, it has just replaced the region: try again. Otherwise copy the whole run folder."
         )
-    return found
+    return files
 
 
 @contextmanager
@@ -108,7 +111,8 @@ def reading(path: Path, dictionaries: list[str] | None = None) -> Iterator[pq.Pa
             pq.ParquetFile(source, read_dictionary=dictionaries, page_checksum_verification=True) as file,
         ):
             groups = list(map(file.metadata.row_group, range(file.num_row_groups)))
-            rows, size = sum(each.num_rows for each in groups), sum(each.total_byte_size for each in groups)
+            rows = sum(group.num_rows for group in groups)
+            size = sum(group.total_byte_size for group in groups)
             if excess := limits.parquet_excess(rows, size, os.fstat(source.fileno()).st_size):
                 raise RunFolderError(f"{path} is refused: {excess}. Ask for the run as it was written.")
             yield file
@@ -142,7 +146,7 @@ class FileReader:
                 keep = slice(None) if self._ranks is None else np.isin(part["rank"], self._ranks)
                 yield {name: column[keep] for name, column in part.items()}
 
-    def _column(self, name: str, column: Any) -> Array:
+    def _column(self, name: str, column: pa.Array) -> Array:
         if name == "call":
             index = [self.calls.setdefault(call, len(self.calls)) for call in column.dictionary.to_pylist()]
             return np.asarray(np.array(index, np.int16)[filled(column.indices, 0)])
@@ -152,14 +156,13 @@ class FileReader:
         return filled(column, parquet.NULLS.get(name, -1))
 
 
-def filled(column: Any, null: int) -> Array:
+def filled(column: pa.Array, null: int) -> Array:
     """The column with `null` for nulls, read from its buffers because `to_numpy` would import pandas."""
     start, stop = column.offset, column.offset + len(column)
 
-    def bits(buffer: Any) -> Array:
-        return np.unpackbits(np.frombuffer(buffer, np.uint8), count=stop, bitorder="little")[start:].view(
-            bool
-        )
+    def bits(buffer: pa.Buffer) -> Array:
+        unpacked = np.unpackbits(np.frombuffer(buffer, np.uint8), count=stop, bitorder="little")
+        return unpacked[start:].view(bool)
 
     valid, data = column.buffers()
     if column.type == pa.bool_():
@@ -191,7 +194,7 @@ def _join(parts: list[Columns]) -> Columns:
 
 
 def derive(rows: Columns, index: Array, first: Array, first_iteration: int) -> Columns:
-    """More columns for rows that follow each other. `index` numbers them, and `first` their threads' first."""
+    """The columns that files do not store. `index` numbers consecutive rows, and `first` their threads' first rows."""
     end = rows["start"] + rows["duration"]
     before = np.minimum(np.where(index == first, rows["since"], np.roll(end, 1)), rows["start"])
     link, iteration = rows["link"], rows["iteration"]

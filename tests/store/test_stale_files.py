@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from onlinetrace import RunFolderError
-from onlinetrace.store import folder
+from onlinetrace.store import folder, format1
 from onlinetrace.store.folder import RunFolder
 
 FOLDER = Path(__file__).parent / "format-1"
@@ -24,10 +24,10 @@ def go_stale(monkeypatch, times):
 
 def test_a_file_that_another_host_replaced_is_opened_again(monkeypatch):
     go_stale(monkeypatch, 1)
-    assert RunFolder(FOLDER).sites == json.loads((FOLDER / "sites.json").read_text())
+    assert format1.plain(RunFolder(FOLDER).typed_sites) == json.loads((FOLDER / "sites.json").read_text())
 
 
 def test_a_file_that_stays_stale_is_an_error(monkeypatch):
     go_stale(monkeypatch, 1000)
     with pytest.raises(RunFolderError, match="Stale file handle"):
-        _ = RunFolder(FOLDER).sites
+        _ = RunFolder(FOLDER).typed_sites

@@ -23,6 +23,13 @@ def test_a_format_1_folder_opens_whole():
     assert set(run.bursts()["cluster"].drop_null().to_pylist()) <= set(run.snapshots()["cluster"].to_pylist())
 
 
+def test_the_sites_table_has_the_files_fields_in_their_order():
+    stored = json.loads((FORMAT_1 / "sites.json").read_text())
+    rows = [{"site": int(key), **names, "key": key} for key, names in stored.items()]
+    table = onlinetrace.open(FORMAT_1).sites()
+    assert (table.column_names, table.to_pylist()) == (list(rows[0]), rows)
+
+
 def test_a_running_report_whose_writer_is_gone_reads_as_interrupted(tmp_path):
     path = shutil.copytree(FORMAT_1, tmp_path / "run") / "report.json"
     path.write_text(
