@@ -12,7 +12,9 @@ from onlinetrace.model.polls import is_spinning
 from onlinetrace.model.records import Op
 
 _MAY_END_POLLING = [Op.POLL, Op.RECV, Op.SEND_DONE, Op.COLLECTIVE_DONE, Op.DONE, Op.NONE, Op.RMA]
-_SHORT_GAP = 20_000
+_SHORT_GAP = (
+    20_000  # nanoseconds; a gap this short after a failed poll is no work, however brief the poll was
+)
 POLLING = (-2, -2)  # stands for all pairs of sites that end in a poll, since one row holds several
 
 
@@ -74,9 +76,8 @@ def from_rows(rows: Columns, names: Sequence[str]) -> Calls:
 
     first = np.flatnonzero(new_lane[heads])
     spinning = is_spinning(rows["between"] / 1e9, rows["count"])
-    overlapped = np.add.reduceat(
-        np.where(spinning, 0, rows["between"]), heads
-    )  # taken to come before the call
+    # Work between polls is taken to come before the call.
+    overlapped = np.add.reduceat(np.where(spinning, 0, rows["between"]), heads)
     burst = burst[heads] + overlapped
     off_cpu = np.clip(rows["off_cpu"][heads], 0, burst)
     slept = rows["slept"][heads]

@@ -10,7 +10,7 @@ from onlinetrace.replay.collectives import Collectives
 from onlinetrace.replay.messages import Messages
 
 _LARGEST_SKEW = 5_000_000  # more than this is no clock's error, and is left for the replay to report
-_ROUNDS = 12
+_ROUNDS = 12  # moving one rank can make another early
 
 
 def align(calls: Calls, messages: Messages, collectives: Collectives) -> None:

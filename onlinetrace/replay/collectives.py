@@ -4,10 +4,11 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from onlinetrace.arrays import Array, Columns, groups, largest
+from onlinetrace.arrays import Array, Columns, largest
 from onlinetrace.model.records import Op
 from onlinetrace.replay.calls import Calls, calls_that
 from onlinetrace.replay.dependencies import EVIDENCE, Dependencies, Kind, depend
+from onlinetrace.replay.meetings import Meetings
 
 
 class Collectives:
@@ -25,12 +26,11 @@ class Collectives:
         leave[request[done]] = of_row[done]
         self.leave = leave[at]  # -1 where it is not completed in the region
 
-        self.hub, firsts = groups(parts["comm"], parts["ordinal"])
-        self.count = len(firsts)
-        present = np.bincount(self.hub, minlength=self.count)
+        self._meetings = meetings = Meetings(parts["comm"], parts["ordinal"])
+        self.hub, self.count = meetings.of_row, meetings.count
         comms, comm = np.unique(parts["comm"], return_inverse=True)
         size = np.array([sizes.get(int(key), 1) for key in comms], np.int64)[comm]
-        self.whole = present[self.hub] >= size
+        self.whole = meetings.present() >= size
         uncounted = (starts & (rows["ordinal"] < 0)) | ((op == Op.COLLECTIVE_DONE) & (request < 0))
         self.unpaired = np.concatenate([of_row[uncounted], self.leave[~self.whole & (self.leave >= 0)]])
 
@@ -59,7 +59,7 @@ class Collectives:
 
     def last_to_arrive(self, entry: Array) -> Array:
         """Each hub's latest call."""
-        return np.asarray(self.enter[largest(self.hub, entry[self.enter], self.count)])
+        return np.asarray(self.enter[self._meetings.last_to_arrive(entry[self.enter])])
 
     def dependencies(self) -> list[Dependencies]:
         entry = self.calls.entry
@@ -89,7 +89,5 @@ class Collectives:
         base = self.hub * (len(moments) + 1)
         keys = base + np.searchsorted(moments, entered)
         order = np.argsort(keys)
-        found = order[np.searchsorted(keys[order], base + np.searchsorted(moments, times)) - 1]
-        return np.where(
-            (self.hub[found] == self.hub) & (entered[found] < times), self.enter[found], self.enter
-        )
+        last = order[np.searchsorted(keys[order], base + np.searchsorted(moments, times)) - 1]
+        return np.where((self.hub[last] == self.hub) & (entered[last] < times), self.enter[last], self.enter)

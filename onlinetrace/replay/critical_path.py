@@ -4,11 +4,11 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 import numpy as np
-import scipy
 
 from onlinetrace.arrays import Array, largest
 from onlinetrace.replay.engine import Schedule
 from onlinetrace.replay.graph import Graph
+from onlinetrace.replay.longest_paths import walk_back
 
 
 @dataclass
@@ -27,21 +27,17 @@ class PathTimes:
 
 def walk(graph: Graph, schedule: Schedule) -> tuple[Array, Array]:
     """Backwards from the end: the calls that end on the path, and the call whose start set each end."""
-    calls, found, count = graph.calls, graph.dependencies, len(graph.calls)
-    source = graph.arrivals(schedule.entry)[found.source]
+    calls, dependencies, count = graph.calls, graph.dependencies, len(graph.calls)
+    source = graph.arrivals(schedule.entry)[dependencies.source]
     arrival = schedule.entry[source] + schedule.durations.flight
-    best = largest(found.target, arrival, count)
-    own = schedule.entry + schedule.durations.cost
-    via = np.where(np.append(arrival, -np.inf)[best] > own, np.append(source, 0)[best], np.arange(count))
+    last = largest(dependencies.target, arrival, count)
+    has_waited = np.append(arrival, -np.inf)[last] > schedule.entry + schedule.durations.cost
+    via = np.where(has_waited, np.append(source, 0)[last], np.arange(count))
 
-    before = np.arange(-1, count - 1, dtype=np.int32)
-    before[calls.first] = count
-    offsets = np.minimum(np.arange(count + 2, dtype=np.int32), count)
-    chain = scipy.sparse.csr_array((np.ones(count), before[via], offsets), shape=(count + 1, count + 1))
+    previous_call = np.arange(-1, count - 1, dtype=np.int32)
+    previous_call[calls.first] = -1
     ends = calls.last[calls.main]
-    path = scipy.sparse.csgraph.breadth_first_order(
-        chain, ends[schedule.exit[ends].argmax()], return_predecessors=False
-    )[:-1]
+    path = walk_back(previous_call[via], ends[schedule.exit[ends].argmax()])
     return path, via[path]
 
 
@@ -67,8 +63,11 @@ def computing(graph: Graph, edges: Array) -> Array:
     ends, edges = calls.entry[main] - edges[0], edges - edges[0]
 
     def time_since(moments: Array) -> Array:
+        """For each edge, the time since each moment before it, summed."""
         step = np.searchsorted(edges, moments)
-        passed, total = (np.bincount(step, each, len(edges) + 1).cumsum()[:-1] for each in (None, moments))
+        passed, total = (
+            np.bincount(step, weights, len(edges) + 1).cumsum()[:-1] for weights in (None, moments)
+        )
         return np.asarray(passed * edges - total)
 
     return np.diff(time_since(ends - calls.burst[main]) - time_since(ends))

@@ -9,9 +9,10 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 import scipy
 
-from onlinetrace.arrays import Array, Columns, groups, look_up, run_starts
+from onlinetrace.arrays import Array, Columns, look_up, run_starts
 from onlinetrace.model.records import WORLD, Op
 from onlinetrace.replay.calls import calls_that
+from onlinetrace.replay.meetings import Meetings
 
 # Pairs of rows: if the first is left for the next piece, so is the second.
 Ties = tuple[Array, Array]
@@ -64,11 +65,12 @@ class _Cut:
         pending |= (rows["partner"] >= 0) & (partner < 0)
 
         at = np.flatnonzero(((op == Op.COLLECTIVE) | (op == Op.COLLECTIVE_START)) & (rows["ordinal"] >= 0))
-        hub, firsts = groups(rows["comm"][at], rows["ordinal"][at])
-        self.messages += [(at, at[firsts][hub]), (at[firsts][hub], at)]
+        meetings = Meetings(rows["comm"][at], rows["ordinal"][at])
+        example = at[meetings.examples[meetings.of_row]]
+        self.messages += [(at, example), (example, at)]
         comms, comm = np.unique(rows["comm"][at], return_inverse=True)
         expected = np.array([members.get(key, 1) for key in comms.tolist()], int)[comm]
-        pending[at[np.bincount(hub)[hub] < expected]] = True
+        pending[at[meetings.present() < expected]] = True
         self.open = unfinished | (pending & ~self.old)
 
     def spread(self, left: Array, ties: list[Ties]) -> Array:

@@ -1,18 +1,16 @@
 """The replay engine: when would every call end, if bursts and transfers took other times?
 
-A call ends at the length of the longest path to it. Give each node a potential that rises along every edge
-by at least the edge's weight, and the longest paths become shortest paths over weights that are not
-negative, which Dijkstra's algorithm finds. The measured times serve only to put the nodes in order.
+A call ends at the length of the longest path to it. The measured times serve only to put the nodes in order.
 """
 
 from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
-import scipy
 
 from onlinetrace.arrays import Array
 from onlinetrace.replay.graph import Graph
+from onlinetrace.replay.longest_paths import LongestPaths
 
 # A lane's lead on the others that changes by less than this share of the region is not worth a second pass.
 _SETTLED = 0.002
@@ -37,7 +35,7 @@ class Schedule(NamedTuple):
 
 
 class Replayer:
-    """Node 0 is the origin, node c + 1 is the end of call c, and the hubs follow."""
+    """Node 0 is the origin, and node c + 1 is the end of call c. Then come the hubs, one for each collective."""
 
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
@@ -49,18 +47,15 @@ class Replayer:
         # The node from which each call, then each hub, is reached.
         self._before = np.concatenate([np.arange(count), count + 1 + np.arange(collectives.count)])
         self._before[calls.first] = 0
-        self._via = np.concatenate([np.arange(count), dependencies.source, collectives.enter])
-        tail = self._before[self._via]
+        # Each edge passes through the start of a call, and so through the burst before that call.
+        via = np.concatenate([np.arange(count), dependencies.source, collectives.enter])
         head = 1 + np.concatenate([np.arange(count), dependencies.target, count + collectives.hub])
-        self._by_tail = np.argsort(tail, kind="stable")
-        self._tail, self._head = tail[self._by_tail], head[self._by_tail].astype(np.int32)
-        self._via = self._via[self._by_tail]
-
-        # Stable, so that ties keep the order of the program and put hubs last.
+        # The sort is stable, so that ties keep the order of the program and put hubs last.
         times = np.concatenate([calls.exit, calls.entry[collectives.last_to_arrive(calls.entry)]])
-        self._order = 1 + np.argsort(times, kind="stable")
-        self._nodes = len(times) + 1
-        self._offsets = np.append(0, np.cumsum(np.bincount(tail, minlength=self._nodes))).astype(np.int32)
+        self._paths = LongestPaths(
+            self._before[via], head, np.append(0, 1 + np.argsort(times, kind="stable"))
+        )
+        self._via = via[self._paths.edges]
 
     def as_measured(self, durations: Durations) -> Schedule:
         """What `run` gives for the measured durations, without the work."""
@@ -84,16 +79,8 @@ class Replayer:
         lead = np.concatenate([durations.burst, np.zeros(collectives.count)])
         lead[calls.first] += begin
         after = np.concatenate([durations.cost, durations.flight, np.zeros(len(collectives.enter))])
-        # Whole nanoseconds, so that the sums below are exact.
-        weight = np.rint(lead[self._via] + after[self._by_tail])
-
-        heaviest = np.zeros(self._nodes)
-        np.maximum.at(heaviest, self._head, weight)
-        potential = np.zeros(self._nodes)
-        potential[self._order] = np.cumsum(heaviest[self._order])
-        slack = np.maximum(potential[self._head] - potential[self._tail] - weight, 0)
-        matrix = scipy.sparse.csr_array((slack, self._head, self._offsets), shape=(self._nodes, self._nodes))
-        time = potential - scipy.sparse.csgraph.dijkstra(matrix, indices=0, min_only=True)
+        # In whole nanoseconds, so that the search's sums are exact.
+        time, _ = self._paths.search(np.rint(lead[self._via] + after[self._paths.edges]))
 
         count = len(calls)
         entry, end = time[self._before[:count]] + lead[:count], time[1 : count + 1]
@@ -122,7 +109,7 @@ class Course:
         begin = replayer.begin + np.array([self._leads.get(lane, 0) for lane in lanes])
         self._begin = np.append(self._begin, begin[at >= known])
         self._length, self._measured = (
-            np.pad(each, (0, len(self._lanes) - known)) for each in (self._length, self._measured)
+            np.pad(times, (0, len(self._lanes) - known)) for times in (self._length, self._measured)
         )
         if measured:
             schedule = replayer.as_measured(durations)

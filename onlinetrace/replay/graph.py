@@ -26,13 +26,13 @@ class Graph:
         clocks.align(calls, messages, self.collectives)
 
         windows = Windows(rows, names, calls)
-        found = join(messages.dependencies() + self.collectives.dependencies() + windows.dependencies())
-        source = self.arrivals(calls.entry)[found.source]
-        causal = calls.entry[source] < calls.exit[found.target]
-        self.dependencies = select(found, causal)
+        candidates = join(messages.dependencies() + self.collectives.dependencies() + windows.dependencies())
+        source = self.arrivals(calls.entry)[candidates.source]
+        causal = calls.entry[source] < calls.exit[candidates.target]
+        self.dependencies = select(candidates, causal)
         source, target = source[causal], self.dependencies.target
 
-        # A row of -1 picks what is appended.
+        # `latest` is -1 for a call without dependencies, and that index picks the appended value.
         latest = largest(target, calls.entry[source], len(calls))
         self.late = np.where(latest >= 0, np.append(source, 0)[latest], np.arange(len(calls)))
         self.kind = np.append(self.dependencies.kind, 0)[latest]
@@ -52,7 +52,7 @@ class Graph:
         self.blind = np.zeros(len(calls), bool)
         self.blind[
             np.concatenate(
-                [messages.unpaired, self.collectives.unpaired, windows.unpaired, found.target[~causal]]
+                [messages.unpaired, self.collectives.unpaired, windows.unpaired, candidates.target[~causal]]
             )
         ] = True
 

@@ -14,28 +14,29 @@ def with_calls(
     spans: Columns, graph: Graph, rows: Columns, names: Sequence[str], first_text: int
 ) -> tuple[Columns, Links]:
     """`rows` and `names` are the graph's. A call's `name` is its index in those, plus `first_text`."""
-    calls, joint, found = graph.calls, graph.collectives, graph.dependencies
+    calls, collectives, dependencies = graph.calls, graph.collectives, graph.dependencies
     function = np.zeros(len(calls), np.int64)
     function[calls.of_row] = rows["call"]
     # The events for a device's calls have spans already.
     kept = ~np.array([name.startswith("device_") for name in names], bool)[function]
     row = len(spans["rank"]) + np.cumsum(kept) - 1
-    own = {"rank": calls.rank, "start": calls.entry, "end": calls.exit, "name": first_text + function}
-    same = {"kind": KINDS.index("transfer"), "device": ON_HOST, "lane": 0, "recorded": 0}
+    of_calls = {"rank": calls.rank, "start": calls.entry, "end": calls.exit, "name": first_text + function}
+    constants = {"kind": KINDS.index("transfer"), "device": ON_HOST, "lane": 0, "recorded": 0}
     joined = {
         name: np.append(
-            column, own[name][kept] if name in own else np.full(kept.sum(), same.get(name, UNKNOWN))
+            column,
+            of_calls[name][kept] if name in of_calls else np.full(kept.sum(), constants.get(name, UNKNOWN)),
         )
         for name, column in spans.items()
     }
     # A call that another depends on is a hub by itself.
-    single, number = np.unique(found.source[found.source < len(calls)], return_inverse=True)
-    left = found.source - len(calls)
-    left[found.source < len(calls)] = joint.count + number
+    single, number = np.unique(dependencies.source[dependencies.source < len(calls)], return_inverse=True)
+    left = dependencies.source - len(calls)
+    left[dependencies.source < len(calls)] = collectives.count + number
     return joined, Links(
-        row[np.append(joint.enter, single)],
-        np.append(joint.hub, joint.count + np.arange(len(single))),
-        row[found.target],
+        row[np.append(collectives.enter, single)],
+        np.append(collectives.hub, collectives.count + np.arange(len(single))),
+        row[dependencies.target],
         left,
         np.append(np.full(len(spans["rank"]), -1), graph.cost[kept]),
     )

@@ -8,26 +8,29 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
-from scipy.sparse.csgraph import breadth_first_order, dijkstra
 
 from onlinetrace.arrays import Array, Columns, groups, largest, run_starts
 from onlinetrace.model.spans import EVERY_LANE, ON_HOST, UNKNOWN
-from onlinetrace.replay.joint import pair_collectives
+from onlinetrace.replay.longest_paths import LongestPaths, walk_back
+from onlinetrace.replay.meetings import Meetings, waiting_time
 
 # What an edge's time is spent on. The first five are kinds of span, and `compute` is also the host between its calls.
 KINDS = ("compute", "kernel", "copy", "collective", "runtime", "wait", "launch", "before", "transfer")
 _COMPUTE, _KERNEL, _COPY, _COLLECTIVE, _RUNTIME, _WAIT, _LAUNCH, _BEFORE, _TRANSFER = range(len(KINDS))
+# What a device's span follows: the host's call for it, the span before it in its lane, and a span of another lane.
 _LAUNCHED, _QUEUED, _AWAITED = range(3)
 
 
 class Links(NamedTuple):
-    """What ties the calls of MPI or PyTorch together. Those that leave a hub end `cost` after its last has entered."""
+    """What ties the calls of MPI or PyTorch together.
 
-    enter: Array  # rows
-    entered: Array  # their hubs, each of which has some
-    leave: Array
-    left: Array
+    A hub is the moment at which all the calls that enter it have begun. A call that leaves it ends `cost` later.
+    """
+
+    enter: Array  # the rows that enter a hub
+    entered: Array  # the hub of each; every hub is entered
+    leave: Array  # the rows that leave a hub
+    left: Array  # the hub of each
     cost: Array  # for each row, its time beyond waiting; -1 if it is no such call
 
 
@@ -49,57 +52,48 @@ class LaneGraph:
         rows = self.rows = {name: column[order].astype(np.int64) for name, column in rows.items()}
         self._start = np.maximum(rows["start"] - origin, 0)
         self._end = np.maximum(rows["end"] - origin, self._start + 1)
-        self._count, self._joint = len(order), pair_collectives(rows)
+        self._count = count = len(order)
         self.measured = int(self._end.max())
-        # A hub is the moment at which all members of a collective have begun. The last node is the origin.
-        hubs = np.zeros(links.entered.max(initial=-1) + 1, np.int64)
-        np.maximum.at(hubs, links.entered, self._start[links.enter])
-        hubs = np.append(self._start[self._joint.last], hubs)
-        times = np.concatenate([self._start, self._end, hubs, [-1]])
-        ties = np.repeat([1, 0, 2, 0], [self._count, self._count, len(hubs), 1])
-        self._place = np.argsort(np.lexsort((ties, times)))
+
         self._edges: list[Array] = []
-        for own in np.split(np.arange(self._count), np.flatnonzero(run_starts(rows["rank"]))[1:]):
-            on_host = rows["device"][own] == ON_HOST
-            self._link_rank(own[on_host], own[~on_host])
-        self._link_collectives()
-        first_hub = 2 * self._count + len(self._joint.last)
-        self._add(links.enter, first_hub + links.entered, 0, _WAIT)
-        self._add(first_hub + links.left, self._count + links.leave, links.cost[links.leave], _TRANSFER)
-        edges = np.concatenate(self._edges, axis=1)
-        edges = edges[:, self._place[edges[0]] < self._place[edges[1]]]
-        first = np.setdiff1d(np.arange(self._count), edges[1])
-        self._edges = [edges]
-        self._add(len(times) - 1, first, self._start[first], _BEFORE)
-        edges = np.concatenate(self._edges, axis=1)
-        self._source, self._target, self._time, self._kind = edges[:, np.argsort(edges[0], kind="stable")]
+        collective = _whole_collectives(rows)
+        for spans in np.split(np.arange(count), np.flatnonzero(run_starts(rows["rank"]))[1:]):
+            on_host = rows["device"][spans] == ON_HOST
+            self._link_rank(spans[on_host], spans[~on_host], collective)
+        hubs = self._link_collectives(collective, 2 * count)
+        hubs = np.append(hubs, self._link_calls(2 * count + len(hubs)))
+
+        # The nodes are the starts, the ends, the hubs and the origin. Of those at one time, ends come first.
+        times = np.concatenate([self._start, self._end, hubs, [-1]])
+        self._origin = len(times) - 1
+        self._order = np.lexsort((np.repeat([1, 0, 2, 0], [count, count, len(hubs), 1]), times))
+        place, edges = np.argsort(self._order), np.concatenate(self._edges, axis=1)
+        self._edges = [edges[:, place[edges[0]] < place[edges[1]]]]
+        first = np.setdiff1d(np.arange(count), self._edges[0][1])
+        self._add(self._origin, first, self._start[first], _BEFORE)
+        edges, self._edges = np.concatenate(self._edges, axis=1), []
+        self._paths = LongestPaths(edges[0], edges[1], self._order)
+        self._time, self._kind = edges[2:, self._paths.edges]
 
     def replay(self, faster: Mapping[str, float], coupled: bool = True) -> Outcome:
         """`faster` has a factor for some KINDS. Unless `coupled`, no rank waits for another."""
-        nodes, source, target = len(self._place), self._source, self._target
-        time = self._time / np.array([faster.get(kind, 1.0) for kind in KINDS])[self._kind]
-        if not coupled:
-            is_hub = (source >= 2 * self._count) & (source < nodes - 1)
-            source = np.where(is_hub, target - self._count, source)
-        order = np.argsort(source, kind="stable")
-        source, target, time, kind = source[order], target[order], time[order], self._kind[order]
-        # With these potentials the longest path is the shortest one, and no cost is negative.
-        steps = np.ones(nodes)
-        np.maximum.at(steps, self._place[target], time + 1)
-        potential = np.cumsum(steps)[self._place]
-        cost = potential[target] - potential[source] - time
-        graph = csr_array((cost, target, np.searchsorted(source, np.arange(nodes + 1))), (nodes, nodes))
-        distance, before = dijkstra(graph, indices=nodes - 1, return_predecessors=True)
-        reached = potential - potential[-1] - distance
-        ends = reached[self._count : 2 * self._count]
-        linked = np.flatnonzero(before >= 0)
-        back = csr_array((np.ones(len(linked)), (linked, before[linked])), (nodes, nodes))
-        on_path = np.zeros(nodes, bool)
-        on_path[breadth_first_order(back, self._count + int(ends.argmax()), return_predecessors=False)] = True
-        at = np.flatnonzero(on_path[target] & (before[target] == source))
-        group, examples = groups(target[at])
-        at = at[largest(group, time[at], len(examples))]
-        spans = np.where(target[at] < 2 * self._count, target[at], source[at]) % self._count
+        paths, count, kind = self._paths, self._count, self._kind
+        time = self._time / np.array([faster.get(name, 1.0) for name in KINDS])[kind]
+        if not coupled:  # the end of a span follows its own start, instead of a hub
+            leaves_hub = (paths.tail >= 2 * count) & (paths.tail < self._origin)
+            paths = LongestPaths(
+                np.where(leaves_hub, paths.head - count, paths.tail), paths.head, self._order
+            )
+            time, kind = time[paths.edges], kind[paths.edges]
+        reached, before = paths.search(time)
+        ends, tail, head = reached[count : 2 * count], paths.tail, paths.head
+
+        on_path = np.zeros(len(reached), bool)
+        on_path[walk_back(before, count + int(ends.argmax()))] = True
+        at = np.flatnonzero(on_path[head] & (before[head] == tail))
+        group, examples = groups(head[at])
+        at = at[largest(group, time[at], len(examples))]  # of several edges between two nodes
+        spans = np.where(head[at] < 2 * count, head[at], tail[at]) % count
         by_rank = np.maximum.reduceat(ends, np.flatnonzero(run_starts(self.rows["rank"])))
         return Outcome(by_rank, {"kind": kind[at], "time": time[at], "span": spans})
 
@@ -108,7 +102,7 @@ class LaneGraph:
             np.stack(np.broadcast_arrays(source, target, np.maximum(time, 0), kind)).astype(np.int64)
         )
 
-    def _link_rank(self, host: Array, device: Array) -> None:
+    def _link_rank(self, host: Array, device: Array, collective: Array) -> None:
         rows, start, end, count = self.rows, self._start, self._end, self._count
         previous = _last(host[np.argsort(end[host], kind="stable")], end, start[host])
         known = previous >= 0
@@ -127,7 +121,7 @@ class LaneGraph:
                 count + spans[spans >= 0], count + waits[spans >= 0], (end[waits] - ready)[spans >= 0], _WAIT
             )
         self._add(waits, count + waits, end[waits] - ready, _WAIT)
-        plain = np.setdiff1d(np.append(host, device), np.append(waits, self._joint.spans))
+        plain = np.setdiff1d(np.append(host, device), np.append(waits, collective))
         cost = self._links.cost[plain]
         self._add(
             plain, count + plain, np.where(cost < 0, end[plain] - start[plain], cost), rows["kind"][plain]
@@ -143,45 +137,66 @@ class LaneGraph:
         awaited = np.take_along_axis(awaited, np.append(end, -1)[awaited].argmax(axis=0)[None], axis=0)[0]
         sources = np.stack([call, queued[device], awaited])
         ready = np.stack(
-            [np.append(times, -1)[own] for times, own in zip((start, end, end), sources, strict=True)]
+            [np.append(times, -1)[spans] for times, spans in zip((start, end, end), sources, strict=True)]
         )
         cause, delay = ready.argmax(axis=0), start[device] - ready
-        for own in _LAUNCHED, _QUEUED, _AWAITED:
-            known, holds = sources[own] >= 0, (cause == own) & (sources[own] >= 0)
-            typical = np.median(delay[own][holds]) if holds.any() else 0
+        for link in _LAUNCHED, _QUEUED, _AWAITED:
+            known = sources[link] >= 0
+            holds_up = known & (cause == link)
+            typical = np.median(delay[link][holds_up]) if holds_up.any() else 0
             # A launch takes as long as its own call. Where that is unknown, so is what else the span waited for.
-            is_own = holds & ((call < 0) | (own == _LAUNCHED) & (start[device] <= end[call]))
-            time = np.where(is_own, delay[own], np.minimum(delay[own], typical))
-            self._add(sources[own][known] + count * (own != _LAUNCHED), device[known], time[known], _LAUNCH)
+            keeps_delay = holds_up & ((call < 0) | (link == _LAUNCHED) & (start[device] <= end[call]))
+            time = np.where(keeps_delay, delay[link], np.minimum(delay[link], typical))
+            self._add(sources[link][known] + count * (link != _LAUNCHED), device[known], time[known], _LAUNCH)
 
     def _awaited(self, spans: Array, lanes: list[Array], launched: Array, until: Array) -> Array:
         """By lane, the span that each one needs, or -1. Where the trace does not say, that is the last to end."""
         wanted, cutoff = self.rows["awaited"][spans], self._start[spans] - self.rows["recorded"][spans]
         on_device = (self.rows["device"][spans] != ON_HOST) & (wanted == UNKNOWN)
         cutoff = np.where(on_device, launched[spans], cutoff)
-        found = np.stack([np.full(len(spans), -1), *(_last(lane, launched, cutoff) for lane in lanes)])
+        needed = np.stack([np.full(len(spans), -1), *(_last(lane, launched, cutoff) for lane in lanes)])
         # A wait for an event that is not known may be for an earlier span than the last.
         ended = np.stack(
-            [found[0], *(_last(lane[np.argsort(self._end[lane])], self._end, until[spans]) for lane in lanes)]
+            [
+                needed[0],
+                *(_last(lane[np.argsort(self._end[lane])], self._end, until[spans]) for lane in lanes),
+            ]
         )
-        is_earlier = (ended < found) & (self.rows["device"][spans] == ON_HOST) & (wanted == UNKNOWN)
-        found = np.where(
-            np.append(self._end, 0)[found] > until[spans], np.where(is_earlier, ended, -1), found
+        is_earlier = (ended < needed) & (self.rows["device"][spans] == ON_HOST) & (wanted == UNKNOWN)
+        needed = np.where(
+            np.append(self._end, 0)[needed] > until[spans], np.where(is_earlier, ended, -1), needed
         )
-        ends = np.append(self._end, -1)[found]
+        ends = np.append(self._end, -1)[needed]
         names = np.array([UNKNOWN - 2, *(self.rows["lane"][lane[0]] for lane in lanes)])[:, None]
         # Work that was over before a span's launch did not hold it up.
         inferred = (wanted == UNKNOWN) & (ends == ends.max(axis=0)) & ~(on_device & (ends <= launched[spans]))
-        return np.where((wanted == names) | (wanted == EVERY_LANE) | inferred, found, -1)
+        return np.where((wanted == names) | (wanted == EVERY_LANE) | inferred, needed, -1)
 
-    def _link_collectives(self) -> None:
-        joint, count = self._joint, self._count
-        spans, hubs = joint.spans, 2 * count + joint.collective
-        transfer = self._end[spans] - self._start[spans] - joint.waiting
+    def _link_collectives(self, spans: Array, first_hub: int) -> Array:
+        """Gives each collective outside MPI a hub, and returns the hubs' times."""
+        meetings = Meetings(self.rows["group"][spans], self.rows["ordinal"][spans])
+        start, end = self.rows["start"][spans], self.rows["end"][spans]
+        last, hubs = meetings.last_to_arrive(start), first_hub + meetings.of_row
+        waiting = waiting_time(start, end, start[last][meetings.of_row])
+        transfer = self._end[spans] - self._start[spans] - waiting
         self._add(spans, hubs, 0, _WAIT)
-        self._add(hubs, count + spans, transfer, _COLLECTIVE)
+        self._add(hubs, self._count + spans, transfer, _COLLECTIVE)
         left_early = transfer <= 0
-        self._add(spans, count + spans, joint.waiting * left_early, _COLLECTIVE)
+        self._add(spans, self._count + spans, waiting * left_early, _COLLECTIVE)
+        return np.asarray(self._start[spans[last]])
+
+    def _link_calls(self, first_hub: int) -> Array:
+        """Adds the hubs of the links, and returns their times."""
+        links, start = self._links, self._start[self._links.enter]
+        self._add(links.enter, first_hub + links.entered, 0, _WAIT)
+        self._add(first_hub + links.left, self._count + links.leave, links.cost[links.leave], _TRANSFER)
+        return np.asarray(start[largest(links.entered, start, links.entered.max(initial=-1) + 1)])
+
+
+def _whole_collectives(rows: Columns) -> Array:
+    """The spans of the collectives whose members are all there."""
+    at = np.flatnonzero(rows["ordinal"] >= 0)
+    return np.asarray(at[Meetings(rows["group"][at], rows["ordinal"][at]).present() == rows["members"][at]])
 
 
 def _last(spans: Array, times: Array, until: Array) -> Array:

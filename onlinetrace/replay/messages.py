@@ -10,6 +10,7 @@ from onlinetrace.model.records import Op
 from onlinetrace.replay.calls import Calls, calls_that
 from onlinetrace.replay.dependencies import EVIDENCE, Dependencies, Kind, depend
 
+# Bytes. MPIs send a message up to the first size without waiting for its receiver, and few do beyond the second.
 _ALWAYS_EAGER = 128
 _RARELY_EAGER = 65_536
 

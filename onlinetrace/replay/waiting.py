@@ -8,7 +8,9 @@ import numpy as np
 from onlinetrace.arrays import Array, groups, latest
 from onlinetrace.replay.graph import Graph
 
-_LOOK_BACK = 64  # calls
+_LOOK_BACK = 64  # of the late rank's calls, among which the cause of a wait is looked for
+# What a burst takes beyond other ranks' bursts there counts this much more, since equal work makes nobody wait.
+_EXCESS_WEIGHT = 4
 _DOUBLINGS = 16  # blame passes along a chain of up to 2**16 waits
 # A rank that is kept off the CPU for this share of its bursts shares its core, so it loses it in MPI too.
 _SHARED_CORE = 0.1
@@ -87,9 +89,11 @@ def culprits(graph: Graph, waiting: Array) -> Array:
     )
 
     pair = calls.pairs[0]
-    own, _ = groups(pair * len(calls.first) + calls.lane)
-    usual = np.bincount(pair, calls.burst)[pair] / (len(calls.first) * np.bincount(own)[own])
-    by_burst = calls.burst + 4 * np.maximum(calls.burst - usual, 0)
+    pair_in_lane, _ = groups(pair * len(calls.first) + calls.lane)
+    usual = np.bincount(pair, calls.burst)[pair] / (
+        len(calls.first) * np.bincount(pair_in_lane)[pair_in_lane]
+    )
+    by_burst = calls.burst + _EXCESS_WEIGHT * np.maximum(calls.burst - usual, 0)
 
     # Two scores for each call, in the order of time; the late call's own wait came too late to matter.
     scores = np.column_stack([by_burst, graph.wait]).ravel()

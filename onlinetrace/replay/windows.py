@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from onlinetrace.arrays import Array, Columns, groups
+from onlinetrace.arrays import Array, Columns, groups, latest
 from onlinetrace.model.records import Op
 from onlinetrace.replay.calls import Calls, calls_that
 from onlinetrace.replay.dependencies import EVIDENCE, Dependencies, Kind, depend
@@ -88,9 +88,8 @@ class Windows:
         calls = self._calls
         times, all_keys = np.append(calls.entry[sources], calls.exit[targets] - 1), np.append(keys, wanted)
         order = np.lexsort((times, all_keys))
-        latest = np.maximum.accumulate(np.where(order < len(sources), np.arange(len(order)), 0))
-        found = np.empty(len(order), np.int64)
-        found[order] = order[latest]
-        found = found[len(sources) :]
-        is_found = (found < len(sources)) & (all_keys[found] == wanted)
-        return np.asarray(np.where(is_found, np.append(sources, targets)[found], targets))
+        last = np.empty(len(order), np.int64)
+        last[order] = order[np.maximum(latest(order < len(sources)), 0)]
+        last = last[len(sources) :]
+        has_source = (last < len(sources)) & (all_keys[last] == wanted)
+        return np.asarray(np.where(has_source, np.append(sources, targets)[last], targets))
