@@ -22,14 +22,16 @@ from onlinetrace.store.create import create
 from onlinetrace.store.folder import RunFolder
 from onlinetrace.structure import interval
 
-_AGENT_MEMORY = 400_000_000
+_AGENT_MEMORY = (
+    400_000_000  # more than beside a job, since one host has all ranks and no application needs the memory
+)
 
 
 class _Hindsight(NamedTuple):
-    """What a reading has learnt for the next."""
+    """What one reading of the trace has learnt for the next."""
 
-    full: bool
-    loop: IterationTracker | None = None
+    full: bool  # every event may still fit the budget
+    loop: IterationTracker | None = None  # one that was found too late to keep its iterations
 
 
 def import_trace(files: list[Path], output: Path, config: Config, done: Callable[[float], None]) -> None:
@@ -55,7 +57,7 @@ def import_trace(files: list[Path], output: Path, config: Config, done: Callable
 def _analyse(
     files: list[Path], path: Path, config: Config, known: _Hindsight, done: Callable[[float], None]
 ) -> _Hindsight | None:
-    """None if the run folder is good."""
+    """Reads the trace once. Returns what another reading should know, or None if the run folder is good."""
     must_fit = known.full and not config.full
     trace = open_trace(files, config, done)
     size = len(trace.recording.ranks)
@@ -72,6 +74,7 @@ def _analyse(
     controller.wait_for_ranks()
     controller.start(path, recorded_sites=trace.sites)
     controller.publisher.source = ImportedFrom(trace.format, [file.name for file in files])
+    controller.publisher.notices = trace.notices
     regions, finder = controller.run.feature(Regions), controller.run.feature(StageFinder)
     finder.foreseen, finder.sees_suspensions = known.loop, False
     tree.await_records()

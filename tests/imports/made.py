@@ -51,6 +51,11 @@ def warning_codes(report):
     return {warning["code"] for warning in report["warnings"]}
 
 
+def message_of(report, code):
+    (message,) = (warning["message"] for warning in report["warnings"] if warning["code"] == code)
+    return message
+
+
 def ring(works, size=4096):
     """The text of a .prv. `works` has each rank's nanoseconds in each step, at two instructions a cycle.
 

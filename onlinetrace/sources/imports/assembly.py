@@ -12,9 +12,10 @@ from onlinetrace.arrays import Array, join, look_up, mix, run_starts, sum_by_key
 from onlinetrace.errors import InputError
 from onlinetrace.model import records
 from onlinetrace.model.calls import CallInfo, call_info
+from onlinetrace.model.notices import Notice
 from onlinetrace.model.records import Flag, Op
 from onlinetrace.sources.imports.left_out import LeftOut
-from onlinetrace.sources.imports.trace import LONGEST, Job
+from onlinetrace.sources.imports.trace import LONGEST, TracedJob
 from onlinetrace.sources.recording import MEASURED, Calls
 
 # `polls` counts the failed ones that it stands for, with `between` them.
@@ -36,7 +37,7 @@ def on_axis(lane: Array, time: Array) -> Array:
 class Assembly:
     """`threads` has each rank's number of them. It takes the trace's times, and gives them closed up."""
 
-    def __init__(self, name: str, job: Job, threads: Sequence[int], left_out: LeftOut) -> None:
+    def __init__(self, name: str, job: TracedJob, threads: Sequence[int], left_out: LeftOut) -> None:
         self.left_out = left_out
         self.rank = np.repeat(np.arange(len(threads)), threads)
         self.first_lane = np.cumsum(threads) - threads
@@ -72,9 +73,7 @@ class Assembly:
         self._calls = np.concatenate([self._calls, exits])
         released = self._release(LONGEST)
         if lost := self._lost + len(self._parts):
-            self._job.notes["unpaired"] = (
-                f"{lost:,} ends of messages lie in no call of the trace, and are left out."
-            )
+            self._job.note(Notice("unpaired", "import", {"count": lost}))
         return released
 
     def _number(self, parts: Array) -> Array:
@@ -116,7 +115,7 @@ class Assembly:
         events["between"] = np.minimum(events["between"], events["end"] - events["start"])
         since = close_up(self.since[lanes]).tolist()
         fields = zip(*places, np.split(events, cuts), np.split(measured, cuts), since, strict=True)
-        return [Calls(*each) for each in fields]
+        return [Calls(*of_lane) for of_lane in fields]
 
     def _parts_of(self, known: Array, due: Array) -> tuple[Array, Array, Array]:
         """Those of the calls that are due, in order, with each one's call and ordinal."""
@@ -128,30 +127,30 @@ class Assembly:
             - 1
         )
         lanes = np.append(known["lane"], -1)
-        is_own, has_next = lanes[call] == parts["lane"], lanes[call + 1] == parts["lane"]
+        follows_call, has_next = lanes[call] == parts["lane"], lanes[call + 1] == parts["lane"]
         taken = (
-            is_own
+            follows_call
             & due[call]
             & (has_next | (parts["time"] < np.maximum(known["end"], known["start"] + 1)[call]))
         )
-        lost = ~is_own & has_next
+        lost = ~follows_call & has_next
         self._lost += int(lost.sum())
         at = np.flatnonzero(taken)
         at = at[np.lexsort((parts["op"][at], call[at]))]
-        found = parts[at], (np.cumsum(due) - 1)[call[at]], self._ordinals[at]
+        released = parts[at], (np.cumsum(due) - 1)[call[at]], self._ordinals[at]
         self._parts, self._ordinals = parts[~taken & ~lost], self._ordinals[~taken & ~lost]
-        return found
+        return released
 
     def _events(self, calls: Array, parts: Array, owner: Array, ordinals: Array) -> tuple[Array, Array]:
         """A row for each part, or for a call with none; and each call's first row."""
         counts = np.maximum(np.bincount(owner, minlength=len(calls)), 1)
-        first_row, own = np.cumsum(counts) - counts, np.repeat(calls, counts)
-        ops = np.array([_plain_op(call_info(site.call)) for site in self._job.sites])[own["site"]]
+        first_row, of_rows = np.cumsum(counts) - counts, np.repeat(calls, counts)
+        ops = np.array([_plain_op(call_info(site.call)) for site in self._job.sites])[of_rows["site"]]
         events = table(
             records.EVENT,
-            **{name: own[name] for name in ("start", "end", "site", "between")},
-            op=np.where(own["polls"] > 0, Op.POLL, ops),
-            count=np.maximum(own["polls"], 1),
+            **{name: of_rows[name] for name in ("start", "end", "site", "between")},
+            op=np.where(of_rows["polls"] > 0, Op.POLL, ops),
+            count=np.maximum(of_rows["polls"], 1),
             flags=Flag.EXTRA,
             **dict.fromkeys(("peer", "tag", "ordinal"), -1),
         )
@@ -160,8 +159,12 @@ class Assembly:
         for name in ("op", "peer", "tag", "comm", "bytes"):
             events[name][rows] = parts[name]
         events["ordinal"][rows] = ordinals
-        numbers = self._rows[own["lane"]] + np.arange(len(own)) - np.searchsorted(own["lane"], own["lane"])
-        self._rows += np.bincount(own["lane"], minlength=len(self._rows))
+        numbers = (
+            self._rows[of_rows["lane"]]
+            + np.arange(len(of_rows))
+            - np.searchsorted(of_rows["lane"], of_rows["lane"])
+        )
+        self._rows += np.bincount(of_rows["lane"], minlength=len(self._rows))
         made = self._requests(calls, numbers[first_row], parts)
         events["link"][rows] = np.where(
             (made >= 0) & (made < numbers[first_row[owner]]), numbers[rows] - made, 0
@@ -177,8 +180,8 @@ class Assembly:
         made = np.full(len(parts), -1)
         if len(at):
             axis, row = both[:, np.argsort(both[0], kind="stable")]
-            found = np.searchsorted(axis, on_axis(parts["lane"][at], parts["began"][at]), "right") - 1
-            made[at] = np.where((found >= 0) & (axis[found] // LONGEST == parts["lane"][at]), row[found], -1)
+            call = np.searchsorted(axis, on_axis(parts["lane"][at], parts["began"][at]), "right") - 1
+            made[at] = np.where((call >= 0) & (axis[call] // LONGEST == parts["lane"][at]), row[call], -1)
         return made
 
     def _counts_of(self, calls: Array, previous_end: Array) -> Array:

@@ -7,10 +7,10 @@ from typing import NamedTuple
 from onlinetrace.arrays import text_key
 from onlinetrace.config import Config
 from onlinetrace.errors import InputError
+from onlinetrace.model.notices import Notice
 from onlinetrace.model.records import MAX_SITES, Site
 from onlinetrace.model.site_names import SiteName, SiteNames
 from onlinetrace.sources.recording import Batch, RecordedRank, Recording
-from onlinetrace.units import format_time
 
 Progress = Callable[[float], None]
 MOST_THREADS = 1 << 14
@@ -19,6 +19,7 @@ _DEVICE_WAIT = re.compile(
     r"(cuda|cu|hip)((Device|Ctx|Thread|Stream|Event)Synchronize|Memcpy(?!.*Async)).*|clFinish|clWaitForEvents"
 )
 _CALL_NAMES = 600  # sites that are kept for calls without a place
+# The ranks' rings share so many records, but each has between the other two numbers.
 _RING_RECORDS, _LEAST_RING, _LARGEST_RING = 1 << 21, 1 << 13, 1 << 16
 
 
@@ -26,10 +27,12 @@ class Trace(NamedTuple):
     format: str
     name: str
     recording: Recording
-    sites: SiteNames  # the entries of sites.json, which grow as it is read
+    # These two grow as the recording is read.
+    sites: SiteNames
+    notices: dict[str, Notice]  # by code
 
 
-class Place(NamedTuple):
+class SourcePlace(NamedTuple):
     function: str | None = None
     file: str | None = None
     line: int | None = None
@@ -49,28 +52,26 @@ def waits_for_device(call: str) -> bool:
     return bool(_DEVICE_WAIT.fullmatch(call))
 
 
-class Job:
+class TracedJob:
     """The ranks of a trace and their sites. A site's id follows from its names, so that two traces can be compared."""
 
     def __init__(self, name: str, threads: Sequence[int], config: Config) -> None:
         check_threads(name, sum(threads))
         self.sites: list[Site] = []
-        self.notes: dict[str, str] = {}
+        self._notices: dict[str, Notice] = {}
         capacity = min(max(_RING_RECORDS // len(threads), _LEAST_RING), _LARGEST_RING)
         self.ranks = [RecordedRank(number, self.sites, capacity) for number in range(len(threads))]
         self._name, self._config = name, config
-        self._entries = SiteNames()
-        self._numbers: dict[tuple[str, tuple[Place, ...]], int] = {}
+        self._site_names = SiteNames()
+        self._numbers: dict[tuple[str, tuple[SourcePlace, ...]], int] = {}
         self.start_site = self.site("process_start")
         self.exit_site = self.site("process_exit")
 
-    def site(self, call: str, *stack: Place) -> int:
+    def site(self, call: str, *stack: SourcePlace) -> int:
         """Its number. The stack is innermost first."""
         if (call, stack) not in self._numbers:
             if stack and len(self.sites) >= MAX_SITES - _CALL_NAMES:
-                self.notes["sites_full"] = (
-                    "The trace has too many call sites, so later ones are known only by their call."
-                )
+                self.note(Notice("sites_full", "import"))
                 return self.site(call)
             if len(self.sites) == MAX_SITES:
                 raise InputError(
@@ -78,13 +79,13 @@ class Job:
                 )
             self._numbers[call, stack] = len(self.sites)
             self.sites.append(Site(text_key(repr((call, *map(tuple, stack)))), call))
-            own, caller, *_ = (*stack, Place(), Place())
-            self._entries[self.sites[-1].id] = SiteName(
+            innermost, caller, *_ = (*stack, SourcePlace(), SourcePlace())
+            self._site_names[self.sites[-1].id] = SiteName(
                 call=call,
-                code=own.code or call,
-                file=own.file,
-                line=own.line,
-                function=own.function,
+                code=innermost.code or call,
+                file=innermost.file,
+                line=innermost.line,
+                function=innermost.function,
                 caller=caller.code,
             )
         return self._numbers[call, stack]
@@ -99,12 +100,12 @@ class Job:
     def is_everyone(self, members: Sequence[int]) -> bool:
         return len(members) == len(self.ranks) and list(members) == list(range(len(members)))
 
+    def note(self, notice: Notice) -> None:
+        self._notices[notice.code] = notice
+
     def note_left_out(self, nanoseconds: int) -> None:
         if nanoseconds:
-            self.notes["left_out"] = (
-                f"For {format_time(nanoseconds / 1e9)}, some rank's tracer was switched off or writing its buffer. "
-                "That time is left out for all ranks, so later times are earlier here than in the trace."
-            )
+            self.note(Notice("left_out", "tracer", {"length": nanoseconds / 1e9}))
 
     def add_communicator(self, key: int, members: Sequence[int]) -> None:
         for place, rank in enumerate(members):
@@ -112,4 +113,4 @@ class Job:
 
     def trace(self, format: str, batches: Iterator[Batch]) -> Trace:
         recording = Recording(self.ranks, batches, self._config.clustering.min_burst)
-        return Trace(format, self._name, recording, self._entries)
+        return Trace(format, self._name, recording, self._site_names, self._notices)

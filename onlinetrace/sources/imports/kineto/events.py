@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -11,6 +11,7 @@ import pyarrow.json
 
 from onlinetrace.arrays import Array, Columns, text_key
 from onlinetrace.errors import InputError
+from onlinetrace.ranges import MOST_RANKS
 from onlinetrace.sources.imports.kineto.elements import Elements, repaired
 from onlinetrace.sources.imports.trace import Progress
 
@@ -51,7 +52,9 @@ class Events(NamedTuple):
 
     columns: Columns  # start, end, cat, name, and the keys of _NUMBERS and _TEXTS
     texts: dict[int, str]
-    fields: dict[str, Any]  # the file's others
+    rank: int | None
+    world_size: int | None
+    base: int  # the time from which the others count
 
 
 def read_events(path: Path, done: Progress) -> Events:
@@ -70,9 +73,14 @@ def read_events(path: Path, done: Progress) -> Events:
                 elements.refuse(int(offsets[_first_fault(pieces)]), "has an event that is damaged")
     if not any(len(part["start"]) for part in parts):
         raise nothing_in(path)
-    return Events(
-        {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}, texts, elements.others
-    )
+    columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    job, base = elements.others.get("distributedInfo"), _number(elements.others, "baseTimeNanoseconds")
+    return Events(columns, texts, _number(job, "rank", MOST_RANKS), _number(job, "world_size"), base or 0)
+
+
+def _number(fields: object, name: str, limit: int = 1 << 62) -> int | None:
+    value = fields.get(name) if isinstance(fields, dict) else None
+    return value if isinstance(value, int) and 0 <= value < limit else None
 
 
 def nothing_in(path: Path) -> InputError:
@@ -118,8 +126,8 @@ def _columns(pieces: pa.Array, texts: dict[int, str]) -> Columns:
 
 def _field(events: pa.Array, name: str, value: str) -> pa.ChunkedArray:
     """In quotes or not, since releases and vendors differ in that. Null where it is lacking, or of another form."""
-    found = pc.extract_regex(events, rf'"{name}"\s*:\s*"?(?P<value>{value})')
-    return pa.chunked_array([pc.struct_field(found, "value")])
+    matches = pc.extract_regex(events, rf'"{name}"\s*:\s*"?(?P<value>{value})')
+    return pa.chunked_array([pc.struct_field(matches, "value")])
 
 
 def _nanoseconds(microseconds: pa.ChunkedArray) -> Array:
@@ -132,7 +140,7 @@ def _nanoseconds(microseconds: pa.ChunkedArray) -> Array:
 
 def _keys(column: pa.ChunkedArray, texts: dict[int, str]) -> Array:
     encoded = column.fill_null("").combine_chunks().dictionary_encode()
-    own = encoded.dictionary.to_pylist()
-    keys = list(map(text_key, own))
-    texts.update(zip(keys, own, strict=True))
+    distinct = encoded.dictionary.to_pylist()
+    keys = list(map(text_key, distinct))
+    texts.update(zip(keys, distinct, strict=True))
     return np.asarray(np.array(keys, np.int64)[np.asarray(encoded.indices)])

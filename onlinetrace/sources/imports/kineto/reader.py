@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,17 +11,18 @@ from onlinetrace.arrays import Array, table, text_key
 from onlinetrace.config import Config
 from onlinetrace.errors import InputError
 from onlinetrace.model import records
+from onlinetrace.model.notices import Notice, RankList
 from onlinetrace.model.source import MARKS, SPANS
 from onlinetrace.model.spans import ON_HOST
-from onlinetrace.ranges import format_ranks
 from onlinetrace.sources.imports.kineto.events import nothing_in, read_events
 from onlinetrace.sources.imports.kineto.spans import RankSpans
-from onlinetrace.sources.imports.trace import LONGEST, Job, Place, Progress, Trace
+from onlinetrace.sources.imports.trace import LONGEST, Progress, SourcePlace, Trace, TracedJob
 from onlinetrace.sources.recording import MEASURED, Beside, Calls
-from onlinetrace.units import format_time
 
 MOST_SPANS = 4_000_000  # all are held in memory
-_TOGETHER = 0.05  # of the trace
+_TOGETHER = (
+    0.05  # ranks that begin further apart than this share of the trace seem idle for a time that matters
+)
 
 
 class _Profile(NamedTuple):
@@ -34,31 +35,32 @@ class _Profile(NamedTuple):
     texts: dict[int, str]
     is_inferred: bool
 
+    @property
+    def extent(self) -> tuple[int, int]:
+        """From its first event to its last, on the clock that all ranks share."""
+        tables = [rows for rows in (self.spans, self.marks) if len(rows)]
+        start, end = min(rows["start"].min() for rows in tables), max(rows["end"].max() for rows in tables)
+        return self.base + int(start), self.base + int(end)
+
 
 def open_kineto(files: list[Path], config: Config, done: Progress) -> Trace:
     profiles = sorted(_read(files, done), key=lambda profile: profile.rank or 0)
-    job = Job(
+    job = TracedJob(
         files[0].name.partition(".")[0] if len(files) == 1 else files[0].absolute().parent.name,
         [1] * len(files),
         config,
     )
-    job.notes |= _notes(profiles)
-    ranges = [(each.base, rows) for each in profiles for rows in (each.spans, each.marks) if len(rows)]
-    origin = min(base + int(rows["start"].min()) for base, rows in ranges)
-    length = max(base + int(rows["end"].max()) for base, rows in ranges) - origin + 1
+    _check_ranks(job, profiles)
+    _check_devices(job, profiles)
+    starts, ends = zip(*(profile.extent for profile in profiles), strict=True)
+    origin = min(starts)
+    length = max(ends) - origin + 1
     if length >= LONGEST:
         raise InputError(
             f"The events of {files[0]} and any others are over 78 hours apart. Give the files of one job."
         )
-    firsts = [
-        min(each.base + int(rows["start"].min()) for rows in (each.spans, each.marks) if len(rows))
-        for each in profiles
-    ]
-    if (apart := max(firsts) - origin) > _TOGETHER * length:
-        job.notes["staggered"] = (
-            f"The ranks' profiles begin up to {format_time(apart / 1e9)} apart. What a rank did before its first event "
-            "is unknown, and counts as idle. Profile more steps to make that matter less."
-        )
+    if (apart := max(starts) - origin) > _TOGETHER * length:
+        job.note(Notice("staggered", figures={"apart": apart / 1e9}))
     batch: list[Calls | Beside] = []
     for rank, profile in enumerate(profiles):
         for kind, rows in (SPANS, profile.spans), (MARKS, profile.marks):
@@ -75,63 +77,44 @@ def _read(files: list[Path], done: Progress) -> Iterator[_Profile]:
     count = 0
     for index, path in enumerate(files):
         events = read_events(path, lambda share, index=index: done((index + share) / len(files)))  # type: ignore[misc]
-        about = events.fields.get("distributedInfo")
-        size = _number(about, "world_size") or len(files)
-        found = RankSpans(events, size)
-        if not len(found.spans) + len(found.marks):
+        size = events.world_size or len(files)
+        rank = RankSpans(events, size)
+        if not len(rank.spans) + len(rank.marks):
             raise nothing_in(path)
-        if (count := count + len(found.spans)) > MOST_SPANS:
+        if (count := count + len(rank.spans)) > MOST_SPANS:
             raise InputError(
                 f"The files up to {path} have over {MOST_SPANS:,} spans. Import fewer ranks or steps."
             )
-        base = _number(events.fields, "baseTimeNanoseconds") or 0
         yield _Profile(
-            path, _number(about, "rank"), size, base, found.spans, found.marks, found.texts, found.is_inferred
+            path, events.rank, size, events.base, rank.spans, rank.marks, rank.texts, rank.is_inferred
         )
 
 
-def _number(fields: Any, name: str) -> int | None:
-    value = fields.get(name) if isinstance(fields, dict) else None
-    return value if isinstance(value, int) and 0 <= value < 1 << 62 else None
-
-
-def _notes(profiles: list[_Profile]) -> dict[str, str]:
-    notes, ranks = {}, [profile.rank for profile in profiles if profile.rank is not None]
+def _check_ranks(job: TracedJob, profiles: list[_Profile]) -> None:
     for one, other in itertools.pairwise(profiles):
         if one.rank is not None and one.rank == other.rank:
             raise InputError(
                 f"{one.path} and {other.path} are both of rank {one.rank}. Give one file for each rank."
             )
+    ranks = [profile.rank for profile in profiles if profile.rank is not None]
     size = max(profile.world_size for profile in profiles)
-    is_whole = len(ranks) == size and ranks == list(range(size))
-    if not is_whole and (ranks or len(profiles) > 1):
-        which = (
-            f"ranks {format_ranks(ranks)} of {size:,}"
-            if len(ranks) == len(profiles)
-            else "ranks that some do not name"
-        )
-        notes["some_ranks"] = (
-            f"The files are of {which}, and are numbered from 0 here. Waiting is known only for collectives whose "
-            "members are all there."
-        )
-    spans = [profile.spans for profile in profiles]
-    if all((own["device"] == ON_HOST).all() for own in spans) and any(
-        (own["kind"] == text_key("runtime")).any() for own in spans
-    ):
-        notes["no_kernels"] = (
-            "The hosts call a device's runtime, but the profile has no kernels or copies in a form that is read. "
-            "The figures are of the hosts alone."
-        )
-    if any(profile.is_inferred and (profile.spans["device"] != ON_HOST).any() for profile in profiles):
-        notes["inferred"] = (
-            "The profile has no cuda_sync events, so what each stream waited for is inferred from the times. "
-            "Profile with enable_cuda_sync_events to record it."
-        )
-    return notes
+    if len(ranks) < len(profiles):
+        if len(profiles) > 1:
+            job.note(Notice("some_ranks", "unnamed"))
+    elif len(ranks) != size or ranks != list(range(size)):
+        job.note(Notice("some_ranks", figures={"size": size}, ranks=RankList.of(ranks)))
 
 
-def _calls(job: Job, rank: int, profile: _Profile, length: int) -> Calls:
-    """Of all its threads, without overlap."""
+def _check_devices(job: TracedJob, profiles: list[_Profile]) -> None:
+    with_devices = [profile for profile in profiles if (profile.spans["device"] != ON_HOST).any()]
+    if not with_devices and any((profile.spans["kind"] == text_key("runtime")).any() for profile in profiles):
+        job.note(Notice("no_kernels"))
+    if any(profile.is_inferred for profile in with_devices):
+        job.note(Notice("inferred"))
+
+
+def _calls(job: TracedJob, rank: int, profile: _Profile, length: int) -> Calls:
+    """A rank's calls, from all its threads. Where two overlap, the later one is shortened."""
     spans, texts = profile.spans, profile.texts
     steps = [key for key, text in texts.items() if text.startswith("ProfilerStep#")]
     starts, waits = (
@@ -147,7 +130,7 @@ def _calls(job: Job, rank: int, profile: _Profile, length: int) -> Calls:
                 records.EVENT,
                 start=starts,
                 end=starts,
-                site=job.site("ProfilerStep", Place("a step's start")),
+                site=job.site("ProfilerStep", SourcePlace("a step's start")),
             ),
             table(records.EVENT, start=[length], end=length, site=job.exit_site),
         ],

@@ -179,10 +179,13 @@ class RankSpans:
             self._is("sync") & (rows["stream"] >= 0) & (rows["awaited"] >= 0) & (records >= 0)
         )
         for stream in np.unique(rows["stream"][notes]).tolist():
-            own, queued = notes[rows["stream"][notes] == stream], launched[rows["stream"][launched] == stream]
+            waits, queued = (
+                notes[rows["stream"][notes] == stream],
+                launched[rows["stream"][launched] == stream],
+            )
             held = np.append(queued, -1)[
-                np.searchsorted(rows["correlation"][queued], rows["correlation"][own])
+                np.searchsorted(rows["correlation"][queued], rows["correlation"][waits])
             ]
-            own, held = own[held >= 0], held[held >= 0]
-            spans["awaited"][held] = rows["awaited"][own].clip(0, 1 << 30)
-            spans["recorded"][held] = rows["start"][held] - rows["start"][records[own]]
+            waits, held = waits[held >= 0], held[held >= 0]
+            spans["awaited"][held] = rows["awaited"][waits].clip(0, 1 << 30)
+            spans["recorded"][held] = rows["start"][held] - rows["start"][records[waits]]

@@ -26,7 +26,7 @@ class TooManyFilesError(Exception):
     """Its argument is the number that we may open."""
 
 
-class Archive:
+class Otf2Archive:
     """Callbacks only take notes, since the library would print whatever they raise."""
 
     def __init__(self, path: Path) -> None:
@@ -38,9 +38,8 @@ class Archive:
             raise ValueError("the library cannot open it")
         _otf2.Reader_SetSerialCollectiveCallbacks(reader)
         source, callbacks = _otf2.Reader_GetGlobalDefReader(reader), _otf2.GlobalDefReaderCallbacks_New()
-        keepers = {
-            kind: self._keeper(kind) for kind in _DEFINITIONS
-        }  # the library holds no reference to them
+        # The library holds no reference to its callbacks, so we must.
+        keepers = {kind: self._keeper(kind) for kind in _DEFINITIONS}
         for kind, keep in keepers.items():
             getattr(_otf2, f"GlobalDefReaderCallbacks_Set{kind}Callback")(callbacks, keep)
         _otf2.Reader_RegisterGlobalDefCallbacks(reader, source, callbacks, None)
@@ -63,9 +62,9 @@ class Archive:
 
         def enter(location: int, time: int, _: int, __: None, attributes: Any, region: int) -> None:
             count = _otf2.AttributeList_GetNumberOfElements(attributes) if attributes else 0
-            found = (_otf2.AttributeList_GetAttributeByIndex(attributes, index) for index in range(count))
+            values = (_otf2.AttributeList_GetAttributeByIndex(attributes, index) for index in range(count))
             records.append(
-                ("Enter", location, time, (region, {key: value.uint64 for key, _, value in found}))
+                ("Enter", location, time, (region, {key: value.uint64 for key, _, value in values}))
             )
 
         def metric(location: int, time: int, *fields: Any) -> None:

@@ -9,7 +9,7 @@ import _otf2
 from onlinetrace.model import extrae
 from onlinetrace.model.calls import call_info
 from onlinetrace.sources.imports.otf2.archive import Record
-from onlinetrace.sources.imports.trace import Place, waits_for_device
+from onlinetrace.sources.imports.trace import SourcePlace, waits_for_device
 
 
 class Definitions:
@@ -17,7 +17,7 @@ class Definitions:
         texts = defaultdict[int, str](str, records["String"])
         self.rate = int(records["ClockProperties"][0][0])
         threads = {
-            key: own for key, _, kind, *own in records["Location"] if kind == _otf2.LOCATION_TYPE_CPU_THREAD
+            key: rest for key, _, kind, *rest in records["Location"] if kind == _otf2.LOCATION_TYPE_CPU_THREAD
         }
         self.events = {location: count for location, (count, _) in threads.items()}
         of_mpi = [
@@ -42,7 +42,7 @@ class Definitions:
             kind == _otf2.LOCATION_TYPE_ACCELERATOR_STREAM for _, _, kind, *_ in records["Location"]
         ) or any(region[5] == _otf2.PARADIGM_OPENMP for region in records["Region"])
         self.places = {
-            key: Place(None, texts[file], line) if line else Place(texts[file])
+            key: SourcePlace(None, texts[file], line) if line else SourcePlace(texts[file])
             for key, file, line in records["SourceCodeLocation"]
         }
         attributes = records["Attribute"]
@@ -57,7 +57,9 @@ class Definitions:
             key: (extrae.counter_name(texts[name]), mode == _otf2.METRIC_ACCUMULATED_START)
             for key, name, _, _, mode, *_ in records["MetricMember"]
         }
-        self.metrics = {key: [members[each] for each in own] for key, own, *_ in records["MetricClass"]}
+        self.metrics = {
+            key: [members[member] for member in listed] for key, listed, *_ in records["MetricClass"]
+        }
 
 
 def _calls(names: dict[int, str], paradigms: dict[int, Any]) -> dict[int, str]:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import _otf2
 import numpy as np
@@ -11,19 +11,27 @@ import numpy as np
 from onlinetrace.config import Config
 from onlinetrace.errors import InputError
 from onlinetrace.model.calls import call_info
+from onlinetrace.model.notices import Notice
 from onlinetrace.model.records import WORLD, Op
 from onlinetrace.sources.imports.assembly import CALL, PART, READING, Assembly
 from onlinetrace.sources.imports.left_out import LeftOut
-from onlinetrace.sources.imports.otf2.archive import Archive, Record, TooManyFilesError
+from onlinetrace.sources.imports.otf2.archive import Otf2Archive, Record, TooManyFilesError
 from onlinetrace.sources.imports.otf2.definitions import Definitions
 from onlinetrace.sources.imports.otf2.stoppages import Stoppages
-from onlinetrace.sources.imports.trace import LONGEST, Job, Place, Progress, Trace
+from onlinetrace.sources.imports.trace import LONGEST, Progress, SourcePlace, Trace, TracedJob
 from onlinetrace.sources.recording import Batch
 
-_DEEPEST = 10_000
-_LARGEST = 1 << 48
+_DEEPEST = 10_000  # nesting of regions
+_LARGEST = 1 << 48  # bytes of a message, so that sums of them cannot overflow
 # The library's own, and what records that make no sense lead to.
 _DAMAGE = (_otf2.Error, LookupError, TypeError, ValueError, ArithmeticError)
+
+
+class _OpenCall(NamedTuple):
+    depth: int  # of its region
+    start: int
+    site: int
+    failed_polls: int
 
 
 @dataclass
@@ -33,14 +41,14 @@ class _Thread:
     first: int = -1
     now: int = 0
     stack: list[int] = field(default_factory=list)  # the open regions
-    call: tuple[int, int, int, int] | None = None  # the open one's depth, start, site and failed polls
+    call: _OpenCall | None = None
     requests: dict[int, int] = field(default_factory=dict)  # when each one's call began
     counts: dict[str, int] = field(default_factory=dict)  # by counter
 
 
 def open_otf2(path: Path, config: Config, done: Progress) -> Trace:
     try:
-        reader = _Reader(path, config)
+        reader = _Otf2Reader(path, config)
     except InputError:
         raise
     except _DAMAGE as error:
@@ -54,22 +62,19 @@ def _damaged(path: Path, where: str, cause: object) -> InputError:
     )
 
 
-class _Reader:
+class _Otf2Reader:
     def __init__(self, path: Path, config: Config) -> None:
-        self._path, self._archive = path, Archive(path)
+        self._path, self._archive = path, Otf2Archive(path)
         known = self._known = Definitions(self._archive.definitions)
         counts = list(map(len, known.ranks))
-        self.job = job = Job(path.absolute().parent.name, counts, config)
+        self.job = job = TracedJob(path.absolute().parent.name, counts, config)
         self._assembly = Assembly(str(path), job, counts, LeftOut())
-        locations = (location for own in known.ranks for location in own)
+        locations = (location for of_rank in known.ranks for location in of_rank)
         self._threads = {
             key: _Thread(lane, int(self._assembly.rank[lane])) for lane, key in enumerate(locations)
         }
         if known.has_more_lanes:
-            job.notes["openmp"] = (
-                "Of an OTF2 trace only the MPI calls and the waits for devices are read, and not its threads' or "
-                "devices' work. A wait for a device counts against the efficiency, even while the device works."
-            )
+            job.note(Notice("openmp", "otf2"))
         for rank in job.ranks:
             rank.library = "MPI" * known.has_mpi
         job.add_communicator(WORLD, range(len(counts)))
@@ -174,9 +179,9 @@ class _Reader:
             places = [known.places[notes[key] & 0xFFFFFFFF] for key in known.place_attributes & notes.keys()]
             site = self.job.site(
                 known.calls[region],
-                *(places or (Place(known.regions[each]) for each in thread.stack[:-3:-1])),
+                *(places or (SourcePlace(known.regions[outer]) for outer in thread.stack[:-3:-1])),
             )
-            thread.call = (
+            thread.call = _OpenCall(
                 len(thread.stack),
                 thread.now,
                 site,
@@ -204,8 +209,8 @@ class _Reader:
 
     def _leave(self, thread: _Thread, *_: int) -> None:
         del thread.stack[-1:]
-        if thread.call and thread.call[0] == len(thread.stack):
-            self._calls.append((thread.lane, thread.call[1], thread.now, *thread.call[2:], 0))
+        if (call := thread.call) and call.depth == len(thread.stack):
+            self._calls.append((thread.lane, call.start, thread.now, call.site, call.failed_polls, 0))
             thread.call = None
             self._stoppages.starting_or_ending.discard(thread.lane)
 
@@ -230,14 +235,14 @@ class _Reader:
             key, ranks = self._communicator(comm, thread)
             peer, time = (
                 ranks[peer] if 0 <= peer < len(ranks) else -1,
-                began if op == Op.COLLECTIVE_START else thread.call[1],
+                began if op == Op.COLLECTIVE_START else thread.call.start,
             )
             if peer >= 0 or op not in (Op.SEND, Op.RECV):
                 self._parts.append((thread.lane, time, op, peer, tag, key, min(size, _LARGEST), began))
 
     def _request(self, thread: _Thread, request: int) -> None:
         if thread.call:
-            thread.requests[request] = thread.call[1]
+            thread.requests[request] = thread.call.start
 
     def _send(
         self, thread: _Thread, peer: int, comm: int, tag: int, size: int, request: int | None = None

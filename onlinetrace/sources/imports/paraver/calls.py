@@ -12,7 +12,7 @@ from onlinetrace.model.records import WORLD, Op
 from onlinetrace.sources.imports.assembly import CALL, PART, Assembly, on_axis
 from onlinetrace.sources.imports.paraver.header import Names
 from onlinetrace.sources.imports.paraver.records import Block
-from onlinetrace.sources.imports.trace import MOST_THREADS, Job, Place
+from onlinetrace.sources.imports.trace import MOST_THREADS, SourcePlace, TracedJob
 from onlinetrace.symbols.demangle import demangle
 
 _LEVELS = 3
@@ -42,7 +42,7 @@ def function_name(label: str) -> str | None:
 class CallFinder:
     """A call lasts until its thread's next MPI event. Outside calls, any state but Running stands as one."""
 
-    def __init__(self, job: Job, assembly: Assembly, names: Names, has_mpi: bool) -> None:
+    def __init__(self, job: TracedJob, assembly: Assembly, names: Names, has_mpi: bool) -> None:
         self.communicators: dict[tuple[int, int], int] = {}  # ours, by program and id
         self.programs = np.zeros(len(assembly.rank), int)  # of each lane
         self._job, self._assembly, self._names, self._has_mpi = job, assembly, names, has_mpi
@@ -84,13 +84,13 @@ class CallFinder:
     def _site(self, kind: int, value: int, *stack: int) -> int:
         values = self._names.values
         call = values[kind].get(value) or _STANDARD.get(value) or "MPI_unknown"
-        labels = [values[each].get(number, "") for each, number in zip(_STACK, stack, strict=True)]
+        labels = [values[level].get(number, "") for level, number in zip(_STACK, stack, strict=True)]
         places = map(_place, labels[::2], labels[1::2])
         return self._job.site(call, *(place for place in places if place.code))
 
     def _fold_polls(self, events: Columns, calls: Array) -> None:
         exits, kinds = {"lane": calls["lane"], "time": calls["end"]}, len(extrae.FAILED_POLLS)
-        count, time = (_values(events, own, exits, -1) for own in (_OF_POLLS[:kinds], _OF_POLLS[kinds:]))
+        count, time = (_values(events, types, exits, -1) for types in (_OF_POLLS[:kinds], _OF_POLLS[kinds:]))
         polls = np.array([call_info(site.call).poll for site in self._job.sites])[calls["site"]]
         folded = polls & (count > 0) & (time >= 0) & (time <= calls["end"] - calls["start"])
         calls["polls"], calls["between"] = count * folded, (calls["end"] - calls["start"] - time) * folded
@@ -104,15 +104,15 @@ class CallFinder:
         in_call = (np.append(calls["lane"], -1)[call] == lane) & (
             states["start"] < np.append(calls["end"], 0)[call]
         )
-        is_own = (states["state"] != extrae.RUNNING) & ~in_call & (self._assembly.thread[lane] == 0)
-        is_own &= (close_up(states["end"]) > close_up(states["start"])) & ~(
+        stands_as_call = (states["state"] != extrae.RUNNING) & ~in_call & (self._assembly.thread[lane] == 0)
+        stands_as_call &= (close_up(states["end"]) > close_up(states["start"])) & ~(
             self._is_threaded[lane] & np.isin(states["state"], _OF_THREADS)
         )
-        states = rows_at(states, is_own)
+        states = rows_at(states, stands_as_call)
         sites = self._state_sites(states, events)
         return table(
             CALL, lane=states["lane"], start=states["start"], end=states["end"], site=sites
-        ), in_call | is_own
+        ), in_call | stands_as_call
 
     def _state_sites(self, states: Columns, events: Columns) -> Array:
         """The time before a process runs and after it has, with Extrae's own work there, is its start or its exit."""
@@ -186,11 +186,11 @@ def _values(events: Columns, kinds: list[int], moments: Columns, missing: int) -
     at = np.flatnonzero(_are_of(events, kinds))
     axis = events["time"][at] * MOST_THREADS + events["lane"][at]
     order = np.argsort(axis, kind="stable")
-    found = look_up(axis[order], moments["time"] * MOST_THREADS + moments["lane"])
-    return np.asarray(np.append(events["value"][at[order]], missing)[found])
+    place = look_up(axis[order], moments["time"] * MOST_THREADS + moments["lane"])
+    return np.asarray(np.append(events["value"][at[order]], missing)[place])
 
 
-def _place(function: str, line: str) -> Place:
+def _place(function: str, line: str) -> SourcePlace:
     """A line is `71 (balance.F90, epoch2d)`, or the same in brackets after a short form."""
     match = re.search(r"(?:^|\[)([1-9][0-9]{0,8}) \(([^,)]+)[^\[]*$", line)
-    return Place(function_name(function), *((match[2], int(match[1])) if match else ()))
+    return SourcePlace(function_name(function), *((match[2], int(match[1])) if match else ()))

@@ -53,8 +53,8 @@ def stem_of(trace: Path) -> str:
 
 def program_name(names: Names) -> str | None:
     """The module that most of the callers' lines are in."""
-    found = (re.search(r", ([^,()]+)\)\]?$", line) for line in names.values[extrae.CALLER_LINE].values())
-    modules = Counter(match[1] for match in found if match)
+    matches = (re.search(r", ([^,()]+)\)\]?$", line) for line in names.values[extrae.CALLER_LINE].values())
+    modules = Counter(match[1] for match in matches if match)
     return max(modules, key=modules.__getitem__, default=None)
 
 

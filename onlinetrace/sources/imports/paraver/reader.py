@@ -11,6 +11,7 @@ from onlinetrace.arrays import Array, Columns, rows_at, table
 from onlinetrace.config import Config
 from onlinetrace.errors import InputError
 from onlinetrace.model import extrae
+from onlinetrace.model.notices import Notice
 from onlinetrace.model.records import WORLD
 from onlinetrace.sources.imports.assembly import PART, READING, Assembly
 from onlinetrace.sources.imports.files import one_ahead
@@ -26,7 +27,7 @@ from onlinetrace.sources.imports.paraver.header import (
 from onlinetrace.sources.imports.paraver.records import Block, Parser, whole_lines
 from onlinetrace.sources.imports.paraver.survey import Survey
 from onlinetrace.sources.imports.paraver.teams import TeamCounter
-from onlinetrace.sources.imports.trace import LONGEST, Job, Progress, Trace
+from onlinetrace.sources.imports.trace import LONGEST, Progress, Trace, TracedJob
 from onlinetrace.sources.recording import Batch, Beside
 
 _WHOLE = 0.99  # of the header's duration; a trace that stops sooner is cut
@@ -34,7 +35,7 @@ _WHOLE = 0.99  # of the header's duration; a trace that stops sooner is cut
 
 def open_paraver(path: Path, config: Config, done: Progress) -> Trace:
     header, lines = _header_and_lines(path, lambda share: None)
-    reader = _Reader(path, header, Survey(path, header, lines), config)
+    reader = _ParaverReader(path, header, Survey(path, header, lines), config)
     return reader.job.trace("paraver", reader.batches(_header_and_lines(path, done)[1]))
 
 
@@ -44,21 +45,16 @@ def _header_and_lines(path: Path, done: Progress) -> tuple[Header, Iterator[tupl
     return parse_header(path, first), itertools.chain([(2, rest or b"\n")], lines)
 
 
-class _Reader:
+class _ParaverReader:
     def __init__(self, path: Path, header: Header, survey: Survey, config: Config) -> None:
         threads, programs, names = survey.threads, survey.programs, read_names(path)
-        self.job = job = Job((names and program_name(names)) or stem_of(path), threads, config)
+        self.job = job = TracedJob((names and program_name(names)) or stem_of(path), threads, config)
         self._path, self._header, self._survey = path, header, survey
         self._assembly = Assembly(str(path), job, threads, survey.left_out)
         if survey.other_tasks:
-            job.notes["other_tasks"] = (
-                f"{survey.other_tasks:,} of the trace's tasks never run, or are of a program without MPI. They are "
-                "left out, and the others are numbered from 0."
-            )
+            job.note(Notice("other_tasks", figures={"count": survey.other_tasks}))
         if not names:
-            job.notes["no_names"] = (
-                f"No .pcf file lies beside {path.name}, so places and counters are unknown."
-            )
+            job.note(Notice("no_names", quoted={"file": path.name}))
             names = Names({}, dict.fromkeys(extrae.CALL_TYPES, ""), defaultdict(dict))
         offered = {
             extrae.counter_name(label): kind for kind, label in names.types.items() if kind in extrae.COUNTERS
@@ -100,9 +96,7 @@ class _Reader:
         end = int(self._last.max())
         self.job.note_left_out(end - int(assembly.left_out.close_up(end)))
         if self._teams and not any(counter.totals() for counter in self._teams.values()):
-            self.job.notes["openmp"] = (
-                "The trace has threads but no parallel regions, so only their calls are counted."
-            )
+            self.job.note(Notice("openmp", "paraver"))
         rest = assembly.add(self._finder.unfinished(self._last), np.zeros(0, PART), np.zeros(0, READING), 0)
         yield rest
         yield assembly.finish(self._last)
@@ -119,9 +113,9 @@ class _Reader:
                     for old, new in zip(held, tables, strict=True)
                 ]
             times = tables[0]["start"], tables[1]["time"]
-            last = max(own.max(initial=0) for own in times)
+            last = max(time.max(initial=0) for time in times)
             held, (states, events) = (
-                [rows_at(rows, (own == last) == is_held) for rows, own in zip(tables, times, strict=True)]
+                [rows_at(rows, (time == last) == is_held) for rows, time in zip(tables, times, strict=True)]
                 for is_held in (True, False)
             )
             yield block._replace(states=states, events=events)

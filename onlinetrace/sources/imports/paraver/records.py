@@ -54,7 +54,7 @@ class Parser:
 
     def __init__(self, path: Path, header: Header, wanted: list[int]) -> None:
         self._path, self._header, types = path, header, np.unique(wanted)
-        words = np.frombuffer(b"".join(b"%08d" % each for each in types), "<u8")
+        words = np.frombuffer(b"".join(b"%08d" % kind for kind in types), "<u8")
         size = next(
             size
             for size in itertools.count(len(words))
@@ -64,7 +64,9 @@ class Parser:
         self._slot_words[words % np.uint64(size)], self._slot_types[words % np.uint64(size)] = words, types
         self._tasks = np.array([len(program) for program in header.programs])
         self._threads = np.concatenate(header.programs)
-        self._first_rank, self._first_lane = (np.cumsum(each) - each for each in (self._tasks, self._threads))
+        self._first_rank, self._first_lane = (
+            np.cumsum(counts) - counts for counts in (self._tasks, self._threads)
+        )
         self.latest = 0  # the latest time in any record so far
         # The start of each lane's latest state, and the time of its latest event.
         self._last_state, self._last_event = np.full((2, self._threads.sum()), -1)

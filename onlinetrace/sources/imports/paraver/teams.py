@@ -11,7 +11,7 @@ from onlinetrace.model.spans import PARALLEL_REGION, SPAN, Teams
 from onlinetrace.sources.imports.paraver.calls import function_name
 from onlinetrace.sources.recording import Beside
 
-_OWN_SPAN = np.dtype(SPAN.descr[:5])
+_THREAD_SPAN = np.dtype(SPAN.descr[:5])
 _UNNAMED = "an unnamed function"
 
 
@@ -28,7 +28,7 @@ class TeamCounter:
         self._rank, self._first = rank, first_lane
         self._size, self._functions = size, functions
         self._regions, self._texts = np.zeros(0, PARALLEL_REGION), {text_key("compute"): "compute"}
-        self._beside = 0
+        self._beside = 0  # see `Teams.beside`
         # The stretch that goes on, serial or parallel: its start, whether it is parallel, and its function.
         self._going = np.zeros((3, 1), np.int64)
         self._sums = np.zeros(self._size + 1)  # each thread's work in it so far, and the main thread's calls
@@ -57,7 +57,9 @@ class TeamCounter:
         at = np.flatnonzero(runs & in_region & (length > 0))
         at = at[np.argsort(states["end"][at], kind="stable")]
         times = {name: states[name][at] for name in ("start", "end")}
-        spans = table(_OWN_SPAN, **times, lane=thread[at], name=keys[stretch[at]], kind=text_key("compute"))
+        spans = table(
+            _THREAD_SPAN, **times, lane=thread[at], name=keys[stretch[at]], kind=text_key("compute")
+        )
         return [Beside(self._rank, SPANS, spans, self._texts)] if len(spans) else []
 
     def _stretches(self, events: Columns) -> Array:
