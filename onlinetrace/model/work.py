@@ -196,12 +196,14 @@ class LateCollective(Struct):
 
 
 class DeviceTotals(Struct):
+    """Over all devices, whether they are listed or not."""
+
     count: int
     kernels: float
     copies: float
     collectives: float
-    most_active: float
-    busiest: Device
+    most_active: float  # the largest sum of those three on any one
+    busiest: Device  # the one with most time in kernels
 
 
 class Devices(Struct):

@@ -9,7 +9,7 @@ from pytest import approx
 from onlinetrace import InputError
 from onlinetrace.sources.imports import files
 from onlinetrace.sources.imports.kineto.elements import Elements
-from tests.imports.made import Profile, imported, warning_codes
+from tests.imports.made import Profile, imported, message_of, warning_codes
 from tests.support import jobs
 from tests.support.exports import read_perfetto
 from tests.support.running import ask, refusal
@@ -58,6 +58,13 @@ def test_the_devices_factors(tmp_path):
         "offload": 1,
     }
     assert run.report["efficiency"]["device"] == approx(factors, abs=0.001)
+    totals = run.report["devices"]["totals"]
+    assert totals.pop("busiest") == approx(
+        {"rank": 0, "device": 0, "kernels": 0.06, "copies": 0.02, "collectives": 0}
+    )
+    assert totals == approx(
+        {"count": 2, "kernels": 0.09, "copies": 0.02, "collectives": 0, "most_active": 0.08}
+    )
     (copy,) = (span for span in run.spans().to_pylist() if span["kind"] == "copy")
     assert (copy["rank"], copy["device"], copy["lane"], copy["bytes"], copy["start"]) == (
         0,
@@ -109,7 +116,7 @@ def test_the_late_rank(tmp_path):
 
 def test_waiting_is_unknown_without_all_members(tmp_path):
     report = imported(tmp_path, training(1).save(tmp_path)).report
-    assert report["collectives"][0]["waiting"] is None and "ranks 1 of 2" in str(report["warnings"])
+    assert report["collectives"][0]["waiting"] is None and "rank 1 of 2" in str(report["warnings"])
 
 
 def test_a_recorded_wait_between_streams(tmp_path):
@@ -247,6 +254,28 @@ def test_a_vast_world_size_takes_no_memory(tmp_path):
     profile = Profile(0, 1 << 50)
     profile.launch("gemm", 0, 10, 100)
     assert "some_ranks" in warning_codes(imported(tmp_path, profile.save(tmp_path)).report)
+
+
+@pytest.mark.parametrize(
+    ("ranks", "words"),
+    [
+        (range(0, 16, 2), "ranks 0,2,4,6,8,10 and 2 more of 16, and"),
+        (range(1 << 40, (1 << 40) + 16, 2), "ranks that some do not name"),
+    ],
+)
+def test_the_warning_says_which_ranks_the_files_are_of(ranks, words, tmp_path):
+    profiles = [Profile(rank, 16) for rank in ranks]
+    for profile in profiles:
+        profile.launch("gemm", 0, 10, 100)
+    assert words in message_of(imported(tmp_path, *(p.save(tmp_path) for p in profiles)).report, "some_ranks")
+
+
+def test_profiles_that_begin_apart_are_mentioned(tmp_path):
+    profiles = [Profile(rank, 2) for rank in range(2)]
+    for profile, start in zip(profiles, (0, 30_000), strict=True):
+        profile.launch("gemm", start, start + 10, 100_000)
+    report = imported(tmp_path, *(profile.save(tmp_path) for profile in profiles)).report
+    assert "begin up to 30 ms apart" in message_of(report, "staggered")
 
 
 def test_two_files_of_one_rank(tmp_path):

@@ -3,69 +3,62 @@
 A host says when its ranks began each one. Once all members have, the front-end tells every host when the last did.
 """
 
-from typing import Any
-
 import numpy as np
 
 from onlinetrace.arrays import Array, look_up, mix, sum_by_key, table
+from onlinetrace.online.devices.replies import ARRIVAL, LATE_RANK, NAME, PAIRED, earliest
+from onlinetrace.replay.meetings import waiting_time
 
 _PART = np.dtype([(name, "i8") for name in ("key", "start", "end", "rank", "members", "name")])
-_ARRIVAL = np.dtype([(name, "i8") for name in ("key", "last", "rank", "members", "count")])
-_WAITING = np.dtype([(name, "i8") for name in ("key", "count", "time", "waiting")])
-_FIRST = np.dtype([(name, "i8") for name in ("key", "last", "rank", "name", "waiting")])
-_MOST_LISTED = 256
 
 
 class Arrivals:
     def __init__(self, most: int | None) -> None:
         """`most` of each rank's collectives wait to be paired. Older ones are given up."""
+        self.by_name = np.zeros(0, NAME)  # with only the fields about pairing
+        self.late_ranks = np.zeros(0, LATE_RANK)
+        self.earliest = np.zeros(0, PAIRED)
         self._most = most
-        self._parts: dict[int, Array] = {}
-        self._by_name, self._by_rank, self._first = (
-            np.zeros(0, _WAITING),
-            np.zeros(0, _WAITING),
-            np.zeros(0, _FIRST),
-        )
+        self._parts: dict[int, Array] = {}  # by rank
 
     def add(self, rank: int, spans: Array, start: Array, end: Array) -> None:
-        own = {name: spans[name] for name in ("members", "name")}
-        new = table(_PART, key=mix(spans["group"], spans["ordinal"]), start=start, end=end, rank=rank, **own)
+        key = mix(spans["group"], spans["ordinal"])
+        new = table(
+            _PART, key=key, start=start, end=end, rank=rank, members=spans["members"], name=spans["name"]
+        )
         parts = np.append(self._parts.get(rank, new[:0]), new)
         self._parts[rank] = parts[-self._most :] if self._most else parts
 
-    def settle(self, complete: Array) -> None:
-        for rank, parts in self._parts.items():
-            found = look_up(complete["key"], parts["key"])
-            self._parts[rank], parts, whole = parts[found < 0], parts[found >= 0], complete[found[found >= 0]]
-            waiting = np.maximum(np.minimum(whole["last"], parts["end"]) - parts["start"], 0)
-            named = table(
-                _WAITING, key=parts["name"], count=1, time=parts["end"] - parts["start"], waiting=waiting
-            )
-            late = table(_WAITING, key=whole["rank"], count=whole["rank"] == rank, waiting=waiting)
-            each = table(
-                _FIRST, name=parts["name"], waiting=waiting, **{n: whole[n] for n in ("key", "last", "rank")}
-            )
-            shared = parts["members"] > 1
-            self._by_name = sum_by_key([self._by_name, named])
-            self._by_rank = sum_by_key([self._by_rank, late[shared]])
-            self._first = first_ones([self._first, each[shared]])
-
-    def sums(self) -> dict[str, Any]:
+    def unpaired(self) -> Array:
+        """An ARRIVAL for each rank's part."""
         parts = np.concatenate([np.zeros(0, _PART), *self._parts.values()])
-        own = {name: parts[name] for name in ("key", "rank", "members")}
-        return {
-            "arrivals": latest([table(_ARRIVAL, last=parts["start"], count=1, **own)]),
-            "waiting": self._by_name,
-            "late": self._by_rank,
-            "first": self._first,
-        }
+        return table(
+            ARRIVAL,
+            last=parts["start"],
+            count=1,
+            **{name: parts[name] for name in ("key", "rank", "members")},
+        )
 
-
-def latest(tables: list[Array]) -> Array:
-    rows = np.concatenate(tables)
-    return sum_by_key([rows[np.argsort(-rows["last"], kind="stable")]], ["last", "rank", "members"])
-
-
-def first_ones(tables: list[Array]) -> Array:
-    rows = sum_by_key(tables, ["last", "rank", "name"])
-    return np.asarray(rows[np.argsort(rows["last"], kind="stable")[:_MOST_LISTED]])
+    def settle(self, complete: Array) -> None:
+        """`complete` has the ARRIVAL of collectives that all members have begun, in order of their keys."""
+        for rank, parts in self._parts.items():
+            place = look_up(complete["key"], parts["key"])
+            self._parts[rank], parts, last = parts[place < 0], parts[place >= 0], complete[place[place >= 0]]
+            waiting, time = (
+                waiting_time(parts["start"], parts["end"], last["last"]),
+                parts["end"] - parts["start"],
+            )
+            named = table(NAME, key=parts["name"], paired=1, paired_time=time, waiting=waiting)
+            late = table(LATE_RANK, key=last["rank"], count=last["rank"] == rank, waiting=waiting)
+            paired = table(
+                PAIRED,
+                key=last["key"],
+                last=last["last"],
+                rank=last["rank"],
+                name=parts["name"],
+                waiting=waiting,
+            )
+            has_others = parts["members"] > 1
+            self.by_name = sum_by_key([self.by_name, named])
+            self.late_ranks = sum_by_key([self.late_ranks, late[has_others]])
+            self.earliest = earliest([self.earliest, paired[has_others]])

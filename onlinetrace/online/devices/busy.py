@@ -4,7 +4,7 @@ import numpy as np
 
 from onlinetrace.arrays import Array
 
-_OPEN = 4096  # the latest stretches, which a late interval may still overlap
+_OPEN = 4096  # so many of the latest stretches are kept, since a late interval may still overlap them
 
 
 class Busy:

@@ -1,69 +1,93 @@
 """A host's running sums of its devices' spans, and of its collectives outside MPI."""
 
 from collections import defaultdict
-from typing import Any
 
 import numpy as np
 
 from onlinetrace.arrays import Array, sum_by_key, table, text_key
 from onlinetrace.model.source import SPANS, Stream
 from onlinetrace.model.spans import DEVICE_KINDS, NAME_TOTAL, ON_HOST, SPAN
-from onlinetrace.online import merging
-from onlinetrace.online.devices.arrivals import Arrivals, first_ones, latest
+from onlinetrace.online.devices.arrivals import Arrivals
 from onlinetrace.online.devices.busy import Busy
+from onlinetrace.online.devices.replies import DEVICE, NAME, DeviceSums, merge, seconds
 from onlinetrace.online.host import Host
 from onlinetrace.online.step import Step
 from onlinetrace.sources.live.spans import LaneSpans
 
-_MOST_UNPAIRED = 2048  # of a running rank
+_MOST_UNPAIRED = 2048  # collectives of a running rank
+_HOST_KINDS = ("runtime", "wait")
 
 
 class DevicesLeaf:
     def __init__(self, host: Host) -> None:
         self._host = host
         self._read = defaultdict[int, int](int)  # by rank, the next span's number
-        self._missed = 0
-        self._seen = np.zeros(0, NAME_TOTAL)
+        self._missed = 0  # spans that were overwritten before we read them
+        self._seen = np.zeros(0, NAME_TOTAL)  # of the spans that we read
         self._in_calls = defaultdict[int, Busy](Busy)
         # A device is known by the first rank that used it, and that rank's number for it.
         self._owners: dict[int, tuple[int, int]] = {}
+        # Each one's time in kernels, in those or copies, and in any of DEVICE_KINDS.
         self._busy = defaultdict[tuple[int, int], list[Busy]](lambda: [Busy() for _ in DEVICE_KINDS])
         self._arrivals = Arrivals(_MOST_UNPAIRED if host.cost else None)
         host.on_tick.append(self._save)
 
-    def sums(self, complete: Array | None) -> dict[str, Any] | None:
-        """Times are seconds, but nanoseconds in the tables."""
+    def sums(self, complete: Array | None) -> DeviceSums | None:
+        """`complete` is for `Arrivals.settle`."""
         if not (streams := self._streams()):
             return None
-        self._host.now()
+        host, arrivals = self._host, self._arrivals
+        host.now()
         for rank, stream in streams.items():
             self._take(rank, stream)
         if complete is not None:
-            self._arrivals.settle(complete)
-        exact = [each.by_name() for each in streams.values() if isinstance(each, LaneSpans)]
-        names = _by_name(exact or [self._seen])
-        # Spans that were overwritten unread are taken to overlap as the others do.
-        host_second, second = (
-            self._host.tick_length
-            / 1e9
-            * (_time(names, kinds) / max(_time(self._seen, kinds), 1) if self._missed else 1)
-            for kinds in (("runtime", "wait"), DEVICE_KINDS)
+            arrivals.settle(complete)
+        exact = [stream.by_name() for stream in streams.values() if isinstance(stream, LaneSpans)]
+        totals = _by_name(exact or [self._seen])
+        names, devices = self._names(totals), self._devices(self._tick(totals, DEVICE_KINDS))
+        sums = DeviceSums(
+            devices=devices,
+            busiest=devices,
+            count=len(devices),
+            kernels=float(devices["kernels"].sum()),
+            copies=float(devices["copies"].sum()),
+            collectives=float(devices["collectives"].sum()),
+            most_active=float(
+                (devices["kernels"] + devices["copies"] + devices["collectives"]).max(initial=0)
+            ),
+            work=float(seconds(names[names["on_device"] > 0]).sum()),
+            in_calls=sum(busy.length for busy in self._in_calls.values()) * self._tick(totals, _HOST_KINDS),
+            names={"rows": names, "cuts": 0},
+            texts={key: text for stream in streams.values() for key, text in stream.texts.items()},
+            arrivals=arrivals.unpaired(),
+            late_ranks={"rows": arrivals.late_ranks, "cuts": 0},
+            earliest=arrivals.earliest,
+            estimated=self._missed > 0,
+            has_lost_cupti=any("no_cupti" in host.ranks[rank].source.notes() for rank in streams),
         )
-        names = names[(names["count"] > 0) & _is(names, *DEVICE_KINDS)]
+        return merge([sums])  # which sums the host's own ranks, and bounds the tables
+
+    def _tick(self, totals: Array, kinds: tuple[str, ...]) -> float:
+        """The seconds that a tick of the spans that were read stands for.
+
+        Spans that were overwritten unread are taken to overlap as the others do.
+        """
+        scale = _time(totals, kinds) / max(_time(self._seen, kinds), 1) if self._missed else 1
+        return self._host.tick_length / 1e9 * scale
+
+    def _names(self, totals: Array) -> Array:
+        names = table(NAME, **{name: totals[name] for name in totals.dtype.names or ()})
         names["time"] = np.rint(names["time"] * self._host.tick_length)
-        texts = {key: text for stream in streams.values() for key, text in stream.texts.items()}
-        return self._arrivals.sums() | {
-            "names": names,
-            "texts": {key: texts[key] for key in {*names["key"].tolist(), *names["kind"].tolist()}},
-            "devices": [
-                {"rank": rank, "device": device}
-                | dict(zip(("kernels", "copies", "collectives"), _apart(busy, second), strict=True))
-                for (rank, device), busy in sorted(self._busy.items())
-            ],
-            "in_calls": sum(each.length for each in self._in_calls.values()) * host_second,
-            "estimated": self._missed > 0,
-            "has_lost_cupti": any("no_cupti" in self._host.ranks[rank].source.notes() for rank in streams),
-        }
+        names = _by_name([names, self._arrivals.by_name])
+        return np.asarray(names[(names["count"] > 0) & _is(names, *DEVICE_KINDS)])
+
+    def _devices(self, tick: float) -> Array:
+        """A kind of span has the time that it adds to the kinds before it."""
+        rows = [
+            (*owner, *np.diff([busy.length * tick for busy in unions], prepend=0))
+            for owner, unions in self._busy.items()
+        ]
+        return np.array(rows, DEVICE)
 
     def _streams(self) -> dict[int, Stream]:
         return {
@@ -88,11 +112,13 @@ class DevicesLeaf:
         for device in np.unique(spans["device"][~on_host]).tolist():
             identity = int(stream.identities[device]) if isinstance(stream, LaneSpans) else 0
             owner = self._owners.setdefault(identity, (rank, device)) if identity else (rank, device)
-            own = spans[spans["device"] == device]
+            on_device = spans[spans["device"] == device]
             for count, busy in enumerate(self._busy[owner], 1):
-                busy.add(own[_is(own, *DEVICE_KINDS[:count])])
-        joint = spans[spans["ordinal"] >= 0]
-        self._arrivals.add(rank, joint, *(self._host.to_job(joint[name]) for name in ("start", "end")))
+                busy.add(on_device[_is(on_device, *DEVICE_KINDS[:count])])
+        collectives = spans[spans["ordinal"] >= 0]
+        self._arrivals.add(
+            rank, collectives, *(self._host.to_job(collectives[name]) for name in ("start", "end"))
+        )
         new = table(
             NAME_TOTAL,
             key=spans["name"],
@@ -119,24 +145,6 @@ def _by_name(tables: list[Array]) -> Array:
     return sum_by_key(tables, ["kind", "on_device"])
 
 
-def _apart(nested: list[Busy], second: float) -> list[float]:
-    """What each of some unions adds to the one before."""
-    return [float(each) for each in np.diff([busy.length * second for busy in nested], prepend=0)]
-
-
-SUM: Step[Any, dict[str, Any]] = Step(
-    "devices.sum",
-    lambda host, complete: host.part(DevicesLeaf).sums(complete),
-    merging.fields(
-        names=_by_name,
-        texts=merging.by_key(merging.first),
-        devices=lambda lists: [each for own in lists for each in own],
-        in_calls=sum,
-        estimated=any,
-        has_lost_cupti=any,
-        arrivals=latest,
-        waiting=sum_by_key,
-        late=sum_by_key,
-        first=first_ones,
-    ),
+SUM: Step[Array | None, DeviceSums] = Step(
+    "devices.sum", lambda host, complete: host.part(DevicesLeaf).sums(complete), merge
 )

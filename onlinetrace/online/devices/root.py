@@ -1,20 +1,20 @@
 """The report's `devices`, `kernels` and `collectives`."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from onlinetrace.arrays import Array
-from onlinetrace.model.old_report import Json
+from onlinetrace.model import work
+from onlinetrace.model.notices import Notice
+from onlinetrace.model.report import Documents
 from onlinetrace.online.devices.leaf import SUM
+from onlinetrace.online.devices.replies import NAME, DeviceSums, seconds
 from onlinetrace.online.feature import RunningSums
-from onlinetrace.online.old_draft import Report
 
-_MOST_KERNELS, _MOST_RANKS = 1000, 16
+_LISTED_KERNELS, _LISTED_RANKS = 1000, 16
 
 
-class Devices(RunningSums):
-    step, subject = SUM, "The devices' figures"
+class DevicesRoot(RunningSums[Array | None, DeviceSums]):
+    step = SUM
     live_only = False
 
     def request(self) -> Array | None:
@@ -28,65 +28,61 @@ class Devices(RunningSums):
     def before_report(self) -> None:
         if self.run.ranks.has_spans:
             super().before_report()
-            if self.request() is not None:
+            if self.request() is not None:  # the hosts can now work out their waiting
                 super().before_report()
 
-    def add_fields(self, into: Report, sums: Json | None) -> None:
-        if not sums:
-            into.add(devices=None, kernels=[], collectives=[])
-            return
-        names, texts, shown = list(self._names(sums)), sums["texts"], not sums["has_lost_cupti"]
-        late = sums["late"][np.argsort(-sums["late"]["waiting"], kind="stable")[:_MOST_RANKS]]
-        into.add(
-            devices={
-                "devices": sums["devices"] * shown,
-                "work": sum(each["time"] for each in names if each["on_device"]) if shown else None,
-                "in_calls": sums["in_calls"] if shown else None,
-                "estimated": sums["estimated"],
-                "late_ranks": [
-                    {"rank": rank, "count": count, "waiting": time / 1e9}
-                    for rank, count, _, time in late.tolist()
-                ],
-                "collectives": [
-                    {"name": texts[name].partition(":")[2], "rank": rank, "waiting": time / 1e9}
-                    for _, _, rank, name, time in sums["first"].tolist()
-                ],
-            },
-            kernels=[
-                {field: each[field] for field in ("name", "kind", "count", "time", "estimated")}
-                for each in names
-                if each["on_device"] and shown
-            ][:_MOST_KERNELS],
-            collectives=[
-                dict(zip(("library", "name"), each["name"].split(":", 1), strict=True))
-                | {field: each[field] for field in ("count", "bytes", "time", "waiting")}
-                | {"estimated": each["estimated"] or each["partly_paired"]}
-                for each in names
-                if each["kind"] == "collective"
-            ],
-        )
-
-    def _names(self, sums: Json) -> Iterator[Json]:
-        """Counts are exact. Spans that were not timed or paired are taken to be like those that were."""
-        paired = {key: rest for key, *rest in sums["waiting"].tolist()}
-        is_live = self.run.overhead.taken is not None
-        for key, kind, on_device, count, timed, time, size, unsized in sorted(
-            sums["names"].tolist(), key=lambda row: -row[5]
-        ):
-            known, known_time, waiting = paired.get(key, (0, 0, 0))
-            seconds = time / 1e9 * count / max(timed, 1)
-            says_waiting = known == count or (is_live and known > 0)
-            yield {
-                "name": sums["texts"][key],
-                "kind": sums["texts"][kind],
-                "on_device": on_device,
-                "count": count,
-                "time": seconds,
-                "bytes": None if unsized else size,
-                "waiting": seconds * waiting / max(known_time, 1) if says_waiting else None,
-                "estimated": timed < count,
-                "partly_paired": says_waiting and known < count,
-            }
+    def add_fields(self, into: Documents, sums: DeviceSums | None) -> None:
+        if sums:
+            report = into.report
+            report.devices = _devices(sums)
+            report.kernels, report.collectives = _by_name(sums, is_live=self.run.overhead.taken is not None)
+            if any(entry.estimated for entry in report.kernels) and sums["names"]["cuts"]:
+                report.warn(Notice("dropped_spans", "names"))
 
 
-FEATURE = Devices
+def _devices(sums: DeviceSums) -> work.Devices:
+    late = sums["late_ranks"]["rows"]
+    late = late[np.argsort(-late["waiting"], kind="stable")[:_LISTED_RANKS]]
+    devices = work.Devices(
+        devices=[],
+        work=None,
+        in_calls=None,
+        estimated=sums["estimated"] or bool((late["cuts"] < sums["late_ranks"]["cuts"]).any()),
+        late_ranks=[work.LateRank(rank, count, waiting / 1e9) for rank, count, waiting, _ in late.tolist()],
+        collectives=[
+            work.LateCollective(sums["texts"][name].partition(":")[2], rank, waiting / 1e9)
+            for _, _, rank, name, waiting in sums["earliest"].tolist()
+        ],
+    )
+    if not sums["has_lost_cupti"]:
+        devices.devices = [work.Device(*row) for row in sums["devices"].tolist()]
+        devices.work, devices.in_calls = sums["work"], sums["in_calls"]
+    if devices.devices:
+        times = sums["kernels"], sums["copies"], sums["collectives"], sums["most_active"]
+        devices.totals = work.DeviceTotals(sums["count"], *times, work.Device(*sums["busiest"].item()))
+    return devices
+
+
+def _by_name(sums: DeviceSums, is_live: bool) -> tuple[list[work.Kernel], list[work.Collective]]:
+    """Beside a job, the collectives that were not paired are taken to wait like those that were."""
+    kernels, collectives = [], []
+    rows = sums["names"]["rows"]
+    rows = rows[np.argsort(-rows["time"], kind="stable")]
+    for values, time in zip(rows.tolist(), seconds(rows).tolist(), strict=True):
+        row: dict[str, int] = dict(zip(NAME.names or (), values, strict=True))
+        name, kind, count = sums["texts"][row["key"]], sums["texts"][row["kind"]], row["count"]
+        estimated = row["timed"] < count or row["cuts"] < sums["names"]["cuts"]
+        if row["on_device"] and not sums["has_lost_cupti"]:
+            kernels.append(work.Kernel(name, kind, count, time, estimated))
+        if kind == "collective":
+            library, _, operation = name.partition(":")
+            size = None if row["unsized"] else row["bytes"]
+            collective = work.Collective(operation, library, count, time, size, estimated=estimated)
+            if row["paired"] == count or (is_live and row["paired"]):
+                collective.waiting = time * row["waiting"] / max(row["paired_time"], 1)
+                collective.estimated |= row["paired"] < count
+            collectives.append(collective)
+    return kernels[:_LISTED_KERNELS], collectives
+
+
+FEATURE = DevicesRoot
