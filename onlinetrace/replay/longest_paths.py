@@ -18,7 +18,7 @@ class LongestPaths:
 
     def __init__(self, tail: Array, head: Array, order: Array) -> None:
         self.edges = np.argsort(tail, kind="stable")
-        self.tail, self.head, self._order = tail[self.edges], head[self.edges].astype(np.int32), order
+        self.tail, self.head, self._order = tail[self.edges], head[self.edges], order
         self._offsets = np.append(0, np.cumsum(np.bincount(tail, minlength=len(order)))).astype(np.int32)
 
     def search(self, weight: Array) -> tuple[Array, Array]:
@@ -28,7 +28,7 @@ class LongestPaths:
         np.maximum.at(heaviest, self.head, weight)
         potential[self._order] = np.cumsum(heaviest[self._order] + 1) - 1
         cost = np.maximum(potential[self.head] - potential[self.tail] - weight, 0)
-        matrix = scipy.sparse.csr_array((cost, self.head, self._offsets), shape=(nodes, nodes))
+        matrix = scipy.sparse.csr_array((cost, self.head.astype(np.int32), self._offsets), (nodes, nodes))
         distance, before, _ = scipy.sparse.csgraph.dijkstra(
             matrix, indices=origin, min_only=True, return_predecessors=True
         )
@@ -38,7 +38,7 @@ class LongestPaths:
 def walk_back(before: Array, last: int) -> Array:
     """The nodes of a path, from its `last` to the one that has none `before` it."""
     is_linked = before >= 0
-    offsets = np.append(0, np.cumsum(is_linked)).astype(np.int32)
-    links = np.ones(offsets[-1]), before[is_linked].astype(np.int32), offsets
+    offsets = np.cumsum(np.append(False, is_linked), dtype=np.int32)
+    links = np.ones(offsets[-1]), before[is_linked], offsets
     chain = scipy.sparse.csr_array(links, shape=(len(before), len(before)))
     return np.asarray(scipy.sparse.csgraph.breadth_first_order(chain, last, return_predecessors=False))
