@@ -1,7 +1,7 @@
 """Small array tools for sorting, grouping and summing."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -41,6 +41,17 @@ def look_up(keys: Array, wanted: Array) -> Array:
         return np.full(len(wanted), -1)
     index = np.minimum(np.searchsorted(keys, wanted), len(keys) - 1)
     return np.where(keys[index] == wanted, index, -1)
+
+
+def mapped(values: Array, function: Callable[[int], int]) -> Array:
+    """The function's result for each value. It is called once for each distinct one, in rising order."""
+    distinct, index = np.unique(values, return_inverse=True)
+    return np.asarray(np.array([function(value) for value in distinct.tolist()], np.int64)[index])
+
+
+def last_until(rows: Array, times: Array, limits: Array) -> Array:
+    """For each limit, the last of `rows` whose time is not beyond it, or -1. `rows` are in order of their `times`."""
+    return np.asarray(np.append(rows, -1)[np.searchsorted(times[rows], limits, "right") - 1])
 
 
 def sum_by_key(tables: Sequence[Array], labels: Sequence[str] = ()) -> Array:

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from onlinetrace.arrays import Array, Columns, groups, largest
+from onlinetrace.arrays import Array, Columns, groups, largest, run_starts
 from onlinetrace.model.calls import CallInfo, call_info
 from onlinetrace.model.polls import is_spinning
 from onlinetrace.model.records import Op
@@ -63,13 +63,11 @@ def calls_that(rows: Columns, names: Sequence[str], test: Callable[[CallInfo], b
 
 def from_rows(rows: Columns, names: Sequence[str]) -> Calls:
     """A call's extra rows join it. Failed polls join the call that ends them, as the start of its wait."""
-    new_lane = np.ones(len(rows["op"]), bool)
-    new_lane[1:] = (np.diff(rows["rank"]) != 0) | (np.diff(rows["thread"]) != 0)
+    new_lane = run_starts(rows["rank"], rows["thread"])
     burst = rows["start"] - rows["burst_start"]
     # An interrupt splits a run of polls, but by a gap that is short beside the polling.
-    polled = np.roll(
-        np.where(rows["op"] == Op.POLL, np.maximum(rows["end"] - rows["start"], _SHORT_GAP), -1), 1
-    )
+    polling = np.maximum(rows["end"] - rows["start"], _SHORT_GAP)
+    polled = np.roll(np.where(rows["op"] == Op.POLL, polling, -1), 1)
     joins = rows["extra"] | ((burst <= polled) & np.isin(rows["op"], _MAY_END_POLLING))
     heads = np.flatnonzero(new_lane | ~joins)
     tails = np.append(heads[1:], len(burst)) - 1

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from onlinetrace.arrays import Array, Columns, largest
+from onlinetrace.arrays import Array, Columns, largest, mapped
 from onlinetrace.model.records import Op
 from onlinetrace.replay.calls import Calls, calls_that
 from onlinetrace.replay.dependencies import EVIDENCE, Dependencies, Kind, depend
@@ -28,8 +28,7 @@ class Collectives:
 
         self._meetings = meetings = Meetings(parts["comm"], parts["ordinal"])
         self.hub, self.count = meetings.of_row, meetings.count
-        comms, comm = np.unique(parts["comm"], return_inverse=True)
-        size = np.array([sizes.get(int(key), 1) for key in comms], np.int64)[comm]
+        self.size = size = mapped(parts["comm"], lambda comm: sizes.get(comm, 1))
         self.whole = meetings.present() >= size
         uncounted = (starts & (rows["ordinal"] < 0)) | ((op == Op.COLLECTIVE_DONE) & (request < 0))
         self.unpaired = np.concatenate([of_row[uncounted], self.leave[~self.whole & (self.leave >= 0)]])
@@ -48,7 +47,6 @@ class Collectives:
         varying = calls_that(parts, names, lambda call: call.varying)
         self.certain = barrier | (self.all_to_all & ~varying & (parts["bytes"] > 0))
         self.all_to_all |= started & ~rooted  # or a scan, whose ranks may then be seen to leave early
-        self.size = size
 
         self.steps = np.ceil(np.log2(np.maximum(size, 2))).astype(np.int8)
         buffer = parts["bytes"][largest(self.hub, parts["bytes"], self.count)][self.hub]
@@ -76,10 +74,8 @@ class Collectives:
         other = self._last_before(left)
         by_other = completed & ~by_hub & (entry[other] - entry[self.leave] > EVIDENCE)
         return [
-            depend(
-                source[chosen], self.leave[chosen], Kind.COLLECTIVE, self.bytes[chosen], self.steps[chosen]
-            )
-            for source, chosen in ((len(entry) + self.hub, by_hub), (root, by_root), (other, by_other))
+            depend(source[kept], self.leave[kept], Kind.COLLECTIVE, self.bytes[kept], self.steps[kept])
+            for source, kept in ((len(entry) + self.hub, by_hub), (root, by_root), (other, by_other))
         ]
 
     def _last_before(self, times: Array) -> Array:

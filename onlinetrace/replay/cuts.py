@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 import scipy
 
-from onlinetrace.arrays import Array, Columns, look_up, run_starts
+from onlinetrace.arrays import Array, Columns, look_up, mapped, run_starts
 from onlinetrace.model.records import WORLD, Op
 from onlinetrace.replay.calls import calls_that
 from onlinetrace.replay.meetings import Meetings
@@ -68,8 +68,7 @@ class _Cut:
         meetings = Meetings(rows["comm"][at], rows["ordinal"][at])
         example = at[meetings.examples[meetings.of_row]]
         self.messages += [(at, example), (example, at)]
-        comms, comm = np.unique(rows["comm"][at], return_inverse=True)
-        expected = np.array([members.get(key, 1) for key in comms.tolist()], int)[comm]
+        expected = mapped(rows["comm"][at], lambda comm: members.get(comm, 1))
         pending[at[meetings.present() < expected]] = True
         self.open = unfinished | (pending & ~self.old)
 
@@ -77,9 +76,7 @@ class _Cut:
         """The rows that are left for the next piece if these are."""
         count, seeds = len(left), np.flatnonzero(left)
         tails, heads = map(np.concatenate, zip(*ties, (np.full(len(seeds), count), seeds), strict=True))
-        links = scipy.sparse.csr_array(
-            (np.ones(len(tails), bool), (tails, heads)), shape=(count + 1, count + 1)
-        )
+        links = scipy.sparse.csr_array((np.ones(len(tails), bool), (tails, heads)), (count + 1, count + 1))
         reached = np.zeros(count + 1, bool)
         reached[scipy.sparse.csgraph.breadth_first_order(links, count, return_predecessors=False)] = True
         return reached[:count]

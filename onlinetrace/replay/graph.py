@@ -38,9 +38,8 @@ class Graph:
         self.kind = np.append(self.dependencies.kind, 0)[latest]
         # A call that waits for both a rank's send and its receive has a late sender.
         sent_late = (self.dependencies.kind == Kind.LATE_SENDER) & (calls.entry[source] > calls.entry[target])
-        self.kind[target[sent_late & (calls.lane[source] == calls.lane[self.late[target]])]] = (
-            Kind.LATE_SENDER
-        )
+        sent_late &= calls.lane[source] == calls.lane[self.late[target]]
+        self.kind[target[sent_late]] = Kind.LATE_SENDER
         self.dependent = latest >= 0
         self.wait = np.maximum(calls.entry[self.late] - calls.entry, 0)
         self.cost = calls.exit - calls.entry - self.wait
@@ -50,11 +49,8 @@ class Graph:
 
         # Calls whose cost may hide a wait: the other end is outside the region, or seems to come later.
         self.blind = np.zeros(len(calls), bool)
-        self.blind[
-            np.concatenate(
-                [messages.unpaired, self.collectives.unpaired, windows.unpaired, candidates.target[~causal]]
-            )
-        ] = True
+        unpaired = np.concatenate([messages.unpaired, self.collectives.unpaired, windows.unpaired])
+        self.blind[unpaired] = self.blind[candidates.target[~causal]] = True
 
     def arrivals(self, entry: Array) -> Array:
         """The call that each source stands for when calls begin at these times: itself, or a hub's latest."""

@@ -22,13 +22,8 @@ def with_calls(
     row = len(spans["rank"]) + np.cumsum(kept) - 1
     of_calls = {"rank": calls.rank, "start": calls.entry, "end": calls.exit, "name": first_text + function}
     constants = {"kind": KINDS.index("transfer"), "device": ON_HOST, "lane": 0, "recorded": 0}
-    joined = {
-        name: np.append(
-            column,
-            of_calls[name][kept] if name in of_calls else np.full(kept.sum(), constants.get(name, UNKNOWN)),
-        )
-        for name, column in spans.items()
-    }
+    added = {name: of_calls.get(name, constants.get(name, UNKNOWN)) for name in spans}
+    joined = {name: np.append(spans[name], np.broadcast_to(added[name], len(calls))[kept]) for name in spans}
     # A call that another depends on is a hub by itself.
     single, number = np.unique(dependencies.source[dependencies.source < len(calls)], return_inverse=True)
     left = dependencies.source - len(calls)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from onlinetrace.arrays import Array, Columns, groups, largest, run_starts
+from onlinetrace.arrays import Array, Columns, groups, largest, last_until, run_starts
 from onlinetrace.model.spans import EVERY_LANE, ON_HOST, UNKNOWN
 from onlinetrace.replay.longest_paths import LongestPaths, walk_back
 from onlinetrace.replay.meetings import Meetings, waiting_time
@@ -45,10 +45,8 @@ class LaneGraph:
     def __init__(self, rows: Columns, origin: int, links: Links | None = None) -> None:
         order = np.lexsort((rows["start"], rows["rank"]))
         none, place = np.zeros(0, np.int64), np.argsort(order)
-        links = links or Links(none, none, none, none, np.full(len(order), -1))
-        links = self._links = Links(
-            place[links.enter], links.entered, place[links.leave], links.left, links.cost[order]
-        )
+        enter, entered, leave, left, cost = links or (none, none, none, none, np.full(len(order), -1))
+        self._links = Links(place[enter], entered, place[leave], left, cost[order])
         rows = self.rows = {name: column[order].astype(np.int64) for name, column in rows.items()}
         self._start = np.maximum(rows["start"] - origin, 0)
         self._end = np.maximum(rows["end"] - origin, self._start + 1)
@@ -98,13 +96,12 @@ class LaneGraph:
         return Outcome(by_rank, {"kind": kind[at], "time": time[at], "span": spans})
 
     def _add(self, source: Array | int, target: Array, time: Array | int, kind: Array | int) -> None:
-        self._edges.append(
-            np.stack(np.broadcast_arrays(source, target, np.maximum(time, 0), kind)).astype(np.int64)
-        )
+        columns = np.broadcast_arrays(source, target, np.maximum(time, 0), kind)
+        self._edges.append(np.stack(columns).astype(np.int64))
 
     def _link_rank(self, host: Array, device: Array, collective: Array) -> None:
         rows, start, end, count = self.rows, self._start, self._end, self._count
-        previous = _last(host[np.argsort(end[host], kind="stable")], end, start[host])
+        previous = last_until(host[np.argsort(end[host], kind="stable")], end, start[host])
         known = previous >= 0
         self._add(count + previous[known], host[known], (start[host] - end[previous])[known], _COMPUTE)
         lanes = [device[rows["lane"][device] == lane] for lane in np.unique(rows["lane"][device]).tolist()]
@@ -116,29 +113,25 @@ class LaneGraph:
         waits = host[rows["kind"][host] == _WAIT]
         awaited = self._awaited(waits, lanes, launched, end)
         ready = np.maximum(np.append(end, 0)[awaited].max(axis=0, initial=0), start[waits])
+        lag = end[waits] - ready
         for spans in awaited:
-            self._add(
-                count + spans[spans >= 0], count + waits[spans >= 0], (end[waits] - ready)[spans >= 0], _WAIT
-            )
-        self._add(waits, count + waits, end[waits] - ready, _WAIT)
+            self._add(count + spans[spans >= 0], count + waits[spans >= 0], lag[spans >= 0], _WAIT)
+        self._add(waits, count + waits, lag, _WAIT)
         plain = np.setdiff1d(np.append(host, device), np.append(waits, collective))
         cost = self._links.cost[plain]
-        self._add(
-            plain, count + plain, np.where(cost < 0, end[plain] - start[plain], cost), rows["kind"][plain]
-        )
+        length = np.where(cost < 0, end[plain] - start[plain], cost)
+        self._add(plain, count + plain, length, rows["kind"][plain])
 
     def _link_device(self, host: Array, device: Array, lanes: list[Array], launched: Array) -> None:
         start, end, count = self._start, self._end, self._count
-        call = _last(host, start, launched[device])
+        call = last_until(host, start, launched[device])
         queued = np.full(count, -1)
         for lane in lanes:
             queued[lane[1:]] = lane[:-1]
         awaited = self._awaited(device, lanes, launched, start)
         awaited = np.take_along_axis(awaited, np.append(end, -1)[awaited].argmax(axis=0)[None], axis=0)[0]
         sources = np.stack([call, queued[device], awaited])
-        ready = np.stack(
-            [np.append(times, -1)[spans] for times, spans in zip((start, end, end), sources, strict=True)]
-        )
+        ready = np.vstack([np.append(start, -1)[call], np.append(end, -1)[sources[1:]]])
         cause, delay = ready.argmax(axis=0), start[device] - ready
         for link in _LAUNCHED, _QUEUED, _AWAITED:
             known = sources[link] >= 0
@@ -151,22 +144,18 @@ class LaneGraph:
 
     def _awaited(self, spans: Array, lanes: list[Array], launched: Array, until: Array) -> Array:
         """By lane, the span that each one needs, or -1. Where the trace does not say, that is the last to end."""
-        wanted, cutoff = self.rows["awaited"][spans], self._start[spans] - self.rows["recorded"][spans]
-        on_device = (self.rows["device"][spans] != ON_HOST) & (wanted == UNKNOWN)
-        cutoff = np.where(on_device, launched[spans], cutoff)
-        needed = np.stack([np.full(len(spans), -1), *(_last(lane, launched, cutoff) for lane in lanes)])
+        wanted, end, none = self.rows["awaited"][spans], self._end, np.full(len(spans), -1)
+        on_host = self.rows["device"][spans] == ON_HOST
+        on_device = ~on_host & (wanted == UNKNOWN)
+        cutoff = np.where(on_device, launched[spans], self._start[spans] - self.rows["recorded"][spans])
+        needed = np.stack([none, *(last_until(lane, launched, cutoff) for lane in lanes)])
         # A wait for an event that is not known may be for an earlier span than the last.
         ended = np.stack(
-            [
-                needed[0],
-                *(_last(lane[np.argsort(self._end[lane])], self._end, until[spans]) for lane in lanes),
-            ]
+            [none, *(last_until(lane[np.argsort(end[lane])], end, until[spans]) for lane in lanes)]
         )
-        is_earlier = (ended < needed) & (self.rows["device"][spans] == ON_HOST) & (wanted == UNKNOWN)
-        needed = np.where(
-            np.append(self._end, 0)[needed] > until[spans], np.where(is_earlier, ended, -1), needed
-        )
-        ends = np.append(self._end, -1)[needed]
+        earlier = np.where((ended < needed) & on_host & (wanted == UNKNOWN), ended, -1)
+        needed = np.where(np.append(end, 0)[needed] > until[spans], earlier, needed)
+        ends = np.append(end, -1)[needed]
         names = np.array([UNKNOWN - 2, *(self.rows["lane"][lane[0]] for lane in lanes)])[:, None]
         # Work that was over before a span's launch did not hold it up.
         inferred = (wanted == UNKNOWN) & (ends == ends.max(axis=0)) & ~(on_device & (ends <= launched[spans]))
@@ -197,8 +186,3 @@ def _whole_collectives(rows: Columns) -> Array:
     """The spans of the collectives whose members are all there."""
     at = np.flatnonzero(rows["ordinal"] >= 0)
     return np.asarray(at[Meetings(rows["group"][at], rows["ordinal"][at]).present() == rows["members"][at]])
-
-
-def _last(spans: Array, times: Array, until: Array) -> Array:
-    """Of spans in order of those times, the last up to each limit, or -1."""
-    return np.asarray(np.append(spans, -1)[np.searchsorted(times[spans], until, "right") - 1])

@@ -40,9 +40,8 @@ class Charges(NamedTuple):
 def shares_core(graph: Graph) -> Array:
     """For each call, whether its thread shares a core."""
     calls = graph.calls
-    return np.asarray(
-        calls.by_lane(calls.preempted) > _SHARED_CORE * calls.by_lane(calls.burst * calls.metered)
-    )[calls.lane]
+    is_shared = calls.by_lane(calls.preempted) > _SHARED_CORE * calls.by_lane(calls.burst * calls.metered)
+    return np.asarray(is_shared[calls.lane])
 
 
 def charge(graph: Graph, ideal_wait: Array) -> Charges:
@@ -84,9 +83,12 @@ def culprits(graph: Graph, waiting: Array) -> Array:
     since = np.where(met >= own_first, calls.exit[met], calls.entry[own_first] - calls.burst[own_first])
     origin = (calls.entry - calls.burst).min()
     width = calls.exit.max() - origin + 1
-    start = np.searchsorted(
-        calls.lane * width + (calls.entry - origin), calls.lane[late] * width + (since - origin)
-    )
+
+    def on_axis(call: Array | slice, time: Array) -> Array:
+        """The lanes lie end to end, so that one search serves them all."""
+        return np.asarray(calls.lane[call] * width + (time - origin))
+
+    start = np.searchsorted(on_axis(slice(None), calls.entry), on_axis(late, since))
 
     pair = calls.pairs[0]
     pair_in_lane, _ = groups(pair * len(calls.first) + calls.lane)
@@ -106,8 +108,9 @@ def culprits(graph: Graph, waiting: Array) -> Array:
     if calls.periodic:
         unseen = calls.entry[first] - calls.burst[first] - since
         at = np.flatnonzero(unseen > scores[best])
-        last, reach = last[at], calls.lane[last[at]] * width + (calls.exit[last[at]] - unseen[at] - origin)
-        start = np.searchsorted(calls.lane * width + (calls.exit - origin), reach)
+        last = last[at]
+        reach = on_axis(last, calls.exit[last] - unseen[at])
+        start = np.searchsorted(on_axis(slice(None), calls.exit), reach)
         best[at] = _largest_between(scores, 2 * np.clip(start, last - _LOOK_BACK, last), 2 * last + 2)
     culprit, waited = np.divmod(best, 2)
 

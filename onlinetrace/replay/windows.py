@@ -15,7 +15,7 @@ _MOST_IN_EPOCH = 8  # calls after a start that are tried as the one that waits
 class Windows:
     def __init__(self, rows: Columns, names: Sequence[str], calls: Calls) -> None:
         self._rows, self._names, self._calls = rows, names, calls
-        self._rma = rows["op"] == Op.RMA
+        self._rma: Array = rows["op"] == Op.RMA
         self._post, self._start, lone_starts = self._pairs("post", "start")
         self._complete, self._wait, lone_waits = self._pairs("complete", "wait")
         self.unpaired = np.concatenate([lone_starts, lone_waits])
@@ -31,23 +31,19 @@ class Windows:
         return [depend(source, target, kind, np.zeros(len(target))) for source, target, kind in links]
 
     def _is(self, pattern: str) -> Array:
-        return np.asarray(
-            self._rma & calls_that(self._rows, self._names, lambda call: call.pattern == pattern)
-        )
+        return self._rma & calls_that(self._rows, self._names, lambda call: call.pattern == pattern)
 
     def _pairs(self, first: str, second: str) -> tuple[Array, Array, Array]:
         """The calls at both ends of each epoch between two ranks, and those second ones whose first is unknown."""
         rows, of_row = self._rows, self._calls.of_row
         if not self._rma.any():
             return of_row[:0], of_row[:0], of_row[:0]
-        one, other = (
-            np.flatnonzero(self._is(pattern) & (rows["ordinal"] >= 0)) for pattern in (first, second)
-        )
-        both = np.concatenate([one, other])
-        ends = (
-            np.concatenate([rows[a][one], rows[b][other]]) for a, b in (("rank", "peer"), ("peer", "rank"))
-        )
-        epoch, examples = groups(rows["comm"][both], rows["ordinal"][both], *ends)
+        numbered = rows["ordinal"] >= 0
+        one, other = np.flatnonzero(self._is(first) & numbered), np.flatnonzero(self._is(second) & numbered)
+        both = np.append(one, other)
+        first_rank = np.append(rows["rank"][one], rows["peer"][other])
+        second_rank = np.append(rows["peer"][one], rows["rank"][other])
+        epoch, examples = groups(rows["comm"][both], rows["ordinal"][both], first_rank, second_rank)
         source = np.full(len(examples), -1)
         source[epoch[: len(one)]] = of_row[one]
         source = source[epoch[len(one) :]]
@@ -76,10 +72,8 @@ class Windows:
             self._last(arrivals, np.zeros(len(arrivals), int), call, anyone),
         ]
         sources, targets = np.concatenate(candidates), np.tile(call, len(candidates))
-        waited, after = (
-            calls.entry[sources] - calls.entry[targets],
-            calls.exit[targets] - calls.entry[sources],
-        )
+        waited = calls.entry[sources] - calls.entry[targets]
+        after = calls.exit[targets] - calls.entry[sources]
         chosen = (waited > np.maximum(EVIDENCE, after)) & (calls.rank[sources] != calls.rank[targets])
         return sources[chosen], targets[chosen]
 

@@ -199,8 +199,6 @@ def _pair(trace: SpilledTrace) -> None:
 
 def _null(name: str) -> int:
     """What a column has where a file lacks it. One that has nothing else takes no room."""
-    return (
-        -1
-        if name in ("request", "partner") or name.startswith(layout.COUNTER_PREFIX)
-        else parquet.NULLS.get(name, 0)
-    )
+    if name in ("request", "partner") or name.startswith(layout.COUNTER_PREFIX):
+        return -1
+    return parquet.NULLS.get(name, 0)

@@ -101,22 +101,8 @@ def encode(rows: Columns, calls: dict[int, str], communicators: Mapping[str, Sto
         name: "BYTE_STREAM_SPLIT" for name in columns if name not in [*_DICTIONARY, "extra", "slept"]
     }
     encodings |= dict.fromkeys(("start", "rank", "thread", "iteration"), "DELTA_BINARY_PACKED")
-    table = pa.table(columns)
-    sink = pa.BufferOutputStream()
-    with pq.ParquetWriter(
-        sink,
-        table.schema,
-        compression="zstd",
-        use_dictionary=_DICTIONARY,
-        column_encoding=encodings,
-        write_statistics=False,
-        write_page_checksum=True,
-        store_schema=False,
-    ) as writer:
-        writer.write_table(table)
-        about = json.dumps({"format": FORMAT, "communicators": communicators}, separators=(",", ":"))
-        writer.add_key_value_metadata({METADATA_KEY: about})
-    return bytes(sink.getvalue())
+    about = json.dumps({"format": FORMAT, "communicators": communicators}, separators=(",", ":"))
+    return _file(pa.table(columns), _DICTIONARY, encodings, about)
 
 
 def encode_stream(rows: Columns, texts: Mapping[int, str]) -> bytes:
@@ -128,15 +114,23 @@ def encode_stream(rows: Columns, texts: Mapping[int, str]) -> bytes:
             columns[name] = named(index, [texts.get(key, "") for key in keys.tolist()])
         else:
             columns[name] = arrow(column)
+    encodings = {name: "DELTA_BINARY_PACKED" for name in columns if rows[name].dtype.kind == "i"}
+    return _file(pa.table(columns), named_columns, encodings)
+
+
+def _file(table: pa.Table, dictionaries: list[str], encodings: dict[str, str], about: str = "") -> bytes:
     sink = pa.BufferOutputStream()
-    pq.write_table(
-        pa.table(columns),
+    with pq.ParquetWriter(
         sink,
+        table.schema,
         compression="zstd",
-        use_dictionary=named_columns,
-        column_encoding={name: "DELTA_BINARY_PACKED" for name in columns if rows[name].dtype.kind == "i"},
+        use_dictionary=dictionaries,
+        column_encoding=encodings,
         write_statistics=False,
         write_page_checksum=True,
         store_schema=False,
-    )
+    ) as writer:
+        writer.write_table(table)
+        if about:
+            writer.add_key_value_metadata({METADATA_KEY: about})
     return bytes(sink.getvalue())

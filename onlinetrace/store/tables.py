@@ -33,12 +33,8 @@ class RegionTables(NamedTuple):
 
 def stream_table(kind: str, region: int, records: streams.Records) -> pa.Table:
     (numbers, texts), rows = streams.COLUMNS[kind], records.rows
-    columns = {
-        "region": np.full(len(rows["rank"]), region, np.int32),
-        "rank": rows["rank"],
-        "thread": rows["lane"],
-    }
-    columns |= {name: rows[name] for name in numbers}
+    columns = {"region": np.full(len(rows["rank"]), region, np.int32), "rank": rows["rank"]}
+    columns |= {"thread": rows["lane"]} | {name: rows[name] for name in numbers}
     if kind == SAMPLES:
         columns["time"], _ = columns.pop("start"), columns.pop("end")
     named = {

@@ -51,7 +51,9 @@ def write_waits_in_reverse(folder, rounds):
 @pytest.mark.parametrize("at_once", [23, 50_000])
 def test_receives_are_matched_in_the_order_of_their_posting(tmp_path, monkeypatch, at_once):
     monkeypatch.setattr(archive, "_EVENTS_AT_ONCE", at_once)
-    batches = reader._Otf2Reader(write_waits_in_reverse(tmp_path / "trace", 20), Config()).batches(lambda _: None)
+    batches = reader._Otf2Reader(write_waits_in_reverse(tmp_path / "trace", 20), Config()).batches(
+        lambda _: None
+    )
     events = [each.events for batch in batches for each in batch if each.rank == 1]
     found = [pair for own in events for pair in own[own["op"] == Op.RECV][["ordinal", "bytes"]].tolist()]
     assert sorted(found) == list(enumerate([8, 16] * 20))

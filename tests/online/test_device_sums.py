@@ -54,7 +54,7 @@ def reply(host):
     return {
         **dict.fromkeys(("devices", "busiest"), devices),
         "count": len(ranks),
-        **{name: devices[name].sum() for name in ("kernels", "copies", "collectives")},
+        "times": np.array([KERNELS, COPIES, COLLECTIVES])[:, ranks].sum(axis=1),
         "most_active": (KERNELS + COPIES + COLLECTIVES)[ranks].max(),
         "work": sum(time) / 1e9,
         "in_calls": 1.0,

@@ -9,7 +9,7 @@ from onlinetrace.model.source import SPANS, Stream
 from onlinetrace.model.spans import DEVICE_KINDS, NAME_TOTAL, ON_HOST, SPAN
 from onlinetrace.online.devices.arrivals import Arrivals
 from onlinetrace.online.devices.busy import Busy
-from onlinetrace.online.devices.replies import DEVICE, NAME, DeviceSums, merge, seconds
+from onlinetrace.online.devices.replies import DEVICE, DEVICE_TIMES, NAME, DeviceSums, merge, seconds
 from onlinetrace.online.host import Host
 from onlinetrace.online.step import Step
 from onlinetrace.sources.live.spans import LaneSpans
@@ -45,16 +45,13 @@ class DevicesLeaf:
         exact = [stream.by_name() for stream in streams.values() if isinstance(stream, LaneSpans)]
         totals = _by_name(exact or [self._seen])
         names, devices = self._names(totals), self._devices(self._tick(totals, DEVICE_KINDS))
+        times = np.array([devices[name] for name in DEVICE_TIMES])
         sums = DeviceSums(
             devices=devices,
             busiest=devices,
             count=len(devices),
-            kernels=float(devices["kernels"].sum()),
-            copies=float(devices["copies"].sum()),
-            collectives=float(devices["collectives"].sum()),
-            most_active=float(
-                (devices["kernels"] + devices["copies"] + devices["collectives"]).max(initial=0)
-            ),
+            times=times.sum(axis=1),
+            most_active=float(times.sum(axis=0).max(initial=0)),
             work=float(seconds(names[names["on_device"] > 0]).sum()),
             in_calls=sum(busy.length for busy in self._in_calls.values()) * self._tick(totals, _HOST_KINDS),
             names={"rows": names, "cuts": 0},

@@ -23,7 +23,8 @@ def _integers(*names: str) -> list[tuple[str, str]]:
     return [(name, "i8") for name in names]
 
 
-DEVICE = np.dtype([*_integers("rank", "device"), ("kernels", "f8"), ("copies", "f8"), ("collectives", "f8")])
+DEVICE_TIMES = ("kernels", "copies", "collectives")
+DEVICE = np.dtype([*_integers("rank", "device"), *((name, "f8") for name in DEVICE_TIMES)])
 # The spans of one name. The `paired` ones took `paired_time`, of which some was `waiting`.
 NAME = np.dtype([*NAME_TOTAL.descr, *_integers("paired", "paired_time", "waiting", "cuts")])
 # The rank `key` came last to `count` collectives, and the others spent so long `waiting` for it.
@@ -100,11 +101,9 @@ def _busiest(tables: list[Array]) -> Array:
 class DeviceSums(TypedDict):
     devices: Annotated[Array, _first_devices]  # DEVICE
     busiest: Annotated[Array, _busiest]  # the one with most time in kernels, if there is any
-    count: Annotated[int, sum]  # this and the next four are of all devices, as in `work.DeviceTotals`
-    kernels: Annotated[float, sum]
-    copies: Annotated[float, sum]
-    collectives: Annotated[float, sum]
-    most_active: Annotated[float, max]
+    count: Annotated[int, sum]  # of all devices, like the next two
+    times: Annotated[Array, sum]  # the sums of the DEVICE_TIMES
+    most_active: Annotated[float, max]  # the largest sum of them on any one device
     work: Annotated[float, sum]  # the length of all spans on devices
     in_calls: Annotated[float, sum]  # the hosts' time in a device's runtime
     names: Annotated[Largest, _names]  # NAME

@@ -58,8 +58,11 @@ def _devices(sums: DeviceSums) -> work.Devices:
         devices.devices = [work.Device(*row) for row in sums["devices"].tolist()]
         devices.work, devices.in_calls = sums["work"], sums["in_calls"]
     if devices.devices:
-        times = sums["kernels"], sums["copies"], sums["collectives"], sums["most_active"]
-        devices.totals = work.DeviceTotals(sums["count"], *times, work.Device(*sums["busiest"].item()))
+        kernels, copies, collectives = sums["times"].tolist()
+        busiest = work.Device(*sums["busiest"].item())
+        devices.totals = work.DeviceTotals(
+            sums["count"], kernels, copies, collectives, sums["most_active"], busiest
+        )
     return devices
 
 

@@ -34,6 +34,11 @@ def on_axis(lane: Array, time: Array) -> Array:
     return np.asarray(lane * LONGEST + time)
 
 
+def last_begun(calls: Array, lane: Array, time: Array) -> Array:
+    """For each time on a lane, the last of the sorted calls that had begun. It may be of an earlier lane, or -1."""
+    return np.searchsorted(on_axis(calls["lane"], calls["start"]), on_axis(lane, time), "right") - 1
+
+
 class Assembly:
     """`threads` has each rank's number of them. It takes the trace's times, and gives them closed up."""
 
@@ -120,19 +125,11 @@ class Assembly:
     def _parts_of(self, known: Array, due: Array) -> tuple[Array, Array, Array]:
         """Those of the calls that are due, in order, with each one's call and ordinal."""
         parts = self._parts
-        call = (
-            np.searchsorted(
-                on_axis(known["lane"], known["start"]), on_axis(parts["lane"], parts["time"]), "right"
-            )
-            - 1
-        )
+        call = last_begun(known, parts["lane"], parts["time"])
         lanes = np.append(known["lane"], -1)
         follows_call, has_next = lanes[call] == parts["lane"], lanes[call + 1] == parts["lane"]
-        taken = (
-            follows_call
-            & due[call]
-            & (has_next | (parts["time"] < np.maximum(known["end"], known["start"] + 1)[call]))
-        )
+        is_inside = parts["time"] < np.maximum(known["end"], known["start"] + 1)[call]
+        taken = follows_call & due[call] & (has_next | is_inside)
         lost = ~follows_call & has_next
         self._lost += int(lost.sum())
         at = np.flatnonzero(taken)
@@ -166,9 +163,8 @@ class Assembly:
         )
         self._rows += np.bincount(of_rows["lane"], minlength=len(self._rows))
         made = self._requests(calls, numbers[first_row], parts)
-        events["link"][rows] = np.where(
-            (made >= 0) & (made < numbers[first_row[owner]]), numbers[rows] - made, 0
-        )
+        is_earlier = (made >= 0) & (made < numbers[first_row[owner]])
+        events["link"][rows] = np.where(is_earlier, numbers[rows] - made, 0)
         return events, first_row
 
     def _requests(self, calls: Array, numbers: Array, parts: Array) -> Array:
@@ -189,20 +185,15 @@ class Assembly:
         readings = self._readings
         taken = readings["time"] <= self._last_end[readings["lane"]]
         readings, self._readings = readings[taken], readings[~taken]
-        call = np.searchsorted(
-            on_axis(calls["lane"], calls["start"]), on_axis(readings["lane"], readings["time"])
-        )
-        call = np.minimum(call, len(calls) - 1)
+        starts = on_axis(calls["lane"], calls["start"])
+        call = np.searchsorted(starts, on_axis(readings["lane"], readings["time"])).clip(max=len(calls) - 1)
         inside = (calls["lane"][call] == readings["lane"]) & (readings["time"] > previous_end[call])
         inside &= readings["time"] <= calls["start"][call]
-        cells, size = (
-            (call * records.MAX_COUNTERS + readings["slot"])[inside],
-            len(calls) * records.MAX_COUNTERS,
-        )
+        cells = (call * records.MAX_COUNTERS + readings["slot"])[inside]
+        size = len(calls) * records.MAX_COUNTERS
         sums = np.bincount(cells, readings["count"][inside], size).clip(0, 2.0**62).astype(np.int64)
-        return np.where(np.bincount(cells, minlength=size), sums, records.UNKNOWN_COUNTER).reshape(
-            len(calls), -1
-        )
+        was_read = np.bincount(cells, minlength=size) > 0
+        return np.where(was_read, sums, records.UNKNOWN_COUNTER).reshape(len(calls), -1)
 
 
 def _plain_op(call: CallInfo) -> Op:

@@ -35,11 +35,9 @@ def open_trace(paths: list[Path], config: Config, done: Progress) -> Trace:
 
 
 def _traces_in(path: Path) -> list[Path]:
-    return (
-        sorted(file for file in path.iterdir() if file.name.lower().endswith(_IN_FOLDER))
-        if path.is_dir()
-        else [path]
-    )
+    if not path.is_dir():
+        return [path]
+    return sorted(file for file in path.iterdir() if file.name.lower().endswith(_IN_FOLDER))
 
 
 def _format(path: Path) -> str:

@@ -39,10 +39,7 @@ _NUMBERS = {
 _TEXTS = {"collective": "Collective name", "type": "dtype", "group": "Process Group Name", "thread": "tid"}
 _MICROSECONDS = pa.decimal128(38, 18)
 _SCHEMA = pa.schema(
-    [
-        *((name, pa.string()) for name in ("ph", "cat", "name")),
-        *((name, _MICROSECONDS) for name in ("ts", "dur")),
-    ]
+    dict.fromkeys(("ph", "cat", "name"), pa.string()) | dict.fromkeys(("ts", "dur"), _MICROSECONDS)
 )
 _FAULTS = (pa.ArrowException, UnicodeDecodeError)
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from onlinetrace.arrays import Array, table, text_key
+from onlinetrace.arrays import Array, mapped, table, text_key
 from onlinetrace.config import Config
 from onlinetrace.errors import InputError
 from onlinetrace.model import records
@@ -45,11 +45,8 @@ class _Profile(NamedTuple):
 
 def open_kineto(files: list[Path], config: Config, done: Progress) -> Trace:
     profiles = sorted(_read(files, done), key=lambda profile: profile.rank or 0)
-    job = TracedJob(
-        files[0].name.partition(".")[0] if len(files) == 1 else files[0].absolute().parent.name,
-        [1] * len(files),
-        config,
-    )
+    name = files[0].name.partition(".")[0] if len(files) == 1 else files[0].absolute().parent.name
+    job = TracedJob(name, [1] * len(files), config)
     _check_ranks(job, profiles)
     _check_devices(job, profiles)
     starts, ends = zip(*(profile.extent for profile in profiles), strict=True)
@@ -64,8 +61,8 @@ def open_kineto(files: list[Path], config: Config, done: Progress) -> Trace:
     batch: list[Calls | Beside] = []
     for rank, profile in enumerate(profiles):
         for kind, rows in (SPANS, profile.spans), (MARKS, profile.marks):
-            for name in "start", "end":
-                rows[name] -= origin - profile.base
+            for time in "start", "end":
+                rows[time] -= origin - profile.base
             rows["end"] = np.maximum(rows["end"], 1)
             rows[:] = rows[np.argsort(rows["end"], kind="stable")]
             batch += [Beside(rank, kind, rows, profile.texts)] * bool(len(rows))
@@ -117,32 +114,19 @@ def _calls(job: TracedJob, rank: int, profile: _Profile, length: int) -> Calls:
     """A rank's calls, from all its threads. Where two overlap, the later one is shortened."""
     spans, texts = profile.spans, profile.texts
     steps = [key for key, text in texts.items() if text.startswith("ProfilerStep#")]
-    starts, waits = (
-        profile.marks["start"][np.isin(profile.marks["name"], steps)],
-        spans[spans["kind"] == text_key("wait")],
-    )
-    names, name = np.unique(waits["name"], return_inverse=True)
-    sites = np.array([job.site(texts[key]) for key in names.tolist()], int)
-    events = np.concatenate(
-        [
-            table(records.EVENT, start=waits["start"], end=waits["end"], site=sites[name]),
-            table(
-                records.EVENT,
-                start=starts,
-                end=starts,
-                site=job.site("ProfilerStep", SourcePlace("a step's start")),
-            ),
-            table(records.EVENT, start=[length], end=length, site=job.exit_site),
-        ],
-        dtype=records.EVENT,
-    )
+    starts = profile.marks["start"][np.isin(profile.marks["name"], steps)]
+    waits = spans[spans["kind"] == text_key("wait")]
+    sites = mapped(waits["name"], lambda key: job.site(texts[key]))
+    step_site = job.site("ProfilerStep", SourcePlace("a step's start"))
+    parts = [
+        table(records.EVENT, start=waits["start"], end=waits["end"], site=sites),
+        table(records.EVENT, start=starts, end=starts, site=step_site),
+        table(records.EVENT, start=[length], end=length, site=job.exit_site),
+    ]
+    events = np.concatenate(parts, dtype=records.EVENT)
     events = events[np.argsort(events["start"], kind="stable")]
     events["end"] = np.maximum.accumulate(events["end"])
     events["start"][1:] = np.maximum(events["start"][1:], events["end"][:-1])
     events["count"], events["peer"], events["tag"], events["ordinal"] = 1, -1, -1, -1
-    return Calls(
-        rank,
-        0,
-        events,
-        table(MEASURED, cpu=np.full(len(events), records.UNKNOWN_CPU), counters=records.UNKNOWN_COUNTER),
-    )
+    cpu = np.full(len(events), records.UNKNOWN_CPU)
+    return Calls(rank, 0, events, table(MEASURED, cpu=cpu, counters=records.UNKNOWN_COUNTER))

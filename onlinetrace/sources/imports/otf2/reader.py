@@ -153,11 +153,8 @@ class _Otf2Reader:
             self._stoppages.switched_off.discard(thread.lane)
 
     def _batch(self, last: bool = False) -> Batch:
-        calls, parts, readings = (
-            np.array(self._calls, CALL),
-            np.array(self._parts, PART),
-            np.array(self._readings, READING),
-        )
+        calls, parts = np.array(self._calls, CALL), np.array(self._parts, PART)
+        readings = np.array(self._readings, READING)
         # MPI matches operations in the order of their posting, and the trace tells of them as they complete. So
         # those that follow an open request wait for it, though only for one batch.
         posted = np.where(parts["began"] >= 0, parts["began"], parts["time"])
@@ -177,16 +174,10 @@ class _Otf2Reader:
         known = self._known
         if region in known.calls and not thread.call:
             places = [known.places[notes[key] & 0xFFFFFFFF] for key in known.place_attributes & notes.keys()]
-            site = self.job.site(
-                known.calls[region],
-                *(places or (SourcePlace(known.regions[outer]) for outer in thread.stack[:-3:-1])),
-            )
-            thread.call = _OpenCall(
-                len(thread.stack),
-                thread.now,
-                site,
-                min(notes.get(known.polls_attribute, 0), 1 << 31),
-            )
+            around = (SourcePlace(known.regions[outer]) for outer in thread.stack[:-3:-1])
+            site = self.job.site(known.calls[region], *(places or around))
+            polls = min(notes.get(known.polls_attribute, 0), 1 << 31)
+            thread.call = _OpenCall(len(thread.stack), thread.now, site, polls)
             self._note_start_or_end(thread, known.calls[region])
         thread.stack.append(region)
         if len(thread.stack) > _DEEPEST:
@@ -233,10 +224,8 @@ class _Otf2Reader:
         """The start of a collective is known only at its end, and belongs to the call that `began` it."""
         if thread.call:
             key, ranks = self._communicator(comm, thread)
-            peer, time = (
-                ranks[peer] if 0 <= peer < len(ranks) else -1,
-                began if op == Op.COLLECTIVE_START else thread.call.start,
-            )
+            peer = ranks[peer] if 0 <= peer < len(ranks) else -1
+            time = began if op == Op.COLLECTIVE_START else thread.call.start
             if peer >= 0 or op not in (Op.SEND, Op.RECV):
                 self._parts.append((thread.lane, time, op, peer, tag, key, min(size, _LARGEST), began))
 
@@ -270,8 +259,6 @@ class _Otf2Reader:
     def _metric(self, thread: _Thread, metric: int, values: list[int]) -> None:
         for (name, is_total), value in zip(self._known.metrics.get(metric, ()), values, strict=False):
             if name in self._counters:
-                count = value - thread.counts.get(name, 0) * is_total
+                count = min(max(value - thread.counts.get(name, 0) * is_total, 0), 1 << 62)
                 thread.counts[name] = value
-                self._readings.append(
-                    (thread.lane, thread.now, self._counters.index(name), min(max(count, 0), 1 << 62))
-                )
+                self._readings.append((thread.lane, thread.now, self._counters.index(name), count))

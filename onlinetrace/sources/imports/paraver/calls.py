@@ -5,11 +5,11 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from onlinetrace.arrays import Array, Columns, groups, look_up, rows_at, run_starts, table
+from onlinetrace.arrays import Array, Columns, groups, look_up, mapped, rows_at, run_starts, table
 from onlinetrace.model import extrae
 from onlinetrace.model.calls import STATE, call_info
 from onlinetrace.model.records import WORLD, Op
-from onlinetrace.sources.imports.assembly import CALL, PART, Assembly, on_axis
+from onlinetrace.sources.imports.assembly import CALL, PART, Assembly, last_begun, on_axis
 from onlinetrace.sources.imports.paraver.header import Names
 from onlinetrace.sources.imports.paraver.records import Block
 from onlinetrace.sources.imports.trace import MOST_THREADS, SourcePlace, TracedJob
@@ -97,22 +97,16 @@ class CallFinder:
 
     def _other_states(self, states: Columns, events: Columns, calls: Array) -> tuple[Array, Array]:
         lane, close_up = states["lane"], self._assembly.left_out.close_up
-        call = (
-            np.searchsorted(on_axis(calls["lane"], calls["start"]), on_axis(lane, states["start"]), "right")
-            - 1
-        )
-        in_call = (np.append(calls["lane"], -1)[call] == lane) & (
-            states["start"] < np.append(calls["end"], 0)[call]
-        )
+        call = last_begun(calls, lane, states["start"])
+        in_call = np.append(calls["lane"], -1)[call] == lane
+        in_call &= states["start"] < np.append(calls["end"], 0)[call]
         stands_as_call = (states["state"] != extrae.RUNNING) & ~in_call & (self._assembly.thread[lane] == 0)
-        stands_as_call &= (close_up(states["end"]) > close_up(states["start"])) & ~(
-            self._is_threaded[lane] & np.isin(states["state"], _OF_THREADS)
-        )
+        stands_as_call &= close_up(states["end"]) > close_up(states["start"])
+        stands_as_call &= ~(self._is_threaded[lane] & np.isin(states["state"], _OF_THREADS))
         states = rows_at(states, stands_as_call)
         sites = self._state_sites(states, events)
-        return table(
-            CALL, lane=states["lane"], start=states["start"], end=states["end"], site=sites
-        ), in_call | stands_as_call
+        others = table(CALL, lane=states["lane"], start=states["start"], end=states["end"], site=sites)
+        return others, in_call | stands_as_call
 
     def _state_sites(self, states: Columns, events: Columns) -> Array:
         """The time before a process runs and after it has, with Extrae's own work there, is its start or its exit."""
@@ -122,10 +116,8 @@ class CallFinder:
         starts |= _values(events, [extrae.TRACER_STARTS], moments, 0) != 0
         is_named = ~starts & ~is_absent & (_values(events, [extrae.FLUSH], moments, 0) == 0)
         sites = np.where(starts, self._job.start_site, self._job.exit_site)
-        kinds, kind = np.unique(states["state"][is_named], return_inverse=True)
-        names = extrae.STATES | self._names.states
-        named = [self._job.site(STATE + names.get(state, "Others")) for state in kinds.tolist()]
-        sites[is_named] = np.array(named, int)[kind]
+        names, named = extrae.STATES | self._names.states, states["state"][is_named]
+        sites[is_named] = mapped(named, lambda state: self._job.site(STATE + names.get(state, "Others")))
         return sites
 
     def _region_starts(self, events: Columns) -> Array:
@@ -137,24 +129,13 @@ class CallFinder:
 
     def _messages(self, messages: Columns) -> list[Array]:
         rank, alike = self._assembly.rank, {"tag": messages["tag"], "bytes": messages["bytes"], "comm": WORLD}
-        sender, receiver, arrived = (
-            messages["lane"],
-            messages["receiver"],
-            np.maximum(messages["arrived"] - 1, 0),
-        )
+        sender, receiver, posted = messages["lane"], messages["receiver"], messages["posted"]
+        arrived = np.maximum(messages["arrived"] - 1, 0)  # within the call that ends at that time
         return [
             table(
                 PART, lane=sender, time=messages["time"], op=Op.SEND, peer=rank[receiver], began=-1, **alike
             ),
-            table(
-                PART,
-                lane=receiver,
-                time=arrived,
-                op=Op.RECV,
-                peer=rank[sender],
-                began=messages["posted"],
-                **alike,
-            ),
+            table(PART, lane=receiver, time=arrived, op=Op.RECV, peer=rank[sender], began=posted, **alike),
         ]
 
     def _collectives(self, events: Columns, entries: Columns, sites: Array) -> Array:

@@ -84,10 +84,8 @@ class _ParaverReader:
             self._note_times(block)
             calls, parts, in_call = self._finder.find(block)
             horizon = int(max(block.events["time"].max(initial=0), block.states["start"].max(initial=0)))
-            yield [
-                *assembly.add(calls, parts, self._readings(block.events), horizon),
-                *self._spans(block, in_call),
-            ]
+            released = assembly.add(calls, parts, self._readings(block.events), horizon)
+            yield [*released, *self._spans(block, in_call)]
         if (last := self._parser.latest) < max(_WHOLE * self._header.duration, 1):
             raise InputError(
                 f"{self._path} is cut: its records stop at {last / 1e9:.6f} s of {self._header.duration / 1e9:.6f} s. "
@@ -97,8 +95,7 @@ class _ParaverReader:
         self.job.note_left_out(end - int(assembly.left_out.close_up(end)))
         if self._teams and not any(counter.totals() for counter in self._teams.values()):
             self.job.note(Notice("openmp", "paraver"))
-        rest = assembly.add(self._finder.unfinished(self._last), np.zeros(0, PART), np.zeros(0, READING), 0)
-        yield rest
+        yield assembly.add(self._finder.unfinished(self._last), np.zeros(0, PART), np.zeros(0, READING), 0)
         yield assembly.finish(self._last)
 
     def _whole_moments(self, lines: Iterator[tuple[int, bytes]]) -> Iterator[Block]:
@@ -143,14 +140,8 @@ class _ParaverReader:
         slot = np.full(len(events["type"]), -1)
         for index, kind in enumerate(self._counters.tolist()):
             slot[events["type"] == kind] = index
-        at = np.flatnonzero((slot >= 0) & (self._assembly.thread == 0)[events["lane"]])
-        return table(
-            READING,
-            lane=events["lane"][at],
-            time=events["time"][at],
-            slot=slot[at],
-            count=events["value"][at],
-        )
+        read = rows_at(events | {"slot": slot}, (slot >= 0) & (self._assembly.thread == 0)[events["lane"]])
+        return table(READING, lane=read["lane"], time=read["time"], slot=read["slot"], count=read["value"])
 
     def _spans(self, block: Block, in_call: Array) -> Iterator[Beside]:
         if not self._teams:

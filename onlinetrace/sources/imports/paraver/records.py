@@ -1,6 +1,5 @@
 """The lines of a .prv file as tables, a block at a time."""
 
-import itertools
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple, NoReturn
@@ -55,11 +54,9 @@ class Parser:
     def __init__(self, path: Path, header: Header, wanted: list[int]) -> None:
         self._path, self._header, types = path, header, np.unique(wanted)
         words = np.frombuffer(b"".join(b"%08d" % kind for kind in types), "<u8")
-        size = next(
-            size
-            for size in itertools.count(len(words))
-            if len(np.unique(words % np.uint64(size))) == len(words)
-        )
+        size = len(words)
+        while len(np.unique(words % np.uint64(size))) < len(words):  # until each word has a slot to itself
+            size += 1
         self._slot_words, self._slot_types = np.ones(size, np.uint64), np.zeros(size, np.int64)
         self._slot_words[words % np.uint64(size)], self._slot_types[words % np.uint64(size)] = words, types
         self._tasks = np.array([len(program) for program in header.programs])
@@ -152,14 +149,9 @@ class Parser:
         at = np.arange(first + 1, first + fields)
         numbers = self._numbers(at)
         program, tasks = int(numbers[0]) - 1, numbers[3:] - 1
-        self._check(
-            at[:1], np.array([0 <= program < len(self._tasks)]), "names a program that the header lacks"
-        )
-        return (
-            program,
-            int(numbers[1]),
-            self._first_rank[program] + tasks[(tasks >= 0) & (tasks < self._tasks[program])],
-        )
+        self._check_listed(at[:1], numbers[:1] - 1, len(self._tasks), "program")
+        tasks = tasks[(tasks >= 0) & (tasks < self._tasks[program])]
+        return program, int(numbers[1]), self._first_rank[program] + tasks
 
     def _numbers(self, at: Array) -> Array:
         words = self._words.take(pa.array(at))
@@ -177,15 +169,14 @@ class Parser:
 
     def _lane(self, at: Array) -> Array:
         program, task, thread = (self._numbers(at + field) - 1 for field in range(3))
-        self._check(
-            at, (program >= 0) & (program < len(self._tasks)), "names a program that the header lacks"
-        )
-        self._check(at, (task >= 0) & (task < self._tasks[program]), "names a task that the header lacks")
+        self._check_listed(at, program, len(self._tasks), "program")
+        self._check_listed(at, task, self._tasks[program], "task")
         rank = self._first_rank[program] + task
-        self._check(
-            at, (thread >= 0) & (thread < self._threads[rank]), "names a thread that the header lacks"
-        )
+        self._check_listed(at, thread, self._threads[rank], "thread")
         return np.asarray(self._first_lane[rank] + thread)
+
+    def _check_listed(self, at: Array, numbers: Array, count: Array | int, noun: str) -> None:
+        self._check(at, (numbers >= 0) & (numbers < count), f"names a {noun} that the header lacks")
 
     def _check(self, at: Array, sound: Array, fault: str, remedy: str = _DAMAGED) -> None:
         if not sound.all():

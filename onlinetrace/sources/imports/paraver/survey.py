@@ -33,10 +33,8 @@ class Survey:
         self._last_call = np.full(len(threads), -1)  # or parallel region, of each task
         self._disabled: list[Array] = []
         self._flushes: list[Columns] = []
-        parser, may_stop = (
-            Parser(path, header, [*extrae.CALL_TYPES, extrae.PARALLEL_REGION, extrae.FLUSH]),
-            False,
-        )
+        parser = Parser(path, header, [*extrae.CALL_TYPES, extrae.PARALLEL_REGION, extrae.FLUSH])
+        may_stop = False
         for number, text in lines:
             may_stop = may_stop or pc.match_substring_regex(pa.scalar(text), _MAY_STOP).as_py()
             is_decided = self._works.all() and (len(header.programs) == 1 or self._calls_mpi.all())
@@ -64,15 +62,11 @@ class Survey:
             rows = rows_at(rows, np.logical_and.reduce([is_kept[rows[name]] for name in lanes]))
             return rows | {name: lane[rows[name]] for name in lanes}
 
-        return Block(
-            kept(block.states, "lane"),
-            kept(block.events, "lane"),
-            kept(block.messages, "lane", "receiver"),
-            [
-                (program, key, rank[tasks[self._is_rank[tasks]]])
-                for program, key, tasks in block.communicators
-            ],
-        )
+        communicators = [
+            (program, key, rank[tasks[self._is_rank[tasks]]]) for program, key, tasks in block.communicators
+        ]
+        messages = kept(block.messages, "lane", "receiver")
+        return Block(kept(block.states, "lane"), kept(block.events, "lane"), messages, communicators)
 
     def _note(self, block: Block) -> None:
         states, events, task = block.states, block.events, self._task

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from onlinetrace.arrays import Array, Columns, rows_at, run_starts, sum_by_key, table, text_key
+from onlinetrace.arrays import Array, Columns, mapped, rows_at, run_starts, sum_by_key, table, text_key
 from onlinetrace.model import extrae
 from onlinetrace.model.source import SPANS
 from onlinetrace.model.spans import PARALLEL_REGION, SPAN, Teams
@@ -47,12 +47,11 @@ class TeamCounter:
         self._beside += int(length[~in_region & runs & (thread > 0)].sum())
         self._beside -= int(length[~in_region & ~runs & ~calls & (thread == 0)].sum())
         cells = stretch * width + np.where(calls, self._size, thread)
-        sums = (
-            np.bincount(cells, length * (runs | calls), len(starts) * width).reshape(-1, width).astype(float)
-        )
+        sums = np.bincount(cells, length * (runs | calls), len(starts) * width).reshape(-1, width)
+        sums = sums.astype(float)  # without any state, they are integers
         sums[0] += self._sums
         self._going, self._sums = stretches[:, -1:], sums[-1]
-        keys = self._keys(function)
+        keys = mapped(function, self._name_key)
         self._close(np.diff(starts) - sums[:-1, -1], is_parallel[:-1] > 0, keys[:-1], sums[:-1, :-1])
         at = np.flatnonzero(runs & in_region & (length > 0))
         at = at[np.argsort(states["end"][at], kind="stable")]
@@ -71,11 +70,10 @@ class TeamCounter:
         stretches[2, np.searchsorted(stretches[0], named["time"], "right") - 1] = named["value"]
         return stretches
 
-    def _keys(self, function: Array) -> Array:
-        values, index = np.unique(function, return_inverse=True)
-        names = [_region_name(self._functions.get(value, "")) for value in values.tolist()]
-        self._texts |= {text_key(name): name for name in names}
-        return np.asarray(np.array(list(map(text_key, names)))[index])
+    def _name_key(self, function: int) -> int:
+        name = _region_name(self._functions.get(function, ""))
+        self._texts[text_key(name)] = name
+        return text_key(name)
 
     def _close(self, time: Array, is_parallel: Array, keys: Array, work: Array) -> None:
         """Serial and parallel stretches alternate."""
