@@ -38,9 +38,7 @@ class Elements:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.offset = 0  # of the text that is being read
-        self.others: dict[
-            str, Any
-        ] = {}  # the object's other fields, as the profiler wrote them, once all has been read
+        self.others: dict[str, Any] = {}  # the profiler's other fields, once all has been read
 
     def read(self, done: Progress) -> Iterator[tuple[pa.Array, Array]]:
         """Some elements' texts, and where in the file each begins."""
