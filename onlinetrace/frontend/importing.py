@@ -22,9 +22,9 @@ from onlinetrace.store.create import create
 from onlinetrace.store.folder import RunFolder
 from onlinetrace.structure import interval
 
-_AGENT_MEMORY = (
-    400_000_000  # more than beside a job, since one host has all ranks and no application needs the memory
-)
+# More than beside a job, since one host has all ranks and no application needs the memory.
+_AGENT_MEMORY = 400_000_000
+_SHORTEST_WINDOW = 0.05  # seconds, of a trace whose loop has too few iterations for the usual windows
 
 
 class _Hindsight(NamedTuple):
@@ -65,9 +65,9 @@ def _analyse(
     site = config.site.model_copy(update={"memory_per_host": config.site.memory_per_host or memory})
     config = config.model_copy(update={"site": site, "overhead": None, "full": known.full})
     if known.loop and not config.interval:
-        config = config.model_copy(
-            update={"interval": interval.automatic(0, 0, known.loop.period["seconds"])}
-        )
+        period = known.loop.period["seconds"]
+        length = period if _SHORTEST_WINDOW <= period <= interval.LONGEST else interval.automatic(0, 0, period)
+        config = config.model_copy(update={"interval": length})
     job = Job(key="import", size=size, one_host=True, command=[trace.name], cwd=path.parent, config=config)
     tree = FileTree(job, trace.recording, size)
     controller = Controller(job, tree, tree.clock)

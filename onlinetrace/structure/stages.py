@@ -71,6 +71,7 @@ class Stages:
         self.timed = timed
         self._pending: list[Snapshot] = []  # those since the last stage
         self._unlearnt: Snapshot | None = None  # the latest, if it may yet join the reference
+        self.start_up_until = 0  # where that is known; failing to settle before it is no reason to ask for less
         self._failures = 0  # telling snapshots since the last stage
         self._evidence = 0  # the latest of those, in a row
 
@@ -103,7 +104,7 @@ class Stages:
         self._evidence = self._evidence + 1 if telling else 0
         if not telling:
             return
-        self._failures += 1
+        self._failures = self._failures + 1 if snapshot.start >= self.start_up_until else 1
         if self._failures % (PATIENCE + self._configured.in_a_row) == 0 and self.needs.relaxed < MOST_RELAXED:
             self.needs = self.needs.relax()
         run = self._pending[-self.needs.in_a_row :]

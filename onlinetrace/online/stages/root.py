@@ -153,6 +153,11 @@ class StageFinder(Feature):
         """Windows that are short, or that hold a part of an iteration, are judged together."""
         stages = self.stages
         stages.timed = self._windows.timed
+        if self.foreseen:
+            stages.start_up_until = self.foreseen.followed_to
+            if self.run.last:  # beside so few iterations, even a brief shut-down would distort their stage
+                stages.finish(None)
+                return
         self._pooled_whole = window.whole and (self._pooled_whole or not self._pooled)
         tracker = self.trackers.get(stages.current)
         snapshot = replace(window.snapshot, period=tracker.typical if tracker else 0)
