@@ -27,17 +27,21 @@ add_custom_command(
           onlinetrace/model/records.py onlinetrace/sources/live/counters.py)
 
 # The recorder is loaded into other people's programs: it needs only the C library, and exports only its wrappers.
-file(GLOB recorder_sources CONFIGURE_DEPENDS launcher/recorder/*.c)
+file(GLOB_RECURSE recorder_sources CONFIGURE_DEPENDS launcher/recorder/*.c)
+# Constructors run in the order of linking, which must not change when a file moves to another folder.
+list(SORT recorder_sources COMPARE FILE_BASENAME)
 add_library(onlinetrace MODULE ${recorder_sources} layout.h calls.h wrappers.c)
 target_include_directories(onlinetrace PRIVATE ${PROJECT_BINARY_DIR})
 target_compile_definitions(onlinetrace PRIVATE _GNU_SOURCE)
 # Vectorised copies of freshly written fields stall the processor.
 target_compile_options(onlinetrace PRIVATE -iquote ${PROJECT_SOURCE_DIR}/launcher/recorder -fno-tree-vectorize)
 # These wrappers have the C library's names but not its types, which link-time optimisation would compare.
-set_source_files_properties(launcher/recorder/posix.c PROPERTIES COMPILE_OPTIONS -fno-lto)
+set_source_files_properties(launcher/recorder/io/posix.c PROPERTIES COMPILE_OPTIONS -fno-lto)
 # These name symbols in assembly, which it would not see.
-set_source_files_properties(launcher/recorder/gomp.c launcher/recorder/loader.c PROPERTIES COMPILE_OPTIONS -fno-lto)
-set_source_files_properties(launcher/recorder/exceptions.c launcher/recorder/gloo.c launcher/recorder/training.c
+set_source_files_properties(launcher/recorder/openmp/gomp.c launcher/recorder/loader.c
+  PROPERTIES COMPILE_OPTIONS -fno-lto)
+set_source_files_properties(
+  launcher/recorder/torch/exceptions.c launcher/recorder/torch/gloo.c launcher/recorder/torch/training.c
   PROPERTIES COMPILE_OPTIONS "-fexceptions;-fno-lto")
 target_link_options(onlinetrace PRIVATE LINKER:--wrap=__gcc_personality_v0,--wrap=_Unwind_Resume)
 target_link_options(onlinetrace PRIVATE -pthread -static-libgcc LINKER:-z,now,-z,defs,-z,nodelete,--exclude-libs,ALL)

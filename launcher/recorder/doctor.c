@@ -1,13 +1,13 @@
 /* What `onlinetrace doctor` asks, in a process of its own, so that the recorder's own code gives the answers. */
 #include <stdio.h>
 
-#include "abi.h"
-#include "memory.h"
-#include "meter.h"
-#include "objects.h"
-#include "python.h"
-#include "sampler.h"
-#include "settings.h"
+#include "mpi/abi.h"
+#include "process/memory.h"
+#include "process/meter.h"
+#include "process/sampler.h"
+#include "python/python.h"
+#include "system/objects.h"
+#include "system/settings.h"
 
 /* Prints a line for each finding: whether the MPI that has been loaded is known and what it calls itself,
    whether calls from Python get no lines, whether the kernel refuses samples, and each of the `counters` that counts. */

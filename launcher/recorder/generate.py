@@ -174,7 +174,7 @@ def main(folder: Path) -> None:
         "layout.h": list(layout()),
         "calls.h": ["#pragma once", "enum {", *numbers, "    CALLS", "};", symbols],
         "wrappers.c": [
-            '#include "behaviours.h"\n#include "quick.h"',
+            '#include "mpi/behaviours.h"\n#include "mpi/quick.h"',
             *map(wrapper, table),
             "const struct function functions[CALLS] = {",
             *map(description, table),

@@ -1,10 +1,10 @@
 /* Stands in for dlopen and dlclose, to learn when code comes and goes. */
 #include <dlfcn.h>
 
-#include "binding.h"
-#include "code_files.h"
-#include "runtimes.h"
-#include "writer.h"
+#include "code/code_files.h"
+#include "core/binding.h"
+#include "core/writer.h"
+#include "openmp/runtimes.h"
 
 /* Returns the real dlopen. */
 __attribute__((used)) void *before_dlopen(const char *path, int flags) {

@@ -1,0 +1,42 @@
+#include "core/call.h"
+
+/* A new thread, or one back from a pause, has no burst behind it. */
+static COLD bool choose_writer(bool *resumed) {
+    unsigned now = OBSERVE(epoch);
+    if (!recording) return false;
+    bool hidden = paused;
+    struct writer *writer = this_thread.writers[hidden] ?: claim_writer(hidden);
+    if (!writer) return false;
+    if (this_thread.writer) stop_polling(this_thread.writer);
+    *resumed = this_thread.writers[hidden] && writer->epoch != now;
+    if (*resumed || !this_thread.writers[hidden]) writer->last_end = ticks();
+    this_thread.writer = this_thread.writers[hidden] = writer;
+    this_thread.epoch = writer->epoch = now;
+    return true;
+}
+
+bool enter(struct call *call) {
+    bool resumed = false;
+    if (unlikely(this_thread.epoch != epoch) && (!recording || inside_mpi() || !choose_writer(&resumed))) return false;
+    call->start = ticks();
+    struct writer *writer = this_thread.writer;
+    int function = call->function->classic;
+    struct frame frame = call->frame;
+    const struct route *route = known_route(writer, route_key(writer->last_site), function, frame);
+    if (!route && !(route = find_route(writer, function, frame.pc, frame.sp, frame.fp))) return false;
+    this_thread.epoch = INSIDE_MPI;
+    enter_at(call, writer, route);
+    if (resumed) call->flags = FLAG_RESUMED;
+    return true;
+}
+
+__attribute__((noinline))
+int intercept(const struct function *function, void *const *real, word *args, word pc, word sp, word fp) {
+    struct call call;
+    call.args = args;
+    call.function = function;
+    call.real = real;
+    call.frame = (struct frame){pc, sp, fp};
+    if (unlikely(!*real) && !bind_mpi()) return NO_SUCH_FUNCTION;
+    return call.function->own || enter(&call) ? call.function->record(&call) : forward(&call);
+}

@@ -1,0 +1,111 @@
+/* A writer is the private side of one thread's rings and totals. Only its thread touches it. */
+#pragma once
+
+#include "core/sites.h"
+#include "process/memory.h"
+#include "process/meter.h"
+#include "process/state.h"
+
+enum { ROUTE_BITS = 9, DEEPEST_MARK = 64 };
+
+struct site_state {
+    uint32_t occurrences;
+    uint16_t first_edge; /* of those that end here, plus one; the list is kept most recent first */
+    union {              /* how many more bursts from here are worth metering; see bursts.c */
+        struct { uint8_t paid, hope; };
+        uint16_t credit;
+    };
+};
+
+/* Where a call is counted. It holds for the same function after the same site, with the same stack. */
+struct route {
+    uint32_t key, site;
+    struct edge *edge;
+    struct shortcut shortcut;
+} __attribute__((aligned(64)));
+
+struct writer {
+    struct thread *shared;
+    struct event *events, *ring_end, *slot; /* the ring, and its record at the head */
+    int64_t head, mask;
+    int64_t last_end, call_ticks;
+    unsigned last_site, epoch;
+    uint32_t route_key; /* for the quick way, which cannot end a run of polls */
+    bool polling; /* the latest call was a failed poll, and `now` tells of its run */
+    bool folding; /* `slot` holds a run of failed polls */
+    bool hidden;  /* it writes where the agent does not look */
+    bool taken;
+    struct burst *bursts;
+    struct edge *edges;
+    struct meter meter;
+    int64_t metered_from, spent_until;
+    int64_t io_ticks, io_from; /* in the burst that began then */
+    int mark_count;
+    struct open_mark {
+        word scope;
+        struct label *label;
+        int64_t start, call_ticks, paused_ticks;
+    } marks[DEEPEST_MARK];
+    void *scratch;
+    size_t scratch_size;
+    struct route routes[1 << ROUTE_BITS];
+    struct site_state sites[MAX_SITES];
+    uint16_t next_edge[MOST_EDGES];
+};
+
+extern PER_THREAD struct this_thread {
+    unsigned epoch;
+    struct writer *writer;     /* one of these: */
+    struct writer *writers[2]; /* the second takes what MPI_Pcontrol leaves out */
+} this_thread;
+
+HOT bool inside_mpi(void) { return this_thread.epoch == INSIDE_MPI; }
+
+/* A slot of the shared pool, or a hidden writer if asked for or if the pool is full. NULL without memory.
+   Hidden writers exist because messages must be counted even when they are not shown. */
+struct writer *claim_writer(bool hidden);
+
+/* Keeps threads out of the ring of spans. False if some are there already. */
+bool make_room_for_spans(void);
+
+/* Calls may begin to overlap only while none is under way, as it would finish without the tables' lock.
+   That is certain if no other thread has a writer. */
+bool set_threaded_if_alone(void);
+
+/* NULL for a call that is not the user's. */
+const struct route *find_route(struct writer *, int function, word pc, word sp, word fp);
+
+/* In every thread, since code has been unloaded. */
+void forget_routes(void);
+
+/* A route's key is its function, and above that its previous site. No route has the bit NO_QUICK_WAY. */
+enum { SITE_SHIFT = 12, NO_QUICK_WAY = 1 << 30 };
+HOT uint32_t route_key(unsigned previous) { return previous << SITE_SHIFT; }
+
+HOT struct route *route_slot(struct writer *writer, uint32_t key, word pc) {
+    return &writer->routes[((uint32_t)pc ^ key) * 0x9e3779b1u >> (32 - ROUTE_BITS)];
+}
+
+HOT const struct route *known_route(struct writer *writer, uint32_t key, int function, struct frame frame) {
+    const struct route *route = route_slot(writer, key, frame.pc);
+    return likely(route->key == key + function && takes_shortcut(&route->shortcut, frame)) ? route : NULL;
+}
+
+/* Memory that lasts until the next request for it; NULL if there is none. */
+void *scratch(struct writer *, size_t bytes);
+
+HOT void publish_event(struct writer *writer) {
+    PUBLISH(writer->shared->events.head, ++writer->head);
+    /* The next record must not be seen to change before this head is. */
+    __atomic_thread_fence(__ATOMIC_RELEASE);
+    if (unlikely(++writer->slot == writer->ring_end)) writer->slot = writer->events;
+    __builtin_prefetch(writer->slot + 8, 1);
+}
+
+HOT void end_fold(struct writer *writer) {
+    if (likely(!writer->folding)) return;
+    writer->folding = false;
+    publish_event(writer);
+}
+
+void stop_polling(struct writer *);

@@ -1,0 +1,3 @@
+#include "devices/opencl_api.h"
+
+word (*opencl[MOST_ENTRIES])(word, ...);

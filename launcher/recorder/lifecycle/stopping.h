@@ -1,0 +1,19 @@
+/* Recording stops for a pause, and for good at MPI_Finalize, MPI_Abort or the process's exit. */
+#pragma once
+
+#include "system/base.h"
+
+/* The thread that has begun the recording calls these: the first once MPI's tables are open, the second once it has its writer. */
+void stop_at_finalize(void);
+void stop_at_exit(void);
+
+void stop_recording(void);
+
+/* After a fork, without a word to the agent. */
+void stop_in_child(void);
+
+/* Called before recording ends, by a source that holds records back. */
+extern void (*flush_spans)(void);
+
+/* Called as a process without MPI exits, by a source whose work may be under way. */
+extern void (*cut_short)(int64_t now);

@@ -1,0 +1,31 @@
+/* Messages are counted by channel: a communicator, a peer and a tag. */
+#pragma once
+
+#include "mpi/members.h"
+
+#define NO_HANDLE ((word)-1)
+
+struct channel {
+    word handle; /* its communicator's, while the application has that */
+    int rank, tag;
+    struct comm *comm;
+    int64_t *total; /* of bytes sent to the peer, once a send has found it */
+    uint32_t id;
+    struct channel *next, *sibling;
+    const void *sender; /* the thread that sent last */
+    int32_t peer;
+    uint32_t sent, received;
+    uint16_t sending; /* sends whose calls have not returned */
+    bool overlapped;  /* they are from several threads */
+    bool sent_lost, received_lost;
+};
+
+/* NULL if `rank` is not a peer or there is no room. */
+struct channel *find_channel(struct comm *, int rank, int tag);
+struct channel *known_channel(word comm, int rank, int tag);
+void drop_channels(struct comm *);
+int world_rank(struct comm *, int rank);
+bool open_peer_totals(void);
+
+/* Returns the total that it added to, if any. */
+int64_t *add_peer_bytes(int peer, int64_t bytes);

@@ -1,0 +1,142 @@
+#include "mpi/requests.h"
+
+HOT void start_send(struct request *send) {
+    struct channel *channel = send->channel = find_channel(send->comm, send->rank, send->tag);
+    send->about.peer = likely(channel) ? channel->peer : translate(send->comm, send->rank);
+    send->about.tag = send->tag;
+    if (unlikely(!channel)) return;
+    uint32_t index = channel->sent++;
+    if (!channel->sending++) channel->overlapped = false;
+    else if (channel->sender != &this_thread) channel->overlapped = true;
+    channel->sender = &this_thread;
+    send->about.ordinal = channel->sent_lost ? UNKNOWN_ORDINAL : as_ordinal(index);
+}
+
+/* MPI does not say which of two threads' overlapping sends goes first. */
+HOT void confirm_send(struct request *send, bool ok) {
+    struct channel *channel = send->channel;
+    if (unlikely(!channel)) return;
+    channel->sending--;
+    channel->sent_lost |= !ok;
+    if (unlikely(channel->overlapped)) send->about.ordinal = UNKNOWN_ORDINAL;
+}
+
+void start_operation(struct request *request) {
+    request->is.active = true;
+    request->is.cancelled = false;
+    if (request->purpose == SENDING) start_send(request);
+    else if (request->purpose == RECEIVING) post_receive(request);
+    else if (request->purpose == COLLECTING && request->about.comm)
+        request->about.ordinal = as_ordinal(request->is.persistent ? request->index++ : request->comm->collectives++);
+}
+
+HOT void report(struct call *call, struct request *request, int op, int64_t bytes, bool linked) {
+    int64_t began = linked && request->writer == call->writer ? request->event : -1;
+    call->flags |= request->flags;
+    request->event = emit(call, op, request->about, bytes, began);
+    request->writer = call->writer;
+}
+
+void report_start(struct call *call, struct request *request, bool ok) {
+    bool blocking = call->function->form == BLOCKING && !request->is.persistent;
+    if (request->purpose == SENDING) confirm_send(request, ok);
+    if (request->purpose == RECEIVING) {
+        confirm_receive(request);
+        if (unlikely(!ok)) doubt_receive(request);
+    }
+    if (unlikely(!ok)) return;
+    call->edge->bytes += request->bytes;
+    switch (request->purpose) {
+    case SENDING: {
+        int64_t *total = add_peer_bytes(request->about.peer, request->bytes);
+        if (request->channel) request->channel->total = total;
+        report(call, request, OP_SEND, request->bytes, false);
+        break;
+    }
+    case COLLECTING:
+        report(call, request, blocking ? OP_COLLECTIVE : OP_COLLECTIVE_START, request->bytes, false);
+        break;
+    case RECEIVING:
+        if (blocking) break;
+        request->about.ordinal = UNKNOWN_ORDINAL;
+        report(call, request, OP_POST, 0, false);
+        break;
+    default: report(call, request, OP_NONE, request->bytes, false);
+    }
+}
+
+HOT bool was_cancelled(const struct request *request, const int *status) {
+    int cancelled = false;
+    if (unlikely(request->is.cancelled) && status) mpi.Test_cancelled(status, &cancelled);
+    return cancelled;
+}
+
+HOT void finish_receive(struct call *call, struct request *receive, const int *status) {
+    /* MPICH can return an empty status for a persistent receive. */
+    if (status && unlikely(status_source(status) < 0)) status = NULL;
+    if (unlikely(!status && receive->is.doubtful)) {
+        abandon_receive(receive);
+        report(call, receive, OP_DONE, 0, true);
+        return;
+    }
+    match_receive(receive, status ? status_source(status) : 0, status ? status_tag(status) : 0);
+    report(call, receive, OP_RECV, status ? status_bytes(status) : 0, true);
+    retire_receive(receive);
+}
+
+void finish_operation(struct call *call, struct request *request, const int *status) {
+    static const uint8_t ops[] = {[SENDING] = OP_SEND_DONE, [COLLECTING] = OP_COLLECTIVE_DONE, [OTHER] = OP_DONE};
+    if (unlikely(request->partner)) {
+        report(call, request->partner, ops[request->partner->purpose], 0, true);
+        drop_request(request->partner);
+        status = NULL; /* MPICH does not fill in the status of MPI_Isendrecv. */
+    }
+    if (was_cancelled(request, status)) {
+        if (request->purpose == RECEIVING) withdraw_receive(request);
+        if (request->purpose == SENDING && request->channel) request->channel->sent_lost = true;
+        request->about.ordinal = UNKNOWN_ORDINAL;
+        report(call, request, OP_DONE, 0, true);
+    } else if (request->purpose == RECEIVING) {
+        finish_receive(call, request, status);
+    } else {
+        report(call, request, ops[request->purpose], 0, true);
+    }
+    request->is.active = false;
+    if (!request->is.persistent) drop_request(request);
+}
+
+void abandon_operation(struct request *request) {
+    if (request->partner) drop_request(request->partner);
+    if (request->is.active && request->purpose == RECEIVING) abandon_receive(request);
+    if (request->is.active && request->is.cancelled && request->purpose == SENDING && request->channel)
+        request->channel->sent_lost = true;
+    request->is.active = false;
+    if (!request->is.persistent) drop_request(request);
+}
+
+__attribute__((noinline)) void forget_operation(struct request *request) {
+    unfile_request(request);
+    request->is.persistent = false;
+    abandon_operation(request);
+}
+
+/* We shall not see it start or end, and so cannot count its channel any more. */
+HOT void give_up(struct request *request, bool ok) {
+    if (ok && request->is.persistent && request->purpose == RECEIVING) request->comm->receives_lost = true;
+    if (ok && request->is.persistent && request->purpose == SENDING) {
+        struct channel *channel = find_channel(request->comm, request->rank, request->tag);
+        if (channel) channel->sent_lost = true;
+    }
+    if (request->is.active && request->purpose == RECEIVING) doubt_receive(request);
+    request->is.persistent = false;
+    abandon_operation(request);
+}
+
+void conclude(struct call *call, struct request *request, bool ok, const int *status) {
+    if (likely(ok) && call->function->form == BLOCKING) {
+        if (request->purpose == RECEIVING) finish_operation(call, request, status);
+        else drop_request(request);
+    } else if (unlikely(!ok || !file_request(request, call, request_argument(call)))) {
+        give_up(request, ok);
+    }
+}

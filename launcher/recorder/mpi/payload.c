@@ -1,0 +1,34 @@
+#include "mpi/payload.h"
+
+struct known_type known_types[1 << TYPE_BITS];
+struct neighbours known_neighbours[1 << NEIGHBOUR_BITS];
+
+/* A grid has two places for each dimension: the neighbour below, then the one above. */
+bool is_open_border(word comm, int place) {
+    int sides[2];
+    mpi.Cart_shift(comm, place / 2, 1, &sides[0], &sides[1]);
+    return sides[place % 2] == abi.proc_null;
+}
+
+__attribute__((noinline)) struct neighbours ask_neighbours(word comm) {
+    struct neighbours found = {.comm = comm};
+    int topology, dimensions, rank, in, weighted;
+    mpi.Topo_test(comm, &topology);
+    if ((found.grid = topology == abi.cart)) {
+        mpi.Cartdim_get(comm, &dimensions);
+        found.places = 2 * dimensions;
+    } else if (topology == abi.graph) {
+        mpi.Comm_rank(comm, &rank);
+        mpi.Graph_neighbors_count(comm, rank, &found.places);
+    } else if (topology > 0) {
+        mpi.Dist_graph_neighbors_count(comm, &in, &found.places, &weighted);
+    }
+    found.receivers = found.places;
+    for (int place = 0; found.grid && place < found.places; place++) {
+        if (!is_open_border(comm, place)) continue;
+        found.receivers--;
+        if (place < REMEMBERED_PLACES) found.open |= 1ULL << place;
+    }
+    if (!threaded) *neighbours_slot(comm) = found;
+    return found;
+}

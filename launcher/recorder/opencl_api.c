@@ -1,3 +1,0 @@
-#include "opencl_api.h"
-
-word (*opencl[MOST_ENTRIES])(word, ...);

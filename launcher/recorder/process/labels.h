@@ -1,0 +1,20 @@
+/* Files, marks and Python functions by name. Any thread may call these, also from a signal handler. */
+#pragma once
+
+#include "process/memory.h"
+
+enum { LONGEST_LABEL = 1024 }; /* bytes; the rest is cut off */
+
+/* Adds it if it is new and its table is no fuller than `most`, a share. NULL otherwise. */
+struct label *try_label(int kind, const char *name, const char *file, int line, double most);
+
+HOT struct label *other_label(int kind) { return header->labels[kind].entries; }
+
+HOT struct label *find_label(int kind, const char *name, const char *file, int line) {
+    return try_label(kind, name, file, line, 1) ?: other_label(kind);
+}
+
+/* Each kind's ring has one thread that writes to it. */
+void add_range(int kind, const struct label *, struct range);
+
+#define ADD(place, value) __atomic_fetch_add(&(place), value, __ATOMIC_RELAXED)

@@ -1,0 +1,141 @@
+#include "process/meter.h"
+
+#include <linux/perf_event.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "process/memory.h"
+#include "system/clock.h"
+#include "system/kernel.h"
+#include "system/settings.h"
+
+/* A burst that was off the CPU for less than this did not sleep, which saves asking. */
+enum { SHORTEST_SLEEP_NS = 2000 };
+
+/* Groups that share the hardware take turns at each timer tick, which is at most 10 ms of CPU time. */
+enum { LONGEST_TRIAL_NS = 25000000 };
+
+static const struct counter {
+    const char *name;
+    uint32_t type;
+    uint64_t config;
+} known[] = {KNOWN_COUNTERS};
+
+static struct counter chosen[MAX_COUNTERS];
+static int chosen_count;
+
+static bool add_counter(struct meter *meter, const struct counter *counter) {
+    struct perf_event_attr attributes = {
+        .size = sizeof attributes, .type = counter->type, .config = counter->config,
+        .exclude_kernel = 1, .exclude_hv = 1,
+        .read_format = PERF_FORMAT_GROUP | PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING};
+    int leader = number_of(&meter->counters[0]);
+    if (meter->counter_count && leader < 0) return false;
+    int opened = syscall(SYS_perf_event_open, &attributes, 0, -1, leader, PERF_FLAG_FD_CLOEXEC);
+    bool added = keep_descriptor(&meter->counters[meter->counter_count], opened, true);
+    meter->counter_count += added;
+    return added;
+}
+
+/* A group that has lost a member is given up, as its other values have moved. */
+static void read_counters(struct meter *meter, struct counts_read *counts) {
+    counts->count = 0;
+    if (!meter->counter_count) return;
+    if (kernel_read(number_of(&meter->counters[0]), counts, sizeof *counts) > 0 && (int)counts->count == meter->counter_count)
+        return;
+    counts->count = 0;
+    close_meter(meter);
+    note(NOTE_COUNTERS_CLOSED);
+}
+
+/* A group runs whole or not at all, and the NMI watchdog or pinned events can keep it off the hardware for good. */
+static bool is_running(struct meter *meter) {
+    struct counts_read before, after;
+    read_counters(meter, &before);
+    int64_t deadline = nanoseconds(CLOCK_THREAD_CPUTIME_ID) + LONGEST_TRIAL_NS;
+    do read_counters(meter, &after);
+    while (after.count && after.running == before.running && nanoseconds(CLOCK_THREAD_CPUTIME_ID) < deadline);
+    return after.count && after.running != before.running;
+}
+
+/* Whether it counts together with those already chosen. */
+static bool try_counter(const struct counter *counter) {
+    struct meter trial = {0};
+    open_meter(&trial);
+    bool counts = trial.counter_count == chosen_count && add_counter(&trial, counter) && is_running(&trial);
+    close_meter(&trial);
+    return counts;
+}
+
+static bool find_counter(const char *name, struct counter *counter) {
+    for (size_t i = 0; i < LENGTH(known); i++)
+        if (!strcmp(name, known[i].name)) {
+            *counter = known[i];
+            return true;
+        }
+    char *end;
+    *counter = (struct counter){name, PERF_TYPE_RAW, strtoull(name + 1, &end, 16)};
+    return name[0] == 'r' && name[1] && !*end;
+}
+
+void choose_counters(void) {
+    bool missed = false;
+    char *rest;
+    for (char *name = strtok_r(settings.counters, ",", &rest); name; name = strtok_r(NULL, ",", &rest)) {
+        struct counter *counter = &chosen[chosen_count];
+        if (chosen_count < MAX_COUNTERS && find_counter(name, counter) && try_counter(counter))
+            snprintf(header->counters[chosen_count++], sizeof *header->counters, "%s", name);
+        else
+            missed = true;
+    }
+    if (missed) note(chosen_count ? NOTE_SOME_COUNTERS : NOTE_NO_COUNTERS);
+}
+
+void open_meter(struct meter *meter) {
+    for (int i = 0; i < chosen_count; i++)
+        if (!add_counter(meter, &chosen[i])) {
+            close_meter(meter);
+            return;
+        }
+}
+
+void close_meter(struct meter *meter) {
+    while (meter->counter_count) close_descriptor(&meter->counters[--meter->counter_count]);
+}
+
+static int64_t sleeps(void) {
+    struct rusage usage;
+    return getrusage(RUSAGE_THREAD, &usage) ? 0 : usage.ru_nvcsw;
+}
+
+void start_meter(struct meter *meter) {
+    KEEP_ERRNO;
+    meter->sleeps = sleeps();
+    meter->team_wait = 0;
+    meter->cpu = nanoseconds(CLOCK_THREAD_CPUTIME_ID);
+    meter->started = ticks();
+    read_counters(meter, &meter->before);
+}
+
+void read_meter(struct meter *meter, struct burst *burst) {
+    KEEP_ERRNO;
+    struct counts_read after;
+    const struct counts_read *before = &meter->before;
+    read_counters(meter, &after);
+    int64_t cpu = nanoseconds(CLOCK_THREAD_CPUTIME_ID) - meter->cpu;
+    double tick_ns = 1e9 / header->ticks_per_second;
+    int64_t metered = (ticks() - meter->started) * tick_ns, wall = (burst->end - burst->start) * tick_ns;
+    burst->cpu = cpu < wall ? cpu : wall;
+    if (metered - cpu > SHORTEST_SLEEP_NS) burst->slept = sleeps() - meter->sleeps;
+    /* Waiting for the team is the threads' loss, whether the runtime spins or sleeps. */
+    if (burst->slept && meter->team_wait) {
+        cpu += meter->team_wait * tick_ns;
+        burst->cpu = cpu < wall ? cpu : wall;
+    }
+    /* When the kernel shares the hardware between groups, a count covers only part of the burst. */
+    if (!after.count || !before->count || after.enabled - before->enabled != after.running - before->running) return;
+    for (int i = 0; i < meter->counter_count; i++) burst->counters[i] = after.values[i] - before->values[i];
+}

@@ -1,0 +1,33 @@
+#include "process/state.h"
+
+#include "system/clock.h"
+
+bool recording, paused, threaded, is_alone, is_training, has_yielded;
+PER_THREAD bool is_main_thread;
+unsigned epoch = FIRST_EPOCH, quick_epoch = FIRST_EPOCH;
+
+static void begin_epoch(void) {
+    unsigned now = __atomic_add_fetch(&epoch, 1, __ATOMIC_RELEASE);
+    PUBLISH(quick_epoch, threaded || paused || !counter_is_steady ? FIRST_EPOCH : now);
+}
+
+void set_recording(bool wanted) {
+    recording = wanted;
+    begin_epoch();
+}
+
+/* During a pause, it lacks the present time. */
+static int64_t paused_ticks;
+
+int64_t ticks_paused(int64_t now) { return paused_ticks + paused * now; }
+
+void set_paused(bool wanted) {
+    paused_ticks += (paused - wanted) * ticks();
+    paused = wanted;
+    begin_epoch();
+}
+
+void set_threaded(void) {
+    threaded = true;
+    begin_epoch();
+}

@@ -1,0 +1,152 @@
+#include "python/python.h"
+
+#include "process/memory.h"
+#include "process/state.h"
+#include "python/cpython.h"
+#include "python/python_frames.h"
+#include "python/python_samples.h"
+#include "system/guard.h"
+#include "system/objects.h"
+
+enum { DEEPEST_PYTHON_STACK = 16, LARGEST_PYTHON_WRAPPER = 512 /* bytes of bytecode */ };
+
+static int (*PyFrame_GetLasti)(void *);
+
+PER_THREAD const struct node *python_stack;
+
+/* NULL if there is no room. */
+static COLD const struct node *add_node(struct node draft, const char *file, int line) {
+    GUARD(&adding_sites);
+    if (file) {
+        draft.place = place_in(file, line);
+        draft.place.own = is_own_python(file);
+    }
+    return has_room_for_node() ? insert_node(draft) : NULL;
+}
+
+/* An instruction is a node whose parent is its code object. */
+static COLD const struct node *describe(void *frame, void *code, int instruction) {
+    KEEP_ERRNO;
+    void *type, *value, *traceback;
+    PyErr_Fetch(&type, &value, &traceback);
+    void *name = PyObject_GetAttrString(code, "co_filename"), *path = name ? PyUnicode_EncodeFSDefault(name) : NULL;
+    void *bytecode = path ? PyObject_GetAttrString(code, "co_code") : NULL;
+    const char *file = path ? PyBytes_AsString(path) : "";
+    if (!strncmp(file, "<frozen ", 8)) file = "";
+    bool works = !*file || (is_own_python(file) && bytecode && PyObject_Size(bytecode) > LARGEST_PYTHON_WRAPPER);
+    const struct node *node =
+        add_node((struct node){.key = instruction, .parent = code, .works = works}, file, PyFrame_GetLineNumber(frame));
+    if (node) Py_IncRef(code); /* its address is now a key, and must not be reused */
+    Py_DecRef(bytecode);
+    Py_DecRef(path);
+    Py_DecRef(name);
+    PyErr_Restore(type, value, traceback);
+    return node;
+}
+
+/* PyFrame_GetLasti is new in 3.11. */
+static int read_lasti(void *frame) {
+    void *type, *value, *traceback;
+    PyErr_Fetch(&type, &value, &traceback);
+    void *number = PyObject_GetAttrString(frame, "f_lasti");
+    int instruction = number ? PyLong_AsLong(number) : -1;
+    Py_DecRef(number);
+    PyErr_Restore(type, value, traceback);
+    return instruction;
+}
+
+static const struct node *instruction_of(void *frame) {
+    if (!frame) return NULL;
+    void *code = PyFrame_GetCode(frame);
+    int instruction = PyFrame_GetLasti(frame);
+    const struct node *node = find_node(code, instruction) ?: describe(frame, code, instruction);
+    Py_DecRef(code);
+    return node;
+}
+
+/* Stacks are a tree of their own, whose keys are instructions' nodes. */
+static const struct node *current_stack(void) {
+    static const struct node root;
+    const struct node *stack = &root, *instruction;
+    void *frame = PyEval_GetFrame();
+    Py_IncRef(frame);
+    while (stack && (instruction = instruction_of(frame))) {
+        const struct node *inner = stack;
+        stack = find_node(inner, (word)instruction)
+                    ?: add_node((struct node){.key = (word)instruction, .parent = inner, .depth = inner->depth + 1,
+                                              .works = instruction->works, .place = instruction->place}, NULL, 0);
+        if (inner->works || inner->depth + 1 == DEEPEST_PYTHON_STACK) break;
+        void *back = PyFrame_GetBack(frame);
+        Py_DecRef(frame);
+        frame = back;
+    }
+    Py_DecRef(frame);
+    return stack == &root ? NULL : stack;
+}
+
+static void *save_thread(void) {
+    static bool tried;
+    python_stack = recording ? current_stack() : NULL;
+    if (unlikely(!tried) && python_stack && is_main_thread) {
+        tried = true;
+        sample_python();
+    }
+    return PyEval_SaveThread();
+}
+
+static void restore_thread(void *state) {
+    python_stack = NULL;
+    PyEval_RestoreThread(state);
+}
+
+static word redirect(const char *name, bool weak, word value) {
+    (void)weak;
+    if (!strcmp(name, "PyEval_SaveThread")) return (word)save_thread;
+    return strcmp(name, "PyEval_RestoreThread") ? value : (word)restore_thread;
+}
+
+void follow_python(const struct object *mpi4py) {
+    static word followed;
+    if (__atomic_exchange_n(&followed, mpi4py->base, __ATOMIC_RELAXED) == mpi4py->base) return;
+    PyFrame_GetLasti = first_symbol("PyFrame_GetLasti") ?: (void *)read_lasti;
+    if (find_python()) rebind(mpi4py, redirect);
+    else note(NOTE_NO_PYTHON_LINES);
+}
+
+static bool knows_frames;
+
+static int learn_with_gil(void *unused) {
+    (void)unused;
+    if (!recording || !is_main_thread || !find_python()) return 0;
+    if (!(knows_frames = learn_frames())) note(NOTE_NO_PYTHON_LINES);
+    sample_python();
+    return 0;
+}
+
+void follow_python_later(void) {
+    int (*add_pending_call)(int (*)(void *), void *) = first_symbol("Py_AddPendingCall"), (*is_running)(void) = first_symbol("Py_IsInitialized");
+    if (add_pending_call && is_running && is_running()) add_pending_call(learn_with_gil, NULL);
+}
+
+static COLD const struct node *describe_own(const struct own_frame *own, struct node draft) {
+    static uint8_t table[LONGEST_LINE_TABLE];
+    static char file[1024];
+    KEEP_ERRNO;
+    struct python_code code;
+    if (!read_code(own->code, &code) || !read_string(code.file, file, sizeof file)) return NULL;
+    draft.works = is_own_python(file);
+    return draft.depth ? add_node(draft, file, line_of(own->frame, &code, table) ?: code.first_line) : add_node(draft, NULL, 0);
+}
+
+const struct node *python_caller(void) {
+    static const struct node root;
+    struct own_frame own = {0};
+    for (int depth = 0; knows_frames && is_main_thread && depth < DEEPEST_LIBRARY && next_own_frame(&own); depth++) {
+        word key = mix(own.code, own.file);
+        const struct node *code = find_node(&root, key) ?: describe_own(&own, (struct node){.key = key, .parent = &root});
+        if (code && code->works)
+            return find_node(code, own.instruction)
+                       ?: describe_own(&own, (struct node){.key = own.instruction, .parent = code, .depth = 1});
+    }
+    return NULL;
+}

@@ -1,0 +1,63 @@
+#include "system/mappings.h"
+
+#include <limits.h>
+#include <pthread.h>
+#include <stdlib.h>
+
+#include "system/kernel.h"
+
+bool reading_mappings;
+
+struct lines {
+    int file;
+    char *next, *end;
+};
+
+/* NULL at the end. */
+static char *next_line(struct lines *lines) {
+    static char text[2 * PATH_MAX];
+    char *line_end;
+    while (lines->next == lines->end || !(line_end = memchr(lines->next, '\n', lines->end - lines->next))) {
+        size_t kept = lines->end - lines->next;
+        if (kept) memmove(text, lines->next, kept);
+        long got = kernel_read(lines->file, text + kept, sizeof text - kept);
+        if (got <= 0) return NULL;
+        lines->next = text;
+        lines->end = text + kept + got;
+    }
+    char *line = lines->next;
+    *line_end = '\0';
+    lines->next = line_end + 1;
+    return line;
+}
+
+/* A line is: START-END PERMISSIONS OFFSET DEVICE INODE PATH */
+bool find_mapping(word address, struct mapping *found) {
+    KEEP_ERRNO;
+    struct lines lines = {.file = kernel_open("/proc/self/maps")};
+    *found = (struct mapping){0};
+    if (lines.file < 0) return false;
+    uint64_t previous_inode = 0;
+    bool was_readable = false;
+    for (char *at; found->end <= address && (at = next_line(&lines));) {
+        word previous_end = found->end;
+        found->start = strtoul(at, &at, 16);
+        found->end = strtoul(at + 1, &at, 16);
+        bool is_readable = at[1] == 'r';
+        if (!was_readable || found->start != previous_end) found->readable_from = found->start, found->end_below = previous_end;
+        was_readable = is_readable;
+        uint64_t offset = strtoul(at + strlen(" rwxp"), &at, 16), inode = strtoul(strchr(at + 1, ' '), &at, 10);
+        found->path = strchr(at, '/') ?: "";
+        if (inode != previous_inode) found->file_heads[0] = found->file_heads[1] = 0;
+        previous_inode = inode;
+        if (!inode || offset || !is_readable) continue;
+        found->file_heads[0] = found->file_heads[0] ?: found->start;
+        found->file_heads[1] = found->start;
+    }
+    kernel_close(lines.file);
+    return found->start <= address && address < found->end;
+}
+
+/* A child has no copy of the thread that held the lock. */
+static void free_lock(void) { unlock(&reading_mappings); }
+__attribute__((constructor)) static void prepare_for_forks(void) { pthread_atfork(NULL, NULL, free_lock); }

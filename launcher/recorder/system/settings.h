@@ -1,0 +1,21 @@
+/* What the agent put in ONLINETRACE_RECORDER. */
+#pragma once
+
+#include "system/base.h"
+
+extern struct settings {
+    char socket[107], counters[160];
+    long events, bursts, min_burst, sampling, pcontrol;
+    long cuda;
+    long rank, size; /* by the launcher; the size is 0 where it does not say */
+    long launched;   /* the process that onlinetrace-run has become, or 0 */
+} settings;
+
+/* False if this process is not to be traced. */
+bool read_settings(void);
+
+/* Keeps the programs that this process starts from posing as ranks of the job. What it becomes by exec may be let in. */
+void withhold_settings(bool may_start_again);
+
+/* Whether this process runs the same program as the one that started it, as in a pool of Python's. */
+bool is_a_worker(void);
