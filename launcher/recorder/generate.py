@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterator
 from enum import EnumType
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -125,14 +125,14 @@ def description(function: Function) -> str:
     if "request" in function.parameters:
         form = "PERSISTENT" if function.persistent else "IMMEDIATE"
     payload = f"payload_{symbol}" if function.payload else "NULL"
-    poll, own = int(function.poll), int("own" in function.marks)
+    poll, enters_itself = int(function.poll), int("own" in function.marks)
     return (
         f"    {{record_{symbol}, {payload}, CALL_{function.name}, "
-        f"{len(function.parameters)}, {form}, {poll}, {own}}},"
+        f"{len(function.parameters)}, {form}, {poll}, {enters_itself}}},"
     )
 
 
-def structure(name: str, dtype: np.dtype[Any], names: dict[np.dtype[Any], str]) -> Iterator[str]:
+def structure(name: str, dtype: np.dtype, names: dict[np.dtype, str]) -> Iterator[str]:
     yield f"struct {name} {{"
     for field in dtype.names or ():
         base, shape = dtype[field].base, dtype[field].shape
@@ -151,7 +151,7 @@ def structure(name: str, dtype: np.dtype[Any], names: dict[np.dtype[Any], str]) 
 
 def layout() -> Iterator[str]:
     yield "#pragma once\n#include <stdint.h>"
-    names: dict[np.dtype[Any], str] = {}
+    names: dict[np.dtype, str] = {}
     for name, value in runpy.run_path(str(PACKAGE / "model" / "records.py")).items():
         if isinstance(value, np.dtype):
             names[value] = name.lower()

@@ -13,7 +13,7 @@
 #define MB 1000000LL
 #define RANK_MEMORY (16 * MB)  /* by default; the agent maps it too */
 #define HOST_MEMORY (250 * MB) /* resident, for the agent and the front-end */
-#define MEMORY_SHARES 4        /* we take at most one of these, since the application's need is not known */
+#define MEMORY_SHARES 4        /* we take at most a quarter of the job's memory, not knowing what the application needs */
 #define OUR_TASKS 12           /* the supervisor, and the threads of an agent, a front-end and a relay */
 #define MPI_TASKS 4            /* a rank and its MPI's threads */
 
@@ -39,8 +39,8 @@ static const char *shortage(long long room, long long needed, long long unit, co
 static long long as_number(rlim_t limit) { return limit > LLONG_MAX ? LLONG_MAX : (long long)limit; }
 
 static long long number_after(const char *text, const char *label) {
-    const char *found = strstr(text, label);
-    return found ? atoll(found + strlen(label)) : -1;
+    const char *field = strstr(text, label);
+    return field ? atoll(field + strlen(label)) : -1;
 }
 
 /* RLIMIT_NPROC counts every thread of the user's on the host, and does not bind root. */

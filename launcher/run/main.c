@@ -39,7 +39,8 @@ static int become(char **command) {
     return error == ENOENT ? 127 : 126;
 }
 
-/* All ranks of a host get one answer, and one without MPI cannot ask which it is. The recorder fills in the owner. */
+/* Adds the rank to the recorder's setting: the agent gives all of a host's ranks one answer, and a rank without MPI has
+   no other way to learn its number. The owner's digits are for the recorder to fill in. */
 static char *with_rank(char *setting, const char *rank) {
     static const char name[] = "ONLINETRACE_RECORDER=";
     char *longer;

@@ -59,12 +59,12 @@ static uint64_t mix_hydra_address(uint64_t hash) {
     char words[4096];
     for (pid_t pid = getppid(); pid > 0; pid = parent_of(pid)) {
         char *end = words + read_proc(pid, "cmdline", words, sizeof words);
-        bool found = false;
+        bool is_proxy = false;
         for (char *word = words, *next; (next = word + strlen(word) + 1) < end; word = next) {
-            found |= !strcmp(word, "--control-port");
-            if (found && (!strcmp(word, "--control-port") || !strcmp(word, "--pgid"))) hash = mix(hash, next);
+            is_proxy |= !strcmp(word, "--control-port");
+            if (is_proxy && (!strcmp(word, "--control-port") || !strcmp(word, "--pgid"))) hash = mix(hash, next);
         }
-        if (found) break;
+        if (is_proxy) break;
     }
     return hash;
 }

@@ -15,7 +15,8 @@ HOT const struct code_file *known_file(word address) {
     return NULL;
 }
 
-/* A code generator may write the next plug-in under the last one's name, and get its inode too. */
+/* The file's time counts too: a code generator may write the next plug-in under the last one's name, and the file
+   system may give it the same inode. */
 static uint64_t identify(const struct mapping *mapping) {
     static uint64_t deleted_files;
     static struct stat about;

@@ -18,7 +18,8 @@ struct code_file {
 /* NULL if the address is not mapped, or there is no room. */
 const struct code_file *code_file_at(word address);
 
-/* What is remembered about a file's code goes with one of these. All zeros depends on no file. */
+/* Whatever is cached about an address keeps its origin, so that `is_current` can tell when the file has been
+   unloaded. An origin of all zeros is always current. */
 struct origin {
     const struct code_file *file;
     uint64_t identity;

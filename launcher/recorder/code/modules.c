@@ -60,9 +60,9 @@ static size_t folder_length(const char *path, size_t length) {
     return slash ? slash - path : 0;
 }
 
-/* The application is its program, and the libraries that were built or installed with it: those under its
-   folder or in one beside that, and for PREFIX/bin/program those anywhere under PREFIX/lib. Where the
-   program is Python, its place tells nothing. */
+/* Whether a library was built or installed with the program, and so is part of the application. That is taken to be
+   so if it lies under the program's folder, or directly in a folder beside that one, or for PREFIX/bin/program
+   anywhere under PREFIX/lib. If the program is Python, its folder tells nothing and every library counts. */
 static bool belongs_to_program(const char *path) {
     static char program[PATH_MAX];
     ssize_t length = readlink("/proc/self/exe", program, sizeof program - 1);
@@ -124,7 +124,7 @@ static bool is_cuda_driver(const struct object *object, void *unused) {
 void note_unseen(void) {
     const void *first_tool = first_symbol("ompt_start_tool");
     struct object tool;
-    bool has_other = has_yielded || !strcmp(getenv("OMP_TOOL") ?: "", "disabled") ||
+    bool has_other = openmp_has_other_tool || !strcmp(getenv("OMP_TOOL") ?: "", "disabled") ||
                      (first_tool && object_at((word)first_tool, &tool) && !object_holds(&tool, (word)note_unseen));
     if (has_other && !header->team_size && next_symbol("__kmpc_fork_call")) note(NOTE_OPENMP);
     if (!settings.cuda && each_object(is_cuda_driver, NULL)) note(NOTE_GPU);

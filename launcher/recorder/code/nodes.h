@@ -1,10 +1,12 @@
-/* Stacks are kept as a tree, which any thread reads without a lock: the root is the MPI function, and each
-   node a return address, up to the caller of the application's first function that is too large for a wrapper. */
+/* The stacks that have been seen, as a tree that any thread reads without a lock. A root is an MPI function, and each
+   node below it is the next return address up the stack. A path ends at the caller of the application's first
+   function that is too large to be a mere wrapper. */
 #pragma once
 
 #include "code/modules.h"
 #include "code/unwind.h"
 
+/* In place of a site's number: the stack must be unwound further, or the call was made by MPI itself. */
 enum { FURTHER_UP = -1, NOT_THE_USERS = -2 };
 
 struct node {
@@ -14,7 +16,7 @@ struct node {
     struct node *latest; /* the child last asked for */
     int site;            /* or one of the above */
     uint8_t role, depth;
-    bool works; /* it is no wrapper, so the stack ends with its caller */
+    bool does_work; /* its function is more than a wrapper, so the path ends with its caller */
     struct rule rule;
     struct place place;
     struct origin origin;

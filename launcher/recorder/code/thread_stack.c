@@ -10,8 +10,9 @@ static PER_THREAD struct {
     word lowest, start, end;
 } stack;
 
-/* The kernel puts AT_RANDOM's bytes above the first thread's frames, and the C library puts another thread's
-   variables above that thread's. A stack is several mappings once a network's driver has pinned a buffer in it. */
+/* Finds the stack from an address that is known to lie just above its frames: the bytes of AT_RANDOM in the first
+   thread, and a thread-local variable in any other. A stack can be several adjacent mappings, since a network's
+   driver splits it when it pins a buffer there. */
 static COLD void measure_stack(void) {
     KEEP_ERRNO;
     bool is_first = syscall(SYS_gettid) == getpid();

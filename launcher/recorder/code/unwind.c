@@ -160,7 +160,7 @@ static bool read_common(struct reader *reader, const uint8_t *entry, uint8_t *en
 static const uint8_t *find_entry(const struct object *object, word address, word *function) {
     /* Its version, and the encodings that every linker uses: 4-byte numbers, and 4-byte offsets from its start. */
     static const uint8_t usual_form[] = {1, 0x1b, 0x03, 0x3b};
-    const struct index {
+    const struct frame_index {
         uint8_t form[4];
         uint32_t frames, count;
         struct { int32_t function, entry; } rows[];

@@ -15,7 +15,8 @@ struct rule {
     int32_t offset, pc_at, fp_at;
 };
 
-/* False if the function has no information, has no caller, or needs more than a rule can say. `bytes` is its size. */
+/* The rule for the frame that returns to `pc`, and the size in `bytes` of its function. False if that function has no
+   call frame information, has no caller, or needs more than a rule can say. */
 bool find_rule(const struct object *, word pc, struct rule *, size_t *bytes);
 
 /* Without the signature that aarch64 may keep in the upper bits. */
@@ -26,7 +27,8 @@ HOT word code_address(word pc) {
     return pc;
 }
 
-/* The words that a step read, or NULL. `fp` stays as it is until another is saved. */
+/* Where on the stack a step has read the frame's top, the return address and the frame pointer; NULL for what it did
+   not read. `fp` is kept from earlier steps until a frame saves the frame pointer again. */
 struct reads {
     const word *top, *pc, *fp;
 };

@@ -21,8 +21,9 @@ static bool drop_weak_references(const struct object *object, void *unused) {
     return false;
 }
 
-/* A library that is opened later may bring an MPI, so references must go on finding the wrappers. The loader lets
-   them have a symbol whose version is the first and is hidden, and does not let dlsym. */
+/* In a process without MPI, dlsym must not find the wrappers, or the program would think that it has one. But a library
+   that is opened later may bring an MPI, and its references must find them. The loader makes just this difference for
+   a symbol whose version is the first and is marked hidden. */
 enum { FOR_REFERENCES_ONLY = HIDDEN_VERSION | 2, MOST_SYMBOLS = 2 * CALLS + 512 };
 
 static ElfW(Versym) shown_versions[MOST_SYMBOLS];

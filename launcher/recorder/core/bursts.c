@@ -1,23 +1,26 @@
-/* Long bursts, and the choice of which to meter. A reading costs system calls, and must begin before the
-   burst's length is known, so a site's earlier bursts decide.
+/* Records long bursts, and chooses which of them to meter: to read the CPU clock and counters at both ends.
 
-   A burst a hundred times as long as a reading pays for one more reading at its site. Shorter ones only give
-   the site hope, which is acted on while the thread's allowance lasts. Each costs at most 1% of the time. */
+   A reading costs system calls, and must begin before the burst's length is known. So the earlier bursts after the
+   same site decide, in two ways that each cost at most 1% of the time:
+
+   - Each long burst earns its site one reading for every TIME_PER_READING times a reading's cost that it lasted.
+   - After any long burst, the site's next TRIALS bursts are metered even if none is earned, provided that the thread's
+     allowance lasts. That grows at the same rate with the thread's time, up to SAVED_READINGS. */
 #include "core/bursts.h"
 
 #include "process/cpu_time.h"
 
-enum { TIME_PER_READING = 100, MOST_PAID = 255, HOPE = 8, SAVED_READINGS = 64 };
+enum { TIME_PER_READING = 100, MOST_EARNED = 255, TRIALS = 8, SAVED_READINGS = 64 };
 
-/* With this many polls between long gaps, a thread is waiting, and the gaps are interruptions. */
+/* A long gap after this many failed polls in a row is an interruption of a waiting thread, and does not end its wait. */
 enum { POLLS_OF_A_WAIT = 8 };
 
 int64_t long_burst, reading_ticks;
 
 static void earn_credit(struct site_state *site, int64_t length) {
-    int64_t paid = site->paid + length / (TIME_PER_READING * reading_ticks + 1);
-    site->paid = paid < MOST_PAID ? paid : MOST_PAID;
-    site->hope = HOPE;
+    int64_t earned = site->earned + length / (TIME_PER_READING * reading_ticks + 1);
+    site->earned = earned < MOST_EARNED ? earned : MOST_EARNED;
+    site->trials = TRIALS;
 }
 
 __attribute__((noinline)) void record_burst(struct writer *writer, int64_t end, int site) {
@@ -57,8 +60,8 @@ void begin_metering(struct writer *writer) {
 
 __attribute__((noinline)) void consider_metering(struct writer *writer) {
     struct site_state *site = &writer->sites[writer->last_site];
-    if (site->hope) site->hope--;
-    if (site->paid) site->paid--;
+    if (site->trials) site->trials--;
+    if (site->earned) site->earned--;
     else if (!draw_allowance(writer)) return;
     begin_metering(writer);
 }

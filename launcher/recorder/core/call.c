@@ -1,6 +1,7 @@
 #include "core/call.h"
 
-/* A new thread, or one back from a pause, has no burst behind it. */
+/* Gives the thread the writer for the present state. The time before a thread's first call, or before its first after
+   a pause, is not counted as a burst. */
 static COLD bool choose_writer(bool *resumed) {
     unsigned now = OBSERVE(epoch);
     if (!recording) return false;
@@ -38,5 +39,5 @@ int intercept(const struct function *function, void *const *real, word *args, wo
     call.real = real;
     call.frame = (struct frame){pc, sp, fp};
     if (unlikely(!*real) && !bind_mpi()) return NO_SUCH_FUNCTION;
-    return call.function->own || enter(&call) ? call.function->record(&call) : forward(&call);
+    return call.function->enters_itself || enter(&call) ? call.function->record(&call) : forward(&call);
 }

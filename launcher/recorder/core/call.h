@@ -1,8 +1,11 @@
 /* The life of one MPI call: enter, run the real function, emit events, leave.
    Around a short burst none of this allocates or makes a system call.
 
-   Polls have all of it inlined into their wrappers, where `struct call` lives in
-   registers. That lasts only while no COLD function is given a pointer to it. */
+   A burst is the computation between two calls. A poll is a call that may find nothing, such as MPI_Test. A run of
+   failed polls is folded into one event.
+
+   Polls have all of this inlined into their wrappers, where `struct call` lives in registers. It would have to be in
+   memory if any COLD function were given a pointer to it. */
 #pragma once
 
 #include "code/unwind.h"
@@ -22,7 +25,7 @@ extern const struct function {
     int64_t (*payload)(const struct call *, const struct shape *);
     uint16_t classic; /* the number of its form without large counts, under whose name it is counted */
     uint8_t arity, form;
-    bool poll, own;
+    bool poll, enters_itself; /* the latter is marked `own` in calls.txt */
 } functions[CALLS];
 
 struct call {
@@ -36,10 +39,10 @@ struct call {
     unsigned site;
     uint8_t flags; /* for its next event */
     bool emitted;
-    bool repeats_poll; /* it came the quick way, into an open fold */
+    bool repeats_poll; /* it is a poll that follows a failed one, and came through `quick_poll` */
 };
 
-/* Who an event is about. */
+/* The peer, tag and communicator of an event, and its message's or collective's number in their order. */
 struct envelope {
     int32_t peer, tag;
     uint32_t comm;
@@ -52,10 +55,10 @@ enum { FEW_ARGUMENTS = 7, MOST_ARGUMENTS = 13 };
 #define ARGUMENTS(arity, ...) (word[arity <= FEW_ARGUMENTS ? FEW_ARGUMENTS : MOST_ARGUMENTS]){__VA_ARGS__}
 #define CALLER (word)__builtin_return_address(0), (word)__builtin_dwarf_cfa(), *(word *)__builtin_frame_address(0)
 
-/* The general way in, for any function in any state. */
+/* What every wrapper calls, unless mpi/quick.h has dealt with its call. */
 int intercept(const struct function *, void *const *real, word *args, word pc, word sp, word fp);
 
-/* False if the call is to be passed on unrecorded. Only an `own` behaviour calls this itself. */
+/* False if the call is to be passed on unrecorded. `intercept` calls this, unless the function `enters_itself`. */
 bool enter(struct call *);
 
 /* Closes the burst before the call. */
@@ -86,11 +89,12 @@ HOT int forward(const struct call *call) {
     return real(a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7], a[8], a[9], a[10], a[11], a[12]);
 }
 
-/* Whether this call carries on a run of failed polls, which keeps its first poll's `now`. */
+/* Whether this call continues a run of failed polls. The thread's `now` then stays as the first of them wrote it. */
 HOT bool still_polling(const struct call *call) {
     return call->repeats_poll || (call->function->poll && call->writer->polling);
 }
 
+/* Fills in the record at the head of the ring, without publishing it. */
 HOT void draft_event(const struct call *call, int op, struct envelope about, int64_t bytes, uint32_t link) {
     struct event *event = call->writer->slot;
     event->bytes = bytes;
@@ -142,6 +146,7 @@ HOT int64_t emit(struct call *call, int op, struct envelope about, int64_t bytes
     return number;
 }
 
+/* Adds a failed poll to the open event of such polls, or opens one. */
 HOT void fold(struct call *call) {
     struct writer *writer = call->writer;
     struct now *now = &writer->shared->now;

@@ -16,7 +16,8 @@ struct stack {
 static struct node roots[CALLS];
 static const struct stack no_stack;
 
-/* Different stacks can name one site, so it is looked for first. Room is kept for the placeless ones. */
+/* The number of a stack's site, which is added unless another stack has given the same one. The table keeps room for
+   one site without a place for each function. */
 static int add_site(int function, const struct stack *stack, bool python) {
     static int frames_used;
     const char *name = call_symbols[function] + 1;
@@ -62,10 +63,10 @@ static struct node describe_native(int function, const struct node *parent, cons
     node.role = locate(file, pc, &node.place);
     if (node.role == LIBRARY && !parent->depth)
         node.site = NOT_THE_USERS;
-    else if (!file || parent->works || node.role == RUNTIME || node.depth == DEEPEST_STACK ||
+    else if (!file || parent->does_work || node.role == RUNTIME || node.depth == DEEPEST_STACK ||
              !find_rule(&file->object, pc, &node.rule, &bytes))
         node.site = add_stack(function, &node, false);
-    node.works = node.role == MPI4PY || (node.place.own && bytes > LARGEST_WRAPPER);
+    node.does_work = node.role == MPI4PY || (node.place.own && bytes > LARGEST_WRAPPER);
     return node;
 }
 
@@ -99,8 +100,8 @@ HOT void add_check(struct shortcut *shortcut, const word *place) {
     else shortcut->pc = 0;
 }
 
-/* Steps up the stack, and extends the shortcut or spoils it. A saved frame pointer is checked only once a
-   rule has used it, since other code keeps anything in that register. */
+/* Steps up one frame, and adds the words that it read to the shortcut. A saved frame pointer is added only once a rule
+   has used it, since code without frame pointers keeps changing values in that register. */
 HOT void climb(struct frame *frame, const struct rule *rule, word end, struct reads *reads, struct shortcut *shortcut) {
     if (rule->base != FROM_SP || rule->fp == FP_AT_FP) {
         if (reads->fp) add_check(shortcut, reads->fp);

@@ -3,8 +3,9 @@
 
 #include "code/nodes.h"
 
-/* How to recognise a stack again: the registers, and the words that unwinding it read. Each word that matches
-   vouches for the place of the next. `pc` is 0 if there are too many. */
+/* Recognises a stack again without unwinding it: the registers at the call, and the stack words that unwinding read.
+   The words are compared in order. While all so far match, the frames are the same, so the next is safe to read.
+   `pc` is 0 if the shortcut cannot be used, as when it would need too many words. */
 enum { MOST_CHECKS = 25 };
 struct shortcut {
     word pc, sp, fp;

@@ -41,21 +41,21 @@ static struct writer *free_shown_writer(void) {
 }
 
 static struct writer *free_hidden_writer(void) {
-    struct hidden_writer *own;
-    for (own = hidden_writers; own; own = own->next)
-        if (!OBSERVE(own->writer.taken)) return &own->writer;
-    if (!(own = private_memory(sizeof *own))) return NULL;
-    own->shared.events.capacity = LENGTH(own->events);
-    own->shared.bursts.capacity = LENGTH(own->bursts);
-    own->shared.edges.capacity = LENGTH(own->edges);
-    own->writer.shared = &own->shared;
-    own->writer.events = own->events;
-    own->writer.bursts = own->bursts;
-    own->writer.edges = own->edges;
-    own->writer.hidden = true;
-    own->next = hidden_writers;
-    hidden_writers = own;
-    return &own->writer;
+    struct hidden_writer *hidden;
+    for (hidden = hidden_writers; hidden; hidden = hidden->next)
+        if (!OBSERVE(hidden->writer.taken)) return &hidden->writer;
+    if (!(hidden = private_memory(sizeof *hidden))) return NULL;
+    hidden->shared.events.capacity = LENGTH(hidden->events);
+    hidden->shared.bursts.capacity = LENGTH(hidden->bursts);
+    hidden->shared.edges.capacity = LENGTH(hidden->edges);
+    hidden->writer.shared = &hidden->shared;
+    hidden->writer.events = hidden->events;
+    hidden->writer.bursts = hidden->bursts;
+    hidden->writer.edges = hidden->edges;
+    hidden->writer.hidden = true;
+    hidden->next = hidden_writers;
+    hidden_writers = hidden;
+    return &hidden->writer;
 }
 
 __attribute__((noinline)) void stop_polling(struct writer *writer) {
@@ -87,7 +87,7 @@ void forget_routes(void) {
     if (!recording) return;
     GUARD(&claiming);
     for (int i = 0; i < header->thread_count; i++) spoil_routes(shown[i]);
-    for (struct hidden_writer *own = hidden_writers; own; own = own->next) spoil_routes(&own->writer);
+    for (struct hidden_writer *hidden = hidden_writers; hidden; hidden = hidden->next) spoil_routes(&hidden->writer);
 }
 
 COLD struct writer *claim_writer(bool hidden) {
@@ -119,7 +119,7 @@ bool set_threaded_if_alone(void) {
     GUARD(&claiming);
     int others = -(this_thread.writers[0] != NULL) - (this_thread.writers[1] != NULL);
     for (int i = 0; i < header->thread_count; i++) others += OBSERVE(shown[i]->taken);
-    for (struct hidden_writer *own = hidden_writers; own; own = own->next) others += OBSERVE(own->writer.taken);
+    for (struct hidden_writer *hidden = hidden_writers; hidden; hidden = hidden->next) others += OBSERVE(hidden->writer.taken);
     bool alone = !others && !inside_mpi();
     if (alone) set_threaded();
     return alone;

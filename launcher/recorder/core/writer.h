@@ -12,12 +12,13 @@ struct site_state {
     uint32_t occurrences;
     uint16_t first_edge; /* of those that end here, plus one; the list is kept most recent first */
     union {              /* how many more bursts from here are worth metering; see bursts.c */
-        struct { uint8_t paid, hope; };
-        uint16_t credit;
+        struct { uint8_t earned, trials; };
+        uint16_t credit; /* both at once, to test for either */
     };
 };
 
-/* Where a call is counted. It holds for the same function after the same site, with the same stack. */
+/* A cache entry that gives a call's site and edge without unwinding. It holds for a call of the same function, after
+   the same site, with the same stack. */
 struct route {
     uint32_t key, site;
     struct edge *edge;
@@ -30,7 +31,7 @@ struct writer {
     int64_t head, mask;
     int64_t last_end, call_ticks;
     unsigned last_site, epoch;
-    uint32_t route_key; /* for the quick way, which cannot end a run of polls */
+    uint32_t route_key; /* that of `last_site`; NO_QUICK_WAY after a failed poll, since mpi/quick.h cannot end a fold */
     bool polling; /* the latest call was a failed poll, and `now` tells of its run */
     bool folding; /* `slot` holds a run of failed polls */
     bool hidden;  /* it writes where the agent does not look */
@@ -38,8 +39,9 @@ struct writer {
     struct burst *bursts;
     struct edge *edges;
     struct meter meter;
-    int64_t metered_from, spent_until;
-    int64_t io_ticks, io_from; /* in the burst that began then */
+    int64_t metered_from; /* the start of the burst that the meter was last started for */
+    int64_t spent_until;  /* the allowance for readings is the time that has passed since this; see bursts.c */
+    int64_t io_ticks, io_from; /* the time in I/O, in the burst that began at `io_from` */
     int mark_count;
     struct open_mark {
         word scope;
@@ -55,8 +57,8 @@ struct writer {
 
 extern PER_THREAD struct this_thread {
     unsigned epoch;
-    struct writer *writer;     /* one of these: */
-    struct writer *writers[2]; /* the second takes what MPI_Pcontrol leaves out */
+    struct writer *writer;     /* the one of `writers` that is in use */
+    struct writer *writers[2]; /* the second is hidden, and takes the calls during a pause */
 } this_thread;
 
 HOT bool inside_mpi(void) { return this_thread.epoch == INSIDE_MPI; }
@@ -65,11 +67,11 @@ HOT bool inside_mpi(void) { return this_thread.epoch == INSIDE_MPI; }
    Hidden writers exist because messages must be counted even when they are not shown. */
 struct writer *claim_writer(bool hidden);
 
-/* Keeps threads out of the ring of spans. False if some are there already. */
+/* Reserves the memory that the ring of spans shares with further threads. False if such a thread is using it. */
 bool make_room_for_spans(void);
 
-/* Calls may begin to overlap only while none is under way, as it would finish without the tables' lock.
-   That is certain if no other thread has a writer. */
+/* Turns the tables' lock on, if no call is under way: one that had begun without the lock would finish without it.
+   That is certain only if no other thread has a writer. Returns whether it did. */
 bool set_threaded_if_alone(void);
 
 /* NULL for a call that is not the user's. */

@@ -33,7 +33,7 @@ struct kernel_record {
     const char *name;
 };
 
-struct callback {
+struct api_call {
     uint32_t site;
     const char *function;
     word others[6];
@@ -109,7 +109,7 @@ static COLD void identify_devices(void) {
 static bool is_wait(const char *name) { return strstr(name, "Synchronize") || (strstr(name, "Memcpy") && !strstr(name, "Async")); }
 
 /* The runtime calls the driver, and only the outer call counts. */
-static void on_call(void *unused, int domain, uint32_t id, const struct callback *call) {
+static void on_call(void *unused, int domain, uint32_t id, const struct api_call *call) {
     static PER_THREAD int depth;
     static PER_THREAD int64_t start;
     static bool identified;

@@ -34,7 +34,8 @@ struct communicator_state {
     int64_t offset, offset_at; /* of our nanoseconds from the GPU's */
 };
 
-/* Its channels are reported later, by another thread. Their handle is its address plus one. */
+/* A collective, a send or a receive. NCCL reports its channels later, from another thread. The handle that we give
+   for a channel is the operation's address plus one, which tells the two apart. */
 static struct operation {
     struct lane_span span;
     struct communicator_state *on;
@@ -89,7 +90,8 @@ static struct operation *launch(struct communicator_state *on, const char *funct
     return operation;
 }
 
-/* A time is reported after it has passed, so the least delay so far is the nearest to the clocks' offset. */
+/* Estimates our clock's offset from the GPU's, and returns the present on the GPU's clock. NCCL reports a time only
+   after it has passed, so the smallest difference so far is the best estimate. */
 static int64_t compare_clocks(struct communicator_state *on, int64_t reported) {
     int64_t now = nanoseconds(CLOCK_MONOTONIC_RAW), drifted = on->offset + (now - on->offset_at) * MOST_DRIFT / 1000000;
     if (!on->offset_at || now - reported < drifted) on->offset = now - reported, on->offset_at = now;

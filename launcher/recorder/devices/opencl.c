@@ -19,16 +19,17 @@ EXPORT int clGetLayerInfo(unsigned what, size_t room, void *value, size_t *size)
     return 0;
 }
 
-/* A second loader in the process goes without us, as there is one table. */
-EXPORT int clInitLayer(unsigned count, void *const *below, unsigned *own_count, void ***own) {
+/* The loader offers the table of functions `below` us, and takes ours. We keep one table, so a second loader in the
+   process is refused. */
+EXPORT int clInitLayer(unsigned count, void *const *below, unsigned *our_count, void ***ours) {
     static void *table[MOST_ENTRIES];
-    if (opencl[clFinish] || !below || !own_count || !own || count <= clEnqueueSVMUnmap) return INVALID_VALUE;
-    *own_count = count < MOST_ENTRIES ? count : MOST_ENTRIES;
-    memcpy(opencl, below, *own_count * sizeof *below);
-    memcpy(table, below, *own_count * sizeof *below);
+    if (opencl[clFinish] || !below || !our_count || !ours || count <= clEnqueueSVMUnmap) return INVALID_VALUE;
+    *our_count = count < MOST_ENTRIES ? count : MOST_ENTRIES;
+    memcpy(opencl, below, *our_count * sizeof *below);
+    memcpy(table, below, *our_count * sizeof *below);
     for (const struct entry *entry = entry_points; entry < entry_points + LENGTH(entry_points); entry++)
         if (entry->wrapper) table[entry->place] = entry->wrapper;
-    *own = table;
+    *ours = table;
     return 0;
 }
 

@@ -4,7 +4,7 @@
 #include "system/base.h"
 
 enum {
-    INVALID_VALUE = -30, COMPLETE = 0, PROFILING_ENABLE = 2, QUEUE_DEVICE = 0x1091, QUEUE_PROPERTIES = 0x1093,
+    INVALID_VALUE = -30, COMPLETE = 0, PROFILING_ENABLE = 2, QUEUE_PROPERTIES = 0x1093,
     QUEUE_PROPERTIES_ARRAY = 0x1098, KERNEL_FUNCTION_NAME = 0x1190, EVENT_COMMAND_QUEUE = 0x11d0, DEVICE_UUID = 0x106a,
     COMMAND_QUEUED = 0x1280, COMMAND_START = 0x1282, COMMAND_END = 0x1283, PROFILING_INFO_NOT_AVAILABLE = -7,
     LAYER_API_VERSION = 0x4240, LAYER_VERSION = 100,
@@ -18,7 +18,8 @@ enum {
 #define WRAPPED(X) \
     X(clCreateCommandQueue, 9) X(clGetCommandQueueInfo, 12) X(clWaitForEvents, 41) X(clGetEventProfilingInfo, 45) \
     X(clFinish, 47) X(clCreateCommandQueueWithProperties, 123)
-/* Then its number of arguments, and which are its event, whether it blocks, its bytes and its region; 0 for none. */
+/* After the place: its number of arguments; the positions of the arguments that give its event, whether it blocks, its
+   bytes and its region (0 for none); and the name of its span (NULL for a kernel). */
 #define COMMANDS(X) \
     X(clEnqueueNDRangeKernel, 59, 9, 8, 0, 0, 0, NULL) \
     X(clEnqueueTask, 60, 5, 4, 0, 0, 0, NULL) \

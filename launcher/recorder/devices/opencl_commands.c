@@ -26,7 +26,8 @@ static int64_t time_of(word event, unsigned what) {
     return (int)opencl[clGetEventProfilingInfo](event, what, sizeof time, &time, NULL) ? 0 : time;
 }
 
-/* The device has its own clock. But a command was queued within the call that launched it. */
+/* The device has its own clock. A command was queued during the call that launched it, so its times are placed
+   relative to that call. */
 static void on_completion(word event, int status, struct pending *pending) {
     KEEP_ERRNO;
     int64_t queued = time_of(event, COMMAND_QUEUED), start = time_of(event, COMMAND_START), end = time_of(event, COMMAND_END);
@@ -73,8 +74,8 @@ static word enqueue(const struct command *command, word *args, struct frame call
     if (!recording || paused) return pass_on(command, args);
     int lane = find_queue(args[0]);
     if (lane < 0) return note(NOTE_DROPPED_SPANS), pass_on(command, args);
-    word own = 0, *users = (word *)args[command->event];
-    if (!users) args[command->event] = (word)&own;
+    word our_event = 0, *users_event = (word *)args[command->event];
+    if (!users_event) args[command->event] = (word)&our_event;
     int64_t start = ticks(), launched = start + as_ticks(100);
     word result = pass_on(command, args);
     /* A map returns its pointer, and has an argument for its error after its event. */
@@ -82,8 +83,8 @@ static word enqueue(const struct command *command, word *args, struct frame call
     KEEP_ERRNO;
     char kernel[256] = "(a kernel with a long name)";
     if (!command->name) opencl[clGetKernelInfo](args[1], KERNEL_FUNCTION_NAME, sizeof kernel, kernel, NULL);
-    if (users) opencl[clRetainEvent](own = *users);
-    follow(own, launch_span(command->name ? KIND_COPY : KIND_KERNEL, command->name ?: kernel, device_of_queue(lane), lane,
+    if (users_event) opencl[clRetainEvent](our_event = *users_event);
+    follow(our_event, launch_span(command->name ? KIND_COPY : KIND_KERNEL, command->name ?: kernel, device_of_queue(lane), lane,
                             bytes_of(command, args), launched));
     bool blocks = command->blocks && (uint32_t)args[command->blocks];
     finish_host_call(blocks ? KIND_WAIT : KIND_RUNTIME, command->function, start, blocks ? lane : UNKNOWN, caller);

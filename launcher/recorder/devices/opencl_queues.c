@@ -42,7 +42,8 @@ static int device_number(word device) {
     return number;
 }
 
-/* The flag is added only if there is room to remember that it must be hidden. */
+/* Creates a queue with the `changed` properties, which turn profiling on. It gets those that were `asked` for if that
+   fails, or if there is no room to remember that profiling must be hidden from the program. */
 static word create_queue(int function, word context, word device, word asked, word changed, int *error, struct queue draft) {
     if (!recording) start_with_device();
     bool wanted = is_wanted() && OBSERVE(queue_count) < MOST_QUEUES / 2;

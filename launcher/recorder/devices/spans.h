@@ -12,10 +12,10 @@ struct lane_span launch_span(int kind, const char *name, int device, int lane, i
 /* Once its `start` and `end` are known. */
 void finish_span(struct lane_span);
 
-/* A call of the host that began then and ends now. One that waits has `awaited`: a lane, EVERY_LANE or UNKNOWN. */
+/* A call of the host that began at `start` and ends now. One that waits has `awaited`: a lane, EVERY_LANE or UNKNOWN. */
 void finish_host_call(int kind, const char *name, int64_t start, int awaited, struct frame caller);
 
-/* The calling thread's lane, which is none of OpenMP's. */
+/* A lane is a row of the timeline. This is the calling thread's: 0 for the main one, and otherwise above OpenMP's. */
 int own_lane(void);
 
 /* For lengths on other clocks. */

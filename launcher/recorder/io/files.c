@@ -2,7 +2,8 @@
 
 #include "core/writer.h"
 
-/* How full the table may be for a file that is only read, and for one that is written and keeps its own name. */
+/* The share of the table of labels up to which a file gets one under its own name. Written files matter more, and so
+   get more room. Beyond that, files are counted by the pattern of their names. */
 #define ROOM_FOR_READ 0.5
 #define ROOM_FOR_WRITTEN 0.75
 
@@ -48,7 +49,7 @@ COLD struct open_file open_file(char *path, bool writable) {
 }
 
 void count_access(struct open_file *file, int access, int64_t start, int64_t end, int64_t bytes) {
-    static int64_t written_after[MAX_LABELS]; /* the end of the main thread's last call, then */
+    static int64_t written_after[MAX_LABELS]; /* for each file, the start of the burst that last wrote to it */
     struct label *label = other_label(LABELLED_IO) + file->label;
     if (unlikely(end < start)) end = start;
     ADD(label->ticks, end - start);

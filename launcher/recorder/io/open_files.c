@@ -6,22 +6,24 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* Asking takes longer than a small write, so a loop of those would take over twice its time. Once a descriptor has
-   been the same file for MANY_USES in a row, an answer also serves the calls that end within ANSWER_SECONDS. */
+/* Asking the kernel takes longer than a small write, so it would more than double the time of a loop of those. Once a
+   descriptor has been the same file MANY_USES times in a row, each answer is trusted for ANSWER_SECONDS. */
 enum { MANY_USES = 100 };
 #define ANSWER_SECONDS 20e-6
 
 enum { NO_IDENTITY, NOT_STORED }; /* any other identity is a hash */
 enum { SHORT_PATH = 256 };        /* bytes that a small stack can spare */
 
-static struct known {
+static struct known_descriptor {
     uint64_t identity;
     int64_t holds_until;
     int descriptor, uses;
     struct open_file file;
 } known_descriptors[1 << 15];
 
-HOT struct known *place_of(int descriptor) { return &known_descriptors[(unsigned)descriptor % LENGTH(known_descriptors)]; }
+HOT struct known_descriptor *place_of(int descriptor) {
+    return &known_descriptors[(unsigned)descriptor % LENGTH(known_descriptors)];
+}
 
 /* None of these questions goes to a file server. `fstat` would: it flushes a file on NFS, and locks it on Lustre. */
 static COLD uint64_t identity_of(int descriptor) {
@@ -52,7 +54,7 @@ static bool read_name(int descriptor, char *path, size_t size) {
 }
 
 /* False in a child of vfork, whose files are not the rank's. */
-static bool learn(struct known *known, int descriptor, uint64_t identity, char *path) {
+static bool learn(struct known_descriptor *known, int descriptor, uint64_t identity, char *path) {
     known->uses = 0;
     if (getpid() != header->pid) return false;
     int flags = identity == NOT_STORED ? 0 : syscall(SYS_fcntl, descriptor, F_GETFL);
@@ -64,14 +66,14 @@ static bool learn(struct known *known, int descriptor, uint64_t identity, char *
     return true;
 }
 
-HOT bool is_still(struct known *known, int descriptor, uint64_t identity) {
+HOT bool is_still(struct known_descriptor *known, int descriptor, uint64_t identity) {
     if (identity == NO_IDENTITY || OBSERVE(known->identity) != identity || known->descriptor != descriptor) return false;
     known->uses += known->uses < MANY_USES;
     return true;
 }
 
 /* On a file system that has no handles, such as a container's overlay, the name is the identity. */
-static COLD bool look_up_name(struct known *known, int descriptor, uint64_t identity, bool is_new) {
+static COLD bool look_up_name(struct known_descriptor *known, int descriptor, uint64_t identity, bool is_new) {
     char short_path[SHORT_PATH], *long_path = NULL, *path = short_path;
     if (!read_name(descriptor, path, sizeof short_path)) {
         path = long_path = private_memory(PATH_MAX);
@@ -85,7 +87,7 @@ static COLD bool look_up_name(struct known *known, int descriptor, uint64_t iden
 
 static COLD struct open_file *ask_kernel(int descriptor, bool is_new) {
     KEEP_ERRNO;
-    struct known *known = place_of(descriptor);
+    struct known_descriptor *known = place_of(descriptor);
     uint64_t identity = identity_of(descriptor);
     bool is_ours = (!is_new && is_still(known, descriptor, identity)) ||
                    (identity == NOT_STORED ? learn(known, descriptor, identity, NULL)
@@ -94,7 +96,7 @@ static COLD struct open_file *ask_kernel(int descriptor, bool is_new) {
 }
 
 struct open_file *file_at(int descriptor, int64_t now) {
-    struct known *known = place_of(descriptor);
+    struct known_descriptor *known = place_of(descriptor);
     if (known->uses >= MANY_USES && known->descriptor == descriptor && now < known->holds_until)
         return known->file.state != NO_FILE ? &known->file : NULL;
     known->holds_until = now + (int64_t)(ANSWER_SECONDS * header->ticks_per_second);
@@ -105,11 +107,11 @@ struct open_file *opened_file_at(int descriptor) { return ask_kernel(descriptor,
 
 /* Some programs close every number that there could be, so the kernel is not asked about one that was never used. */
 struct open_file *closing_file_at(int descriptor) {
-    const struct known *known = place_of(descriptor);
+    const struct known_descriptor *known = place_of(descriptor);
     return known->descriptor == descriptor && known->file.state > NO_FILE ? ask_kernel(descriptor, false) : NULL;
 }
 
 void doubt_descriptor(int descriptor) {
-    struct known *known = place_of(descriptor);
+    struct known_descriptor *known = place_of(descriptor);
     if (known->uses) known->uses = 0;
 }

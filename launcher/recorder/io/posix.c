@@ -46,7 +46,8 @@ HOT long writes(function *real, WORDS) { return use(real, a, ACCESS_WRITE, a, b,
 HOT long syncs(function *real, WORDS) { return use(real, a, ACCESS_SYNC, a, b, c, d, e, f); }
 HOT long resizes(function *real, WORDS) { return use(real, a, ACCESS_OTHER, a, b, c, d, e, f); }
 
-/* Two files share the time. With a pipe or a socket at one end it may all be waiting, so only the bytes count. */
+/* The two files get half of the time each. With a pipe or a socket at one end, all of the time may be waiting for its
+   peer, so then only the bytes are counted. */
 static long copy(function *real, int from, int to, WORDS) {
     if (!is_counting()) return real(a, b, c, d, e, f);
     int64_t start = ticks();
@@ -130,8 +131,8 @@ static long write_stream(FILE *stream, word data, word size) {
 
 static long close_stream(FILE *stream) { return close_with(stream_close, stream->_fileno, (word)stream); }
 
-/* glibc's streams reach the kernel through tables of functions. Standing in those sees each system call of
-   fprintf, fwrite and the rest, and adds nothing to the calls that only fill a buffer. */
+/* glibc's streams reach the kernel through tables of functions. With our functions in those tables, we see each system
+   call of fprintf, fwrite and the rest, and add nothing to the calls that only fill a buffer. */
 static int follow_table(const char *name) {
     struct object libc;
     word *table = next_symbol(name);

@@ -2,5 +2,5 @@
    file: sockets, pipes and devices. */
 #pragma once
 
-/* Has stdio's own reads, writes and closes pass through us. */
+/* Makes the reads, writes and closes inside stdio pass through the recorder. */
 void follow_stdio(void);

@@ -58,7 +58,7 @@ static void begin_recording(int function, struct frame caller, const struct desc
     long_burst = settings.min_burst * header->ticks_per_second / 1e9;
     choose_counters();
     struct writer *writer = claim_writer(false);
-    if (!writer || (!is_alone && !follow_mpi())) {
+    if (!writer || (!is_without_mpi && !follow_mpi())) {
         run_untraced("the recorder could not make its tables", strerror(ENOMEM));
         return;
     }
@@ -70,7 +70,7 @@ static void begin_recording(int function, struct frame caller, const struct desc
     time_prices(writer);
     read_other_cpu();
     writer->last_end = header->init_ticks = ticks();
-    set_recording(tell_agent(is_alone ? "Hwithout MPI" : "H", number_of(memory)));
+    set_recording(tell_agent(is_without_mpi ? "Hwithout MPI" : "H", number_of(memory)));
     start_sampler();
     this_thread.writer = this_thread.writers[0] = writer;
     is_main_thread = true;
@@ -127,7 +127,7 @@ void start_without_mpi(struct frame caller, int rank, int size) {
     struct shape world = {.rank = rank, .size = size};
     if (!size || settings.size > 1) world = (struct shape){.rank = settings.rank, .size = settings.size};
     if (world.rank >= world.size || is_a_worker() || !meet_agent(true)) return;
-    is_alone = true;
+    is_without_mpi = true;
     offer_as_tool();
     begin(CALL_process_start, caller, world, "", began);
 }
@@ -140,7 +140,7 @@ static int init_late(struct call *call) {
     int result = recorded ? on_plain(call) : forward(call);
     KEEP_ERRNO;
     if (result || !recording) return result;
-    is_alone = false;
+    is_without_mpi = false;
     if (!recognise_mpi(header->library, sizeof header->library) || !is_the_same_job(shape_of(abi.world)) || !follow_mpi())
         stop_recording();
     else if (recorded)
@@ -150,7 +150,7 @@ static int init_late(struct call *call) {
 
 int on_init(struct call *call) {
     int64_t began[2];
-    if (is_alone && !initialised) return initialised = true, init_late(call);
+    if (is_without_mpi && !initialised) return initialised = true, init_late(call);
     if (initialised || !wanted(began)) return forward(call);
     initialised = true;
     offer_as_tool();
@@ -166,7 +166,7 @@ static void allow_for_session(void) {
     used_sessions = true;
     if (recording && !threaded) {
         memset(known_types, 0, sizeof known_types);
-        if (is_alone || !set_threaded_if_alone()) {
+        if (is_without_mpi || !set_threaded_if_alone()) {
             note(NOTE_LATE_SESSION);
             stop_recording();
         }

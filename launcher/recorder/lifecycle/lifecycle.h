@@ -3,8 +3,8 @@
 
 #include "code/unwind.h"
 
-/* Begins it earlier, in the process's first thread. The rank and size count unless `size` is 0 or a launcher has
-   given others. */
+/* Begins it without MPI, in the process's first thread. `rank` and `size` are used only if `size` is not 0 and the
+   launcher has not said that there are several ranks. */
 void start_without_mpi(struct frame caller, int rank, int size);
 
 /* Whether this process is being recorded, or may yet be. */

@@ -35,7 +35,7 @@ static double price(void (*rehearse)(struct writer *), struct writer *writer, in
 
 void time_prices(struct writer *writer) {
     struct writer *hidden = this_thread.writers[1] = claim_writer(true);
-    if (hidden && !is_alone) header->call_seconds = price(rehearse_call, hidden, CALLS_A_ROUND);
+    if (hidden && !is_without_mpi) header->call_seconds = price(rehearse_call, hidden, CALLS_A_ROUND);
     header->reading_seconds = price(rehearse_reading, writer, READINGS_A_ROUND);
     reading_ticks = header->reading_seconds * header->ticks_per_second;
 }

@@ -3,5 +3,5 @@
 
 #include "core/writer.h"
 
-/* Fills in the header's prices. `writer` lends its meter. */
+/* Times a recorded call and a reading of `writer`'s meter, and puts their seconds in the header. */
 void time_prices(struct writer *writer);

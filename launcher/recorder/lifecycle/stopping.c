@@ -128,8 +128,8 @@ int on_pcontrol(struct call *call, int level, word name) {
     return result;
 }
 
-/* Whichever thread exits, the run is that of the first. That one is given no new call, and its last event is written
-   for it, unless it is in a call. */
+/* Writes the last event of a process without MPI. It belongs to the thread that began the recording. If another
+   thread exits, that one stops the recording and writes the event in its place, unless the first is inside a call. */
 static void record_exit(void) {
     struct call call = {.function = &(struct function){.classic = CALL_process_exit}};
     if (cut_short) cut_short(ticks());
@@ -147,7 +147,7 @@ static void record_exit(void) {
 
 /* A batch system may kill the agent as soon as the last rank has gone, so ranks wait for its last report. */
 static void end_process(void) {
-    if (recording && is_alone && !header->exit_status) {
+    if (recording && is_without_mpi && !header->exit_status) {
         record_exit();
         stop_recording();
     }
@@ -169,9 +169,9 @@ void stop_at_exit(void) {
     on_exit(keep_exit_status, NULL);
 }
 
-/* The process ends here or with its exit status, whichever comes last. */
+/* `end_process` needs both the destructors and the exit status, so whichever of the two comes last calls it. */
 __attribute__((destructor)) static void at_exit(void) {
-    if (recording && is_alone && flush_spans) flush_spans();
+    if (recording && is_without_mpi && flush_spans) flush_spans();
     flush_spans = NULL;
     is_destructed = true;
     if (header && header->has_exited) end_process();

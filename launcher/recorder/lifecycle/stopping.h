@@ -3,7 +3,8 @@
 
 #include "system/base.h"
 
-/* The thread that has begun the recording calls these: the first once MPI's tables are open, the second once it has its writer. */
+/* The thread that began the recording calls these: the first once MPI's tables are open, the second once it has its
+   writer. */
 void stop_at_finalize(void);
 void stop_at_exit(void);
 

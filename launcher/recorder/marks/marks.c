@@ -56,8 +56,8 @@ static void close_mark(word scope, bool counts) {
 void end_mark(word scope) { close_mark(scope, true); }
 void interrupt_mark(word scope) { close_mark(scope, false); }
 
-/* An id is a serial number and a place in this table, so an end that comes twice, or is made up, finds nothing.
-   The lowest free place is taken, so that only as many pages are touched as are needed. */
+/* A loose mark's id combines a serial number with its index in this table, so ending it twice, or ending an id that
+   was made up, finds nothing. The lowest free index is taken, so that only as many pages are touched as are needed. */
 enum { MOST_LOOSE_MARKS = 1 << 14 };
 static uint64_t places_taken[MOST_LOOSE_MARKS / 64];
 static struct loose_mark {

@@ -3,7 +3,8 @@
 
 #include "system/base.h"
 
-/* Marks nest within a scope of a thread that has called MPI. A scope is one of these, an NVTX domain or an address. */
+/* `end_mark` ends the calling thread's latest open mark of the same scope. A scope is one of these, an NVTX domain or
+   an address. Only threads that have called MPI have such marks. */
 enum { NVTX_SCOPE, KOKKOS_SCOPE, PCONTROL_SCOPE };
 
 void begin_mark(word scope, const char *name);

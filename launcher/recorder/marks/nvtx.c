@@ -74,7 +74,7 @@ static const char *register_wide(word domain, const wchar_t *text) { return regi
 static word create_ascii(const char *name) { return mix_text(mix(0, 0), name ?: ""); }
 static word create_wide(const wchar_t *name) { return create_ascii(narrow(name, ROOM)); }
 
-static const struct callback {
+static const struct nvtx_callback {
     int module;
     unsigned number;
     void *function;
@@ -92,7 +92,7 @@ EXPORT int InitializeInjectionNvtx2(const void *(*exported)(uint32_t)) {
         size_t size;
         int (*table_of)(int module, void ****table, unsigned *size);
     } *tables = exported(CALLBACKS_TABLE);
-    for (const struct callback *callback = callbacks; tables && callback < callbacks + LENGTH(callbacks); callback++) {
+    for (const struct nvtx_callback *callback = callbacks; tables && callback < callbacks + LENGTH(callbacks); callback++) {
         void ***table;
         unsigned size;
         if (tables->table_of(callback->module, &table, &size) && callback->number < size && table[callback->number])

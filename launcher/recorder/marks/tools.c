@@ -26,7 +26,7 @@ static struct object recorder;
 
 /* Loading a tool erases the callbacks that the program has set, and a Kokkos that cannot load one prints a warning. */
 static bool is_disturbed_by_a_tool(const struct object *object, void *unused) {
-    static const char *const own_profiler[] = {
+    static const char *const signs_of_profiler[] = {
         "_ZN11KokkosTools13get_event_set",
         "_ZN6Kokkos5Tools12Experimental13set_callbacks",
         "_ZN6Kokkos5Tools12Experimental17set_init_callback",
@@ -35,8 +35,8 @@ static bool is_disturbed_by_a_tool(const struct object *object, void *unused) {
         "_ZN6Kokkos5Tools12Experimental31set_begin_parallel_for_callback",
     };
     (void)unused;
-    for (size_t i = 0; i < LENGTH(own_profiler); i++)
-        if (imports_with_prefix(object, own_profiler[i])) return true;
+    for (size_t i = 0; i < LENGTH(signs_of_profiler); i++)
+        if (imports_with_prefix(object, signs_of_profiler[i])) return true;
     return object_defines(object, "_ZN6Kokkos5Tools9popRegionEv") && !object_imports(object, "dlopen");
 }
 
@@ -80,7 +80,7 @@ static void name_recorder_in(const char *variable) {
     PUBLISH(environ, list);
 }
 
-/* A program that starts itself again inherits our own offer. */
+/* The variable may be set already and name us, in a program that has started itself again. */
 static bool names_recorder(const char *variable) { return strstr(getenv(variable) ?: "", "libonlinetrace"); }
 
 /* Only a process that we record sets the variables: a container that it starts might not have the recorder. */

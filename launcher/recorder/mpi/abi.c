@@ -25,8 +25,8 @@ static const struct abi families[] = {
      .request_null = 0x180, .type_null = 0x200, .byte = 0x247, .no_op = 0x3d},
 };
 
-/* How the MPICH family's descriptions begin. Further on in the text proves nothing:
-   translation layers with handles of their own quote the library that they wrap. */
+/* How the version strings of the MPICH family begin. Such a name later in the string proves nothing: a translation
+   layer has handles of its own, but quotes the library that it wraps. */
 static const char *const mpich_names[] = {
     "MPICH", "Intel(R) MPI", "MVAPICH", "MPI VERSION    : CRAY MPICH", "=== ParaStation MPI", "HPE HMPT",
 };
@@ -38,8 +38,9 @@ static bool is_another_mpi(const struct object *object, void *library) {
     return object->base != ((const struct object *)library)->base && object_defines(object, TAKES_HANDLES);
 }
 
-/* From version 6, Open MPI's handles are in a library below it. A translation layer may use them too,
-   without taking them from the program; but then the MPI that it wraps is loaded as well. */
+/* Whether the MPI's functions take Open MPI's handles. Up to version 5, its library defines them. From version 6, it
+   imports them from another library. A translation layer may import them too, while the program passes it other
+   handles; but then a second MPI is loaded, the one that it wraps. */
 static bool takes_open_mpi_handles(void) {
     struct object library;
     if (!object_at((word)next_symbol(TAKES_HANDLES), &library)) return false;

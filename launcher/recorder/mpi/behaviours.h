@@ -6,11 +6,11 @@
 
 enum direction { IN, OUT };
 
-/* lifecycle.c */
+/* lifecycle/lifecycle.c */
 int on_init(struct call *);
 int on_session(struct call *);
 
-/* stopping.c */
+/* lifecycle/stopping.c */
 int on_finalize(struct call *);
 int on_abort(struct call *);
 int on_pcontrol(struct call *, int level, word name);
@@ -29,8 +29,8 @@ int on_start(struct call *, int count, word requests);
 int on_complete_all(struct call *, int count, word requests, const int *flag, word *status);
 int on_complete_any(struct call *, int count, word requests, const int *index, const int *flag, word *status);
 int on_complete_some(struct call *, int count, word requests, const int *outcount, const int *indices, word *status);
-int on_poll_request(struct call *, word handle, const int *found);
-int on_poll_requests(struct call *, int count, word requests, const int *found);
+int on_poll_request(struct call *, word handle, const int *flag);
+int on_poll_requests(struct call *, int count, word requests, const int *flag);
 int on_cancel(struct call *, word request);
 int on_free_request(struct call *, word request);
 
@@ -47,7 +47,7 @@ int on_free_type(struct call *, word freed);
 int on_plain(struct call *);
 int on_access(struct call *, word window, int target, enum direction);
 /* Not a behaviour: the event of a call that has moved data without a message, and its request if it has one. */
-void report(struct call *, int op, struct envelope about, int64_t bytes, enum direction);
+void report_transfer(struct call *, int op, struct envelope about, int64_t bytes, enum direction);
 
 /* epochs.c */
 enum epoch_kind { EXPOSURE = 1, ACCESS };

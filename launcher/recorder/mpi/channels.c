@@ -17,7 +17,7 @@ static COLD struct channel *add_channel(struct comm *comm, int rank, int tag) {
     if (rank < 0 || rank >= comm->shape.peers || comm->channels_full) return NULL;
     struct channel *channel = POOL_TAKE(channels), **bucket = bucket_of(comm->handle, rank, tag);
     if (!channel) {
-        /* For good: a channel made later would start counting in mid-stream. */
+        /* The communicator gets no more channels, even once there is room: they would miss the messages until then. */
         comm->channels_full = true;
         note(NOTE_CHANNELS_FULL);
         return NULL;
@@ -55,7 +55,7 @@ void drop_channels(struct comm *comm) {
     }
 }
 
-/* A channel without a tag remembers the translation. */
+/* Translating a rank is slow, so the result is kept in a channel that has no tag. */
 int world_rank(struct comm *comm, int rank) {
     if (rank < 0 || rank >= comm->shape.peers) return -1;
     if (comm->id == WORLD) return rank;

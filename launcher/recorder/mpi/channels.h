@@ -6,7 +6,7 @@
 #define NO_HANDLE ((word)-1)
 
 struct channel {
-    word handle; /* its communicator's, while the application has that */
+    word handle; /* its communicator's, or NO_HANDLE once the application has freed that */
     int rank, tag;
     struct comm *comm;
     int64_t *total; /* of bytes sent to the peer, once a send has found it */
@@ -16,12 +16,13 @@ struct channel {
     int32_t peer;
     uint32_t sent, received;
     uint16_t sending; /* sends whose calls have not returned */
-    bool overlapped;  /* they are from several threads */
-    bool sent_lost, received_lost;
+    bool overlapped;  /* those sends are from several threads */
+    bool sent_lost, received_lost; /* the count can no longer be trusted, so messages get no ordinal */
 };
 
 /* NULL if `rank` is not a peer or there is no room. */
 struct channel *find_channel(struct comm *, int rank, int tag);
+/* By the communicator's handle, and without adding a channel. */
 struct channel *known_channel(word comm, int rank, int tag);
 void drop_channels(struct comm *);
 int world_rank(struct comm *, int rank);

@@ -57,7 +57,8 @@ int on_create(struct call *call, word comm, enum kind kind, word made) {
     hold();
     uint32_t birth = request->comm->children++;
     word handle = result ? abi.comm_null : handle_at(made, 0);
-    /* A window has its communicator's members, and so has a duplicate that cannot be asked yet. */
+    /* A window has the members of the communicator that it is made from. So has the result of MPI_Comm_idup, which
+       cannot be asked until its request completes. */
     word like = kind == WINDOW || call->function->form == IMMEDIATE ? comm : handle;
     if (handle != abi.comm_null) add_child(request->comm, birth, kind, handle, like);
     release();
@@ -73,7 +74,8 @@ int on_join(struct call *call, word comm, int tag, word made) {
     return leave(call, result);
 }
 
-/* A callback that frees a handle is inside MPI, and may hold a lock of MPI's that the holder of ours needs. */
+/* Waits for the tables' lock only for a while. The handle may be freed by a callback from inside MPI, whose thread
+   can hold a lock of MPI's that the holder of our lock is waiting for. */
 static bool hold_if_possible(void) {
     for (int try = 0; threaded && !try_lock(&tables_busy); try++) {
         if (try == 1000) return false;

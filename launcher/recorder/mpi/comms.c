@@ -69,22 +69,22 @@ static uint64_t hash_group(word group, int size, bool whole) {
     return hash;
 }
 
-/* A hash that all members agree on, in which both groups of an intercommunicator count.
-   Those are placed in the order of their hashes. */
+/* A hash of the members that all of them agree on: of every member if `whole`, and otherwise of the first. Both groups
+   of an intercommunicator count, and the one with the lower hash comes first in `place`. */
 static uint64_t hash_members(struct comm *comm, word like, bool whole) {
     uint64_t peers = hash_group(comm->peer_group, comm->shape.peers, whole);
     if (!comm->shape.inter) return peers;
     word group = 0;
     mpi.Comm_group(like, &group);
-    uint64_t own = hash_group(group, comm->shape.size, whole);
+    uint64_t ours = hash_group(group, comm->shape.size, whole);
     mpi.Group_free(&group);
-    if (own > peers) comm->place += comm->shape.peers;
-    return own + peers;
+    if (ours > peers) comm->place += comm->shape.peers;
+    return ours + peers;
 }
 
 static int member_count(const struct comm *comm) { return comm->shape.size + comm->shape.inter * comm->shape.peers; }
 
-/* Children of one birth are disjoint, so their first members tell them apart. */
+/* The communicators that one call makes have no member in common, so their first members tell them apart. */
 void add_child(const struct comm *parent, uint32_t birth, enum kind kind, word handle, word like) {
     struct comm *comm = parent->id ? add_comm(kind, handle, like) : NULL;
     if (!comm) return;

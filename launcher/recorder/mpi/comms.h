@@ -22,7 +22,8 @@ void drop_comm(struct comm *);
 /* The application has freed the handle. */
 void unlist_comm(struct comm *);
 
-/* Registers `handle`, with the members of the communicator `like`. It is the parent's child number `birth`. */
+/* Registers `handle`, which has the members of the communicator `like`. `birth` counts the calls that have made
+   children of this parent before. */
 void add_child(const struct comm *parent, uint32_t birth, enum kind, word handle, word like);
 
 /* Registers a communicator that only its own members took part in making. */

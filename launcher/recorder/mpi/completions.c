@@ -1,7 +1,7 @@
 /* Calls that start, complete, cancel and free requests. */
 #include "mpi/behaviours.h"
 
-enum { FEW = 8, FURTHEST_LOOK = 16 };
+enum { MOST_ON_STACK = 8, FURTHEST_LOOK = 16 };
 
 /* The application's requests, with their handles as they were before MPI overwrote them. */
 struct batch {
@@ -10,7 +10,7 @@ struct batch {
     const char *statuses;
 };
 
-typedef word batch_room[FEW * (1 + LARGEST_STATUS / sizeof(word))];
+typedef word batch_room[MOST_ON_STACK * (1 + LARGEST_STATUS / sizeof(word))];
 
 HOT word address_of(word requests, int index) { return requests + (word)index * abi.handle_size; }
 
@@ -39,15 +39,18 @@ HOT struct envelope awaited(const struct call *call, const struct batch *batch) 
     return about;
 }
 
-/* After an error, whatever MPI has freed without success is given up. Only the handles that
-   succeeded are left. `told` is for MPI_ERR_IN_STATUS: after any other error the statuses cannot be relied on.
-   There is a status for each of `outcount` `indices`, or without those, for each request. */
-static COLD void keep_successes(bool told, int64_t when, struct batch batch, const int *outcount, const int *indices) {
-    int count = told && indices ? *outcount : batch.count;
+/* After a call that completes requests has failed: forgets the requests that MPI has freed without success, and
+   leaves in the batch only the handles of those that succeeded.
+
+   The statuses say which succeeded only if the error is MPI_ERR_IN_STATUS; otherwise none counts as a success. With
+   `indices`, there are `outcount` statuses, one for each index. Without, there is one for each request. */
+static COLD void keep_successes(bool has_statuses, int64_t when, struct batch batch, const int *outcount,
+                                const int *indices) {
+    int count = has_statuses && indices ? *outcount : batch.count;
     hold();
     for (int status = 0; status < count; status++) {
-        int i = told && indices ? indices[status] : status;
-        if (i < 0 || i >= batch.count || (told && !status_error(status_at(&batch, status)))) continue;
+        int i = has_statuses && indices ? indices[status] : status;
+        if (i < 0 || i >= batch.count || (has_statuses && !status_error(status_at(&batch, status)))) continue;
         if (handle_at(batch.requests, i) != batch.handles[i]) {
             struct request *request = find_request(when, batch.handles[i], address_of(batch.requests, i));
             if (request) forget_operation(request);
@@ -58,7 +61,7 @@ static COLD void keep_successes(bool told, int64_t when, struct batch batch, con
 }
 
 HOT int run_batch(struct call *call, struct batch *batch, word *room, int count, word requests, word *status) {
-    if (unlikely(count > FEW)) room = scratch(call->writer, count * sizeof(batch_room) / FEW);
+    if (unlikely(count > MOST_ON_STACK)) room = scratch(call->writer, count * sizeof(batch_room) / MOST_ON_STACK);
     batch->count = count = requests && room && count > 0 ? count : 0;
     batch->requests = requests;
     batch->handles = room;
@@ -121,16 +124,16 @@ static COLD bool is_active(int64_t when, word handle, word address) {
     return active;
 }
 
-int on_poll_request(struct call *call, word handle, const int *found) {
+int on_poll_request(struct call *call, word handle, const int *flag) {
     int result = run(call, NO_ENVELOPE);
-    if (!result && unlikely(*found) && is_active(call->start, as_handle(handle), 0))
+    if (!result && unlikely(*flag) && is_active(call->start, as_handle(handle), 0))
         emit(call, OP_NONE, NO_ENVELOPE, 0, -1);
     return leave(call, result);
 }
 
-int on_poll_requests(struct call *call, int count, word requests, const int *found) {
+int on_poll_requests(struct call *call, int count, word requests, const int *flag) {
     int result = run(call, NO_ENVELOPE);
-    for (int i = 0; !result && *found > 0 && i < count && !call->emitted; i++)
+    for (int i = 0; !result && *flag > 0 && i < count && !call->emitted; i++)
         if (is_active(call->start, handle_at(requests, i), address_of(requests, i)))
             emit(call, OP_NONE, NO_ENVELOPE, 0, -1);
     return leave(call, result);

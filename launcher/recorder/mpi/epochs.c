@@ -2,7 +2,8 @@
    epoch between the two ranks on that window, which is the same at both ends. */
 #include "mpi/behaviours.h"
 
-/* A window's channels count epochs in `sent`, and `sending` marks the members of the one that is open. */
+/* A window has a channel for each peer and kind of epoch. Its `sent` counts the epochs, and its `sending` is set while
+   the peer is a member of the open one. */
 static void emit_members(struct call *call, struct comm *window, enum epoch_kind kind, bool closes) {
     for (struct channel *channel = window->channels; channel; channel = channel->sibling)
         if (channel->tag == (int)kind && channel->sending) {

@@ -53,7 +53,7 @@ HOT void join_channel(struct request *receive, int source, int tag) {
     receive->comm->counted++;
 }
 
-/* MPI does not say which of two overlapping calls was posted first. */
+/* When two threads post receives at once that could get the same message, MPI does not say which came first. */
 static COLD void mark_overlaps(struct request *receive) {
     for (struct request *other = receive->comm->first; other; other = other->later)
         if (other->starter && other->starter != &this_thread && are_rivals(other, receive))

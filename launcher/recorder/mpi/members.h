@@ -18,7 +18,7 @@ struct comm {
     uint32_t id;
     struct comm *next;
     struct shape shape;
-    int place; /* among all members, of both groups */
+    int place; /* this rank's number among all members, counting both groups of an intercommunicator */
     word peer_group;
     int references; /* one for the handle, and one for each operation on it */
     uint32_t collectives, children;
@@ -27,8 +27,8 @@ struct comm {
 
     /* The receives whose order still matters; see matching.c. */
     struct request *first, *last;
-    int counted, doubts, posting;
-    bool receives_lost;
+    int counted, doubts, posting; /* how many of them have a channel, are doubtful, and are just being posted */
+    bool receives_lost;           /* their order is unknown from now on */
 };
 
 extern struct comm *world_comm;

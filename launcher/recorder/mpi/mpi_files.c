@@ -50,7 +50,7 @@ static void count(struct call *call, struct open_file *file, int access, int64_t
 
 static int conclude_access(struct call *call, int result, word handle, int access, int64_t bytes) {
     if (!result) {
-        report(call, OP_IO, NO_ENVELOPE, bytes, access == ACCESS_WRITE ? OUT : IN);
+        report_transfer(call, OP_IO, NO_ENVELOPE, bytes, access == ACCESS_WRITE ? OUT : IN);
         hold();
         struct mpi_file *known = find_file(handle);
         count(call, known ? &known->file : &(struct open_file){0}, access, bytes);
@@ -79,7 +79,7 @@ int on_path(struct call *call, word path, word opened) {
     const char *deleted = opened ? NULL : without_prefix((const char *)path);
     int result = run(call, NO_ENVELOPE);
     if (result) return leave(call, result);
-    report(call, OP_IO, NO_ENVELOPE, 0, IN);
+    report_transfer(call, OP_IO, NO_ENVELOPE, 0, IN);
     struct open_file file = named(deleted ?: without_prefix((const char *)path));
     count(call, &file, opened ? ACCESS_OPEN : ACCESS_OTHER, 0);
     hold();

@@ -30,7 +30,7 @@ void start_operation(struct request *request) {
         request->about.ordinal = as_ordinal(request->is.persistent ? request->index++ : request->comm->collectives++);
 }
 
-HOT void report(struct call *call, struct request *request, int op, int64_t bytes, bool linked) {
+HOT void emit_for_request(struct call *call, struct request *request, int op, int64_t bytes, bool linked) {
     int64_t began = linked && request->writer == call->writer ? request->event : -1;
     call->flags |= request->flags;
     request->event = emit(call, op, request->about, bytes, began);
@@ -50,18 +50,18 @@ void report_start(struct call *call, struct request *request, bool ok) {
     case SENDING: {
         int64_t *total = add_peer_bytes(request->about.peer, request->bytes);
         if (request->channel) request->channel->total = total;
-        report(call, request, OP_SEND, request->bytes, false);
+        emit_for_request(call, request, OP_SEND, request->bytes, false);
         break;
     }
     case COLLECTING:
-        report(call, request, blocking ? OP_COLLECTIVE : OP_COLLECTIVE_START, request->bytes, false);
+        emit_for_request(call, request, blocking ? OP_COLLECTIVE : OP_COLLECTIVE_START, request->bytes, false);
         break;
     case RECEIVING:
         if (blocking) break;
         request->about.ordinal = UNKNOWN_ORDINAL;
-        report(call, request, OP_POST, 0, false);
+        emit_for_request(call, request, OP_POST, 0, false);
         break;
-    default: report(call, request, OP_NONE, request->bytes, false);
+    default: emit_for_request(call, request, OP_NONE, request->bytes, false);
     }
 }
 
@@ -76,18 +76,18 @@ HOT void finish_receive(struct call *call, struct request *receive, const int *s
     if (status && unlikely(status_source(status) < 0)) status = NULL;
     if (unlikely(!status && receive->is.doubtful)) {
         abandon_receive(receive);
-        report(call, receive, OP_DONE, 0, true);
+        emit_for_request(call, receive, OP_DONE, 0, true);
         return;
     }
     match_receive(receive, status ? status_source(status) : 0, status ? status_tag(status) : 0);
-    report(call, receive, OP_RECV, status ? status_bytes(status) : 0, true);
+    emit_for_request(call, receive, OP_RECV, status ? status_bytes(status) : 0, true);
     retire_receive(receive);
 }
 
 void finish_operation(struct call *call, struct request *request, const int *status) {
     static const uint8_t ops[] = {[SENDING] = OP_SEND_DONE, [COLLECTING] = OP_COLLECTIVE_DONE, [OTHER] = OP_DONE};
     if (unlikely(request->partner)) {
-        report(call, request->partner, ops[request->partner->purpose], 0, true);
+        emit_for_request(call, request->partner, ops[request->partner->purpose], 0, true);
         drop_request(request->partner);
         status = NULL; /* MPICH does not fill in the status of MPI_Isendrecv. */
     }
@@ -95,11 +95,11 @@ void finish_operation(struct call *call, struct request *request, const int *sta
         if (request->purpose == RECEIVING) withdraw_receive(request);
         if (request->purpose == SENDING && request->channel) request->channel->sent_lost = true;
         request->about.ordinal = UNKNOWN_ORDINAL;
-        report(call, request, OP_DONE, 0, true);
+        emit_for_request(call, request, OP_DONE, 0, true);
     } else if (request->purpose == RECEIVING) {
         finish_receive(call, request, status);
     } else {
-        report(call, request, ops[request->purpose], 0, true);
+        emit_for_request(call, request, ops[request->purpose], 0, true);
     }
     request->is.active = false;
     if (!request->is.persistent) drop_request(request);
@@ -120,7 +120,8 @@ __attribute__((noinline)) void forget_operation(struct request *request) {
     abandon_operation(request);
 }
 
-/* We shall not see it start or end, and so cannot count its channel any more. */
+/* For a request that has failed, or that the pool had no room for. We shall not see it start again or end, so its
+   channel's count can no longer be trusted. */
 HOT void give_up(struct request *request, bool ok) {
     if (ok && request->is.persistent && request->purpose == RECEIVING) request->comm->receives_lost = true;
     if (ok && request->is.persistent && request->purpose == SENDING) {

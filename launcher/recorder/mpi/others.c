@@ -9,7 +9,7 @@ int on_free_type(struct call *call, word freed) {
 
 int on_plain(struct call *call) { return leave(call, run(call, NO_ENVELOPE)); }
 
-void report(struct call *call, int op, struct envelope about, int64_t bytes, enum direction direction) {
+void report_transfer(struct call *call, int op, struct envelope about, int64_t bytes, enum direction direction) {
     int64_t event = emit(call, op, about, bytes, -1);
     hold();
     if (direction == OUT) {
@@ -33,6 +33,6 @@ int on_access(struct call *call, word handle, int target, enum direction directi
     struct envelope about = {world_rank(window, target), -1, window->id, UNKNOWN_ORDINAL};
     release();
     int result = run(call, about);
-    if (!result) report(call, OP_RMA, about, target == abi.proc_null ? 0 : payload(call, NULL), direction);
+    if (!result) report_transfer(call, OP_RMA, about, target == abi.proc_null ? 0 : payload(call, NULL), direction);
     return leave(call, result);
 }

@@ -11,24 +11,24 @@ bool is_open_border(word comm, int place) {
 }
 
 __attribute__((noinline)) struct neighbours ask_neighbours(word comm) {
-    struct neighbours found = {.comm = comm};
+    struct neighbours neighbours = {.comm = comm};
     int topology, dimensions, rank, in, weighted;
     mpi.Topo_test(comm, &topology);
-    if ((found.grid = topology == abi.cart)) {
+    if ((neighbours.grid = topology == abi.cart)) {
         mpi.Cartdim_get(comm, &dimensions);
-        found.places = 2 * dimensions;
+        neighbours.places = 2 * dimensions;
     } else if (topology == abi.graph) {
         mpi.Comm_rank(comm, &rank);
-        mpi.Graph_neighbors_count(comm, rank, &found.places);
+        mpi.Graph_neighbors_count(comm, rank, &neighbours.places);
     } else if (topology > 0) {
-        mpi.Dist_graph_neighbors_count(comm, &in, &found.places, &weighted);
+        mpi.Dist_graph_neighbors_count(comm, &in, &neighbours.places, &weighted);
     }
-    found.receivers = found.places;
-    for (int place = 0; found.grid && place < found.places; place++) {
+    neighbours.receivers = neighbours.places;
+    for (int place = 0; neighbours.grid && place < neighbours.places; place++) {
         if (!is_open_border(comm, place)) continue;
-        found.receivers--;
-        if (place < REMEMBERED_PLACES) found.open |= 1ULL << place;
+        neighbours.receivers--;
+        if (place < REMEMBERED_PLACES) neighbours.open |= 1ULL << place;
     }
-    if (!threaded) *neighbours_slot(comm) = found;
-    return found;
+    if (!threaded) *neighbours_slot(comm) = neighbours;
+    return neighbours;
 }

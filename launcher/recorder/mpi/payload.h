@@ -1,4 +1,4 @@
-/* The words that calls.txt works out bytes with. */
+/* The functions with which calls.txt works out a call's bytes. */
 #pragma once
 
 #include "mpi/comms.h"
@@ -22,10 +22,10 @@ HOT int64_t size(int64_t count, word type) {
     struct known_type *known = type_slot(type);
     if (count <= 0 || type == abi.type_null) return 0;
     if (known->handle == type) return count * known->size;
-    int64_t each = 0;
-    mpi.Type_size_x(type, &each);
-    if (!threaded) *known = (struct known_type){type, each};
-    return count * each;
+    int64_t type_size = 0;
+    mpi.Type_size_x(type, &type_size);
+    if (!threaded) *known = (struct known_type){type, type_size};
+    return count * type_size;
 }
 
 static inline int64_t nth(struct counts counts, int index) {
@@ -56,7 +56,7 @@ struct neighbours {
     word comm;
     int places, receivers;
     bool grid;
-    uint64_t open; /* of the first places; see `receives` */
+    uint64_t open; /* a bit for each of the first places, set if it holds MPI_PROC_NULL */
 };
 
 enum { NEIGHBOUR_BITS = 3, REMEMBERED_PLACES = 64 };

@@ -1,6 +1,5 @@
-/* The commonest calls in their commonest state, in as few instructions as will do: calls do not overlap,
-   the clock is the processor's counter,
-   the burst before was short, the stack and the channel are known, and no receive is in doubt.
+/* The commonest calls in their commonest state, in as few instructions as will do: calls do not overlap, the clock is
+   the processor's counter, the burst before was short, the stack and the channel are known, and no receive is in doubt.
 
    Each function returns false before it has changed anything, and the call then goes the general way. The two
    ways must leave the same records and tables. Nothing before the real function calls anything, so its

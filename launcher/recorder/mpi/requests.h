@@ -26,15 +26,15 @@ struct request {
     uint8_t purpose, flags;
     struct request_state {
         bool pooled, persistent, active, cancelled;
-        bool unsure;   /* another thread started a rival at the same time */
+        bool unsure;   /* another thread posted a receive for the same messages at the same time */
         bool doubtful; /* it may yet turn out to be on another channel, or on none */
         bool blocking; /* it is some receive's `blocker` */
     } is;
     struct request *later, *earlier, *blocker; /* see matching.c */
 };
 
-/* Takes a reference to the communicator. `spare` serves if the operation cannot outlive the call,
-   or if the pool is empty. It may be NULL after `has_spare_request`. */
+/* A request from the pool if it is `lasting`, which means that it outlives the call. Otherwise, or if the pool is empty,
+   the caller's `spare` is used. That may be NULL if `has_spare_request` is true. Takes a reference to the communicator. */
 struct request *new_request(struct request *spare, bool lasting, enum purpose, struct comm *, int rank, int tag);
 bool has_spare_request(void);
 void drop_request(struct request *);

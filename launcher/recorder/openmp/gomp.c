@@ -19,13 +19,15 @@
 /* Of the latest region that this thread has begun or joined. */
 static PER_THREAD const struct runtime *latest;
 
-/* A call at the end of a function returns to that function's caller, which may know nothing of OpenMP. */
+/* The runtime of the code at an address. After a tail call, the return address is in the caller's caller, which may
+   not use OpenMP at all. The thread's latest runtime is taken then. */
 HOT const struct runtime *runtime_for(word code) {
     return runtime_of(code) ?: (latest && is_current(latest->origin) ? latest : any_runtime());
 }
 #define CALLERS_RUNTIME runtime_for((word)__builtin_return_address(0))
 
-/* Stands in for a region's data. It changes seldom, and so stays in every thread's cache. */
+/* What the runtime passes to `run_body` in place of the region's own data. It is written only when it changes, and
+   so stays in every thread's cache. */
 static struct region {
     word reductions; /* the runtime looks for them at the start of the data */
     word body, data;
@@ -107,8 +109,9 @@ OPENMP_LLVM_DOACROSS(WRAP_DOACROSS)
     }
 WRAP_LOCK(lock) WRAP_LOCK(lock_) WRAP_LOCK(nest_lock) WRAP_LOCK(nest_lock_)
 
-/* A task may run while its thread waits. Its data is the runtime's to copy, so each task's function gets a
-   stand-in of its own. */
+/* A task may run while its thread waits in a barrier, and then counts as work. So the runtime is given a stand-in for
+   the task's function. The runtime copies the task's data, so we cannot pass the real function along in it. Instead
+   there are 256 stand-ins, each of which calls one entry of this table. */
 static void (*task_bodies[256])(void *);
 
 static __attribute__((noinline)) void run_task(void *data, int number) {
@@ -127,7 +130,7 @@ static __attribute__((noinline)) void run_task(void *data, int number) {
 EACH_TASK(DEFINE_STAND_IN)
 static void (*const stand_ins[])(void *) = {EACH_TASK(NAME_STAND_IN)};
 
-/* The body itself, if there is none left. */
+/* Returns `body` itself if all stand-ins are taken. */
 static word stand_in_for(word body) {
     for (unsigned tries = 0, at = slot_of(body, 8); tries < LENGTH(task_bodies); tries++, at = (at + 1) % LENGTH(task_bodies)) {
         void (*known)(void *) = OBSERVE(task_bodies[at]);

@@ -32,8 +32,8 @@ void announce_region(word code, struct frame caller) {
 
 static void begin_region(word *task, word frame, word *region, unsigned threads, int flags, word returns_to) {
     (void)task, (void)frame;
-    /* A league of one team starts no thread. And the runtime puts a region of its own, without an address, around
-       each team, whose data it uses again for the program's. */
+    /* Two kinds of region are skipped. One is a league of a single team, which starts no thread. The other has no return
+       address: the runtime puts it around each team, and later uses its data again for the program's own region. */
     *region = 0;
     if (!announced.code && (flags & LEAGUE ? threads == 1 : !returns_to)) return;
     bool followed = announced.code ? begin_team(announced.code, announced.caller)
@@ -64,7 +64,7 @@ static void wait_in(int kind, int endpoint, word *region, word *task) {
     if (task) *task = endpoint == BEGIN ? *task | WAITING : *task & ~WAITING;
     if (endpoint == BEGIN) set_working(false);
     else if (!is_barrier) set_working(true);
-    else if (region) pass_barrier(); /* the closing one has none */
+    else if (region) pass_barrier(); /* a region's closing barrier comes without `region` */
 }
 
 static void switch_task(word *prior, int status, word *next) {
@@ -72,7 +72,8 @@ static void switch_task(word *prior, int status, word *next) {
     if (next) set_working(!(*next & WAITING));
 }
 
-/* A lock may be only tested, and then nothing says that the attempt is over. So a wait counts once it has ended. */
+/* If a lock is only tested and is taken, no callback says that the attempt is over. So a wait for a lock is counted
+   only once the thread has got it. */
 static PER_THREAD int64_t asked_for_mutex;
 
 static bool makes_wait(int kind) { return kind == LOCK || kind == NEST_LOCK || kind == CRITICAL || kind == ORDERED; }
@@ -104,8 +105,8 @@ static void finalise(void) {}
 EXPORT void *ompt_start_tool(unsigned version, const char *runtime) {
     static struct { void *initialise, *finalise; word data; } tool = {initialise, finalise, 0};
     void *(*next)(unsigned, const char *) = next_symbol("ompt_start_tool"), *theirs = next ? next(version, runtime) : NULL;
-    has_yielded = theirs || getenv("OMP_TOOL_LIBRARIES") || first_symbol("__tsan_init");
-    if (has_yielded || !(recording || read_settings())) return theirs;
+    openmp_has_other_tool = theirs || getenv("OMP_TOOL_LIBRARIES") || first_symbol("__tsan_init");
+    if (openmp_has_other_tool || !(recording || read_settings())) return theirs;
     /* Without us, the runtime would load this tool, which serves only ThreadSanitizer. The C++ library comes with it,
        and flushes the program's output before a leak checker ends the process. */
     dlopen("libarcher.so", RTLD_LAZY);

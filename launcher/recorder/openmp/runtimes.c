@@ -8,14 +8,15 @@
 /* Every runtime has it. */
 #define SIGN "GOMP_barrier"
 
-/* By the number of a code file: what it is, and what it calls. */
+/* By the number of a code file: the runtime that the file is, and the runtime that the file calls. */
 static struct runtime runtimes[MOST_CODE_FILES];
 static struct caller {
     uint64_t identity;
     const struct runtime *runtime;
 } callers[MOST_CODE_FILES];
 
-/* An address in the runtime that the loader finds first for every caller, or 0. The latest dlopen may have added one. */
+/* An address in the runtime of the global scope, which the loader finds first for every caller; or 0. It
+   `may_be_outdated` if the latest dlopen had RTLD_GLOBAL. */
 static word global_runtime;
 static bool may_be_outdated;
 

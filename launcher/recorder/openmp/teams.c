@@ -10,9 +10,10 @@
 #include "system/clock.h"
 #include "system/guard.h"
 
-/* A thread may be a phase ahead of the main thread's reading, so phases take turns between two notes. */
-static struct slot {
-    struct work {
+/* Where each thread leaves its work for the main thread. It may begin the next phase before the main thread has read
+   the last, so even and odd phases have an entry each. */
+static struct thread_slot {
+    struct phase_work {
         int64_t useful, began, stopped; /* `useful` is since the region began */
     } phases[2];
     int64_t resumed; /* after its latest wait within a phase */
@@ -28,16 +29,17 @@ static struct {
 } team __attribute__((aligned(64)));
 
 static PER_THREAD struct {
-    struct slot *slot;
+    struct thread_slot *slot;
     int64_t useful, began;
-    int64_t since; /* less the time in MPI until then */
+    int64_t since; /* when it began to work, less its time in MPI until then */
     int phase, nested;
-    bool working, is_known, is_alone;
+    bool working, is_known, is_only_thread;
 } member;
 
 HOT int64_t own_call_ticks(void) { return this_thread.writers[0] ? this_thread.writers[0]->call_ticks : 0; }
 
-/* Its name is the address of its first caller in the same module, which may have a symbol where it has none. */
+/* The label of a parallel region. Its name is the address of the code that first started it, if that is in the same
+   module: that code may have a symbol where the region's body has none. */
 static COLD struct label *describe(word code, word called_from) {
     KEEP_ERRNO;
     struct place place, caller;
@@ -82,7 +84,7 @@ bool begin_team(word code, struct frame caller) {
         member.nested++;
         return false;
     }
-    if (is_alone && !is_training) record_alone(CALL_omp_parallel, caller);
+    if (is_without_mpi && !is_training) record_alone(CALL_omp_parallel, caller);
     team.label = label_of(code, caller.pc);
     team.writer = this_thread.writers[0];
     team.size = team.phase = 0;
@@ -108,51 +110,51 @@ HOT void start_working(int64_t now) {
 HOT void stop_working(int64_t now) {
     member.working = false;
     member.useful += now - own_call_ticks() - member.since;
-    member.slot->phases[member.phase & 1] = (struct work){member.useful, member.began, now};
+    member.slot->phases[member.phase & 1] = (struct phase_work){member.useful, member.began, now};
 }
 
-/* A thread that is alone starts no others and waits for none, which saves reading the clock. */
+/* A team's only thread starts no others and waits for none, so the clock need not be read for it. */
 void join_team(int thread, int size) {
     if (!thread) team.size = size < MAX_TEAM ? size : MAX_TEAM;
-    else if (unlikely(!member.is_known)) member.is_known = true, know_thread();
+    else if (unlikely(!member.is_known)) member.is_known = true, register_team_thread();
     member.slot = thread < MAX_TEAM ? &slots[thread] : NULL;
     __builtin_prefetch(member.slot, 1);
     member.useful = member.began = member.phase = member.nested = 0;
-    member.is_alone = size == 1;
-    start_working(member.is_alone ? team.since : ticks());
+    member.is_only_thread = size == 1;
+    start_working(member.is_only_thread ? team.since : ticks());
 }
 
 void leave_team(void) { member.slot = NULL; }
 
 bool set_working(bool working) {
     bool was = member.working;
-    if (!member.slot || member.is_alone || was == working) return was;
+    if (!member.slot || member.is_only_thread || was == working) return was;
     if (working) start_working(member.slot->resumed = ticks());
     else stop_working(ticks());
     return was;
 }
 
 void count_wait_since(int64_t since) {
-    if (member.slot && !member.is_alone && member.working) member.since += ticks() - since;
+    if (member.slot && !member.is_only_thread && member.working) member.since += ticks() - since;
 }
 
 static void end_phase(int64_t now) {
-    int64_t began = team.since, length = lap(now), sum = 0, most = 0, own = 0;
+    int64_t began = team.since, length = lap(now), sum = 0, most = 0, main_useful = 0;
     for (int thread = 0; thread < team.size; thread++) {
-        const volatile struct work *work = &slots[thread].phases[team.phase & 1];
+        const volatile struct phase_work *work = &slots[thread].phases[team.phase & 1];
         if (!team.phase) team.counted[thread] = 0;
         int64_t useful = work->stopped > began ? work->useful - team.counted[thread] : 0;
         if (useful <= 0) continue;
         team.counted[thread] += useful;
         if (useful > length) useful = length;
         sum += useful;
-        if (!thread) own = useful;
+        if (!thread) main_useful = useful;
         if (useful > most) most = useful;
         add_range(LABELLED_TEAMS, team.label, (struct range){work->began, now, work->stopped, .thread = thread});
     }
     struct parallel *totals = totals_of(team.label);
     team.phase++;
-    team.writer->meter.team_wait += length - own;
+    team.writer->meter.team_wait += length - main_useful;
     team.label->ticks += length;
     totals->thread_ticks += team.size * length;
     totals->useful += sum;
@@ -160,7 +162,7 @@ static void end_phase(int64_t now) {
 }
 
 void pass_barrier(void) {
-    if (!member.slot || member.is_alone) return;
+    if (!member.slot || member.is_only_thread) return;
     int64_t now = ticks();
     if (!member.nested) {
         if (member.slot == slots && recording) end_phase(now);
@@ -188,9 +190,11 @@ void end_team(void) {
 static void abandon_team(int64_t now) {
     if (!team.label) return;
     for (int thread = 0; thread < team.size; thread++) {
-        struct work *work = &slots[thread].phases[team.phase & 1];
-        if (work->stopped <= team.since) *work = (struct work){(team.phase ? team.counted[thread] : 0) + now - team.since, team.since, now};
-        else if (slots[thread].resumed > work->stopped) *work = (struct work){work->useful + now - slots[thread].resumed, work->began, now};
+        struct phase_work *work = &slots[thread].phases[team.phase & 1];
+        if (work->stopped <= team.since)
+            *work = (struct phase_work){(team.phase ? team.counted[thread] : 0) + now - team.since, team.since, now};
+        else if (slots[thread].resumed > work->stopped)
+            *work = (struct phase_work){work->useful + now - slots[thread].resumed, work->began, now};
     }
     count_region(now);
 }

@@ -16,7 +16,7 @@ void leave_nested(void);
 void join_team(int thread, int size);
 void leave_team(void);
 
-/* Returns what it was. In a thread that has joined no team, it does nothing. */
+/* Says that the thread works, or waits, from now on. Returns whether it was working. Outside a team it does nothing. */
 bool set_working(bool);
 
 /* The thread has been waiting, and not working as was thought. */

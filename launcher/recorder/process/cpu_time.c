@@ -10,8 +10,8 @@
 #include "system/guard.h"
 
 static bool busy;
-static int64_t counted[MAX_TEAM]; /* each known thread's clock, when it was last read */
-static int64_t known;             /* the CPU time of all those */
+static int64_t counted[MAX_TEAM]; /* each OpenMP thread's CPU clock, when it was last read */
+static int64_t team_cpu;          /* the CPU time of all those threads */
 static pthread_key_t thread_end;
 
 static void count_thread(size_t slot) {
@@ -19,7 +19,7 @@ static void count_thread(size_t slot) {
     /* The kernel's id for the CPU clock of a thread. */
     if (clock_gettime(~(unsigned)header->team_threads[slot] << 3 | 6, &time)) return;
     int64_t now = time.tv_sec * 1000000000 + time.tv_nsec;
-    known += now - counted[slot];
+    team_cpu += now - counted[slot];
     counted[slot] = now;
 }
 
@@ -30,7 +30,7 @@ static void forget_thread(void *id) {
     *(int32_t *)id = 0;
 }
 
-COLD void know_thread(void) {
+COLD void register_team_thread(void) {
     static bool keyed;
     KEEP_ERRNO;
     GUARD(&busy);
@@ -50,7 +50,8 @@ COLD void read_other_cpu(void) {
     GUARD(&busy);
     for (size_t slot = 0; slot < MAX_TEAM; slot++)
         if (header->team_threads[slot]) count_thread(slot);
-    int64_t own = nanoseconds(CLOCK_THREAD_CPUTIME_ID), others = nanoseconds(CLOCK_PROCESS_CPUTIME_ID) - own - known;
+    int64_t main_cpu = nanoseconds(CLOCK_THREAD_CPUTIME_ID);
+    int64_t others = nanoseconds(CLOCK_PROCESS_CPUTIME_ID) - main_cpu - team_cpu;
     if (before < 0) before = others;
     header->other_cpu = others > before ? others - before : 0;
 }

@@ -5,9 +5,9 @@
 enum { INDEX_BITS = 10 };
 _Static_assert(MAX_LABELS < 1 << INDEX_BITS, "an index must have a free slot");
 
-static struct index {
+static struct label_index {
     size_t text_used;
-    struct slot {
+    struct label_slot {
         uint64_t hash;
         struct label *label;
     } slots[1 << INDEX_BITS];
@@ -15,13 +15,13 @@ static struct index {
 
 static bool adding;
 
-static struct slot *slot_for(struct index *index, uint64_t hash) {
+static struct label_slot *slot_for(struct label_index *index, uint64_t hash) {
     unsigned at = slot_of(hash, INDEX_BITS);
     while (OBSERVE(index->slots[at].label) && index->slots[at].hash != hash) at = (at + 1) % LENGTH(index->slots);
     return &index->slots[at];
 }
 
-static uint16_t add_text(struct labels *labels, struct index *index, const char *text) {
+static uint16_t add_text(struct labels *labels, struct label_index *index, const char *text) {
     size_t length = strnlen(text, LONGEST_LABEL), at = 0;
     for (; at <= index->text_used; at += strlen(labels->text + at) + 1)
         if (!strcmp(labels->text + at, text)) return at;
@@ -30,18 +30,18 @@ static uint16_t add_text(struct labels *labels, struct index *index, const char 
     return at;
 }
 
-static bool has_room(int kind, double most) {
-    return OBSERVE(header->labels[kind].count) < most * MAX_LABELS &&
-           OBSERVE(indexes[kind].text_used) + 2 * (LONGEST_LABEL + 2) < most * LABEL_TEXT_BYTES;
+static bool has_room(int kind, double most_full) {
+    return OBSERVE(header->labels[kind].count) < most_full * MAX_LABELS &&
+           OBSERVE(indexes[kind].text_used) + 2 * (LONGEST_LABEL + 2) < most_full * LABEL_TEXT_BYTES;
 }
 
-static COLD struct label *add_label(int kind, uint64_t hash, const char *name, const char *file, int line, double most) {
+static COLD struct label *add_label(int kind, uint64_t hash, const char *name, const char *file, int line, double most_full) {
     struct labels *labels = &header->labels[kind];
-    struct index *index = &indexes[kind];
+    struct label_index *index = &indexes[kind];
     KEEP_ERRNO;
     GUARD(&adding);
-    struct slot *slot = slot_for(index, hash);
-    if (!slot->label && has_room(kind, most)) {
+    struct label_slot *slot = slot_for(index, hash);
+    if (!slot->label && has_room(kind, most_full)) {
         struct label *label = &labels->entries[labels->count];
         label->name = add_text(labels, index, name);
         label->file = add_text(labels, index, file);
@@ -53,11 +53,11 @@ static COLD struct label *add_label(int kind, uint64_t hash, const char *name, c
     return slot->label;
 }
 
-struct label *try_label(int kind, const char *name, const char *file, int line, double most) {
+struct label *try_label(int kind, const char *name, const char *file, int line, double most_full) {
     uint64_t hash = mix_text(mix(mix_text(0, name), line), file);
-    struct slot *slot = slot_for(&indexes[kind], hash);
+    struct label_slot *slot = slot_for(&indexes[kind], hash);
     if (likely(OBSERVE(slot->label) && slot->hash == hash)) return slot->label;
-    return has_room(kind, most) ? add_label(kind, hash, name, file, line, most) : NULL;
+    return has_room(kind, most_full) ? add_label(kind, hash, name, file, line, most_full) : NULL;
 }
 
 void add_range(int kind, const struct label *label, struct range range) {

@@ -5,9 +5,10 @@
 
 enum { LONGEST_LABEL = 1024 }; /* bytes; the rest is cut off */
 
-/* Adds it if it is new and its table is no fuller than `most`, a share. NULL otherwise. */
-struct label *try_label(int kind, const char *name, const char *file, int line, double most);
+/* Finds a label. A new one is added only while less than the share `most_full` of its table is used; otherwise NULL. */
+struct label *try_label(int kind, const char *name, const char *file, int line, double most_full);
 
+/* The first label of a table, which stands for all that there was no room for. */
 HOT struct label *other_label(int kind) { return header->labels[kind].entries; }
 
 HOT struct label *find_label(int kind, const char *name, const char *file, int line) {

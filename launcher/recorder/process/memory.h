@@ -5,16 +5,18 @@
 
 enum { MOST_EDGES = 8192 }; /* of the first thread */
 
-/* The ring of spans lies in the place of the further threads' tables, so a rank has one or the others. */
+/* The ring of spans shares its memory with the tables of all threads after this many. So a rank that has spans can
+   show only this many threads. */
 enum { THREADS_BESIDE_SPANS = 20 };
 
 extern struct header *header;
 
-/* Opens `file` as its memfd. False, with errno set, if that fails. */
+/* Creates the shared memory, with `file` as its descriptor. False, with errno set, if that fails. */
 bool create_memory(struct descriptor *file, int rank, int size);
 
 HOT void *entries(const struct table *table) { return (char *)header + table->at; }
 
+/* Tells the agent of something that could not be recorded. `what` is a NOTE_ flag, and becomes a warning. */
 void note(unsigned what);
 
 /* Zeroed memory of our own, outside the application's heap; NULL if there is none. */

@@ -12,7 +12,7 @@
 #include "system/kernel.h"
 #include "system/settings.h"
 
-/* A burst that was off the CPU for less than this did not sleep, which saves asking. */
+/* A burst that was off the CPU for less than this cannot have slept, so the kernel need not be asked. */
 enum { SHORTEST_SLEEP_NS = 2000 };
 
 /* Groups that share the hardware take turns at each timer tick, which is at most 10 ms of CPU time. */
@@ -40,7 +40,7 @@ static bool add_counter(struct meter *meter, const struct counter *counter) {
     return added;
 }
 
-/* A group that has lost a member is given up, as its other values have moved. */
+/* If the application has closed one of the counters, the others' values change places. So the group is given up. */
 static void read_counters(struct meter *meter, struct counts_read *counts) {
     counts->count = 0;
     if (!meter->counter_count) return;
@@ -130,7 +130,8 @@ void read_meter(struct meter *meter, struct burst *burst) {
     int64_t metered = (ticks() - meter->started) * tick_ns, wall = (burst->end - burst->start) * tick_ns;
     burst->cpu = cpu < wall ? cpu : wall;
     if (metered - cpu > SHORTEST_SLEEP_NS) burst->slept = sleeps() - meter->sleeps;
-    /* Waiting for the team is the threads' loss, whether the runtime spins or sleeps. */
+    /* Sleeping in an OpenMP barrier counts as CPU time, as spinning there would. The report already counts that wait
+       as the threads' imbalance, and must not count it again as time off the CPU. */
     if (burst->slept && meter->team_wait) {
         cpu += meter->team_wait * tick_ns;
         burst->cpu = cpu < wall ? cpu : wall;

@@ -11,7 +11,7 @@ struct meter {
     int counter_count;
     struct descriptor counters[MAX_COUNTERS]; /* the first leads the group */
     int64_t cpu, sleeps, started;
-    int64_t team_wait; /* ticks since then for which the thread waited for OpenMP's others */
+    int64_t team_wait; /* ticks since `started` in which the thread waited for the rest of its OpenMP team */
     struct counts_read before;
 };
 

@@ -10,7 +10,8 @@ extern struct descriptor sampler;
 /* False, with a note, if the kernel refuses. */
 bool open_sampler(bool wakes_us);
 
-/* Opens it if sampling is on. The first on a host takes the kernel 10 ms or more, which are not the application's. */
+/* Opens it if sampling is on. The first to be opened on a host takes the kernel 10 ms or more, so this is done before
+   the run's clock starts. */
 void prepare_sampler(void);
 
 /* Hands it to the agent, or closes it if recording has not begun. */

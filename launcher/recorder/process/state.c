@@ -2,7 +2,7 @@
 
 #include "system/clock.h"
 
-bool recording, paused, threaded, is_alone, is_training, has_yielded;
+bool recording, paused, threaded, is_without_mpi, is_training, openmp_has_other_tool;
 PER_THREAD bool is_main_thread;
 unsigned epoch = FIRST_EPOCH, quick_epoch = FIRST_EPOCH;
 
@@ -16,7 +16,7 @@ void set_recording(bool wanted) {
     begin_epoch();
 }
 
-/* During a pause, it lacks the present time. */
+/* The sum of all pauses' ends less their starts. During a pause, `ticks_paused` adds the present time for its end. */
 static int64_t paused_ticks;
 
 int64_t ticks_paused(int64_t now) { return paused_ticks + paused * now; }

@@ -5,27 +5,28 @@
 
 extern bool recording, paused;
 
-/* This is the thread that initialised MPI. */
+/* This thread began the recording, usually in MPI_Init. */
 extern PER_THREAD bool is_main_thread;
 
 /* Recording began without MPI, which has not been initialised since. */
-extern bool is_alone;
+extern bool is_without_mpi;
 
 /* PyTorch has begun a step, or made a group. */
 extern bool is_training;
 
-/* We have left an OpenMP runtime to the user's tool. */
-extern bool has_yielded;
+/* An OpenMP runtime takes one tool, and we have left that place to the user's. */
+extern bool openmp_has_other_tool;
 
 /* Calls may overlap, so the process's tables need their lock. */
 extern bool threaded;
 
-/* A thread keeps the epoch in which it last recorded, or one of the first two of these. */
+/* An epoch is a stretch of time in which `recording`, `paused` and `threaded` stay the same. Each thread remembers the
+   epoch of its last recorded call, or else NEVER_RECORDED or INSIDE_MPI. So one comparison tells a call whether
+   anything special is to be done. */
 enum { NEVER_RECORDED, INSIDE_MPI, FIRST_EPOCH };
 
-/* Changes whenever the state does, so that a call need only compare it with its thread's. */
 extern unsigned epoch;
-extern unsigned quick_epoch; /* the same, while quick.h applies */
+extern unsigned quick_epoch; /* equals `epoch` while mpi/quick.h may be used, and otherwise no thread's epoch */
 
 /* For how long recording has been paused, in all. */
 int64_t ticks_paused(int64_t now);

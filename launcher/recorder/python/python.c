@@ -33,9 +33,9 @@ static COLD const struct node *describe(void *frame, void *code, int instruction
     void *bytecode = path ? PyObject_GetAttrString(code, "co_code") : NULL;
     const char *file = path ? PyBytes_AsString(path) : "";
     if (!strncmp(file, "<frozen ", 8)) file = "";
-    bool works = !*file || (is_own_python(file) && bytecode && PyObject_Size(bytecode) > LARGEST_PYTHON_WRAPPER);
+    bool does_work = !*file || (is_own_python(file) && bytecode && PyObject_Size(bytecode) > LARGEST_PYTHON_WRAPPER);
     const struct node *node =
-        add_node((struct node){.key = instruction, .parent = code, .works = works}, file, PyFrame_GetLineNumber(frame));
+        add_node((struct node){.key = instruction, .parent = code, .does_work = does_work}, file, PyFrame_GetLineNumber(frame));
     if (node) Py_IncRef(code); /* its address is now a key, and must not be reused */
     Py_DecRef(bytecode);
     Py_DecRef(path);
@@ -74,8 +74,8 @@ static const struct node *current_stack(void) {
         const struct node *inner = stack;
         stack = find_node(inner, (word)instruction)
                     ?: add_node((struct node){.key = (word)instruction, .parent = inner, .depth = inner->depth + 1,
-                                              .works = instruction->works, .place = instruction->place}, NULL, 0);
-        if (inner->works || inner->depth + 1 == DEEPEST_PYTHON_STACK) break;
+                                              .does_work = instruction->does_work, .place = instruction->place}, NULL, 0);
+        if (inner->does_work || inner->depth + 1 == DEEPEST_PYTHON_STACK) break;
         void *back = PyFrame_GetBack(frame);
         Py_DecRef(frame);
         frame = back;
@@ -128,25 +128,25 @@ void follow_python_later(void) {
     if (add_pending_call && is_running && is_running()) add_pending_call(learn_with_gil, NULL);
 }
 
-static COLD const struct node *describe_own(const struct own_frame *own, struct node draft) {
+static COLD const struct node *describe_own(const struct own_frame *cursor, struct node draft) {
     static uint8_t table[LONGEST_LINE_TABLE];
     static char file[1024];
     KEEP_ERRNO;
     struct python_code code;
-    if (!read_code(own->code, &code) || !read_string(code.file, file, sizeof file)) return NULL;
-    draft.works = is_own_python(file);
-    return draft.depth ? add_node(draft, file, line_of(own->frame, &code, table) ?: code.first_line) : add_node(draft, NULL, 0);
+    if (!read_code(cursor->code, &code) || !read_string(code.file, file, sizeof file)) return NULL;
+    draft.does_work = is_own_python(file);
+    return draft.depth ? add_node(draft, file, line_of(cursor->frame, &code, table) ?: code.first_line) : add_node(draft, NULL, 0);
 }
 
 const struct node *python_caller(void) {
     static const struct node root;
-    struct own_frame own = {0};
-    for (int depth = 0; knows_frames && is_main_thread && depth < DEEPEST_LIBRARY && next_own_frame(&own); depth++) {
-        word key = mix(own.code, own.file);
-        const struct node *code = find_node(&root, key) ?: describe_own(&own, (struct node){.key = key, .parent = &root});
-        if (code && code->works)
-            return find_node(code, own.instruction)
-                       ?: describe_own(&own, (struct node){.key = own.instruction, .parent = code, .depth = 1});
+    struct own_frame cursor = {0};
+    for (int depth = 0; knows_frames && is_main_thread && depth < DEEPEST_LIBRARY && next_own_frame(&cursor); depth++) {
+        word key = mix(cursor.code, cursor.file);
+        const struct node *code = find_node(&root, key) ?: describe_own(&cursor, (struct node){.key = key, .parent = &root});
+        if (code && code->does_work)
+            return find_node(code, cursor.instruction)
+                       ?: describe_own(&cursor, (struct node){.key = cursor.instruction, .parent = code, .depth = 1});
     }
     return NULL;
 }

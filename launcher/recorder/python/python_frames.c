@@ -7,7 +7,9 @@
 
 enum { CODE_WORDS = 24, INSTRUCTION_AT = 56, LONGEST_LETTER = 4 /* bytes of UTF-8 */ };
 
-/* Where things are, in bytes. A frame is reached from the thread's state, through `hop` where there is one. */
+/* Offsets in bytes within CPython's private structures, for each version 3.`minor`. `current` leads from the thread's
+   state to its frame, through one more pointer at `hop` unless that is -1. `code` and `back` are in a frame, and
+   `first_line` is in a code object. `ascii` and `compact` are where the characters begin in those kinds of string. */
 static const struct layout {
     int minor, current, hop, code, back, first_line, ascii, compact;
 } layouts[] = {
@@ -59,12 +61,12 @@ bool read_code(word address, struct python_code *code) {
 
 HOT word own_word(word address, int at) { return address ? *(word *)(address + at) : 0; }
 
-bool next_own_frame(struct own_frame *own) {
-    word frame = own->frame ? own_word(own->frame, layout->back) : own_word(thread_state, layout->current), code = 0;
-    if (!own->frame && layout->hop >= 0) frame = own_word(frame, layout->hop);
+bool next_own_frame(struct own_frame *cursor) {
+    word frame = cursor->frame ? own_word(cursor->frame, layout->back) : own_word(thread_state, layout->current), code = 0;
+    if (!cursor->frame && layout->hop >= 0) frame = own_word(frame, layout->hop);
     while (frame && own_word(code = own_word(frame, layout->code) & ~(word)3, sizeof(word)) != code_type)
         frame = own_word(frame, layout->back);
-    if (frame) *own = (struct own_frame){frame, code, ((word *)code)[file_at], lines_at ? own_word(frame, INSTRUCTION_AT) : 0};
+    if (frame) *cursor = (struct own_frame){frame, code, ((word *)code)[file_at], lines_at ? own_word(frame, INSTRUCTION_AT) : 0};
     return frame;
 }
 
@@ -99,7 +101,7 @@ static int find_field(void *code, const char *attribute) {
     return at;
 }
 
-/* The table is trusted only if it leads to what the public functions say is running now. */
+/* A row of `layouts` is trusted only if it leads to the code that the public functions say is running now. */
 static bool check_layout(void *code, int minor) {
     for (layout = layouts; layout->minor != minor;)
         if (++layout == layouts + LENGTH(layouts)) return false;

@@ -24,7 +24,7 @@ bool read_string(word string, char *text, size_t size);
 /* 0 if it is not known, as before 3.11. `table` is room to work in. */
 int line_of(word frame, const struct python_code *, uint8_t table[LONGEST_LINE_TABLE]);
 
-/* One of the calling thread's own frames, which stand still and so are read directly. */
+/* A frame of the calling thread. It cannot change while we look, so it is read directly and not through the kernel. */
 struct own_frame {
     word frame, code, file, instruction;
 };

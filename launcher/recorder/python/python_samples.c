@@ -17,12 +17,12 @@ enum { KNOWN_BITS = 9, STACK_BYTES = 1 << 18, IDLE_MS = 100 };
 
 struct known_code {
     struct python_code code;
-    struct label *label; /* once it has been wanted */
-    bool own;
+    struct label *label; /* NULL until it is needed */
+    bool is_applications;
 };
 
-/* NULL if this is no code object, or no longer one. A library's function gets a label only if it is `wanted`. */
-static const struct known_code *describe(word address, bool wanted) {
+/* NULL if this is no code object, or no longer one. A library's function gets a label only if it `needs_label`. */
+static const struct known_code *describe(word address, bool needs_label) {
     static struct known_code codes[1 << KNOWN_BITS];
     struct known_code *known = &codes[slot_of(address, KNOWN_BITS)];
     struct python_code code;
@@ -31,23 +31,23 @@ static const struct known_code *describe(word address, bool wanted) {
     /* Addresses are used again, as by one module's code after another's. */
     bool same = known->code.address == address && known->code.name == code.name && known->code.file == code.file &&
                 known->code.lines == code.lines && known->code.first_line == code.first_line;
-    if (same && (known->label || !wanted)) return known;
+    if (same && (known->label || !needs_label)) return known;
     if (!read_string(code.name, name, sizeof name) || !read_string(code.file, file, sizeof file)) return NULL;
     *known = (struct known_code){code, NULL, is_own_python(file)};
-    if (known->own || wanted) known->label = find_label(LABELLED_PYTHON, name, file, code.first_line);
+    if (known->is_applications || needs_label) known->label = find_label(LABELLED_PYTHON, name, file, code.first_line);
     return known;
 }
 
-/* That of the innermost frame which is the application's, or failing that of the innermost of all. */
+/* The code of the application's innermost frame; or if no frame is the application's, of the innermost of all. */
 static const struct known_code *running_code(word *frame) {
     word innermost = *frame = current_frame();
     const struct known_code *known;
     for (int depth = 0; *frame && depth < DEEPEST_LIBRARY; depth++, *frame = calling_frame(*frame))
-        if ((known = describe(code_of(*frame), false)) && known->own) return known;
+        if ((known = describe(code_of(*frame), false)) && known->is_applications) return known;
     return (*frame = innermost) ? describe(code_of(innermost), true) : NULL;
 }
 
-/* From Linux 6.12 on, a thread with short turns gets the core as soon as it wakes. */
+/* From Linux 6.12 on, a thread that asks for short time slices gets the core as soon as it wakes. */
 static void ask_for_short_turns(void) {
     struct { uint32_t size, policy; uint64_t flags; int32_t nice; uint32_t priority; uint64_t turn_ns, others[2]; } now;
     if (syscall(SYS_sched_getattr, 0, &now, sizeof now, 0) || now.policy != SCHED_OTHER) return;

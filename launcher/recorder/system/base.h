@@ -36,10 +36,10 @@ HOT void lock(bool *lock) {
     while (unlikely(!try_lock(lock))) sched_yield();
 }
 
-/* A slot in a table of 2^bits. */
+/* Hashes a key to an index of a table with 2^bits entries. It is quick, and keys may collide. */
 HOT unsigned slot_of(uint64_t key, int bits) { return key * 0x9e3779b97f4a7c15u >> (64 - bits); }
 
-/* A hash for identities, which must not collide. */
+/* Adds a value to a hash that serves as an id, and so must practically never collide. */
 static inline uint64_t mix(uint64_t hash, uint64_t value) {
     hash = (hash ^ hash >> 31) * 0x9e3779b97f4a7c15u + value + 1;
     hash = (hash ^ hash >> 29) * 0xbf58476d1ce4e5b9u;

@@ -19,12 +19,12 @@ static void choose_clock(void) {
 void onlinetrace_clock(int64_t pair[2]) {
     static pthread_once_t chosen = PTHREAD_ONCE_INIT;
     pthread_once(&chosen, choose_clock);
-    /* The tightest of a few tries is the one that was not interrupted. */
-    int64_t tightest = INT64_MAX;
+    /* Of a few tries, the shortest is the one that was not interrupted. */
+    int64_t shortest = INT64_MAX;
     for (int try = 0; try < 5; try++) {
         int64_t before = ticks(), time = nanoseconds(CLOCK_MONOTONIC_RAW), width = ticks() - before;
-        if (width >= tightest) continue;
-        tightest = width;
+        if (width >= shortest) continue;
+        shortest = width;
         pair[0] = before + width / 2;
         pair[1] = time;
     }

@@ -10,8 +10,9 @@
 /* The kernel's table reaches to the highest number in use, and is copied at each fork. */
 enum { HIGHEST_START = 768 };
 
-/* The kernel hands out the lowest free number. So ours go to the last quarter of the range, where the application
-   gets the numbers that it would get alone, and is not given one of ours between our asking and our using it. */
+/* The kernel hands out the lowest free number, so our descriptors are moved to the last quarter of the range. The
+   application then gets the numbers that it would get untraced. And if it closes one of ours just after `number_of`
+   has checked it, that number is unlikely to be given out again before we use it. */
 static int first_number(void) {
     struct rlimit limit = {0};
     getrlimit(RLIMIT_NOFILE, &limit);

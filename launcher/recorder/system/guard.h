@@ -1,5 +1,6 @@
-/* Holds a lock until the end of the block, for work that is seldom done. Signals wait meanwhile: a handler may call
-   MPI_Abort or exit, and would then wait for its own thread. So does the signal that cancels a thread. */
+/* GUARD holds a lock until the end of the block, for work that is seldom done. It blocks signals meanwhile, because a
+   handler may call MPI_Abort or exit, and would then wait for a lock that its own thread holds. The signal that
+   cancels a thread is blocked too. */
 #pragma once
 
 #include <signal.h>

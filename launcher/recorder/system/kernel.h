@@ -1,5 +1,5 @@
-/* System calls without the C library's wrappers. A thread can be cancelled in those, at a point where its program
-   has none, and the recorder stands in for some of them. */
+/* System calls without the C library's wrappers. Those are cancellation points, which the recorder must not add to
+   the application, and io/posix.c would count some of them as the application's I/O. */
 #pragma once
 
 #include <fcntl.h>

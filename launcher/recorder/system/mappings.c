@@ -32,30 +32,31 @@ static char *next_line(struct lines *lines) {
 }
 
 /* A line is: START-END PERMISSIONS OFFSET DEVICE INODE PATH */
-bool find_mapping(word address, struct mapping *found) {
+bool find_mapping(word address, struct mapping *mapping) {
     KEEP_ERRNO;
     struct lines lines = {.file = kernel_open("/proc/self/maps")};
-    *found = (struct mapping){0};
+    *mapping = (struct mapping){0};
     if (lines.file < 0) return false;
     uint64_t previous_inode = 0;
     bool was_readable = false;
-    for (char *at; found->end <= address && (at = next_line(&lines));) {
-        word previous_end = found->end;
-        found->start = strtoul(at, &at, 16);
-        found->end = strtoul(at + 1, &at, 16);
+    for (char *at; mapping->end <= address && (at = next_line(&lines));) {
+        word previous_end = mapping->end;
+        mapping->start = strtoul(at, &at, 16);
+        mapping->end = strtoul(at + 1, &at, 16);
         bool is_readable = at[1] == 'r';
-        if (!was_readable || found->start != previous_end) found->readable_from = found->start, found->end_below = previous_end;
+        if (!was_readable || mapping->start != previous_end)
+            mapping->readable_from = mapping->start, mapping->end_below = previous_end;
         was_readable = is_readable;
         uint64_t offset = strtoul(at + strlen(" rwxp"), &at, 16), inode = strtoul(strchr(at + 1, ' '), &at, 10);
-        found->path = strchr(at, '/') ?: "";
-        if (inode != previous_inode) found->file_heads[0] = found->file_heads[1] = 0;
+        mapping->path = strchr(at, '/') ?: "";
+        if (inode != previous_inode) mapping->file_heads[0] = mapping->file_heads[1] = 0;
         previous_inode = inode;
         if (!inode || offset || !is_readable) continue;
-        found->file_heads[0] = found->file_heads[0] ?: found->start;
-        found->file_heads[1] = found->start;
+        mapping->file_heads[0] = mapping->file_heads[0] ?: mapping->start;
+        mapping->file_heads[1] = mapping->start;
     }
     kernel_close(lines.file);
-    return found->start <= address && address < found->end;
+    return mapping->start <= address && address < mapping->end;
 }
 
 /* A child has no copy of the thread that held the lock. */

@@ -5,9 +5,11 @@
 
 struct mapping {
     word start, end;
-    /* Where the unbroken run of readable memory that it is part of begins, and where the mapping before that ends. */
+    /* `readable_from`: the start of the unbroken run of readable mappings that this one is part of.
+       `end_below`: the end of the last mapping before that run. */
     word readable_from, end_below;
-    /* Where the beginning of its file is mapped, just before it: the first and the last such place, or 0. */
+    /* Where its file's ELF header may be: the first and the last of the mappings just below that have offset 0 in the
+       same file. Both are 0 if there is none. */
     word file_heads[2];
     const char *path; /* absolute, whichever folder the program has moved to; empty if there is no file */
 };
@@ -16,4 +18,4 @@ struct mapping {
 extern bool reading_mappings;
 
 /* False if the address is not mapped, or the list cannot be opened. */
-bool find_mapping(word address, struct mapping *found);
+bool find_mapping(word address, struct mapping *mapping);

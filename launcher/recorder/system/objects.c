@@ -59,7 +59,7 @@ const ElfW(Phdr) *segment_at(const struct object *object, uint32_t type, word ad
 
 bool object_holds(const struct object *object, word address) { return segment_at(object, PT_LOAD, address); }
 
-bool read_object(word head, word code, const char *path, struct object *found) {
+bool read_object(word head, word code, const char *path, struct object *result) {
     const ElfW(Ehdr) *elf = (const void *)head;
     word page_size = getpagesize();
     if (!elf || memcmp(elf->e_ident, ELFMAG, SELFMAG) || elf->e_phoff + elf->e_phnum * sizeof(ElfW(Phdr)) > page_size) return false;
@@ -70,23 +70,23 @@ bool read_object(word head, word code, const char *path, struct object *found) {
     if (!segment || !(segment->p_flags & PF_X)) return false;
     object.name = (word)object.segments == getauxval(AT_PHDR) ? "" : path;
     read_dynamic(&object);
-    *found = object;
+    *result = object;
     return true;
 }
 
 struct holder {
     word address;
-    struct object *found;
+    struct object *result;
 };
 
 static bool keep_holder(const struct object *object, void *context) {
     struct holder *holder = context;
-    *holder->found = *object;
+    *holder->result = *object;
     return object_holds(object, holder->address);
 }
 
-bool object_at(word address, struct object *found) {
-    return each_object(keep_holder, &(struct holder){address, found});
+bool object_at(word address, struct object *result) {
+    return each_object(keep_holder, &(struct holder){address, result});
 }
 
 static bool is_definition(const struct object *object, uint32_t index, const char *name) {
@@ -126,7 +126,8 @@ bool object_needs(const struct object *object, const struct object *library) {
     return false;
 }
 
-/* A GNU hash table keeps the undefined symbols before those that it hashes. One that hashes none says 1. */
+/* The index after the last imported symbol. A GNU hash table gives its first hashed symbol, and imports come before
+   that. But a table that hashes nothing gives 1, and then only the relocations tell. */
 static uint32_t end_of_imports(const struct object *object) {
     uint32_t end = object->gnu_hash ? object->gnu_hash[1] : object->hash ? object->hash[1] : 0;
     if (end != 1) return end;
@@ -137,10 +138,10 @@ static uint32_t end_of_imports(const struct object *object) {
 }
 
 static int count_imports(const struct object *object, const char *name, size_t length) {
-    uint32_t count = end_of_imports(object), found = 0;
+    uint32_t count = end_of_imports(object), matches = 0;
     for (const ElfW(Sym) *symbol = object->symbols; symbol < object->symbols + count; symbol++)
-        found += symbol->st_shndx == SHN_UNDEF && !strncmp(object->strings + symbol->st_name, name, length);
-    return found;
+        matches += symbol->st_shndx == SHN_UNDEF && !strncmp(object->strings + symbol->st_name, name, length);
+    return matches;
 }
 
 bool object_imports(const struct object *object, const char *name) { return count_imports(object, name, strlen(name) + 1); }
@@ -155,21 +156,21 @@ size_t code_bytes(const struct object *object) {
 
 struct search {
     const char *name;
-    bool begun;
-    void *found;
+    bool is_in_range;
+    void *address;
 };
 
 static bool look_up(const struct object *object, void *context) {
     struct search *search = context;
-    if (search->begun) search->found = address_in(object, search->name);
-    search->begun = search->begun || object_holds(object, (word)look_up);
-    return search->found;
+    if (search->is_in_range) search->address = address_in(object, search->name);
+    search->is_in_range = search->is_in_range || object_holds(object, (word)look_up);
+    return search->address;
 }
 
 static void *find_symbol(const char *name, bool from_start) {
     struct search search = {name, from_start, NULL};
     each_object(look_up, &search);
-    return search.found;
+    return search.address;
 }
 
 void *first_symbol(const char *name) { return find_symbol(name, true); }

@@ -25,10 +25,10 @@ struct object {
 
 /* Visits objects in load order until `visit` returns true, and says whether it did. */
 bool each_object(bool (*visit)(const struct object *, void *), void *context);
-bool object_at(word address, struct object *found);
+bool object_at(word address, struct object *result);
 
 /* From the ELF header that is mapped at `head`. False unless that is there, and the object has code at `code`. */
-bool read_object(word head, word code, const char *path, struct object *found);
+bool read_object(word head, word code, const char *path, struct object *result);
 
 /* For a type of which an object has at most one. NULL if it has none. */
 const void *segment_start(const struct object *, uint32_t type);
@@ -39,7 +39,7 @@ bool object_holds(const struct object *, word address);
 /* In a symbol's version: only a reference that asks for this version finds it. */
 enum { HIDDEN_VERSION = 0x8000 };
 
-/* Both give the default version, or NULL. */
+/* The symbol's entry and its address, in its default version. NULL if the object does not define it. */
 ElfW(Sym) *object_defines(const struct object *, const char *name);
 void *address_in(const struct object *, const char *name);
 
@@ -52,7 +52,8 @@ size_t code_bytes(const struct object *);
 void *first_symbol(const char *name);
 void *next_symbol(const char *name);
 
-/* Offers each of the object's references to `replace`, and stores what it returns if that differs. */
+/* Calls `replace` for each symbol that the object imports, with the address that it is bound to, and binds it to the
+   address that `replace` returns. */
 void rebind(const struct object *, word (*replace)(const char *name, bool weak, word value));
 
 /* Writes to the object's memory, even where it is read-only. */

@@ -17,8 +17,8 @@ static bool is_capacity(long count) { return count >= 2 && count <= 1L << 30 && 
 #define OWNER ";owner="
 
 static long number_after(const char *text, const char *name) {
-    const char *found = strstr(text, name);
-    return found ? atol(found + strlen(name)) : 0;
+    const char *field = strstr(text, name);
+    return field ? atol(field + strlen(name)) : 0;
 }
 
 bool read_settings(void) {
@@ -44,8 +44,8 @@ void withhold_settings(bool may_start_again) {
 
 bool is_a_worker(void) {
     char parents_program[32];
-    struct stat own, parents;
+    struct stat our_file, parents_file;
     snprintf(parents_program, sizeof parents_program, "/proc/%d/exe", getppid());
-    return settings.launched && settings.launched != getpid() && !stat("/proc/self/exe", &own) && !stat(parents_program, &parents) &&
-           own.st_dev == parents.st_dev && own.st_ino == parents.st_ino;
+    return settings.launched && settings.launched != getpid() && !stat("/proc/self/exe", &our_file) &&
+           !stat(parents_program, &parents_file) && our_file.st_dev == parents_file.st_dev && our_file.st_ino == parents_file.st_ino;
 }

@@ -18,8 +18,8 @@ static struct group {
 } groups[MOST_GROUPS];
 static int group_count;
 
-/* The latest ones, which are looked through from the newest. */
-static struct work {
+/* A ring of the latest operations, each under the address of PyTorch's Work object. It is searched from the newest. */
+static struct gloo_work {
     word address;
     int function, op;
     struct envelope about;
@@ -32,15 +32,18 @@ static struct work {
 static uint64_t work_count;
 static bool busy;
 
-static struct work *newer_work(uint64_t age) { return age < work_count && age < LENGTH(works) ? &works[(work_count - 1 - age) % LENGTH(works)] : NULL; }
+static struct gloo_work *work_of_age(uint64_t age) {
+    return age < work_count && age < LENGTH(works) ? &works[(work_count - 1 - age) % LENGTH(works)] : NULL;
+}
 
-static struct work *find_work(word address) {
-    struct work *work;
-    for (uint64_t age = 0; (work = newer_work(age)) && work->address != address;) age++;
+static struct gloo_work *find_work(word address) {
+    struct gloo_work *work;
+    for (uint64_t age = 0; (work = work_of_age(age)) && work->address != address;) age++;
     return work;
 }
 
-/* A group is known to all its members by its store's prefixes, of which the last few are kept. */
+/* A group's id must be the same in all its members. It is a hash of the prefixes of the group's store, so the hashes
+   of the last few stores are kept. */
 static struct store {
     word address;
     uint64_t hash;
@@ -130,9 +133,9 @@ static struct envelope address_of(struct group *group, int op, int peer, int tag
 }
 
 /* One operation may be made of others, and only the outer one counts. */
-static PER_THREAD struct work *launching;
+static PER_THREAD struct gloo_work *launching;
 
-static void end_launch(struct work *const *work) {
+static void end_launch(struct gloo_work *const *work) {
     if (*work) launching = NULL;
 }
 
@@ -146,8 +149,8 @@ static word launch(torch_function real, const word *a, int function, const char 
     group = group > groups ? group - 1 : NULL;
     struct envelope about = address_of(group, op, a[3], a[4]);
     if (group && op == OP_COLLECTIVE_START) span.group = about.comm, span.ordinal = about.ordinal, span.members = group->size;
-    __attribute__((cleanup(end_launch))) struct work *work = launching = &works[work_count++ % LENGTH(works)];
-    *work = (struct work){0, function, op, about, span, .backward_pass = backward_passes};
+    __attribute__((cleanup(end_launch))) struct gloo_work *work = launching = &works[work_count++ % LENGTH(works)];
+    *work = (struct gloo_work){0, function, op, about, span, .backward_pass = backward_passes};
     unlock(&busy);
 
     __attribute__((cleanup(close_visit))) struct visit visit;
@@ -179,19 +182,19 @@ void on_enqueue(word group, const word *work) {
     TORCH(TORCH_ENQUEUE)(group, work);
 }
 
-/* A copy, which has no address if the work is not known or has been dealt with. */
-static struct work take_work(word address, bool to_execute) {
-    struct work taken = {0};
+/* Marks a work as executed or as awaited, and returns a copy. Its address is 0 if it is unknown or was so marked before. */
+static struct gloo_work take_work(word address, bool to_execute) {
+    struct gloo_work taken = {0};
     if (!recording) return taken;
     lock(&busy);
-    struct work *work = find_work(address);
+    struct gloo_work *work = find_work(address);
     bool *done = !work ? NULL : to_execute ? &work->executed : &work->awaited;
     if (done && !*done) taken = *work, *done = true;
     unlock(&busy);
     return taken;
 }
 
-static void finish_work(struct work *work, int64_t start) {
+static void finish_work(struct gloo_work *work, int64_t start) {
     work->span.lane = own_lane() ?: 2 * MAX_TEAM;
     work->span.start = start;
     work->span.end = ticks();
@@ -200,13 +203,13 @@ static void finish_work(struct work *work, int64_t start) {
 
 EXPORT void on_execute(const word *address) __asm__(TORCH_EXECUTE);
 void on_execute(const word *address) {
-    struct work work = take_work(*address, true);
+    struct gloo_work work = take_work(*address, true);
     int64_t start = work.address ? ticks() : 0;
     TORCH(TORCH_EXECUTE)((word)address);
     if (work.address) finish_work(&work, start);
 }
 
-static void report_done(struct visit *visit, const struct work *work) {
+static void report_done(struct visit *visit, const struct gloo_work *work) {
     if (!visit->recorded) return;
     stop_clock(&visit->call);
     int op = work->op == OP_SEND ? OP_SEND_DONE : work->op == OP_POST ? OP_RECV : OP_COLLECTIVE_DONE;
@@ -214,9 +217,10 @@ static void report_done(struct visit *visit, const struct work *work) {
          work->writer == visit->call.writer ? work->event : -1);
 }
 
-/* In the table of calls, an operation is followed by its wait. No worker has a part in a message. */
+/* In calls.txt, each operation is followed by its wait. No worker thread executes a send or a receive, so its span
+   ends here. */
 static word wait_for(torch_function real, word address, word timeout) {
-    struct work work = take_work(address, false);
+    struct gloo_work work = take_work(address, false);
     if (!work.address) return real(address, timeout);
     __attribute__((cleanup(close_visit))) struct visit visit;
     open_visit(&visit, work.function + 1, work.about);
@@ -233,7 +237,7 @@ WAIT(on_work_wait, TORCH_WAIT)
 WAIT(on_send_wait, TORCH_WAIT_FOR_SEND)
 WAIT(on_recv_wait, TORCH_WAIT_FOR_RECV)
 
-static bool is_gradient(const struct work *work) {
+static bool is_gradient(const struct gloo_work *work) {
     return work->function == CALL_torch_all_reduce && !work->awaited && work->backward_pass == backward_passes;
 }
 
@@ -245,8 +249,8 @@ void on_gradients(word reducer) {
     __attribute__((cleanup(close_visit))) struct visit visit = {0};
     if (recording) {
         lock(&busy);
-        const struct work *work;
-        for (uint64_t age = 0; (work = newer_work(age)) && work->backward_pass == backward_passes; age++)
+        const struct gloo_work *work;
+        for (uint64_t age = 0; (work = work_of_age(age)) && work->backward_pass == backward_passes; age++)
             if (is_gradient(work)) {
                 oldest = work_count - 1 - age;
                 if (!about.comm) about = work->about;
@@ -257,7 +261,7 @@ void on_gradients(word reducer) {
     uint64_t end = work_count;
     TORCH(TORCH_WAIT_FOR_GRADIENTS)(reducer);
     for (uint64_t number = oldest; about.comm && number < end; number++) {
-        struct work *work = &works[number % LENGTH(works)];
+        struct gloo_work *work = &works[number % LENGTH(works)];
         if (is_gradient(work)) work->awaited = true, report_done(&visit, work);
     }
 }

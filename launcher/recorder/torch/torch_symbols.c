@@ -2,7 +2,7 @@
 
 #include "system/objects.h"
 
-COLD torch_function find_torch(const char *symbol, torch_function *found) { return *found = next_symbol(symbol); }
+COLD torch_function find_torch(const char *symbol, torch_function *cached) { return *cached = next_symbol(symbol); }
 
 static bool is_unknown_torch(const struct object *object, void *unused) {
     (void)unused;

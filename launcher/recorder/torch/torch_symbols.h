@@ -17,8 +17,8 @@
 #define TORCH_BEGIN_RANGE "_ZN5torch8autograd8profiler25record_function_enter_newERKNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEERKSt8optionalIS7_E"
 #define TORCH_END_RANGE "_ZN2at14RecordFunction3endEv"
 
-/* Each of gloo's operations: its method, what it is, how and in which argument it has this rank's data, and the end
-   of its name. Some have two names, by version. */
+/* Each of gloo's operations: its method, its name in calls.txt, the form and the position of the argument with this
+   rank's data, and the end of its mangled name. Some methods have another name in another version of PyTorch. */
 #define GLOO "_ZN4c10d16ProcessGroupGloo"
 #define GLOO_OPERATIONS(X) \
     X(allreduce, all_reduce, VECTOR, 2, "9allreduceERSt6vectorIN2at6TensorESaIS3_EERKNS_16AllreduceOptionsE") \
@@ -48,8 +48,8 @@
 
 typedef word (*torch_function)(word, ...);
 
-torch_function find_torch(const char *symbol, torch_function *found);
-#define TORCH(symbol) ({ static torch_function found; found ?: find_torch(symbol, &found); })
+torch_function find_torch(const char *symbol, torch_function *cached);
+#define TORCH(symbol) ({ static torch_function cached; cached ?: find_torch(symbol, &cached); })
 
 /* Whether a PyTorch is loaded that lacks some of these. */
 bool lacks_torch_symbols(void);

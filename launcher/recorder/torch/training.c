@@ -40,12 +40,12 @@ static const struct phase {
     [BACKWARD] = {NULL, "step: backward", CALL_torch_backward},
 };
 
-/* Of the first thread. The last two are scopes, or 0. */
+/* The main thread's open ranges; and the scopes of the marks of the optimiser and of any other open phase, or 0. */
 static int range_count;
 static word ranges[DEEPEST_RANGE], in_optimiser, in_other_phase;
 
-/* The optimiser makes way for the phases of its closure. Any other phase includes those within it, as when a
-   checkpoint computes its forward pass again. */
+/* An optimiser may run the forward and backward passes itself, through a closure, and its own mark is interrupted for
+   those. Any other phase includes the phases within it, as when a checkpoint computes its forward pass again. */
 static void begin_phase(word scope, int phase) {
     if (in_other_phase || (in_optimiser && phase == OPTIMISER)) return;
     if (in_optimiser) interrupt_mark(in_optimiser);
