@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-MAGIC = 0x32_45_43_41_52_54_4C_4F  # "OLTRACE2"; the last byte is the layout's version
+MAGIC = 0x33_45_43_41_52_54_4C_4F  # "OLTRACE3"; the last byte is the layout's version
 UNKNOWN_ORDINAL = -1
 UNKNOWN_CPU = -1
 UNKNOWN_COUNTER = -1
@@ -150,8 +150,7 @@ EDGE = _struct(previous="u2", site="u2", count="i8", burst_ticks="i8", call_tick
 
 # `module` and `call` are offsets of strings in the header's `text`. `first` is an index of its `frames`.
 STACK_FRAME = _struct(offset="u4", module="u2", own="u2")
-# `inner_id` is the id that its two innermost frames alone would give it.
-SITE = _struct(id="i8", inner_id="i8", call="u2", first="u2", depth="u2", python="u2")
+SITE = _struct(id="i8", call="u2", first="u2", depth="u2", python="u2")
 
 COMMUNICATOR = _struct(id="u4", size="i4", rank="i4")
 
@@ -258,7 +257,6 @@ class Site(NamedTuple):
     call: str
     stack: tuple[StackFrame, ...] = ()  # innermost first
     python: bool = False
-    inner_id: int | None = None
 
 
 class Now(NamedTuple):

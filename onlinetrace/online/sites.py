@@ -1,9 +1,11 @@
 """The names of the ranks' call sites."""
 
 from collections.abc import Iterable
+from os.path import basename
 
 from msgspec.structs import replace
 
+from onlinetrace.arrays import text_key
 from onlinetrace.files import mapped_path
 from onlinetrace.model.records import Site, StackFrame
 from onlinetrace.model.site_names import SiteName, SiteNames
@@ -12,6 +14,12 @@ from onlinetrace.online.overhead import Overhead
 from onlinetrace.online.status import MAPPED_FILES, SITES
 from onlinetrace.online.transport import Transport
 from onlinetrace.symbols.names import Namer
+
+
+def inner_site(site: Site) -> SiteId:
+    """An id from the call and its two innermost frames alone, wherever their files are installed."""
+    frames = [(basename(frame.module), frame.offset) for frame in site.stack[:2]]
+    return SiteId(text_key(repr((site.call, frames))))
 
 
 class Sites:
@@ -34,7 +42,7 @@ class Sites:
         with self._overhead.meter("names"):
             names = self.namer.name(sites)
         for site in sites:
-            self.entries[site.id] = replace(names[site.id], inner_site=SiteId(site.inner_id or site.id))
+            self.entries[site.id] = replace(names[site.id], inner_site=inner_site(site))
         return len(sites) == len(unknown)
 
     def __call__(self, site: int) -> SiteName:

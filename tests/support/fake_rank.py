@@ -79,7 +79,7 @@ class FakeRank:
         number = int(self.header["site_count"])
         id_ = zlib.crc32(repr((call, module, offset, "", 0)).encode())
         self.header["frames"][number] = (offset, self._text(module), True)
-        self.header["sites"][number] = (id_, id_, self._text(call), number, 1, False)
+        self.header["sites"][number] = (id_, self._text(call), number, 1, False)
         self.header["site_count"] += 1
         return number
 

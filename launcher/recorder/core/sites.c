@@ -21,9 +21,9 @@ static const struct stack no_stack;
 static int add_site(int function, const struct stack *stack, bool python) {
     static int frames_used;
     const char *name = call_symbols[function] + 1;
-    uint64_t inner = mix(mix(mix_text(0, name), stack->places[0].hash), stack->places[1].hash), hash = inner;
+    uint64_t hash = mix(mix(mix_text(0, name), stack->places[0].hash), stack->places[1].hash);
     for (int i = 2; i < stack->depth; i++) hash = mix(hash, stack->places[i].hash);
-    struct site wanted = {hash >> 1, inner >> 1, intern(name), frames_used, stack->depth, python && stack->depth};
+    struct site wanted = {hash >> 1, intern(name), frames_used, stack->depth, python && stack->depth};
     int count = header->site_count;
     for (int site = 0; site < count; site++)
         if (header->sites[site].id == wanted.id) return site;

@@ -68,8 +68,8 @@ class RankMemory:
         count = int(self._site_count)
         rows = self._header["sites"][since:count].tolist() if count > since else []
         return [
-            records.Site(id_, self._text(call), self._stack(first, depth), bool(python), inner_id)
-            for id_, inner_id, call, first, depth, python in rows
+            records.Site(id_, self._text(call), self._stack(first, depth), bool(python))
+            for id_, call, first, depth, python in rows
         ]
 
     def communicators(self) -> dict[int, tuple[int, int]]:
