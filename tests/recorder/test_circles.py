@@ -11,6 +11,19 @@ ONE_WAY = {
     "c.c": "int c(void) { return 0; }",
     "a.h": "int a(void);",
 }
+FOLDERS = {
+    "high/user.c": '#include "low/used.h"\nint user(void) { return used(); }',
+    "high/other.h": "",
+    "low/used.h": "int used(void);",
+    "low/used.c": "int used(void) { return 0; }",
+}
+
+
+def circle_among(files, folder):
+    for name, text in files.items():
+        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).write_text(text + "\n")
+    return circle(folder)
 
 
 @pytest.mark.parametrize(
@@ -23,6 +36,18 @@ ONE_WAY = {
     ids=["none", "by an include", "by a symbol"],
 )
 def test_circles_are_found(change, members, tmp_path):
-    for name, text in (ONE_WAY | change).items():
-        (tmp_path / name).write_text(text + "\n")
-    assert set(circle(tmp_path)) == members
+    assert set(circle_among(ONE_WAY | change, tmp_path)) == members
+
+
+@pytest.mark.parametrize(
+    ("change", "members"),
+    [
+        ({}, set()),
+        ({"low/other.h": '#include "high/other.h"'}, {"low", "high"}),
+        ({"low/other.h": '#include "../high/other.h"'}, {"low", "high"}),
+        ({"low/other.c": "int user(void);\nint other(void) { return user(); }"}, {"low", "high"}),
+    ],
+    ids=["none", "by an include", "by a relative include", "by a symbol"],
+)
+def test_circles_of_folders_are_found_though_no_modules_form_one(change, members, tmp_path):
+    assert set(circle_among(FOLDERS | change, tmp_path)) == members

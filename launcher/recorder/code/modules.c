@@ -68,10 +68,10 @@ static bool belongs_to_program(const char *path) {
     ssize_t length = readlink("/proc/self/exe", program, sizeof program - 1);
     if (length > 0) program[length] = '\0';
     size_t folder = folder_length(program, length > 0 ? length : 0), parent = folder_length(program, folder);
-    if (length <= 0 || !strncmp(program + folder, "/python", 7) || !strncmp(path, program, folder + 1)) return true;
+    if (length <= 0 || starts_with(program + folder, "/python") || !strncmp(path, program, folder + 1)) return true;
     if (strncmp(path, program, parent + 1)) return false;
     const char *rest = path + parent + 1;
-    return strchr(rest, '/') == strrchr(rest, '/') || (!strncmp(program + parent, "/bin/", 5) && !strncmp(rest, "lib", 3));
+    return strchr(rest, '/') == strrchr(rest, '/') || (starts_with(program + parent, "/bin/") && starts_with(rest, "lib"));
 }
 
 /* A small library that uses much of MPI is a layer over it, whoever wrote it. */
@@ -88,9 +88,9 @@ static enum role role_of(const struct object *object) {
     for (const char *const *symbol = runtime_symbols; *symbol; symbol++)
         if (object_defines(object, *symbol)) return RUNTIME;
     for (const char *const *symbol = binding_symbols; *symbol; symbol++)
-        if (object_defines(object, *symbol) && !strncmp(base_name(object->name), "libmpi", 6)) return BINDING;
+        if (object_defines(object, *symbol) && starts_with(base_name(object->name), "libmpi")) return BINDING;
     for (const char *const *prefix = library_prefixes; *prefix; prefix++)
-        if (!strncmp(base_name(object->name), *prefix, strlen(*prefix))) return LIBRARY;
+        if (starts_with(base_name(object->name), *prefix)) return LIBRARY;
     if (object_defines(object, "PMPI_Get_library_version")) return LIBRARY;
     return object_defines(object, "PyInit_MPI") ? MPI4PY : USER;
 }
@@ -118,7 +118,7 @@ enum role locate(const struct code_file *file, word pc, struct place *place) {
 /* CUDA's runtime is usually linked statically, so no import gives it away. */
 static bool is_cuda_driver(const struct object *object, void *unused) {
     (void)unused;
-    return !strncmp(base_name(object->name), "libcuda.so", 10);
+    return starts_with(base_name(object->name), "libcuda.so");
 }
 
 void note_unseen(void) {

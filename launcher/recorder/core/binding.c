@@ -15,12 +15,6 @@ static word drop_if_lacking(const char *name, bool weak, word value) {
     return weak && object_holds(&recorder, value) && !next_symbol(name) ? 0 : value;
 }
 
-static bool drop_weak_references(const struct object *object, void *unused) {
-    (void)unused;
-    rebind(object, drop_if_lacking);
-    return false;
-}
-
 /* In a process without MPI, dlsym must not find the wrappers, or the program would think that it has one. But a library
    that is opened later may bring an MPI, and its references must find them. The loader makes just this difference for
    a symbol whose version is the first and is marked hidden. */
@@ -61,7 +55,7 @@ static void bind_functions(void) {
         PUBLISH(real_functions[call][0], plain ?: profiled ?: (void *)lacking);
         PUBLISH(real_functions[call][1], profiled ?: plain ?: (void *)lacking);
     }
-    each_object(drop_weak_references, NULL);
+    rebind_all(NULL, drop_if_lacking);
 }
 
 /* Threads that come here together do the same work, and neither waits for the other. */
@@ -80,6 +74,6 @@ COLD bool bind_mpi(void) {
 __attribute__((constructor)) static void bind_linked_mpi(void) {
     KEEP_ERRNO;
     if (bind_mpi()) return;
-    each_object(drop_weak_references, NULL);
+    rebind_all(NULL, drop_if_lacking);
     if (!may_have_mpi) hide_wrappers();
 }

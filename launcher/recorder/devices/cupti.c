@@ -150,6 +150,7 @@ static void flush_at_exit(void) {
     flush_spans = NULL;
 }
 
+/* CUPTI takes one subscriber, so we leave when another comes, such as PyTorch's profiler. */
 static int subscribe_other(word handle, word callback, word data) {
     if (subscriber) {
         for (size_t i = 0; i < LENGTH(kinds); i++) cupti.ActivityDisable(kinds[i]);
@@ -166,13 +167,6 @@ static int subscribe_other(word handle, word callback, word data) {
 static word redirect(const char *name, bool weak, word value) {
     (void)weak;
     return strcmp(name, "cuptiSubscribe") ? value : (word)subscribe_other;
-}
-
-/* CUPTI takes one subscriber, so we leave before PyTorch's profiler comes. */
-static bool yield_to(const struct object *object, void *unused) {
-    (void)unused;
-    if (object_imports(object, "cuptiSubscribe")) rebind(object, redirect);
-    return false;
 }
 
 static bool find_cupti(void) {
@@ -196,7 +190,7 @@ EXPORT int InitializeInjection(void) {
     for (size_t i = 0; i < LENGTH(kinds); i++) error = error ?: cupti.ActivityEnable(kinds[i]);
     if (error) note(NOTE_NO_CUPTI);
     cupti.ActivityFlushPeriod(FLUSH_MS);
-    each_object(yield_to, NULL);
+    rebind_all("cuptiSubscribe", redirect);
     current_device = device_of_context;
     flush_spans = flush;
     atexit(flush_at_exit);

@@ -49,12 +49,6 @@ static word redirect(const char *name, bool weak, word value) {
     return value;
 }
 
-static bool redirect_object(const struct object *object, void *unused) {
-    (void)unused;
-    if (imports_with_prefix(object, "cl")) rebind(object, redirect);
-    return false;
-}
-
 /* Where the program links a loader without layers, its references are changed instead. */
 __attribute__((constructor)) static void wrap_linked_loader(void) {
     KEEP_ERRNO;
@@ -63,5 +57,5 @@ __attribute__((constructor)) static void wrap_linked_loader(void) {
     if (!known || !is_wanted() || !object_at((word)known, &loader) || has_layers(&loader)) return;
     for (const struct entry *entry = entry_points; entry < entry_points + LENGTH(entry_points); entry++)
         opencl[entry->place] = next_symbol(entry->name);
-    each_object(redirect_object, NULL);
+    rebind_all("cl", redirect);
 }

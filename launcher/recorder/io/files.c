@@ -7,8 +7,6 @@
 #define ROOM_FOR_READ 0.5
 #define ROOM_FOR_WRITTEN 0.75
 
-static bool starts_with(const char *text, const char *start) { return !strncmp(text, start, strlen(start)); }
-
 static bool is_file(const char *path) {
     if (starts_with(path, "/dev/")) return starts_with(path, "/dev/shm/");
     return *path == '/' && !starts_with(path, "/proc/") && !starts_with(path, "/sys/") && !starts_with(path, "/memfd:");

@@ -16,14 +16,13 @@
 #include "process/sampler.h"
 #include "system/objects.h"
 #include "system/settings.h"
-#include "torch/torch_symbols.h"
 
-static bool initialised, used_sessions;
+bool called_init, used_sessions;
 
 /* A session may be opened by any thread at any time, also while another is in MPI_Init. */
 static bool choosing_level;
 
-static void run_untraced(const char *reason, const char *detail) {
+void run_untraced(const char *reason, const char *detail) {
     static char message[512];
     snprintf(message, sizeof message, "UThe application runs untraced: %s (%s).", reason, detail);
     tell_agent(message, -1);
@@ -123,7 +122,7 @@ bool is_wanted(void) {
 void start_without_mpi(struct frame caller, int rank, int size) {
     KEEP_ERRNO;
     int64_t began[2];
-    if (initialised || !wanted(began)) return;
+    if (called_init || !wanted(began)) return;
     struct shape world = {.rank = rank, .size = size};
     if (!size || settings.size > 1) world = (struct shape){.rank = settings.rank, .size = settings.size};
     if (world.rank >= world.size || is_a_worker() || !meet_agent(true)) return;
@@ -150,9 +149,9 @@ static int init_late(struct call *call) {
 
 int on_init(struct call *call) {
     int64_t began[2];
-    if (is_without_mpi && !initialised) return initialised = true, init_late(call);
-    if (initialised || !wanted(began)) return forward(call);
-    initialised = true;
+    if (is_without_mpi && !called_init) return called_init = true, init_late(call);
+    if (called_init || !wanted(began)) return forward(call);
+    called_init = true;
     offer_as_tool();
     int result = forward(call);
     if (!result) start(call, began);
@@ -179,28 +178,8 @@ int on_session(struct call *call) {
     return enter(call) ? on_plain(call) : forward(call);
 }
 
-static bool mpi_was_initialised(void) {
-    int (*ask)(int *) = next_symbol("PMPI_Initialized"), answer = false;
-    return ask && !ask(&answer) && answer;
-}
-
-static void explain_missed_start(void) {
-    if (used_sessions) {
-        if (connect_agent()) run_untraced("it never calls MPI_Init", "it uses only MPI sessions");
-    } else if (lacks_torch_symbols()) {
-        if (connect_agent()) run_untraced("its PyTorch is not one that the recorder knows", "it knows 2.13 and 2.14, on x86-64");
-    } else if (mpi_was_initialised() && connect_agent()) {
-        run_untraced("it started MPI past the recorder, as with dlsym on the library's handle, or RTLD_DEEPBIND",
-                     "to be traced, open the library with RTLD_GLOBAL alone, and find its functions with RTLD_DEFAULT");
-    }
-}
-
 /* NVTX looks for a tool once, at its first use, which may come before MPI_Init. */
 __attribute__((constructor)) static void at_start(void) {
     KEEP_ERRNO;
     if (next_symbol("MPI_Init") && read_settings()) offer_as_tool();
-}
-
-__attribute__((destructor)) static void at_exit(void) {
-    if (!initialised && !header && read_settings()) explain_missed_start();
 }

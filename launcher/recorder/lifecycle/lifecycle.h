@@ -7,5 +7,11 @@
    launcher has not said that there are several ranks. */
 void start_without_mpi(struct frame caller, int rank, int size);
 
+/* Whether the program has called MPI_Init, and MPI_Session_init, through the recorder. */
+extern bool called_init, used_sessions;
+
+/* Has the agent tell the user why. */
+void run_untraced(const char *reason, const char *detail);
+
 /* Whether this process is being recorded, or may yet be. */
 bool is_wanted(void);

@@ -51,16 +51,10 @@ static word pass_over(const char *name, bool weak, word value) {
     return is_tools && object_holds(&recorder, value) && !object_defines(&recorder, name) ? (word)next_symbol(name) : value;
 }
 
-static bool pass_over_in(const struct object *object, void *unused) {
-    (void)unused;
-    rebind(object, pass_over);
-    return false;
-}
-
 /* Another tool's functions have our names, and ours would be found first. */
 static void withdraw(const char *const *names) {
     for (; *names; names++) remove_symbol(&recorder, *names);
-    each_object(pass_over_in, NULL);
+    rebind_all(NULL, pass_over);
 }
 
 /* Unlike setenv, this leaves the old list whole for a thread that is reading it. */

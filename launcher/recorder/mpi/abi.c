@@ -72,7 +72,7 @@ static bool choose_family(const char *version, const struct object *library) {
     /* A later standard ABI, or one of the drafts, describes itself as the library behind it. */
     if (major > 1 || strstr(library->name, "libmpi_abi")) return false;
     for (size_t i = 0; i < LENGTH(mpich_names); i++)
-        if (!strncmp(version, mpich_names[i], strlen(mpich_names[i]))) {
+        if (starts_with(version, mpich_names[i])) {
             abi = families[MPICH];
             return true;
         }

@@ -35,7 +35,7 @@ static struct open_file named(const char *name) {
     char *path = private_memory(size);
     bool is_known = path && (*name == '/' || syscall(SYS_getcwd, path, PATH_MAX) > 0);
     if (is_known) {
-        while (!strncmp(name, "./", 2)) name += 1 + strspn(name + 1, "/");
+        while (starts_with(name, "./")) name += 1 + strspn(name + 1, "/");
         if (strlen(path) > 1) strcat(path, "/");
         strcat(path, name);
     }

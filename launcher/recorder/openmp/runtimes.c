@@ -62,7 +62,9 @@ static PER_THREAD struct {
     const struct runtime *runtime;
 } search;
 
-static bool is_of_openmp(const char *name) { return !strncmp(name, "GOMP_", 5) || !strncmp(name, "omp_", 4) || !strncmp(name, "__kmpc_", 7); }
+static bool is_of_openmp(const char *name) {
+    return starts_with(name, "GOMP_") || starts_with(name, "omp_") || starts_with(name, "__kmpc_");
+}
 
 static word note_binding(const char *name, bool weak, word value) {
     if (!weak && !search.runtime && is_of_openmp(name)) search.runtime = runtime_at(value);

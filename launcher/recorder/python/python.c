@@ -32,7 +32,7 @@ static COLD const struct node *describe(void *frame, void *code, int instruction
     void *name = PyObject_GetAttrString(code, "co_filename"), *path = name ? PyUnicode_EncodeFSDefault(name) : NULL;
     void *bytecode = path ? PyObject_GetAttrString(code, "co_code") : NULL;
     const char *file = path ? PyBytes_AsString(path) : "";
-    if (!strncmp(file, "<frozen ", 8)) file = "";
+    if (starts_with(file, "<frozen ")) file = "";
     bool does_work = !*file || (is_own_python(file) && bytecode && PyObject_Size(bytecode) > LARGEST_PYTHON_WRAPPER);
     const struct node *node =
         add_node((struct node){.key = instruction, .parent = code, .does_work = does_work}, file, PyFrame_GetLineNumber(frame));

@@ -36,6 +36,8 @@ HOT void lock(bool *lock) {
     while (unlikely(!try_lock(lock))) sched_yield();
 }
 
+static inline bool starts_with(const char *text, const char *start) { return !strncmp(text, start, strlen(start)); }
+
 /* Hashes a key to an index of a table with 2^bits entries. It is quick, and keys may collide. */
 HOT unsigned slot_of(uint64_t key, int bits) { return key * 0x9e3779b97f4a7c15u >> (64 - bits); }
 

@@ -219,7 +219,7 @@ static bool is_reference(const ElfW(Rela) *relocation) {
 #endif
 }
 
-void rebind(const struct object *object, word (*replace)(const char *name, bool weak, word value)) {
+void rebind(const struct object *object, replacer *replace) {
     for (int table = 0; table < 2; table++)
         for (size_t i = 0; i < object->relocation_bytes[table] / sizeof(ElfW(Rela)); i++) {
             const ElfW(Rela) *relocation = &object->relocations[table][i];
@@ -231,3 +231,16 @@ void rebind(const struct object *object, word (*replace)(const char *name, bool 
             if (value != *place) poke(object, place, value);
         }
 }
+
+struct rebinding {
+    const char *prefix;
+    replacer *replace;
+};
+
+static bool rebind_if_wanted(const struct object *object, void *context) {
+    const struct rebinding *wanted = context;
+    if (!wanted->prefix || imports_with_prefix(object, wanted->prefix)) rebind(object, wanted->replace);
+    return false;
+}
+
+void rebind_all(const char *prefix, replacer *replace) { each_object(rebind_if_wanted, &(struct rebinding){prefix, replace}); }

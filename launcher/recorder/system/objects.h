@@ -54,7 +54,11 @@ void *next_symbol(const char *name);
 
 /* Calls `replace` for each symbol that the object imports, with the address that it is bound to, and binds it to the
    address that `replace` returns. */
-void rebind(const struct object *, word (*replace)(const char *name, bool weak, word value));
+typedef word replacer(const char *name, bool weak, word value);
+void rebind(const struct object *, replacer *replace);
+
+/* The same for all objects; or if there is a `prefix`, for those that import a name which starts with it. */
+void rebind_all(const char *prefix, replacer *replace);
 
 /* Writes to the object's memory, even where it is read-only. */
 void poke(const struct object *, word *place, word value);

@@ -76,11 +76,11 @@ word *on_range(word *made, const char *const *name, word arguments) {
     TORCH(TORCH_BEGIN_RANGE)((word)made, name, arguments);
     if (!follow_training(0, 0) || !is_main_thread || range_count == DEEPEST_RANGE) return made;
     int phase = 0;
-    while (phase < BACKWARD && strncmp(*name, phases[phase].range, strlen(phases[phase].range))) phase++;
+    while (phase < BACKWARD && !starts_with(*name, phases[phase].range)) phase++;
     ranges[range_count++] = *made;
     if (phase < BACKWARD) begin_phase(*made, phase);
     /* The profiler gives each of its steps a name of its own. */
-    else if (strncmp(*name, "ProfilerStep#", strlen("ProfilerStep#"))) begin_mark(*made, *name);
+    else if (!starts_with(*name, "ProfilerStep#")) begin_mark(*made, *name);
     return made;
 }
 
