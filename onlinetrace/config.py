@@ -29,6 +29,8 @@ from onlinetrace.units import format_size, format_time, parse_size, parse_time
 SMALLEST_BUDGET = 20_000
 BESIDE_TRACE = 50_000  # the least that a folder_budget leaves for the report and the log
 SMALLEST_RANK_MEMORY = 3_000_000
+# What site.memory_per_host sets aside for the agent itself, without the ranks' buffers; see docs/figures.md.
+AGENT_MEMORY = 200_000_000
 SMALLEST_OVERHEAD = 0.0001  # nothing can be watched for free
 MOST_COUNTERS = 4
 MOST_TAGS, LONGEST_TAG = 32, 256
@@ -160,7 +162,7 @@ class Stability(Section):
     in_a_row: int = Field(default=3, ge=1, le=1000)
 
 
-class Site(Section):
+class SiteLimits(Section):
     cores: Cores | None = None
     memory_per_host: Annotated[Size, _at_least(SMALLEST_RANK_MEMORY, format_size)] | None = None
     memory_per_rank: Annotated[Size, _at_least(SMALLEST_RANK_MEMORY, format_size)] = 16_000_000
@@ -192,7 +194,7 @@ class Config(Section):
     analyses: Annotated[tuple[str, ...], _from_text(_items)] = ()  # `/path/file.py:Class` or `module:Class`
     clustering: Clustering = Clustering()
     stability: Stability = Stability()
-    site: Site = Site()
+    site: SiteLimits = SiteLimits()
     network: Network = Network()
 
     @field_validator("counters")

@@ -4,7 +4,7 @@ import difflib
 import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import yaml
 from pydantic import BaseModel, ValidationError
@@ -16,12 +16,15 @@ from onlinetrace.errors import InputError
 LARGEST_FILE = 64_000
 DEEPEST = 8
 
+# A value as the user typed it, in the file or as a flag.
+Setting: TypeAlias = "str | bool | list[Setting] | dict[str, Setting] | None"
 
-def load(file: Path | None, flags: Mapping[str, Any], cwd: Path) -> Config:
+
+def load(file: Path | None, flags: Mapping[str, Setting], cwd: Path) -> Config:
     """Flags override the file, which overrides the defaults. Paths come out absolute."""
     settings = read(cwd / file) if file else {}
-    if "tags" in flags and isinstance(settings.get("tags"), dict):
-        flags = {**flags, "tags": settings["tags"] | flags["tags"]}
+    if isinstance(in_file := settings.get("tags"), dict) and isinstance(in_flags := flags.get("tags"), dict):
+        flags = {**flags, "tags": in_file | in_flags}
     try:
         config = Config.model_validate({**settings, **flags})
     except ValidationError as error:
@@ -37,7 +40,7 @@ def load(file: Path | None, flags: Mapping[str, Any], cwd: Path) -> Config:
     )
 
 
-def read(path: Path) -> dict[str, Any]:
+def read(path: Path) -> dict[str, Setting]:
     """The settings, every value still as text, so that `no`, `1e3` and `010` mean what their key says."""
     try:
         with path.open("rb") as stream:
@@ -92,15 +95,15 @@ def _mistake(problem: str, mark: Any) -> yaml.MarkedYAMLError:
     return yaml.MarkedYAMLError(problem=problem, problem_mark=mark)
 
 
-def _plain(node: yaml.Node | None) -> Any:
+def _plain(node: yaml.Node | None) -> Setting:
     """Dicts, lists and text. A key without a value keeps its default."""
     if node is None or node.tag.endswith(":null"):
         return None
     if isinstance(node, yaml.SequenceNode):
         return [_plain(item) for item in node.value]
     if isinstance(node, yaml.ScalarNode):
-        return node.value.strip()
-    settings: dict[str, Any] = {}
+        return str(node.value).strip()
+    settings: dict[str, Setting] = {}
     for key_node, value_node in node.value:
         key = plain_key(str(_plain(key_node)))
         if key in settings:
@@ -109,12 +112,12 @@ def _plain(node: yaml.Node | None) -> Any:
     return {key: value for key, value in settings.items() if value is not None}
 
 
-def _explain(detail: ErrorDetails, file: Path | None, flags: Mapping[str, Any]) -> str:
+def _explain(detail: ErrorDetails, file: Path | None, flags: Mapping[str, Setting]) -> str:
     key = ".".join(part for part in detail["loc"] if isinstance(part, str))
-    if detail["type"] != "extra_forbidden":  # pydantic adds the member of a union
-        key = next((known for known in keys() if key.startswith(f"{known}.") and known != "tags"), key)
     if detail["type"] == "extra_forbidden":
         return f"{file}: unknown key {key!r}. {_suggest(key)}"
+    # For a union, pydantic adds the name of a member to the key.
+    key = next((known for known in keys() if key.startswith(f"{known}.") and known != "tags"), key)
     flag = "tag" if key == "tags" else key.replace("_", "-")
     where = f"--{flag}" if key in flags else f"{file}: {key}".removesuffix(": ")
     if detail["type"] == "dict_type":

@@ -10,17 +10,15 @@ import tempfile
 from pathlib import Path
 
 from onlinetrace.answers.base import open_base
-from onlinetrace.config import SMALLEST_RANK_MEMORY, Config
+from onlinetrace.config import AGENT_MEMORY, SMALLEST_RANK_MEMORY, Config
 from onlinetrace.errors import InputError
 from onlinetrace.sources.live.counters import COUNTERS, is_counter
 from onlinetrace.store.layout import FOLDER_BYTES
 from onlinetrace.units import format_size
 
-# What site.memory_per_host sets aside for the agent itself; see docs/figures.md.
-AGENT_MEMORY = 200_000_000
-FRONT_END_MEMORY = 300_000_000
+FRONT_END_MEMORY = 300_000_000  # what `doctor` allows for it, on rank 0's host
 LONGEST_FOLDER_NAME = 240  # leaves room for the suffix that a taken name gets
-# What the same options would not meet on a healthy machine.
+# Errors that are the machine's fault: the same options would work on a healthy one.
 _MACHINE_FAULTS = {
     *(errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EIO, errno.ESTALE),
     *(errno.ENOMEM, errno.EMFILE, errno.ENFILE),
@@ -32,7 +30,7 @@ class ObstacleError(InputError):
 
 
 def is_users_mistake(error: Exception) -> bool:
-    """Only that may stop a job."""
+    """Only a mistake of the user's may stop a job. After any other error, it runs untraced."""
     cause = error.__context__
     return (
         isinstance(error, InputError)

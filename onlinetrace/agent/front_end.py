@@ -14,8 +14,9 @@ from pathlib import Path
 from typing import NoReturn
 
 from onlinetrace import notify
-from onlinetrace.agent.process import rename, status
+from onlinetrace.agent.process import rename
 from onlinetrace.job import Job
+from onlinetrace.sources.live.tasks import task_state
 from onlinetrace.store.removal import remove_run
 
 NAME = "onlinetrace.frontend"
@@ -42,13 +43,13 @@ class FrontEnd:
     @property
     def is_working(self) -> bool:
         """Whether it computes or waits for a disk, which tells a slow front-end from a stuck one."""
-        return status(self.pid) in ("R", "D")
+        return task_state(Path(f"/proc/{self.pid}")) in ("R", "D")
 
     def wait(self) -> None:
         self._reap(0)
 
     def kill(self) -> None:
-        """Without its rendezvous file, the other hosts know that it has gone."""
+        """Also removes its rendezvous file, by which the other hosts learn that it has gone."""
         if self.exit_status is None:
             os.kill(self.pid, signal.SIGKILL)
         deadline = time.monotonic() + 1

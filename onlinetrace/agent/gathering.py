@@ -13,7 +13,7 @@ import time
 import psutil
 
 from onlinetrace.agent.process import Heartbeat
-from onlinetrace.agent.rank_socket import HELLO, Message, RankSocket, peer_of
+from onlinetrace.agent.rank_socket import HELLO, RankMessage, RankSocket, peer_of
 from onlinetrace.job import Job
 
 # Seconds for the host's other agents, which all hear from their ranks as MPI_Init returns. One that comes later
@@ -23,8 +23,8 @@ _TAKEN = b"T"
 
 
 def gather(
-    job: Job, hello: Message, launched_pid: int, rank_socket: RankSocket, heartbeat: Heartbeat
-) -> tuple[Job, list[Message]] | None:
+    job: Job, hello: RankMessage, launched_pid: int, rank_socket: RankSocket, heartbeat: Heartbeat
+) -> tuple[Job, list[RankMessage]] | None:
     """The job and the hellos of the host's other ranks; or None if another agent has taken this rank.
 
     Without the launcher's id, a job is known by what it runs and where, and on one host also by its ranks' parent.
@@ -32,7 +32,7 @@ def gather(
     key = _key(job.size, job.command, job.cwd, job.config.output, job.scheduler_id)
     host_key = _key(key, socket.gethostname(), _parent(launched_pid))
     name = f"\0onlinetrace-{os.geteuid()}-{host_key}-gathering"
-    others: list[Message] = []
+    others: list[RankMessage] = []
     with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as listener:
         try:
             listener.bind(name)
@@ -61,7 +61,7 @@ def _parent(pid: int) -> int | None:
     return None
 
 
-def _hand_over(name: str, hello: Message) -> bool:
+def _hand_over(name: str, hello: RankMessage) -> bool:
     """The first agent may have bound the name, and not be listening yet."""
     deadline = time.monotonic() + 1
     with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as first, contextlib.suppress(OSError):
@@ -74,11 +74,11 @@ def _hand_over(name: str, hello: Message) -> bool:
     return False
 
 
-def _take_over(listener: socket.socket, rank_socket: RankSocket) -> Message:
+def _take_over(listener: socket.socket, rank_socket: RankSocket) -> RankMessage:
     with listener.accept()[0] as other:
         if peer_of(other).uid != os.geteuid():
             raise PermissionError("it is another user's")
         other.settimeout(1)
         _, (connection, memory), _, _ = socket.recv_fds(other, 1, 2)
         other.send(_TAKEN)
-    return Message(rank_socket.follow(socket.socket(fileno=connection)), HELLO, memory=memory)
+    return RankMessage(rank_socket.follow(socket.socket(fileno=connection)), HELLO, memory=memory)

@@ -50,8 +50,8 @@ def hand_over(job: Job) -> bool:
 
 def take_over(output: Path, offered: Callable[[], None], is_wanted: Callable[[], bool]) -> Job | None:
     """Wait, for as long as it is wanted, for the job whose run folder is `output`."""
-    public, secret = (key.decode() for key in zmq.curve_keypair())
-    ticket, path = rendezvous.Ticket([], public, secret, 0, None), offer_path(output)
+    ticket, path = sockets.new_ticket(fan_out=0, interface=None), offer_path(output)
+    secret = ticket.secret_key.encode()
     with zmq.Context() as context, sockets.new_socket(context, zmq.ROUTER, heartbeats=False) as link:
         rendezvous.publish(path, ticket._replace(endpoints=sockets.serve_remotely(link, ticket)))
         try:
@@ -59,7 +59,7 @@ def take_over(output: Path, offered: Callable[[], None], is_wanted: Callable[[],
             while is_wanted():
                 sockets.poll([link], 1)
                 for sender, *parts in ([frame.bytes for frame in frames] for frames in sockets.waiting(link)):
-                    is_ours = len(parts) == 2 and hmac.compare_digest(parts[0], secret.encode())
+                    is_ours = len(parts) == 2 and hmac.compare_digest(parts[0], secret)
                     if is_ours and (job := _acceptable(parts[1])) and _is_confirmed(link, sender):
                         return job
         finally:
@@ -71,14 +71,12 @@ def _propose(job: Job, ticket: rendezvous.Ticket) -> bool:
     """Try all the endpoints at once."""
     proposal = [ticket.secret_key.encode(), json.dumps(job.model_dump(), default=str).encode()]
     with zmq.Context() as context, contextlib.ExitStack() as stack:
-        links = []
-        for endpoint in ticket.endpoints:
-            links.append(
-                link := stack.enter_context(sockets.new_socket(context, zmq.DEALER, heartbeats=False))
-            )
-            link.ipv6 = "[" in endpoint
-            sockets.secure(link, ticket, server=False)
-            link.connect(endpoint)
+        links = [
+            stack.enter_context(sockets.new_socket(context, zmq.DEALER, heartbeats=False))
+            for _ in ticket.endpoints
+        ]
+        for link, endpoint in zip(links, ticket.endpoints, strict=True):
+            sockets.connect_remotely(link, endpoint, ticket)
             link.send_multipart(proposal)
         ready = sockets.poll(links, PATIENCE)
         for link in links:

@@ -13,7 +13,7 @@ class Imports:
     """The front-end is forked, so `has_front_end` says whether its modules belong here too."""
 
     def __init__(self, has_front_end: Callable[[], bool]) -> None:
-        self.cpu_before = time.process_time()  # ours, before the import that MPI may have started during
+        self.cpu_before = time.process_time()  # before the latest import, during which MPI may start
         self._names = _names(has_front_end)
 
     def load_one(self) -> bool:

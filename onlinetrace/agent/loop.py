@@ -9,7 +9,7 @@ from onlinetrace import notify
 from onlinetrace.agent.gathering import gather
 from onlinetrace.agent.handover import hand_over
 from onlinetrace.agent.process import Heartbeat
-from onlinetrace.agent.rank_socket import WITHOUT_MPI, Message
+from onlinetrace.agent.rank_socket import WITHOUT_MPI, RankMessage
 from onlinetrace.agent.ranks import Ranks, open_memory
 from onlinetrace.agent.reception import Reception
 from onlinetrace.agent.succession import Trial
@@ -24,15 +24,18 @@ from onlinetrace.sources.live import clock as recorder_clock
 from onlinetrace.sources.live.rank import RankMemory
 from onlinetrace.tree.leaf import Leaf
 
-# In seconds, while ranks wait for us. docs/configuration.md states the bounds that follow.
-SILENCE = 15  # of the front-end
-BUSY_SILENCE = 25  # of a front-end that we can see working
-WORK_COUNTS_FOR = 3  # once seen, since a working process sleeps now and then
+# How long we wait for the front-end while ranks wait for us, in seconds.
+# docs/configuration.md states the bounds that follow.
+SILENCE = 15  # if it says nothing
+BUSY_SILENCE = 25  # if it says nothing, but we can see it working
+WORK_COUNTS_FOR = 3  # it counts as working for so long after it was seen to, since it sleeps now and then
 FAREWELL = 3  # for it to tidy up and exit, since Slurm kills it as soon as the ranks have gone
 LONGEST_SLEEP = 2.0
 
 
-def serve(reception: Reception, hello: Message, heartbeat: Heartbeat, cpu_before: float) -> Message | None:
+def serve(
+    reception: Reception, hello: RankMessage, heartbeat: Heartbeat, cpu_before: float
+) -> RankMessage | None:
     """Serves the program that has said `hello`. Returns the hello of one that takes its place."""
     memory = open_memory(reception, hello)
     if memory is None or reception.job is None or not _can_be_traced(reception.job, memory):
@@ -141,10 +144,8 @@ class Agent:
                 self.ranks.release_aborting()
             value, ranks = None, 0
             with survived(f"the step {request.step!r}"):
-                value, ranks = (
-                    self._steps.answer(self._host, request.step, request.params),
-                    self._host.members,
-                )
+                value = self._steps.answer(self._host, request.step, request.params)
+                ranks = self._host.members
             with survived(f"answering the step {request.step!r}"):
                 self._leaf.reply(request, value, ranks)
 

@@ -3,7 +3,6 @@
 import contextlib
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
 
 import click
 
@@ -89,18 +88,19 @@ class Options:
     def config(self, cwd: Path) -> Config:
         flags = self._flags(strict=True)
         file = flags.pop("config", None)
-        return config_file.load(Path(file).expanduser() if file else None, flags, cwd)
+        return config_file.load(Path(str(file)).expanduser() if file else None, flags, cwd)
 
     def continue_on_error(self, cwd: Path) -> bool:
         """Read on its own, because it matters just when the rest cannot be read."""
         flags = self._flags(strict=False)
         if "on_error" not in flags and "config" in flags:
             with contextlib.suppress(InputError):
-                flags = config_file.read(cwd / Path(flags["config"]).expanduser())
+                flags = config_file.read(cwd / Path(str(flags["config"])).expanduser())
         return str(flags.get("on_error")).strip().lower() == "continue"
 
-    def _flags(self, strict: bool) -> dict[str, Any]:
-        flags: dict[str, Any] = {}
+    def _flags(self, strict: bool) -> dict[str, config_file.Setting]:
+        flags: dict[str, config_file.Setting] = {}
+        tags: dict[str, config_file.Setting] = {}
         for option in self._options:
             try:
                 parsed = _command.make_context(NAME, list(option)).params
@@ -110,7 +110,8 @@ class Options:
                     key, equals, value = tag.partition("=")
                     if not equals:
                         raise click.UsageError(f"--tag {tag[:60]!r} has no value. Write KEY=VALUE.")
-                    parsed["tags"] = flags.get("tags", {}) | {config_file.plain_key(key): value.strip()}
+                    tags[config_file.plain_key(key)] = value.strip()
+                    flags["tags"] = tags
             except click.UsageError as error:
                 if strict:
                     raise InputError(f"{error.format_message()} `{NAME} --help` lists the options.") from None

@@ -5,21 +5,16 @@ import os
 import time
 from pathlib import Path
 
+from onlinetrace.sources.live.tasks import task_state
+
 LISTENER_FD, HEARTBEAT_FD = 3, 4  # as in launcher/run/run.h
 _ARGUMENTS = slice(45, 47)  # their addresses, among the fields of /proc/PID/stat that follow the name
-
-
-def status(pid: int) -> str:
-    """The kernel's letter for the process's state: R running, T stopped, Z or X ended, and so on."""
-    try:
-        return chr(Path(f"/proc/{pid}/stat").read_bytes().rpartition(b") ")[2][0])
-    except (OSError, IndexError):
-        return "X"
+_HELD_UP = 5  # seconds without a beat, which mean that this process was not running
 
 
 def has_ended(pid: int) -> bool:
     """A process in another PID namespace has the id 0, and cannot be watched."""
-    return pid != 0 and status(pid) in "ZX"
+    return pid != 0 and task_state(Path(f"/proc/{pid}")) in "ZX"
 
 
 def rename(name: str) -> None:
@@ -38,7 +33,7 @@ class Heartbeat:
     def beat(self) -> None:
         """Call this at least every two seconds."""
         now = time.monotonic()
-        if now - self._last > 5:
+        if now - self._last > _HELD_UP:
             self._woke = now
         if now - self._last > 1:
             self._last = now

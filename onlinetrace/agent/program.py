@@ -32,8 +32,8 @@ class Program:
 def which(name: str, cwd: Path, search_path: str) -> Path | None:
     """Where `execvp` would find `name` in a process with this folder and PATH."""
     folders = os.pathsep.join(str(cwd / folder) for folder in (search_path or os.defpath).split(os.pathsep))
-    found = shutil.which(str(cwd / name) if "/" in name else name, path=folders)
-    return Path(found) if found else None
+    path = shutil.which(str(cwd / name) if "/" in name else name, path=folders)
+    return Path(path) if path else None
 
 
 def find(command: list[str], cwd: Path, search_path: str) -> Program:

@@ -34,7 +34,7 @@ def peer_of(connection: socket.socket) -> Peer:
 
 
 @dataclass(eq=False)
-class Link:
+class RankLink:
     socket: socket.socket
     pid: int
 
@@ -45,8 +45,8 @@ class Link:
             return False
 
 
-class Message(NamedTuple):
-    link: Link
+class RankMessage(NamedTuple):
+    link: RankLink
     kind: bytes
     body: bytes = b""
     memory: int = -1  # the descriptor that comes with HELLO or SAMPLER, for the reader to close
@@ -61,7 +61,7 @@ class RankSocket:
         self.refused = 0
         self.dropped = 0
         self._listener = listener
-        self._links: dict[int, Link] = {}
+        self._links: dict[int, RankLink] = {}
         self._poll = select.epoll()
         self._poll.register(listener, select.EPOLLIN)
 
@@ -69,20 +69,20 @@ class RankSocket:
         """Readable when `read` has something to do."""
         return self._poll.fileno()
 
-    def read(self, timeout: float = 0) -> Iterator[Message]:
+    def read(self, timeout: float = 0) -> Iterator[RankMessage]:
         for fd, _ in self._poll.poll(timeout):
             if fd == self._listener.fileno():
                 self._admit()
             elif fd in self._links and (message := self._receive(self._links[fd])):
                 yield message
 
-    def follow(self, connection: socket.socket) -> Link:
+    def follow(self, connection: socket.socket) -> RankLink:
         connection.setblocking(False)
-        link = self._links[connection.fileno()] = Link(connection, peer_of(connection).pid)
+        link = self._links[connection.fileno()] = RankLink(connection, peer_of(connection).pid)
         self._poll.register(connection, select.EPOLLIN)
         return link
 
-    def hang_up(self, link: Link) -> None:
+    def hang_up(self, link: RankLink) -> None:
         if self._links.pop(link.socket.fileno(), None):
             self._poll.unregister(link.socket)
         link.socket.close()
@@ -102,7 +102,7 @@ class RankSocket:
                 self.refused += 1
                 peer.close()
 
-    def _receive(self, link: Link) -> Message | None:
+    def _receive(self, link: RankLink) -> RankMessage | None:
         try:
             data, fds, flags, _ = socket.recv_fds(link.socket, MESSAGE_BYTES, 1)
         except BlockingIOError:
@@ -122,4 +122,4 @@ class RankSocket:
             return None
         if kind == HUNG_UP:
             self.hang_up(link)
-        return Message(link, kind, data[1:], *fds)
+        return RankMessage(link, kind, data[1:], *fds)

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Mapping
 
-from onlinetrace.agent.rank_socket import ABORT, FINALIZE, HELLO, HUNG_UP, SAMPLER, Link, Message
+from onlinetrace.agent.rank_socket import ABORT, FINALIZE, HELLO, HUNG_UP, SAMPLER, RankLink, RankMessage
 from onlinetrace.agent.reception import Reception
 from onlinetrace.agent.succession import Trial
 from onlinetrace.online.host import Host
@@ -16,7 +16,7 @@ ENDINGS = {FINALIZE: "finalized", ABORT: "aborted", HUNG_UP: "died"}
 
 class Ranks:
     def __init__(
-        self, reception: Reception, host: Host, trial: Trial | None, started: Mapping[Link, RankMemory]
+        self, reception: Reception, host: Host, trial: Trial | None, started: Mapping[RankLink, RankMemory]
     ) -> None:
         self.has_news = False  # that the front-end should hear at once
         self._reception = reception
@@ -24,8 +24,8 @@ class Ranks:
         self._trial = trial
         self._announced: set[int] = set()
         self._started: set[int] = set()
-        self._running: dict[Link, int] = {}
-        self._aborting: list[Link] = []
+        self._running: dict[RankLink, int] = {}
+        self._aborting: list[RankLink] = []
         self._announce()
         for rank in reception.launched - set(reception.starting):
             self._ended(rank, "died")
@@ -45,7 +45,7 @@ class Ranks:
         """Whether the job's end now depends on us."""
         return self.all_ended or bool(self._aborting)
 
-    def handle(self, message: Message) -> None:
+    def handle(self, message: RankMessage) -> None:
         if self._reception.handle(message):
             self._announce()
         elif message.kind == HELLO:
@@ -66,7 +66,7 @@ class Ranks:
             if kind == HUNG_UP:
                 self._host.ranks[rank].signal = ending_signal(self._host.memories[rank].pid)
 
-    def _add(self, link: Link, memory: RankMemory) -> None:
+    def _add(self, link: RankLink, memory: RankMemory) -> None:
         if memory.rank in self._started or memory.size != self._host.job.size:
             self._reception.turn_away(link)
             memory.close()
@@ -96,7 +96,7 @@ class Ranks:
         self._host.ended(rank, how)
 
 
-def open_memory(reception: Reception, hello: Message) -> RankMemory | None:
+def open_memory(reception: Reception, hello: RankMessage) -> RankMemory | None:
     try:
         return RankMemory(hello.memory)
     except (ValueError, OSError) as error:

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from onlinetrace.agent.front_end import FrontEnd
 from onlinetrace.agent.handshake import TRY_AGAIN, Handshake
 from onlinetrace.agent.process import Heartbeat, has_ended
-from onlinetrace.agent.rank_socket import HANDSHAKE, HELLO, UNTRACED, Link, Message, RankSocket
+from onlinetrace.agent.rank_socket import HANDSHAKE, HELLO, UNTRACED, RankLink, RankMessage, RankSocket
 from onlinetrace.agent.setup import Decision, decide
 from onlinetrace.agent.trouble import say_once
 from onlinetrace.job import Job
@@ -39,7 +39,7 @@ class Reception:
 
     def wait_for_mpi(
         self, heartbeat: Heartbeat, prepare: Callable[[], bool] = lambda: False
-    ) -> Message | None:
+    ) -> RankMessage | None:
         """Serve until a recorder speaks, and return its message; or until all ranks have ended without.
 
         Once all have been let in, `prepare` is called between messages. It returns whether it had work.
@@ -59,7 +59,7 @@ class Reception:
             if all_came and not self.starting and not select.select([self.rank_socket], [], [], 0)[0]:
                 return None
 
-    def handle(self, message: Message) -> bool:
+    def handle(self, message: RankMessage) -> bool:
         """Returns whether the message was for the reception."""
         if message.kind == UNTRACED:
             self.explain(message.body.decode(errors="replace"))
@@ -95,7 +95,7 @@ class Reception:
                 "PyTorch. Nothing was kept."
             )
 
-    def turn_away(self, link: Link) -> None:
+    def turn_away(self, link: RankLink) -> None:
         self.explain("a rank started a second program, which runs untraced.")
         self.rank_socket.hang_up(link)
 
@@ -106,7 +106,7 @@ class Reception:
             del self.starting[rank]
         return ended
 
-    def _answer(self, message: Message, handshake: Handshake) -> None:
+    def _answer(self, message: RankMessage, handshake: Handshake) -> None:
         rank = handshake.rank
         if rank in self.starting and not has_ended(self.starting[rank]):
             message.link.send(decide(handshake, self.rank_socket.name, nested=True).first_answer)

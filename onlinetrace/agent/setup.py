@@ -9,7 +9,7 @@ from onlinetrace.agent.handshake import Handshake, go_ahead, stop
 from onlinetrace.agent.options import Options
 from onlinetrace.config import Config
 from onlinetrace.errors import InputError
-from onlinetrace.job import Job
+from onlinetrace.job import Job, as_text
 from onlinetrace.notify import printable
 from onlinetrace.ranges import format_ranks
 from onlinetrace.sources.live.library import recorder_path
@@ -77,9 +77,9 @@ def decide(handshake: Handshake, socket_name: str, nested: bool = False) -> Deci
         key=handshake.key,
         size=handshake.size or 0,
         one_host=handshake.size is not None and handshake.size == handshake.local_size,
-        command=[_text(word) for word in options.command],
+        command=[as_text(word) for word in options.command],
         cwd=cwd,
-        scheduler_id=next((_text(os.environ[name]) for name in SCHEDULER_IDS if name in os.environ), None),
+        scheduler_id=next((as_text(os.environ[name]) for name in SCHEDULER_IDS if name in os.environ), None),
         config=config,
     )
     return Decision(go_ahead(options.count, variables, text), go_ahead(options.count, variables), job)
@@ -135,10 +135,6 @@ def _move_to(cores: tuple[int, ...] | None) -> None:
                 f"site.cores: this job may use none of {format_ranks(cores)}. "
                 f"Choose from {format_ranks(os.sched_getaffinity(0))}."
             ) from None
-
-
-def _text(word: str) -> str:
-    return os.fsencode(word).decode(errors="replace")
 
 
 def _lines(text: str) -> str:

@@ -10,19 +10,19 @@ import os
 from onlinetrace import notify
 from onlinetrace.agent.front_end import FrontEnd
 from onlinetrace.agent.process import Heartbeat
-from onlinetrace.agent.rank_socket import FINALIZE, HUNG_UP, WITHOUT_MPI, Link, Message
+from onlinetrace.agent.rank_socket import FINALIZE, HUNG_UP, WITHOUT_MPI, RankLink, RankMessage
 from onlinetrace.agent.reception import Reception
 from onlinetrace.sources.live.rank import RankMemory
 
 
 class Trial:
-    def __init__(self, reception: Reception, front_end: FrontEnd, link: Link, memory: RankMemory) -> None:
+    def __init__(self, reception: Reception, front_end: FrontEnd, link: RankLink, memory: RankMemory) -> None:
         self.is_given_up = False
         self._reception, self._front_end, self._link, self._memory = reception, front_end, link, memory
-        self._successor: Message | None = None
+        self._successor: RankMessage | None = None
         self._rank_goes_on = link.pid != reception.pids[0]
 
-    def gives_way_to(self, hello: Message) -> bool:
+    def gives_way_to(self, hello: RankMessage) -> bool:
         """To a process that asks while this one is being recorded."""
         has_started_again = hello.link.pid == self._link.pid and self._is_empty
         if not self._memory.uses_mpi and (hello.body != WITHOUT_MPI or has_started_again):
@@ -38,7 +38,7 @@ class Trial:
         self.is_given_up |= kind == FINALIZE and self._rank_goes_on and self._is_empty
         return kind
 
-    def await_successor(self, heartbeat: Heartbeat) -> Message | None:
+    def await_successor(self, heartbeat: Heartbeat) -> RankMessage | None:
         """Once it has ended or been given up: the hello of the program that takes its place, if one comes."""
         if self._memory.uses_mpi or not (self._rank_goes_on or self._successor):
             return None

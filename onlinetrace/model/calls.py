@@ -96,10 +96,10 @@ def forms() -> Iterator[Form]:
             spelt["I" + name.lower()] = [*parameters, "request"]
         if "+init" in marks:
             spelt[name + "_init"] = [*parameters, *(["_"] if info.role == "collective" else []), "request"]
-        for form, own in spelt.items():
-            if "request" in own:
+        for form, form_parameters in spelt.items():
+            if "request" in form_parameters:
                 info = info._replace(blocking=False, persistent=form.endswith("_init"))
-            yield Form(form, info, marks, own, behaviour, payload, quick)
+            yield Form(form, info, marks, form_parameters, behaviour, payload, quick)
 
 
 def _meaning(name: str, text: str) -> CallInfo:

@@ -188,9 +188,9 @@ RANGE = _struct(start="i8", end="i8", bytes="i8", label="u2", thread="u2", acces
 # Further totals of a parallel region, in ticks outside MPI. All but `serial`, the time before it, are over its threads.
 PARALLEL = _struct(thread_ticks="i8", useful="i8", imbalance="i8", serial="i8")
 
-# What `model.spans.SPAN` has. `launched` is the time of its launch, or 0. Its label's `line` is twice its `Kind`, plus
-# one if it is on the host. That label's `count` is of launches, `opens` of the spans that were timed, and
-# `bytes_read` of those whose size is unknown.
+# A span, with the fields of `model.spans.SPAN`. `launched` is the time of its launch, or 0.
+# A span's LABEL uses its fields differently: `line` is twice the `Kind`, plus one if it is on the host; `count` counts
+# launches, `opens` the spans that were timed, and `bytes_read` the spans whose size is unknown.
 LANE_SPAN = _struct(
     start="i8",
     end="i8",

@@ -14,15 +14,15 @@ MOST_FILES = 200_000
 
 def find_builds(places: Iterable[Path], wanted: Collection[str]) -> dict[str, list[Path]]:
     """By build id. A place is a file, or a folder that is searched to any depth."""
-    found: dict[str, list[Path]] = {}
+    builds: dict[str, list[Path]] = {}
     for count, path in enumerate(path for place in places for path in _files(place)):
         if count == MOST_FILES:
             raise InputError(
                 f"--debug: more than {MOST_FILES:,} files are too many to search. Give a smaller folder."
             )
         if (build := build_of(path)) and build in wanted:
-            found.setdefault(build, []).append(path)
-    return found
+            builds.setdefault(build, []).append(path)
+    return builds
 
 
 def build_of(path: Path) -> str | None:

@@ -54,10 +54,10 @@ def _declaration(symbol: str) -> str | None:
 def _without_references(symbol: str, kinds: str) -> str:
     """An identifier, which follows its length, may only look like one."""
     kept, copied, at = [], 0, 0
-    while found := _LENGTH_OR_REFERENCE.search(symbol, at):
-        at = found.end() + int(found[1] or 0)
-        if found[0][0] in kinds:
-            kept += [symbol[copied : found.start()], _ANY_SHORT_TYPE]
+    while match := _LENGTH_OR_REFERENCE.search(symbol, at):
+        at = match.end() + int(match[1] or 0)
+        if match[0][0] in kinds:
+            kept += [symbol[copied : match.start()], _ANY_SHORT_TYPE]
             copied = at
     return "".join(kept) + symbol[copied:]
 

@@ -21,14 +21,14 @@ class Linkage:
 
 def linkage(program: Path) -> Linkage:
     listing = subprocess.run(["ldd", program], capture_output=True, text=True, errors="replace").stdout
-    found = Linkage(missing=re.findall(r"(\S+) => not found", listing))
+    links = Linkage(missing=re.findall(r"(\S+) => not found", listing))
     for module in [program, *map(Path, re.findall(r" => (.+) \(0x", listing))]:
         defines_mpi, names = _dynamic_names(module)
         if defines_mpi:
-            found.mpi = found.mpi or module
+            links.mpi = links.mpi or module
         elif _MPI_CALL.search(names) and not re.search(rb"PMPI_|pmpi_", names):  # not MPI's own bindings
-            found.callers.append(module)
-    return found
+            links.callers.append(module)
+    return links
 
 
 def _dynamic_names(module: Path) -> tuple[bool, bytes]:

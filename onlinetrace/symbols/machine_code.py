@@ -62,7 +62,7 @@ class Flow:
         seen, left = {start}, [start]
         while left and goal not in seen:
             if (at := left.pop()) not in avoided:
-                new = [each for each in self._next.get(at, ()) if each not in seen]
+                new = [step for step in self._next.get(at, ()) if step not in seen]
                 seen.update(new)
                 left += new
         return goal in seen

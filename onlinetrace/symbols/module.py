@@ -15,6 +15,7 @@ from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 from elftools.elf.elffile import ELFFile
+from elftools.elf.sections import NoteSection, SymbolTableSection
 
 from onlinetrace.arrays import Array
 from onlinetrace.files import fingerprint, open_regular
@@ -135,7 +136,7 @@ class Module:
         return None
 
     def _look_up(self, address: int) -> list[Frame]:
-        found = self._dwarf.lookup(address - self.base) if self._dwarf and address >= self.base else []
+        places = self._dwarf.lookup(address - self.base) if self._dwarf and address >= self.base else []
         # Without a line, symbolic names the nearest symbol before the address, which may be another function.
         frames = [
             Frame(
@@ -143,7 +144,7 @@ class Module:
                 place.full_path,
                 place.line or None,
             )
-            for place in found
+            for place in places
             if place.full_path
         ] or [Frame()]
         return [*frames[:-1], frames[-1]._replace(function=self.function(address) or frames[-1].function)]
@@ -163,21 +164,19 @@ class Module:
                     break
         self._fingerprint, self.debug_bytes = fingerprint(self._debug_file), _debug_bytes(elf)
 
-    def _read_code(self, elf: Any) -> None:
+    def _read_code(self, elf: ELFFile) -> None:
         text, unwinding = (elf.get_section_by_name(name) for name in (".text", ".eh_frame_hdr"))
         if text and text["sh_type"] != "SHT_NOBITS":
-            self.text, self._text_at = (
-                range(text["sh_addr"], text["sh_addr"] + text["sh_size"]),
-                text["sh_offset"],
-            )
+            self.text = range(text["sh_addr"], text["sh_addr"] + text["sh_size"])
+            self._text_at = text["sh_offset"]
             if unwinding and (data := unwinding.data()).startswith(_UNWIND_TABLE):
                 starts = np.frombuffer(data, np.int32, offset=_UNWIND_TABLE_AT)[::2].astype(np.int64)
                 starts += unwinding["sh_addr"]
                 self._starts = np.append(starts[starts < self.text.stop], self.text.stop)
 
-    def _read_symbols(self, elf: Any) -> None:
+    def _read_symbols(self, elf: ELFFile) -> None:
         table = elf.get_section_by_name(".symtab") or elf.get_section_by_name(".dynsym")
-        if table and table["sh_type"] != "SHT_NOBITS":
+        if isinstance(table, SymbolTableSection):
             symbols = np.frombuffer(table.data(), _SYMBOL)
             symbols = symbols[
                 (symbols["info"] & 15 == _FUNCTION) & (symbols["size"] > 0) & (symbols["section"] > 0)
@@ -194,17 +193,18 @@ def _logged(path: Path | str) -> Iterator[None]:
         log.info("cannot read names from %s: %r", path, error)
 
 
-def _debug_bytes(elf: Any) -> int:
+def _debug_bytes(elf: ELFFile) -> int:
     section = elf.get_section_by_name(".debug_info")
     return int(section.data_size) if section else 0
 
 
-def build_id(elf: Any) -> str | None:
+def build_id(elf: ELFFile) -> str | None:
     section = elf.get_section_by_name(".note.gnu.build-id")
-    return next((str(note["n_desc"]) for note in section.iter_notes()), None) if section else None
+    notes = section.iter_notes() if isinstance(section, NoteSection) else ()
+    return next((str(note["n_desc"]) for note in notes), None)
 
 
-def _debug_files(path: Path, elf: Any, debug_folder: Path) -> Iterator[Path]:
+def _debug_files(path: Path, elf: ELFFile, debug_folder: Path) -> Iterator[Path]:
     """The places where gdb looks."""
     places = []
     if build := build_id(elf):
@@ -215,9 +215,10 @@ def _debug_files(path: Path, elf: Any, debug_folder: Path) -> Iterator[Path]:
     return (place for place in places if place != path and place.is_file())
 
 
-def _belongs_to(debug: Any, elf: Any) -> bool:
+def _belongs_to(debug: ELFFile, elf: ELFFile) -> bool:
     """A debug file from an earlier build would give wrong lines."""
     if build := build_id(elf):
         return build_id(debug) == build
     debug.stream.seek(0)
-    return bool(zlib.crc32(debug.stream.read()) == elf.get_dwarf_link().checksum)
+    link = elf.get_dwarf_link()
+    return bool(link and zlib.crc32(debug.stream.read()) == link.checksum)

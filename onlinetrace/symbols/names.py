@@ -23,7 +23,7 @@ _FORTRAN_FILE = re.compile(r".*\.f(or|tn|[0-9]{2})?", re.IGNORECASE)
 _LARGEST_WITH_INLINES = 32 * LARGEST_WRAPPER  # bytes of a function that is searched for inlined wrappers
 
 
-class _Level(NamedTuple):
+class _StackLevel(NamedTuple):
     """One function in a stack. `outer` are the frames that it is inlined into."""
 
     place: StackFrame
@@ -64,33 +64,29 @@ class Namer:
         """A site is named by the application's innermost frame that is no wrapper, or else by any such frame."""
         levels = list(self._levels(site))
         stack = list(map(_entry, levels))
-        own = [index for index, level in enumerate(levels) if level.place.own] or list(range(len(levels)))
-        index = next(
-            (index for index in own[:-1] if not self._passes_on(levels[index])), own[-1] if own else 0
-        )
+        indices = range(len(levels))
+        candidates = [index for index in indices if levels[index].place.own] or list(indices) or [0]
+        index = next((at for at in candidates[:-1] if not self._passes_on(levels[at])), candidates[-1])
         chosen, caller = [*stack, FrameName(), FrameName()][index : index + 2]
         place = {name: getattr(chosen, name) for name in CodeName.__struct_fields__}
         return SiteName(**place, call=site.call, caller=caller.code, stack=stack)
 
-    def _levels(self, site: Site) -> Iterator[_Level]:
+    def _levels(self, site: Site) -> Iterator[_StackLevel]:
         for depth, place in enumerate(site.stack if site.python else _of_the_program(site)):
             if site.python:
                 function = self._python_file(place.module).function(place.offset)
-                yield _Level(place, Frame(function, place.module, place.offset), [], True)
+                yield _StackLevel(place, Frame(function, place.module, place.offset), [], True)
                 continue
             frames = self.module(place.module).frames(place.offset)
             for index, frame in enumerate(frames):
-                if (
-                    (depth or index)
-                    and frame.function == "main"
-                    and _FORTRAN_FILE.fullmatch(frame.file or "")
-                ):
-                    return  # the compiler wrote it
-                yield _Level(place, frame, frames[index + 1 :], False)
+                is_fortrans_main = frame.function == "main" and _FORTRAN_FILE.fullmatch(frame.file or "")
+                if is_fortrans_main and (depth or index):
+                    return  # the compiler wrote it, to call the program's MAIN__
+                yield _StackLevel(place, frame, frames[index + 1 :], False)
                 if frame.function in ("main", "MAIN__"):
                     return
 
-    def _passes_on(self, level: _Level) -> bool:
+    def _passes_on(self, level: _StackLevel) -> bool:
         key = level.place, len(level.outer)
         if key not in self._passing:
             path, offset, _ = level.place
@@ -101,7 +97,7 @@ class Namer:
                 self._passing[key] = is_another_tool or self._is_wrapper(self.module(path), offset, level)
         return self._passing[key]
 
-    def _is_wrapper(self, module: Module, address: int, level: _Level) -> bool:
+    def _is_wrapper(self, module: Module, address: int, level: _StackLevel) -> bool:
         start, end = (int(bound[0]) for bound in module.bounds(np.array([address])))
         if not 0 < end - start <= (_LARGEST_WITH_INLINES if level.outer else LARGEST_WRAPPER):
             return False
@@ -109,8 +105,8 @@ class Namer:
             self._flows[module.path, start] = Flow(module, range(start, end))
 
         def is_its_own(at: int) -> bool:
-            own, *outer = module.frames(at)[-len(level.outer) - 1 :]
-            return outer == level.outer and own.function == level.frame.function
+            frame, *outer = module.frames(at)[-len(level.outer) - 1 :]
+            return outer == level.outer and frame.function == level.frame.function
 
         return self._flows[module.path, start].only_calls(
             address, is_its_own if level.outer else lambda _: True
@@ -139,8 +135,8 @@ def code_of(frame: Frame, module: str, address: int) -> str:
     )
 
 
-def _entry(level: _Level) -> FrameName:
-    (module, offset, own), frame = level.place, level.frame
+def _entry(level: _StackLevel) -> FrameName:
+    (module, offset, is_own), frame = level.place, level.frame
     return FrameName(
         code=code_of(frame, module, offset),
         file=frame.file,
@@ -148,5 +144,5 @@ def _entry(level: _Level) -> FrameName:
         function=frame.function,
         module=basename(module),
         offset=None if level.python else offset,
-        own=own,
+        own=is_own,
     )

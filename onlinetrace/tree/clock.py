@@ -20,7 +20,9 @@ def now() -> int:
     return time.clock_gettime_ns(time.CLOCK_MONOTONIC_RAW)
 
 
-class _Sample(NamedTuple):
+class _Round(NamedTuple):
+    """What one round of pings has measured, in ns."""
+
     at: int
     offset: int
     error: int
@@ -33,7 +35,7 @@ class Clock:
         self.offset = 0
         self.drift = 0.0
         self.error = 0
-        self._rounds: deque[_Sample] = deque(maxlen=_ROUNDS_KEPT)
+        self._rounds: deque[_Round] = deque(maxlen=_ROUNDS_KEPT)
         self._trips: list[tuple[Pong, int]] = []
 
     @property
@@ -53,9 +55,9 @@ class Clock:
         least = max(pong.left - received for pong, received in self._trips)
         pong, received = self._trips[-1]
         self._trips.clear()
-        last = _Sample(received, (least + most) // 2, abs(most - least) // 2 + pong.error + 1)
+        last = _Round(received, (least + most) // 2, abs(most - least) // 2 + pong.error + 1)
         self._rounds.append(last)
-        relative = [(s.at - last.at, s.offset - last.offset, s.error) for s in self._rounds]
+        relative = [(at - last.at, offset - last.offset, error) for at, offset, error in self._rounds]
         at, offset, error = np.array(relative, float).T
         weight = error**-2
         mean_at, mean_offset = np.average(at, weights=weight), np.average(offset, weights=weight)

@@ -5,7 +5,7 @@ import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from onlinetrace.model import rank_sets
 from onlinetrace.tree import clock as clocks
@@ -38,6 +38,13 @@ _IMPATIENCE = 4.0
 _REGROUPING = 3.0
 
 log = logging.getLogger(__name__)
+
+
+class Subtree(NamedTuple):
+    attached: int  # hosts
+    relays: int
+    depth: int
+    clock_error: int  # the worst host's, in ns
 
 
 @dataclass
@@ -93,15 +100,15 @@ class Hub:
         over = [n for n, q in self._questions.items() if all(end <= now for end in q.waiting.values())]
         return [self._conclude(number, now) for number in over]
 
-    def shape(self) -> dict[str, int]:
+    def shape(self) -> Subtree:
         """The subtree, as its nodes last described it."""
         children = self.children
-        return {
-            "attached": sum(child.attached for child in children),
-            "relays": sum(child.relays + bool(child.endpoints) for child in children),
-            "depth": max((child.depth + 1 for child in children), default=0),
-            "clock_error": max((child.clock_error for child in children), default=0),
-        }
+        return Subtree(
+            attached=sum(child.attached for child in children),
+            relays=sum(child.relays + bool(child.endpoints) for child in children),
+            depth=max((child.depth + 1 for child in children), default=0),
+            clock_error=max((child.clock_error for child in children), default=0),
+        )
 
     def _handle(self, route: bytes, message: Message | None) -> None:
         child = self._layout.children.get(route)
@@ -168,4 +175,4 @@ class Hub:
             value, hosts, complete, ranks = None, 0, False, rank_sets.NOBODY
         errors, self._errors = self._errors, []
         cpu = max((reply.cpu for reply in question.replies), default=0)
-        return Reply(number, value, hosts, complete, ranks, errors, cpu, **self.shape())
+        return Reply(number, value, hosts, complete, ranks, errors, cpu, **self.shape()._asdict())

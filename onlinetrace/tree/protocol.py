@@ -109,7 +109,7 @@ class Bye(NamedTuple):
 
 
 Message = Ping | Pong | Join | Welcome | Promote | Move | Leave | Ask | Reply | Nudge | Beat | Bye
-_KINDS: dict[str, Any] = {kind.__name__.lower(): kind for kind in get_args(Message)}
+_KINDS: dict[str, type[Message]] = {kind.__name__.lower(): kind for kind in get_args(Message)}
 
 
 def encode(message: Message) -> bytes:
@@ -135,10 +135,9 @@ def decode(data: bytes | memoryview) -> Message:
         kind = _KINDS[name]
         if not all(map(_is_a, fields, kind.__annotations__.values())):
             raise ValueError(f"a field of a {name} has the wrong type")
-        message: Message = kind(*fields)
+        return kind(*fields)
     except Exception as error:  # msgpack and NumPy document no narrower set for bad input
         raise ProtocolError(f"malformed message: {error!r}") from error
-    return message
 
 
 def _check_size(data: bytes | memoryview) -> None:

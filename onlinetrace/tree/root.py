@@ -38,10 +38,7 @@ class Root:
         self._asked = 0
         self._spoke_at = time.monotonic()
         if self._rendezvous:
-            public, secret = (key.decode() for key in zmq.curve_keypair())
-            ticket = rendezvous.Ticket(
-                [], public, secret, job.config.network.fan_out, job.config.network.interface
-            )
+            ticket = sockets.new_ticket(job.config.network.fan_out, job.config.network.interface)
             try:
                 endpoints = self._hub.listener.listen_remotely(ticket)
                 rendezvous.publish(self._rendezvous, ticket._replace(endpoints=endpoints))
@@ -81,11 +78,11 @@ class Root:
         """The tree as of the last question. `clock_error` bounds any host's, in seconds."""
         listener, shape = self._hub.listener, self._hub.shape()
         return TreeShape(
-            hosts=shape["attached"],
+            hosts=shape.attached,
             children=len(self._hub.children),
-            relays=shape["relays"],
-            depth=shape["depth"],
-            clock_error=shape["clock_error"] / 1e9,
+            relays=shape.relays,
+            depth=shape.depth,
+            clock_error=shape.clock_error / 1e9,
             relay_cpu_time=self._hub.relay_cpu / 1e9,
             bytes_received=listener.bytes_received,
             dropped=listener.dropped,

@@ -43,14 +43,18 @@ def new_socket(context: Context, kind: int, heartbeats: bool) -> Socket:
     return made
 
 
-def secure(link: Socket, ticket: Ticket, server: bool) -> None:
-    """Turn on CURVE. Both ends use the job's one key pair."""
-    link.curve_publickey = ticket.public_key.encode()
+def new_ticket(fan_out: int, interface: str | None) -> Ticket:
+    """With a new key pair, and no endpoints yet."""
+    public, secret = zmq.curve_keypair()
+    return Ticket([], public.decode(), secret.decode(), fan_out, interface)
+
+
+def connect_remotely(link: Socket, endpoint: str, ticket: Ticket) -> None:
+    """Over TCP, encrypted with CURVE. Both ends use the job's one key pair."""
+    link.ipv6 = "[" in endpoint
+    link.curve_publickey = link.curve_serverkey = ticket.public_key.encode()
     link.curve_secretkey = ticket.secret_key.encode()
-    if server:
-        link.curve_server = True
-    else:
-        link.curve_serverkey = ticket.public_key.encode()
+    link.connect(endpoint)
 
 
 def is_own_user(peer_address: str) -> bool:
@@ -66,7 +70,7 @@ def addresses(interface: str | None) -> list[str]:
     import psutil  # jobs on one host never need it
 
     down = {device for device, state in psutil.net_if_stats().items() if not state.isup}
-    found = [
+    usable = [
         ipaddress.ip_address(entry.address)
         for name, entries in psutil.net_if_addrs().items()
         for device in [name.partition(":")[0]]
@@ -74,8 +78,8 @@ def addresses(interface: str | None) -> list[str]:
         for entry in entries
         if entry.family in (socket.AF_INET, socket.AF_INET6) and "%" not in entry.address
     ]
-    found = [address for address in found if not address.is_loopback] or found
-    return [str(a) for a in found if a.version == 4] + [f"[{a}]" for a in found if a.version == 6]
+    usable = [address for address in usable if not address.is_loopback] or usable
+    return [str(a) for a in usable if a.version == 4] + [f"[{a}]" for a in usable if a.version == 6]
 
 
 def serve_remotely(link: Socket, ticket: Ticket) -> list[str]:
@@ -86,15 +90,16 @@ def serve_remotely(link: Socket, ticket: Ticket) -> list[str]:
         link.bind(f"tcp://{address}:0")
         return link.getsockopt_string(zmq.LAST_ENDPOINT).rpartition(":")[2]
 
-    secure(link, ticket, server=True)
-    found, endpoints = addresses(ticket.interface), []
+    link.curve_publickey, link.curve_secretkey = ticket.public_key.encode(), ticket.secret_key.encode()
+    link.curve_server = True
+    host_addresses, endpoints = addresses(ticket.interface), []
     if ticket.interface:
-        for address in found:
+        for address in host_addresses:
             with contextlib.suppress(zmq.ZMQError):  # an IPv6 address is listed before it can be used
                 endpoints.append(f"tcp://{address}:{bind(address, '[' in address)}")
-    elif found:
-        port = bind("*", "[" in found[-1])  # which takes IPv4 too
-        endpoints = [f"tcp://{address}:{port}" for address in found]
+    elif host_addresses:
+        port = bind("*", "[" in host_addresses[-1])  # which takes IPv4 too
+        endpoints = [f"tcp://{address}:{port}" for address in host_addresses]
     if not endpoints:
         raise OSError(f"the network interface {ticket.interface or 'of this host'} has no address")
     return endpoints

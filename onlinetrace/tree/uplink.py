@@ -46,12 +46,11 @@ class Link:
         self.monitor = self.socket.get_monitor_socket(zmq.EVENT_DISCONNECTED)
         try:
             if ticket and not self.local:
-                self.socket.ipv6 = "[" in endpoint
                 self.socket.reconnect_ivl_max = 2000
-                sockets.secure(self.socket, ticket, server=False)
+                sockets.connect_remotely(self.socket, endpoint, ticket)
             else:
                 self.socket.reconnect_ivl = 20
-            self.socket.connect(endpoint)
+                self.socket.connect(endpoint)
         except zmq.ZMQError:
             self.close(flush=False)
             raise

@@ -5,7 +5,7 @@ import pytest
 
 from onlinetrace import InputError, config_file
 from onlinetrace.agent import checks
-from onlinetrace.config import Config
+from onlinetrace.config import AGENT_MEMORY, Config
 from onlinetrace.job import Job
 from tests.support.jobs import ROOT
 
@@ -136,7 +136,7 @@ def test_analysis_is_found_beside_the_file_and_not_run(tmp_path):
 
 
 def test_memory_per_host_lowers_memory_per_rank():
-    config = Config(site={"memory_per_host": checks.AGENT_MEMORY + 640_000_000})
+    config = Config(site={"memory_per_host": AGENT_MEMORY + 640_000_000})
     assert [checks.memory_per_rank(config, ranks) for ranks in (2, 128)] == [16_000_000, 5_000_000]
     with pytest.raises(InputError, match="too small for 256 ranks"):
         checks.memory_per_rank(config, 256)

@@ -140,7 +140,7 @@ def test_a_script_that_is_edited_during_the_job_keeps_its_lines_and_gets_no_new_
     while not edited.exists() or edited.stat().st_ctime_ns <= started:  # files' clock is coarse
         edited.write_text("def never_ran():\n    pass\n")
     sites = [Site(n, "MPI_Send", (StackFrame(str(path), 2),), True) for n, path in enumerate([kept, edited])]
-    names = [(name["code"], name["function"]) for name in namer.name(sites).values()]
+    names = [(name.code, name.function) for name in namer.name(sites).values()]
     assert names == [("kept.py:2", "solve"), ("edited.py:2", None)]
 
 

@@ -50,7 +50,7 @@ def place(source, comment):
 
 
 def named(sites, *keys):
-    return [tuple(name[key] for key in keys) for name in Namer().name(sites).values()]
+    return [tuple(getattr(name, key) for key in keys) for name in Namer().name(sites).values()]
 
 
 HELPER = [
@@ -76,7 +76,7 @@ WRAPPERS = re.findall(r"void (\w+)\(void\).*/\* (\w+)", (PROGRAMS / "wrappers.c"
 def test_a_wrapper_is_named_by_its_caller(build, flags):
     _, sites = build("wrappers.c", *flags.split())
     assert named(sites, "function") == [("main" if kind == "wrapper" else name,) for name, kind in WRAPPERS]
-    assert [stack[0]["function"] for (stack,) in named(sites, "stack")] == [name for name, _ in WRAPPERS]
+    assert [stack[0].function for (stack,) in named(sites, "stack")] == [name for name, _ in WRAPPERS]
 
 
 def test_wrappers_in_aarch64_code(tmp_path):

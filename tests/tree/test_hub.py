@@ -66,9 +66,8 @@ def test_only_the_jobs_key_opens_the_port(plant, connect, knows):
             connect(ticket.endpoints[0]).send(encode(Join("visitor", [])))
             tree.root.wait(0.05)
         serve_until(tree.root, refused=1)
-        assert tree.root.stats().bytes_received == 0 and "refused_peers" in [
-            notice.code for notice in tree.root.notices()
-        ]
+        assert tree.root.stats().bytes_received == 0
+        assert "refused_peers" in [notice.code for notice in tree.root.notices()]
 
 
 @pytest.mark.parametrize("own", [True, False], ids=["same user", "another user"])

@@ -117,9 +117,8 @@ def test_an_oversized_reply_is_dropped_and_counted(tree):
     gathered = tree.root.ask("large", large, 60)
     others = [n for n in tree.agents if n != large]
     assert gathered[:4] == (others, 5, False, sum(1 << n for n in others))
-    assert tree.root.stats().dropped == before + 1 and "dropped_messages" in [
-        notice.code for notice in tree.root.notices()
-    ]
+    assert tree.root.stats().dropped == before + 1
+    assert "dropped_messages" in [notice.code for notice in tree.root.notices()]
 
 
 def test_a_merge_that_raises_spares_the_relays(tree):
