@@ -120,17 +120,17 @@ def test_python_wrappers(tmp_path, body, passes_on):
 def test_fortran_module(build, level):
     _, sites = build("solve.f90", "-g", level)
     stacks = [stack for (stack,) in named(sites, "stack")]
-    assert [[frame["code"] for frame in stack] for stack in stacks] == [
+    assert [[frame.code for frame in stack] for stack in stacks] == [
         [place("solve.f90", "exchange"), place("solve.f90", "calls exchange")],
         [place("solve.f90", "direct")],
     ]
-    assert stacks[0][0]["function"] == "solver::exchange"
+    assert stacks[0][0].function == "solver::exchange"
 
 
 def test_function_without_debug_information(build):
     _, sites = build("mesh.cpp", "-O2")
     ((stack,),) = named(sites, "stack")
-    assert [(frame["code"], frame["line"]) for frame in stack] == [
+    assert [(frame.code, frame.line) for frame in stack] == [
         ("grid::Mesh::exchange", None),
         ("main", None),
     ]
