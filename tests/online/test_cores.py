@@ -141,7 +141,32 @@ def test_threads_are_seldom_listed_and_only_if_some_are_busy(job, monkeypatch):
     assert len(listings) == 7
 
 
-def test_a_real_job_has_its_schedulers_cores_and_its_threads(tmp_path):
+def test_used_cores_are_the_cpu_time_between_each_ranks_start_and_end(job, monkeypatch):
+    monkeypatch.setattr(leaf, "cpu_seconds", lambda pid: 6)
+    for rank in job.ranks.values():
+        rank.header["init_cpu"] = SECOND
+    job.ranks[0].header["end_cpu"] = 3 * SECOND
+    job.end(0, "finalized")
+    assert job.window(9).report.cores.used == pytest.approx((2 + 3 * 5) / 10)
+    monkeypatch.setattr(leaf, "cpu_seconds", lambda pid: 0)  # the processes have gone
+    for rank in 1, 2, 3:
+        job.ranks[rank].header["end_cpu"] = 11 * SECOND
+        job.end(rank, "finalized")
+    assert job.window(10).report.cores.used == pytest.approx((2 + 3 * 10) / 20)
+
+
+def test_used_cores_are_not_known_once_a_rank_has_died(job, monkeypatch):
+    monkeypatch.setattr(leaf, "cpu_seconds", lambda pid: 6)
+    for rank in job.ranks.values():
+        rank.header["init_cpu"] = SECOND
+    job.end(3, "died")
+    cores = job.window(9).report.cores
+    assert (cores.used, cores.given) == (None, 24)
+
+
+def test_a_real_job_has_its_schedulers_cores_its_threads_and_their_cpu_time(tmp_path):
     program = jobs.build(jobs.ROOT / "tests/online/busy_threads.c", tmp_path, "-fopenmp", "-pthread")
-    cores = trace(tmp_path, program, env={"SLURM_CPUS_ON_NODE": "1"}).report["cores"]
+    traced = trace(tmp_path, program, env={"SLURM_CPUS_ON_NODE": "1"})
+    cores, cpu_time = traced.report["cores"], sum(map(float, traced.printed.split()))
     assert (cores["given"], cores["reserved"], cores["threads"]) == (1, True, 2 * 3)
+    assert cores["used"] * traced.report["elapsed"] == pytest.approx(cpu_time, rel=0.05)

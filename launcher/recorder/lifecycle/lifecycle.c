@@ -68,6 +68,7 @@ static void begin_recording(int function, struct frame caller, const struct desc
     prepare_sampler();
     time_prices(writer);
     read_other_cpu();
+    header->init_cpu = nanoseconds(CLOCK_PROCESS_CPUTIME_ID);
     writer->last_end = header->init_ticks = ticks();
     set_recording(tell_agent(is_without_mpi ? "Hwithout MPI" : "H", number_of(memory)));
     start_sampler();

@@ -23,6 +23,7 @@ void (*cut_short)(int64_t now);
 
 void stop_recording(void) {
     if (is_main_thread) read_other_cpu();
+    header->end_cpu = nanoseconds(CLOCK_PROCESS_CPUTIME_ID);
     set_recording(false);
     note_unseen();
     finalised = tell_agent("F", -1);

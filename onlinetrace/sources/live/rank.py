@@ -122,8 +122,6 @@ class RankMemory:
     @property
     def cpu_clock(self) -> tuple[float, float]:
         """The CPU seconds of all its threads when recording began, and when it ended, or else 0."""
-        if "init_cpu" not in (records.HEADER.names or ()):  # TRANSITION: until the recorder has these fields
-            return 0, 0
         return int(self._header["init_cpu"]) / 1e9, int(self._header["end_cpu"]) / 1e9
 
     @property
