@@ -5,8 +5,8 @@ from statistics import mean
 
 from benchmarks.across_common import PROGRAMS, Campaign, conclude
 from benchmarks.workloads import prepare_pitzdaily
-from onlinetrace.cli._across import read_run
 from onlinetrace.compare.gate import is_slower
+from onlinetrace.compare.reading import StoredRun
 from onlinetrace.compare.two_runs import compare
 from tests.support.jobs import WORKLOADS, build, need, run, traced
 
@@ -47,13 +47,13 @@ def main():
     for application in REPEATS:
         same, slow = (
             [
-                read_run(campaign.folder / name)
+                StoredRun(campaign.folder / name)
                 for name, kind in kinds.items()
                 if kind == (application, slower)
             ]
             for slower in (0, 1)
         )
-        times, slow_times = ([each.elapsed for each in runs] for runs in (same, slow))
+        times, slow_times = ([one.elapsed for one in runs] for runs in (same, slow))
         false, of_repeats = judge(itertools.permutations(same, 2))
         found, of_slower = judge(itertools.product(same, slow))
         print(f"{application}: {min(times):.2f} to {max(times):.2f} s. Repeats: {of_repeats}.")

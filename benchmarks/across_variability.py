@@ -3,12 +3,15 @@
 import itertools
 import random
 from collections import Counter
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from benchmarks.across_common import PROGRAMS, Campaign, ask, conclude
-from onlinetrace.cli._across import read_run
 from onlinetrace.compare.model import learn
+from onlinetrace.compare.reading import StoredRun
+from onlinetrace.compare.run import Run
 from onlinetrace.compare.two_runs import compare
+from onlinetrace.report.wording.across import program_name
 from tests.compare.competitor import competing
 from tests.support.hosts import Hosts
 from tests.support.jobs import RUN, build, run
@@ -33,7 +36,7 @@ def verdicts(loads):
     quiet = [one for one, load in loads.items() if not load]
     busy = [one for one, load in loads.items() if load >= CONGESTED]
     alike, unlike = (
-        Counter(compare([a], [b])["fair"] for a, b in pairs if a.program == b.program)
+        Counter(compare([a], [b]).fair for a, b in pairs if a.program == b.program)
         for pairs in (itertools.combinations(quiet, 2), itertools.product(quiet, busy))
     )
     print(f"fair: two quiet {dict(alike)}; quiet and congested {dict(unlike)}")
@@ -43,10 +46,15 @@ def verdicts(loads):
 def shuffled(runs, seed):
     """The same contexts, with each program's times dealt out anew."""
     result = []
-    for program in sorted({one.program for one in runs}):
+    for program in sorted({one.program for one in runs}, key=program_name):
         group = [one for one in runs if one.program == program]
-        times = random.Random(f"{seed} {program}").sample([one.elapsed for one in group], len(group))
-        result += [replace(r, report=r.report | {"elapsed": t}) for r, t in zip(group, times, strict=True)]
+        times = random.Random(f"{seed} {program_name(program)}").sample(
+            [one.elapsed for one in group], len(group)
+        )
+        result += [
+            Run(r.name, replace(r.report, elapsed=t), r.detail, r.sites)
+            for r, t in zip(group, times, strict=True)
+        ]
     return result
 
 
@@ -64,16 +72,16 @@ def main():
         print(f"{row['program']}: {row['runs']} runs, {row['min']:.2f} to {row['max']:.2f} s")
     print("r:", {row["metric"]: round(row["r"], 2) for row in result["correlations"] if row["r"]})
     print("model:", result["model"] or result["declined"])
-    runs = {read_run(campaign.folder / name): load for name, load in loads.items()}
+    runs = {StoredRun(campaign.folder / name): load for name, load in loads.items()}
     alike, unlike = verdicts(runs)
-    controls = [learn(shuffled(list(runs), seed), []).about for seed in range(SHUFFLES)]
-    print("R² with shuffled times:", sorted(round(about["r2"], 2) for about in controls))
+    controls = [learn(shuffled(list(runs), seed), []).scores for seed in range(SHUFFLES)]
+    print("R² with shuffled times:", sorted(round(scores.r2, 2) for scores in controls))
     conclude(
         {
             "there is a model": result["model"] is not None,
             "two quiet runs are fair": set(alike) == {True},
             "a quiet and a congested run are unfair": set(unlike) == {False},
-            "shuffled times give no model": all(about["declined"] for about in controls),
+            "shuffled times give no model": all(scores.declined for scores in controls),
         }
     )
 

@@ -7,7 +7,6 @@ import click
 from onlinetrace.cli._across import FOLDER, outputs, read_runs, show
 from onlinetrace.errors import InputError
 from onlinetrace.ranges import MOST_RANKS
-from onlinetrace.report.across.scaling import sections
 
 
 @click.command("scaling")
@@ -32,9 +31,9 @@ def command(
 ) -> None:
     """Show how a program scales, and what stops it."""
     from onlinetrace.compare.scaling import scaling
+    from onlinetrace.report.across.scaling import sections
 
     if strong and weak:
         raise InputError("Scaling is either --strong or --weak. Give one of them.")
-    kind = "strong" if strong else "weak" if weak else None
-    result = scaling(read_runs(directories, detail=True), kind, list(at))
+    result = scaling(read_runs(directories), "strong" if strong else "weak" if weak else None, list(at))
     show(result, sections(result), as_json, html)

@@ -6,7 +6,6 @@ import click
 
 from onlinetrace.cli._across import FOLDER, outputs, read_runs, show
 from onlinetrace.report import terminal
-from onlinetrace.report.across.variability import sections
 
 
 @click.command("variability")
@@ -14,9 +13,10 @@ from onlinetrace.report.across.variability import sections
 @outputs
 def command(directories: tuple[Path, ...], as_json: bool, html: Path | None) -> None:
     """Show how much repeated runs vary, and why."""
-    runs = read_runs(directories, detail=False)
+    runs = read_runs(directories)
     with terminal.progress("Fitting", bounded=False):
         from onlinetrace.compare.variability import variability
+        from onlinetrace.report.across.variability import sections
 
         result = variability(runs)
     show(result, sections(result), as_json, html)

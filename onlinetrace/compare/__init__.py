@@ -1,1 +1,1 @@
-"""Across runs: comparison, scaling and variability, as pure functions of what run folders hold."""
+"""Across runs: comparison, scaling and variability. The results are data, and report/ has their words."""

@@ -2,46 +2,49 @@
 
 import math
 
-from onlinetrace.compare.run import Json, Run
+from onlinetrace.compare.differences import Difference, Timed, gap_and_change, largest_first
+from onlinetrace.compare.run import Run
 
 
-def function_times(run: Run) -> dict[str, Json]:
-    """By name: the `time` on the mean rank, and its `error` from sampling. Empty if the run has no samples."""
-    found: dict[str, Json] = {}
-    if not (run.report.get("functions") and run.report.get("breakdown")):
-        return found
-    compute = run.elapsed * run.report["breakdown"]["compute"]
-    for function in run.report["functions"]:
-        own = found.setdefault(function["name"], {"time": 0.0, "error": 0.0})
-        own["time"] += function["share"] * compute
-        own["error"] = math.hypot(own["error"], function["error"] * compute)
-    return found
+class FunctionTime(Timed):
+    error: float  # from sampling
 
 
-def _most_unlisted(run: Run) -> float:
-    """A report lists the largest functions."""
-    shares = [function["share"] for function in run.report["functions"]]
-    return float(min(*shares, max(1 - sum(shares), 0)) * run.elapsed * run.report["breakdown"]["compute"])
+class FunctionDifference(Difference[FunctionTime], frozen=True):
+    """Where a report does not list the function, the gap is the least that it can be."""
+
+    name: str
+    error: float
 
 
-def compare_functions(a: Run, b: Run) -> list[Json]:
-    """Largest change first. A side is None where its report does not list the function; the gap is then the least."""
+def function_times(run: Run) -> dict[str, FunctionTime]:
+    """By name. Empty if the run has no samples."""
+    times: dict[str, FunctionTime] = {}
+    for function in run.report.functions if run.report.findings.breakdown else ():
+        sums = times.setdefault(function.name, FunctionTime(0.0, 0.0))
+        sums.time += function.share * _computing(run)
+        sums.error = math.hypot(sums.error, function.error * _computing(run))
+    return times
+
+
+def compare_functions(a: Run, b: Run) -> list[FunctionDifference]:
     ours, theirs = function_times(a), function_times(b)
     rows = []
-    for name in ours | theirs if ours and theirs else ():
-        listed, is_in_both = ours.get(name) or theirs[name], name in ours and name in theirs
-        before, after = (
-            side.get(name) or {"time": min(listed["time"], _most_unlisted(run)), "error": 0.0}
-            for side, run in ((ours, a), (theirs, b))
-        )
-        rows.append(
-            {
-                "name": name,
-                "a": ours.get(name),
-                "b": theirs.get(name),
-                "gap": after["time"] - before["time"],
-                "error": math.hypot(before["error"], after["error"]),
-                "change": after["time"] / before["time"] - 1 if is_in_both and before["time"] else None,
-            }
-        )
-    return sorted(rows, key=lambda row: -abs(row["gap"]))
+    for name, listed in (ours | theirs).items() if ours and theirs else ():
+        x, y = ours.get(name), theirs.get(name)
+        before, after = x or _unlisted(a, listed), y or _unlisted(b, listed)
+        gap, change = gap_and_change(before, after)
+        error = math.hypot(before.error, after.error)
+        rows.append(FunctionDifference(x, y, gap, change if x and y else None, name, error))
+    return largest_first(rows)
+
+
+def _computing(run: Run) -> float:
+    return run.elapsed * (run.report.findings.breakdown or {}).get("compute", 0)
+
+
+def _unlisted(run: Run, in_other_run: FunctionTime) -> FunctionTime:
+    """As near to its time in the other run as it can be, given that a report lists its largest functions."""
+    shares = [function.share for function in run.report.functions]
+    most = min(*shares, max(1 - sum(shares), 0)) * _computing(run)
+    return FunctionTime(min(in_other_run.time, most), 0.0)

@@ -6,10 +6,13 @@ import re
 import unicodedata
 from collections.abc import Callable
 from statistics import fmean
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from onlinetrace.compare.run import Json, Run
+from onlinetrace.compare.run import Run
+from onlinetrace.compare.two_runs import Comparison
 from onlinetrace.errors import InputError
+from onlinetrace.model.notices import Notice
+from onlinetrace.store import format1
 from onlinetrace.units import parse_size, parse_time
 
 _OPERATORS: dict[str, Callable[[float, float], bool]] = {
@@ -27,7 +30,7 @@ _CONDITION = re.compile(rf"(\w[\w.\[\]\s-]*?)\s*([<>]=?|[=!]=)\s*({_NUMBER})\s*(
 
 class Outcome(NamedTuple):
     failed: bool | None  # None: it cannot be told
-    message: str
+    notice: Notice | None = None
 
 
 class Condition(NamedTuple):
@@ -60,40 +63,38 @@ def parse_condition(text: str) -> Condition:
     return Condition(match[0], re.findall(r"[\w-]+", field), _OPERATORS[sign], limit)
 
 
-def is_slower(result: Json, allowed: float) -> bool:
+def is_slower(result: Comparison, allowed: float) -> bool:
     """Whether B took more than `allowed` longer than A, and noise does not explain it."""
-    return bool(_longer(result) > allowed and result["different"] is not False)
+    return _longer(result) > allowed and result.different is not False
 
 
-def check_time(result: Json, allowed: float, strict: bool) -> Outcome:
+def check_time(result: Comparison, allowed: float, strict: bool) -> Outcome:
     """Without `strict`, a slower run fails even if nothing is known of the noise."""
-    took, limit = f"B took {_longer(result):.1%} longer than A", f"{100 * allowed:g}%"
-    if strict and not result["interval"]:
-        return Outcome(None, "")
+    figures = {"longer": _longer(result), "percent": 100 * allowed}
+    if strict and not result.interval:
+        return Outcome(None)
     if is_slower(result, allowed):
-        unfair = " The comparison is not fair." if result["fair"] is False else ""
-        return Outcome(True, f"{took}, more than {limit}.{unfair}")
-    advice = "Give folders of repeats, run longer, or use a quieter machine."
+        return Outcome(True, Notice("slower", "unfair" if result.fair is False else "", figures))
     if _longer(result) > allowed:
-        return Outcome(None, f"{took}, more than {limit}, but noise can explain it. {advice}")
-    if strict and 1 / result["interval"][0] - 1 > allowed:
-        return Outcome(None, f"Noise could hide that B is more than {limit} slower than A. {advice}")
-    return Outcome(False, "")
+        return Outcome(None, Notice("slower", "within_noise", figures))
+    if strict and result.interval and result.interval[0] * (1 + allowed) < 1:
+        return Outcome(None, Notice("slower", "hidden", figures))
+    return Outcome(False)
 
 
 def check_condition(condition: Condition, runs: list[Run]) -> Outcome:
     """Of the mean of B's runs."""
     values = [value for run in runs if (value := _field(run, condition)) is not None]
-    field = ".".join(condition.path)
+    quoted = {"field": ".".join(condition.path), "condition": condition.text}
     if not values:
-        return Outcome(None, f"{field} is not known for B, so {condition.text} cannot be checked.")
+        return Outcome(None, Notice("condition", "unknown", quoted=quoted))
     if not condition.holds(fmean(values), condition.limit):
-        return Outcome(False, "")
-    return Outcome(True, f"{condition.text} holds: B's {field} is {fmean(values):.4g}.")
+        return Outcome(False)
+    return Outcome(True, Notice("condition", "holds", {"value": fmean(values)}, quoted=quoted))
 
 
-def _longer(result: Json) -> float:
-    return float(result["b"]["elapsed"] / result["a"]["elapsed"] - 1)
+def _longer(result: Comparison) -> float:
+    return result.b.elapsed / result.a.elapsed - 1
 
 
 def _plain(text: str) -> str:
@@ -101,12 +102,13 @@ def _plain(text: str) -> str:
 
 
 def _field(run: Run, condition: Condition) -> float | None:
-    value: Any = run.report
+    """A condition names a field of the JSON, which is what the user sees."""
+    value: object = format1.plain(run.report)
     for name in condition.path:
         if isinstance(value, list) and name.isdecimal():
             value = value[int(name)] if int(name) < len(value) else None
         elif value is not None:
-            fields = {key.lower(): each for key, each in value.items()} if isinstance(value, dict) else {}
+            fields = {key.lower(): inner for key, inner in value.items()} if isinstance(value, dict) else {}
             if name.lower() not in fields:
                 near = difflib.get_close_matches(name.lower(), fields, 1)
                 fix = f"Did you mean {near[0]}?" if near else "`onlinetrace report --json` shows the fields."

@@ -1,16 +1,23 @@
 """Amdahl's and Gustafson's laws, fitted. Each is a straight line in 1/ranks."""
 
 import numpy as np
+from msgspec import Struct
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import stdtrit
 
-from onlinetrace.compare.noise import CONFIDENCE, UNSEEN
-from onlinetrace.compare.run import Json
+from onlinetrace.compare.noise import CONFIDENCE, UNSEEN, Interval
 
 Array = NDArray[np.float64]
 
 # Two sizes fit any line exactly, and so say nothing of how well it fits.
 FEWEST_SIZES = 3
+
+
+class LawFit(Struct):
+    law: str
+    serial_fraction: float
+    interval: Interval
+    misfit: float
 
 
 class Line:
@@ -40,17 +47,17 @@ class Line:
         return value, self._reach * float(np.sqrt(point @ self._covariance @ point + value**2))
 
 
-def amdahl(ranks: Array, times: Array) -> Json:
+def amdahl(ranks: Array, times: Array) -> LawFit:
     """A fixed problem takes serial + parallel / ranks. The serial fraction is that of a run on one rank."""
     return _fit("amdahl", Line(1 / ranks, times), 0)
 
 
-def gustafson(ranks: Array, busy: Array) -> Json:
+def gustafson(ranks: Array, busy: Array) -> LawFit:
     """With one rank at work for a share s of the time, the mean rank computes for 1 - s + s / ranks of it."""
     return _fit("gustafson", Line(1 / ranks, busy), 1)
 
 
-def _fit(law: str, line: Line, serial_term: int) -> Json:
+def _fit(law: str, line: Line, serial_term: int) -> LawFit:
     share, half = line.share(serial_term)
     low, share, high = np.clip([share - half, share, share + half], 0, 1).tolist()
-    return {"law": law, "serial_fraction": share, "interval": [low, high], "misfit": line.misfit}
+    return LawFit(law, share, (low, high), line.misfit)

@@ -19,8 +19,16 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVR
 
-from onlinetrace.compare.features import FEWEST_REPEATS, FEWEST_RUNS, features
-from onlinetrace.compare.run import Json, Run
+from onlinetrace.compare.features import (
+    FEWEST_REPEATS,
+    FEWEST_RUNS,
+    Estimate,
+    LeftOutScore,
+    ModelScores,
+    features,
+)
+from onlinetrace.compare.run import Run
+from onlinetrace.model.notices import Notice
 
 Array = NDArray[np.float64]
 
@@ -63,8 +71,8 @@ class _Fit:
 
 @dataclass
 class Model:
-    about: Json  # `declined` is the reason, or None if the estimates can be used
-    estimates: dict[Run, Json | None]  # None where the two models disagree, or the context is strange
+    scores: ModelScores
+    estimates: dict[Run, Estimate | None]  # None where the two models disagree, or the context is strange
 
 
 def learn(runs: list[Run], others: list[Run], left_out: bool = False) -> Model:
@@ -72,46 +80,42 @@ def learn(runs: list[Run], others: list[Run], left_out: bool = False) -> Model:
 
     `left_out` also scores each program on a fit to the other programs.
     """
-    repeats = Counter(run.program for run in runs)
-    varied = {p for p in repeats if len({run.elapsed for run in runs if run.program == p}) >= FEWEST_REPEATS}
-    usable = [run for run in runs if run.program in varied and run.report.get("context")]
-    about: Json = {"runs": len(usable), "r2": None, "forest_r2": None, "coverage": None, "left_out": []}
+    distinct_times = Counter(program for program, _ in {(run.program, run.elapsed) for run in runs})
+    usable = [run for run in runs if distinct_times[run.program] >= FEWEST_REPEATS and run.report.context]
     repeats = Counter(run.program for run in usable)
     if len(usable) < FEWEST_RUNS or min(repeats.values()) < FEWEST_REPEATS:
-        reason = (
-            f"It needs {FEWEST_RUNS} runs with a context, of programs that each ran at least "
-            f"{FEWEST_REPEATS} times, and has {len(usable)}."
-        )
-        return Model(about | {"declined": reason}, {})
+        figures: dict[str, float] = {"needed": FEWEST_RUNS, "repeats": FEWEST_REPEATS, "runs": len(usable)}
+        return Model(ModelScores(len(usable), declined=Notice("declined", "few_runs", figures)), {})
+    numbers = {program: number for number, program in enumerate(repeats)}
     x, times = features(usable), np.array([run.elapsed for run in usable])
-    programs = np.array([run.program for run in usable])
+    programs = np.array([numbers[run.program] for run in usable])
     with warnings.catch_warnings(action="ignore"):  # about constant features, and programs with few runs
         truth, predicted = _cross_validate(x, times, programs)
-        about |= _scores(truth, predicted)
-        if about["declined"]:
-            return Model(about, {})
+        scores = _scores(truth, predicted)
+        if scores.declined:
+            return Model(scores, {})
         estimates = dict(zip(usable, map(_estimate, predicted), strict=True))
         whole = _standardised(times, programs, np.arange(len(times)))
-        if new := [run for run in [*runs, *others] if run not in estimates and run.report.get("context")]:
+        if new := [run for run in [*runs, *others] if run not in estimates and run.report.context]:
             estimates |= zip(new, map(_estimate, _Fit(x, whole).predict(features(new))), strict=True)
-        for program in repeats if left_out else ():
-            own = programs == program
-            if (~own).sum() >= FEWEST_RUNS:
-                guess = _Fit(x[~own], whole[~own]).predict(x[own])[:, 0]
-                about["left_out"].append({"program": program, "r2": float(r2_score(whole[own], guess))})
-    return Model(about, estimates)
+        for program, number in numbers.items() if left_out else ():
+            held_out = programs == number
+            if (~held_out).sum() >= FEWEST_RUNS:
+                guess = _Fit(x[~held_out], whole[~held_out]).predict(x[held_out])[:, 0]
+                scores.left_out.append(LeftOutScore(program, float(r2_score(whole[held_out], guess))))
+    return Model(scores, estimates)
 
 
-def _standardised(times: Array, programs: NDArray[np.str_], known: NDArray[np.intp]) -> Array:
+def _standardised(times: Array, programs: NDArray[np.intp], known: NDArray[np.intp]) -> Array:
     """Every time, in standard deviations from its program's mean among the `known` runs."""
     result = np.zeros(len(times))
     for program in np.unique(programs):
-        own, sample = programs == program, times[known][programs[known] == program]
-        result[own] = (times[own] - sample.mean()) / sample.std()
+        its_runs, sample = programs == program, times[known][programs[known] == program]
+        result[its_runs] = (times[its_runs] - sample.mean()) / sample.std()
     return result
 
 
-def _cross_validate(x: Array, times: Array, programs: NDArray[np.str_]) -> tuple[Array, Array]:
+def _cross_validate(x: Array, times: Array, programs: NDArray[np.intp]) -> tuple[Array, Array]:
     truth, predicted = np.zeros(len(times)), np.zeros((len(times), 4))
     folds = min(_FOLDS, max(Counter(programs).values()))
     for train, test in StratifiedKFold(folds, shuffle=True, random_state=0).split(x, programs):
@@ -120,24 +124,20 @@ def _cross_validate(x: Array, times: Array, programs: NDArray[np.str_]) -> tuple
     return truth, predicted
 
 
-def _scores(truth: Array, predicted: Array) -> Json:
+def _scores(truth: Array, predicted: Array) -> ModelScores:
     svr, forest, error, _ = predicted.T
     r2, forest_r2 = float(r2_score(truth, svr)), float(r2_score(truth, forest))
     agreement = float(np.mean(abs(svr - forest) <= error))
-    declined = None
+    figures, declined = {"r2": r2, "forest_r2": forest_r2, "agreement": agreement}, None
     if max(r2, forest_r2) < _LEAST_R2:
-        declined = f"The context does not explain the times: the cross-validated R² is {r2:.2f}."
+        declined = Notice("declined", "unexplained", figures)
     elif min(r2, forest_r2) < _LEAST_R2 or agreement < _LEAST_AGREEMENT:
-        declined = (
-            f"The two models disagree: R² is {r2:.2f} for the SVR and {forest_r2:.2f} for the forest, "
-            f"and they agree on {agreement:.0%} of the runs."
-        )
-    coverage = float(np.mean(abs(svr - truth) <= 1.96 * error))
-    return {"r2": r2, "forest_r2": forest_r2, "coverage": coverage, "declined": declined}
+        declined = Notice("declined", "disagree", figures)
+    return ModelScores(len(truth), r2, forest_r2, float(np.mean(abs(svr - truth) <= 1.96 * error)), declined)
 
 
-def _estimate(row: Array) -> Json | None:
+def _estimate(row: Array) -> Estimate | None:
     svr, forest, error, strange = map(float, row)
     if strange or abs(svr - forest) > error:
         return None
-    return {"estimate": svr, "interval": [svr - 1.96 * error, svr + 1.96 * error]}
+    return Estimate(svr, (svr - 1.96 * error, svr + 1.96 * error))

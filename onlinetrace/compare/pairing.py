@@ -15,9 +15,8 @@ _BLOCKS = 16
 # A machine's speed drifts over seconds and minutes, so blocks are not independent. The whole is taken to be as
 # uncertain as the mean of at most so many, and of fewer where neighbours are alike.
 _MOST_INDEPENDENT, _INDEPENDENT_IF_UNLIKE = 4, 6
-_QN = (
-    2.22  # Rousseeuw and Croux's: the deviation of normal values, over the first quartile of their distances
-)
+# Rousseeuw and Croux's: the deviation of normal values, over the first quartile of their distances.
+_QN = 2.22
 
 Curve = tuple[Array, Array]  # rising shares of the work, and when each was done
 
@@ -37,13 +36,12 @@ def paired_noise(a: Run, b: Run) -> Noise | None:
     first, second = (np.maximum(np.diff(np.interp(cuts, *curve)), 1e-9) for curve in curves)
     kind = _kinds(_changes_of_work(a, curves[0]), _changes_of_work(b, curves[1]), cuts)
     ratios = np.log(second / first)
-    for each in np.unique(kind):
-        ratios[kind == each] -= np.median(ratios[kind == each])
+    for work in np.unique(kind):
+        ratios[kind == work] -= np.median(ratios[kind == work])
     distances = np.abs(ratios[:, None] - ratios)[np.triu(kind[:, None] == kind, 1)]
     deviation = _QN * float(np.quantile(distances, 0.25))
-    independent = (
-        _independent(ratios) if blocks == _BLOCKS else 1
-    )  # fewer do not show how alike neighbours are
+    # Fewer blocks do not show how alike neighbours are.
+    independent = _independent(ratios) if blocks == _BLOCKS else 1
     return Noise(deviation / math.sqrt(independent), blocks - len(set(kind)))
 
 
@@ -62,8 +60,8 @@ def _independent(ratios: Array) -> float:
 
 
 def _curve(run: Run) -> Curve:
-    if (progress := run.detail.get("progress")) and len(progress["events"]) > _BLOCKS:
-        done, times = np.array(progress["events"], float), np.array(progress["times"])
+    if (progress := run.detail.progress) and len(progress.events) == len(progress.times) > _BLOCKS:
+        done, times = np.array(progress.events, float), np.array(progress.times)
     else:
         done, times = _by_windows(run)
     return np.append(0, done / max(done.max(initial=0), 1e-9)), np.maximum.accumulate(np.append(0, times))
@@ -71,18 +69,16 @@ def _curve(run: Run) -> Curve:
 
 def _by_windows(run: Run) -> Curve:
     """For a run that has no finer record. A burst's work is the mean of all between its two calls."""
-    means = {
-        (e["previous"], e["site"]): e["burst_time"] / e["count"] for e in run.detail["edges"] if e["count"]
-    }
-    work = {c["id"]: means.get((c["previous"], c["site"]), 0) for c in run.report["clusters"]}
+    means = {edge.pair: edge.burst_time / edge.count for edge in run.detail.edges if edge.count}
+    work = {cluster.id: means.get((cluster.previous, cluster.site), 0) for cluster in run.report.clusters}
     rows = []
-    for window in run.detail["windows"]:
+    for window in run.detail.windows:
         # Counted as bursts and calls end, like the work, so that an edge which cuts one is not noise.
-        seconds = window["compute"] + window["mpi"]
-        done = sum(work.get(cluster["id"], 0) * cluster["count"] for cluster in window["clusters"])
-        if not work and window.get("iteration_time"):
-            done = seconds / window["iteration_time"]
-        rows.append((done, seconds / run.seen_ranks))
+        seconds = window.compute + window.mpi
+        work_done = sum(work.get(cluster.id, 0) * cluster.count for cluster in window.clusters)
+        if not work and window.iteration_time:
+            work_done = seconds / window.iteration_time
+        rows.append((work_done, run.per_rank(seconds)))
     done, times = np.cumsum(np.reshape(rows, (-1, 2)), axis=0).T
     advanced = np.diff(done, prepend=0) > 0
     return done[advanced], times[advanced]
@@ -90,6 +86,5 @@ def _by_windows(run: Run) -> Curve:
 
 def _changes_of_work(run: Run, curve: Curve) -> Array:
     """The progress at which other calls begin. A stage that changed only in speed is noise."""
-    stages = run.report["stages"]
-    starts = [stage["start"] for stage in stages[1:] if not stage.get("speed_only")]
+    starts = [stage.start for stage in run.report.stages[1:] if not stage.speed_only]
     return np.asarray(np.interp(starts, curve[1], curve[0]))

@@ -6,73 +6,83 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from onlinetrace.compare.run import Json, Run
-
-Key = tuple[str, str]
+from onlinetrace.compare.differences import Timed
+from onlinetrace.compare.places import PlacePair, Side
+from onlinetrace.compare.run import Run
+from onlinetrace.model.work import Cluster
 
 # A cluster with less of its stretch's time than this may be there in one run and not in the next.
 _MINOR = 0.05
 # Two clusters are the same only if their shares of the stretch's bursts are within this factor.
 _COUNT_FACTOR = 1.1
+_COUNT_WEIGHT = 3  # against the lengths of their bursts, which are what a change of the code changes
+
+
+class ClusterTime(Timed):
+    ids: list[int]
+    code: list[str]
+    count: float
+    mean_duration: float | None
 
 
 @dataclass
 class Stretch:
     """Time and count are means over ranks."""
 
+    run: Run
     code: list[str]
-    time: float = 0
-    count: float = 0
-    clusters: list[Json] = field(default_factory=list)
+    time: float = 0.0
+    count: float = 0.0
+    clusters: list[Cluster] = field(default_factory=list)
 
-    def about(self) -> Json:
-        return {
-            "ids": [cluster["id"] for cluster in self.clusters],
-            "code": self.code,
-            "time": self.time,
-            "count": self.count,
-            "mean_duration": self.time / self.count if self.count else None,
-        }
+    @property
+    def ids(self) -> list[int]:
+        return [cluster.id for cluster in self.clusters]
+
+    def timed(self) -> ClusterTime:
+        return ClusterTime(
+            self.time, self.ids, self.code, self.count, self.time / self.count if self.count else None
+        )
 
 
-def stretches(run: Run, names: dict[str, str]) -> dict[Key, Stretch]:
-    """Those that hold a cluster, or could in another run. `names` is from `places.shared_names`."""
-    found: dict[Key, Stretch] = {}
+def stretches(side: Side) -> dict[PlacePair, Stretch]:
+    """Those that hold a cluster, or could in another run."""
+    run = side.run
+    by_pair: dict[PlacePair, Stretch] = {}
 
-    def of(row: Json) -> Stretch:
-        ends: Key = (row["previous"], row["site"])
-        code = " → ".join(run.sites.get(site, {}).get("code") or "?" for site in ends)
-        return found.setdefault((names.get(ends[0], ends[0]), names.get(ends[1], ends[1])), Stretch([code]))
+    def between(previous: int, site: int) -> Stretch:
+        code = f"{run.sites[previous].code or '?'} → {run.sites[site].code or '?'}"
+        return by_pair.setdefault(side.pair(previous, site), Stretch(run, [code]))
 
-    for edge in run.detail["edges"]:
-        stretch = of(edge)
-        stretch.time += edge["burst_time"] / run.seen_ranks
-        stretch.count += edge["count"] / run.seen_ranks
-    for cluster in run.report["clusters"]:
-        stretch = of(cluster)
-        if not stretch.clusters and cluster["code"]:
-            stretch.code = cluster["code"]
+    for edge in side.edges:
+        stretch = between(*edge.pair)
+        stretch.time += run.per_rank(edge.burst_time)
+        stretch.count += run.per_rank(edge.count)
+    for cluster in run.report.clusters:
+        stretch = between(cluster.previous, cluster.site)
+        if not stretch.clusters and cluster.code:
+            stretch.code = cluster.code
         stretch.clusters.append(cluster)
-    return found
+    return by_pair
 
 
-def split_alike(a: Stretch, b: Stretch, ranks: tuple[int, int]) -> list[tuple[Stretch, Stretch]]:
+def split_alike(a: Stretch, b: Stretch) -> list[tuple[Stretch, Stretch]]:
     """The same stretch of two runs, cluster by cluster if both have the same clusters, and whole if not."""
-    ours, theirs = _major(a, ranks[0]), _major(b, ranks[1])
+    ours, theirs = _major(a), _major(b)
     if len(ours) < 2 or len(ours) != len(theirs) or not (a.count and b.count):
         return [(a, b)]
     counts = np.array([[abs(math.log(x.count / a.count * b.count / y.count)) for y in theirs] for x in ours])
     lengths = np.array([[math.log(x.time / x.count * y.count / y.time) ** 2 for y in theirs] for x in ours])
-    rows, columns = linear_sum_assignment(3 * counts + lengths)
+    rows, columns = linear_sum_assignment(_COUNT_WEIGHT * counts + lengths)
     if counts[rows, columns].max() > math.log(_COUNT_FACTOR):
         return [(a, b)]
     return [(ours[row], theirs[column]) for row, column in zip(rows, columns, strict=True)]
 
 
-def _major(stretch: Stretch, ranks: int) -> list[Stretch]:
+def _major(stretch: Stretch) -> list[Stretch]:
+    run = stretch.run
     parts = [
-        Stretch(stretch.code, c["count"] * c["mean_duration"] / ranks, c["count"] / ranks, [c])
+        Stretch(run, stretch.code, run.per_rank(c.count * c.mean_duration), run.per_rank(c.count), [c])
         for c in stretch.clusters
-        if c["count"]
     ]
     return [part for part in parts if part.time > _MINOR * stretch.time]

@@ -1,4 +1,4 @@
-"""Runs whose true answers are known, as the JSON that a run folder holds."""
+"""Runs whose true answers are known, read from the JSON that a run folder would hold."""
 
 import itertools
 import json
@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from onlinetrace.compare.run import Run
-from onlinetrace.store import layout
+from onlinetrace.store import format1, layout
 
 
 class Kernel(NamedTuple):
@@ -106,7 +106,8 @@ def make(kernels=KERNELS, speeds=(1,) * 10, ranks=2, build=0, command=("./app",)
         "warnings": [],
     }
     detail = {"windows": windows, "edges": edges, "behaviours": [], "traffic": None}
-    return Run(f"run-{number}", fields | report, detail, sites)
+    readers = {format1.read_report: fields | report, format1.read_detail: detail, format1.read_sites: sites}
+    return Run(f"run-{number}", *(read(json.dumps(content).encode()) for read, content in readers.items()))
 
 
 def history(count=24, seed=0, shuffled=False):
@@ -131,5 +132,5 @@ def write(run, folder):
     folder.mkdir(parents=True)
     files = {layout.REPORT: run.report, layout.DETAIL: run.detail, layout.SITES: run.sites}
     for name, value in (files | {layout.MANIFEST: {"regions": [], "chunks": {}}}).items():
-        (folder / name).write_text(json.dumps(value))
+        (folder / name).write_bytes(format1.encoded(value))
     return folder

@@ -137,7 +137,9 @@ def test_a_page_never_replaces_a_run(folder, page):
 
 
 def test_a_damaged_field_is_not_taken_for_a_slower_run(folder, tmp_path):
-    write(make(command=[]), tmp_path / "damaged")
+    damaged = make()
+    damaged.report.job.command = []
+    write(damaged, tmp_path / "damaged")
     result = onlinetrace(folder, "compare", "repeats/a", tmp_path / "damaged")
     assert result.returncode == 2 and "is damaged" in result.stderr and "Traceback" not in result.stderr
 

@@ -1,24 +1,24 @@
 """Shows the result of `compare.scaling`."""
 
+from onlinetrace.compare.scaling import ExtrapolatedSize, MeasuredSize, ScaledPart, Scaling
 from onlinetrace.report.across.common import (
     MOST_ROWS,
+    SMALL_PART,
     between,
     caveats,
-    error_bars,
-    figure,
     ids,
     shown,
-    warnings,
+    warning_sections,
 )
+from onlinetrace.report.across.plots import Axis, Figure, Trace, error_bars, figure
 from onlinetrace.report.document import plot_text
 from onlinetrace.report.sections import NOISE_COLOUR, Section, Table
 from onlinetrace.report.words import clipped, number, percent, seconds, short_names
-from onlinetrace.store.layout import Json
 from onlinetrace.units import several
 
 # Each factor is the product of those indented below it.
 _TREE = {
-    "global": "global",
+    "overall": "global",
     "parallel": "  parallel",
     "load_balance": "    load balance",
     "communication": "    communication",
@@ -27,112 +27,100 @@ _TREE = {
     "computation_scaling": "  computation scaling",
 }
 _TOO_WIDE = 0.5  # an interval of the serial fraction that says nothing
-_IDEAL = {"mode": "lines", "name": "ideal", "line": {"color": NOISE_COLOUR, "dash": "dot"}}
+_MOST_SENTENCES = 3  # about parts that stop scaling
 
 
-def sections(result: Json) -> list[Section]:
-    parts = [_parts(result, "parts", "What stops scaling", "cluster or call")]
-    parts += [_parts(result, "functions", "Functions", "function")] if result["functions"] else []
-    return [_speedup(result), _factors(result["runs"]), *parts, *warnings(result)]
+def sections(result: Scaling) -> list[Section]:
+    parts = [_parts(result.parts, result.runs, "What stops scaling", "cluster or call")]
+    parts += [_parts(result.functions, result.runs, "Functions", "function")] if result.functions else []
+    return [_speedup(result), _factors(result.runs), *parts, *warning_sections(result.warnings)]
 
 
-def _over_ranks(traces: list[Json], ranks: list[int], title: str, axis: Json) -> Json:
-    return figure(traces, "ranks", title, xaxis={"type": "log", "tickvals": ranks}, yaxis=axis)
+def _over_ranks(traces: list[Trace], ranks: list[int], title: str, axis: Axis) -> Figure:
+    return figure(traces, "ranks", title, {"type": "log", "tickvals": ranks}, axis)
 
 
-def _speedup(result: Json) -> Section:
-    runs, beyond, fit = result["runs"], result["extrapolation"], result["fit"]
-    first, last = runs[0], runs[-1]
+def _speedup(result: Scaling) -> Section:
+    first, last, fit = result.runs[0], result.runs[-1], result.fit
     lines = [
-        *caveats(result),
-        f"From {first['ranks']:,} to {last['ranks']:,} ranks the speed-up is {last['speedup']:.2f}, "
-        f"an efficiency of {percent(last['efficiency'])}.",
+        *caveats(result.warnings),
+        f"From {first.ranks:,} to {last.ranks:,} ranks the speed-up is {last.speedup:.2f}, "
+        f"an efficiency of {percent(last.efficiency)}.",
     ]
-    if fit and fit["interval"][1] - fit["interval"][0] > _TOO_WIDE:
+    if fit and fit.interval[1] - fit.interval[0] > _TOO_WIDE:
         lines.append("The runs are too few or too uneven to give a serial fraction.")
     elif fit:
         lines.append(
-            f"By {fit['law'].title()}'s law the serial fraction is {percent(fit['serial_fraction'])} "
-            f"(95% interval {between(fit['interval'], '.1%')})."
+            f"By {fit.law.title()}'s law the serial fraction is {percent(fit.serial_fraction)} "
+            f"(95% interval {between(fit.interval, '.1%')})."
         )
-
-    def cells(row: Json, note: str) -> list[str]:
-        return [
-            number(row["ranks"]),
-            seconds(row["elapsed"]),
-            f"{row['speedup']:.2f}",
-            percent(row["efficiency"]),
-            note,
-        ]
-
-    rows = [
-        cells(run, run["folder"] + (f" (median of {run['repeats']})" if run["repeats"] > 1 else ""))
-        for run in runs
-    ]
-    rows += [cells(row, "extrapolated: " + " to ".join(map(seconds, row["interval"]))) for row in beyond]
+    rows = [*map(_cells, result.runs), *map(_cells, result.extrapolation)]
     table = Table(["ranks", "time", "speed-up", "efficiency", "from"], "rrrrl", rows)
-    return Section(f"{result['kind'].title()} scaling", lines, [table], [_times(result)])
+    return Section(f"{result.kind.title()} scaling", lines, [table], [_times(result)])
 
 
-def _times(result: Json) -> Json:
-    def points(rows: list[Json], name: str) -> Json:
-        return {"name": name, "x": [row["ranks"] for row in rows], "y": [row["elapsed"] for row in rows]}
-
-    first, beyond = result["runs"][0], result["extrapolation"]
-    ranks = sorted(row["ranks"] for row in result["runs"] + beyond)
-    ideal = [first["elapsed"] * (first["ranks"] / n if result["kind"] == "strong" else 1) for n in ranks]
-    guess: Json = points(beyond, "extrapolated") | {
-        "mode": "markers",
-        "marker": {"symbol": "circle-open", "size": 9},
-    }
-    guess["error_y"] = error_bars(guess["y"], [row["interval"] for row in beyond])
-    traces = [points(result["runs"], "measured"), guess, {"x": ranks, "y": ideal, **_IDEAL}]
-    axis = (
-        {"type": "log", "dtick": "D2", "minorloglabels": "complete"}
-        if result["kind"] == "strong"
-        else {"rangemode": "tozero"}
-    )
-    return _over_ranks(traces, ranks, "time (s)", axis)
-
-
-def _factors(runs: list[Json]) -> Section:
-    ranks = [run["ranks"] for run in runs]
-    rows = [[label, *(percent(run["pop"][name]) for run in runs)] for name, label in _TREE.items()]
-    table = Table(["ranks", *map(number, ranks)], "l" + "r" * len(runs), rows)
-    traces = [
-        {"name": label.strip(), "x": ranks, "y": [run["pop"][name] for run in runs]}
-        for name, label in _TREE.items()
+def _cells(size: MeasuredSize | ExtrapolatedSize) -> list[str]:
+    if isinstance(size, MeasuredSize):
+        origin = size.folder + (f" (median of {size.repeats})" if size.repeats > 1 else "")
+    else:
+        origin = "extrapolated: " + " to ".join(map(seconds, size.interval))
+    return [
+        number(size.ranks),
+        seconds(size.elapsed),
+        f"{size.speedup:.2f}",
+        percent(size.efficiency),
+        origin,
     ]
+
+
+def _times(result: Scaling) -> Figure:
+    runs, beyond, is_strong = result.runs, result.extrapolation, result.kind == "strong"
+    measured = Trace(name="measured", x=[run.ranks for run in runs], y=[run.elapsed for run in runs])
+    guessed = Trace(
+        name="extrapolated",
+        x=[size.ranks for size in beyond],
+        y=[size.elapsed for size in beyond],
+        mode="markers",
+        marker={"symbol": "circle-open", "size": 9},
+        error_y=error_bars([(size.elapsed, size.interval) for size in beyond]),
+    )
+    ranks = sorted([run.ranks for run in runs] + [size.ranks for size in beyond])
+    times = [runs[0].elapsed * (runs[0].ranks / size if is_strong else 1) for size in ranks]
+    ideal = Trace(name="ideal", x=ranks, y=times, mode="lines", line={"color": NOISE_COLOUR, "dash": "dot"})
+    logarithmic: Axis = {"type": "log", "dtick": "D2", "minorloglabels": "complete"}
+    axis: Axis = logarithmic if is_strong else {"rangemode": "tozero"}
+    return _over_ranks([measured, guessed, ideal], ranks, "time (s)", axis)
+
+
+def _factors(runs: list[MeasuredSize]) -> Section:
+    ranks = [run.ranks for run in runs]
+    factors = {label: [getattr(run.pop, name) for run in runs] for name, label in _TREE.items()}
+    rows = [[label, *map(percent, values)] for label, values in factors.items()]
+    table = Table(["ranks", *map(number, ranks)], "l" + "r" * len(runs), rows)
+    traces = [Trace(name=label.strip(), x=ranks, y=values) for label, values in factors.items()]
     plot = _over_ranks(traces, ranks, "efficiency", {"tickformat": ".0%", "rangemode": "tozero"})
     return Section("Efficiency", tables=[table], figures=[plot])
 
 
-def _parts(result: Json, key: str, title: str, noun: str) -> Section:
-    ranks, elapsed = [run["ranks"] for run in result["runs"]], result["runs"][-1]["elapsed"]
-    parts = [part for part in result[key] if part["times"][-1] >= 0.002 * elapsed][:MOST_ROWS]
-    names = [
-        (f"cluster {ids(part['ids'])} " if part["ids"] else "") + short_names(part["name"]) for part in parts
-    ]
-    subjects = [f"function {name}" if key == "functions" else name for name in names]
-    lines = [
-        f"{name[0].upper()}{name[1:]} stops scaling at {several(part['stops_at'], 'rank')}, "
-        f"and loses {percent(part['lost'])} of the run at {ranks[-1]:,}."
-        for name, part in zip(subjects, parts, strict=True)
-        if part["stops_at"]
-    ]
-    rows = [
-        [name, *map(seconds, part["times"]), shown(part["lost"], "+.1%")]
-        for name, part in zip(names, parts, strict=True)
-    ]
-    table = Table(["ranks", *map(number, ranks), "lost"], "l" + "r" * (len(ranks) + 1), rows)
-    traces = [
-        {"name": plot_text(clipped(name, 50)), "x": ranks, "y": part["times"]}
-        for name, part in zip(names, parts, strict=True)
-    ]
+def _parts(parts: list[ScaledPart], runs: list[MeasuredSize], title: str, noun: str) -> Section:
+    ranks = [run.ranks for run in runs]
+    lines, rows, traces = [], [], []
+    for part in [part for part in parts if (part.times[-1] or 0) >= SMALL_PART * runs[-1].elapsed][
+        :MOST_ROWS
+    ]:
+        name = (f"cluster {ids(part.ids)} " if part.ids else "") + short_names(part.name)
+        subject = f"function {name}" if part.kind == "function" else name
+        if part.stops_at:
+            lines.append(
+                f"{subject[:1].upper()}{subject[1:]} stops scaling at {several(part.stops_at, 'rank')}, "
+                f"and loses {percent(part.lost)} of the run at {ranks[-1]:,}."
+            )
+        rows.append([name, *map(seconds, part.times), shown(part.lost, "+.1%")])
+        traces.append(Trace(name=plot_text(clipped(name, 50)), x=ranks, y=part.times))
     return Section(
         title,
-        lines[:3] or [f"No {noun} loses much against ideal scaling."],
-        [table],
+        lines[:_MOST_SENTENCES] or [f"No {noun} loses much against ideal scaling."],
+        [Table(["ranks", *map(number, ranks), "lost"], "l" + "r" * (len(ranks) + 1), rows)],
         [_over_ranks(traces, ranks, "time on the mean rank (s)", {"rangemode": "tozero"})],
         ["Times are means over ranks. Lost is the time beyond ideal scaling, as a share of the largest run."],
     )

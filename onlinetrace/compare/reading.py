@@ -1,0 +1,55 @@
+"""Reads a run's folder, and refuses figures that are of the right type but that no run can have."""
+
+from collections.abc import Iterable
+from functools import cached_property
+from pathlib import Path
+
+from onlinetrace.compare.run import Run
+from onlinetrace.errors import RunFolderError
+from onlinetrace.model.detail import Detail
+from onlinetrace.model.site_names import SiteNames
+from onlinetrace.store.folder import RunFolder
+
+# No time, count or size but 0 is outside these. Within them, ratios and squares cannot overflow.
+_SMALLEST, _LARGEST = 1e-50, 1e50
+
+
+class StoredRun(Run):
+    """Its detail and sites are read when first used, since of many repeats only the median one's are."""
+
+    def __init__(self, path: Path) -> None:
+        self._folder = RunFolder(path)
+        self.name, self.report = str(self._folder.path), self._folder.typed_report
+        report, findings = self.report, self.report.findings
+        metrics = filter(None, report.context.metrics.values()) if report.context else ()
+        self._check("elapsed", [(report.elapsed,)])
+        self._check("compute_time", [(report.compute_time or 0,)])
+        self._check("calls", ((call.count, call.time, call.bytes_sent) for call in report.calls.values()))
+        self._check("clusters", ((cluster.count, cluster.mean_duration) for cluster in report.clusters))
+        self._check("functions", ((function.share, function.error) for function in report.functions))
+        self._check("phases", ((phase.weight, phase.mean_duration) for phase in findings.phases))
+        self._check("breakdown", [(self.undisturbed,)])
+        self._check("context", ((m.mean, m.variance, m.p75, m.p95, m.p99) for m in metrics))
+
+    @cached_property
+    def detail(self) -> Detail:  # type: ignore[override]
+        detail = self._folder.typed_detail
+        self._check("edges", ((e.count, e.burst_time, e.call_time, e.bytes) for e in detail.edges))
+        for window in detail.windows:
+            self._check("windows", [(window.compute, window.mpi, window.iteration_time or 0)])
+            self._check("windows", ((cluster.count, cluster.time) for cluster in window.clusters))
+        if detail.progress:
+            self._check("progress", [detail.progress.events])
+        return detail
+
+    @cached_property
+    def sites(self) -> SiteNames:  # type: ignore[override]
+        return self._folder.typed_sites
+
+    def _check(self, field: str, rows: Iterable[Iterable[float]]) -> None:
+        for row in rows:
+            for figure in row:
+                if figure and not _SMALLEST < figure < _LARGEST:
+                    raise RunFolderError(
+                        f"{self.name} is damaged: no run has such figures in `{field}`. Copy the folder again."
+                    )
