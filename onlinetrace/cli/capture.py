@@ -27,28 +27,31 @@ def command(directory: Path, wait: str) -> None:
     Exits with 1 if no region was kept.
     """
     patience = parse_time(wait)
-    before = RunFolder(directory)
-    path = before.path
-    if before.report.get("shared") or before.archive:
+    folder = RunFolder(directory)
+    path, before = folder.path, folder.typed_report
+    if before.shared or folder.archive:
         raise InputError(f"{path} is a shared copy. Give the folder that the job is writing.")
-    if before.report["state"] != "running":
+    if before.state != "running":
         raise InputError(
-            f"The job of {path} is {before.report['state']}, so it can keep nothing more. "
+            f"The job of {path} is {before.state}, so it can keep nothing more. "
             f"See what it kept: onlinetrace report {words.shell_path(path)}"
         )
     answered = _ask(path, patience)
-    after = RunFolder(path).report
-    known = {(region["id"], region["start"]) for region in before.report["regions"]}
-    new = [r for r in after["regions"] if r["kind"] == "requested" and (r["id"], r["start"]) not in known]
+    after = RunFolder(path).typed_report
+    known = {(region.id, region.start) for region in before.regions}
+    new = [
+        region
+        for region in after.regions
+        if region.kind == "requested" and (region.id, region.start) not in known
+    ]
     if new:
         click.echo(printable(region_line(new[-1])))
-        export = f"--region {new[-1]['id']} --format paraver --output region-{new[-1]['id']}"
+        export = f"--region {new[-1].id} --format paraver --output region-{new[-1].id}"
         click.echo(printable(f"next: onlinetrace export {words.shell_path(path)} {export}"))
         return
-    failures = [warning["message"] for warning in after["warnings"] if warning["code"] == "capture_failed"]
-    if answered and failures:
-        reason = failures[-1]
-    elif after["state"] != "running":
+    if answered and (failure := after.warning("capture_failed")):
+        reason = failure.message
+    elif after.state != "running":
         reason = "The job ended before it kept a region."
     elif answered:
         reason = f"The job kept no region. {path / layout.LOG} may say why."
@@ -69,7 +72,7 @@ def _ask(path: Path, patience: float) -> bool:
     try:
         with terminal.progress("Waiting for the job", bounded=False):
             while request.exists():
-                if time.monotonic() - started > patience or RunFolder(path).report["state"] != "running":
+                if time.monotonic() - started > patience or RunFolder(path).typed_report.state != "running":
                     return False
                 time.sleep(_POLL_SECONDS)
         return True

@@ -24,7 +24,7 @@ from onlinetrace.sources.live.library import recorder_path
 from onlinetrace.units import format_size
 
 OK, NOTE, PROBLEM = "ok", "note", "PROBLEM"
-Findings = Iterator[tuple[str, str]]
+Checks = Iterator[tuple[str, str]]  # one of those states, and what to say
 
 _OPEN_MPI = re.compile(r"Open ?(MPI|RTE)")
 
@@ -58,7 +58,7 @@ def command(file: Path | None, ranks: int | None, application: tuple[str, ...]) 
         "launcher": _launcher(launcher, launcher_says),
         "program": _program(application, launcher_says),
     }
-    rows = [[state, topic, text] for topic, findings in topics.items() for state, text in _caught(findings)]
+    rows = [[state, topic, text] for topic, results in topics.items() for state, text in _caught(results)]
     problems = sum(state == PROBLEM for state, _, _ in rows)
     words = shlex.join([*(["--config", str(file)] if file else []), *(application or ["./app"])])
     verdict = Section("Ready to trace.", commands=[f"mpiexec -n {ranks} onlinetrace-run {words}"])
@@ -68,23 +68,23 @@ def command(file: Path | None, ranks: int | None, application: tuple[str, ...]) 
     sys.exit(2 if problems else 0)
 
 
-def _caught(findings: Findings) -> Findings:
+def _caught(results: Checks) -> Checks:
     try:
-        yield from findings
+        yield from results
     except InputError as error:
         yield PROBLEM, str(error)
 
 
-def _installation() -> Findings:
+def _installation() -> Checks:
     if not recorder_path().exists():
         yield PROBLEM, f"{recorder_path()} is missing. Install onlinetrace again."
-    elif found := shutil.which("onlinetrace-run"):
-        yield OK, found
+    elif launcher := shutil.which("onlinetrace-run"):
+        yield OK, launcher
     else:
         yield NOTE, "onlinetrace-run is not on PATH. Activate its environment, or give its whole path."
 
 
-def _configuration(config: Config, file: Path | None) -> Findings:
+def _configuration(config: Config, file: Path | None) -> Checks:
     checks.check_folders(config, Path.cwd())
     yield (
         OK,
@@ -92,7 +92,7 @@ def _configuration(config: Config, file: Path | None) -> Findings:
     )
 
 
-def _counters(config: Config) -> Findings:
+def _counters(config: Config) -> Checks:
     working = _recorder.working_counters(config.counters)
     lacking = [name for name in config.counters if name not in working]
     if lacking:
@@ -106,25 +106,25 @@ def _counters(config: Config) -> Findings:
         yield OK, ", ".join(config.counters) or "None are asked for."
 
 
-def _sampling(config: Config) -> Findings:
+def _sampling(config: Config) -> Checks:
     if config.sampling == "off":
         yield OK, "It is off, so no functions will be named."
     else:
         yield (OK, "The kernel allows it.") if _recorder.can_sample() else (NOTE, SAMPLING_REFUSED)
 
 
-def _memory(config: Config, ranks: int) -> Findings:
-    each = checks.memory_per_rank(config, ranks)
-    total = ranks * each + checks.AGENT_MEMORY
+def _memory(config: Config, ranks: int) -> Checks:
+    per_rank = checks.memory_per_rank(config, ranks)
+    total = ranks * per_rank + checks.AGENT_MEMORY
     has = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     text = (
         f"About {format_size(total)} a host, of {format_size(has)} here: {ranks} ranks at "
-        f"{format_size(each)}, and the agent. Rank 0's needs {format_size(checks.FRONT_END_MEMORY)} more."
+        f"{format_size(per_rank)}, and the agent. Rank 0's needs {format_size(checks.FRONT_END_MEMORY)} more."
     )
     yield (OK, text) if total < has / 10 else (NOTE, f"{text} site.memory_per_host sets a limit.")
 
 
-def _limits(ranks: int) -> Findings:
+def _limits(ranks: int) -> Checks:
     launcher = Path(sysconfig.get_path("scripts"), "onlinetrace-run")
     shortage = output_of("env", f"ONLINETRACE_FORETELL={ranks}", shutil.which(launcher.name) or launcher)
     if not shortage:
@@ -135,7 +135,7 @@ def _limits(ranks: int) -> Findings:
         yield OK, "This shell's limits leave room for our processes."
 
 
-def _launcher(launcher: str | None, says: str) -> Findings:
+def _launcher(launcher: str | None, says: str) -> Checks:
     if launcher := launcher or shutil.which("srun"):
         version = re.search(r"[0-9]+\.[0-9.]+", says)
         family = "Open MPI" if _OPEN_MPI.search(says) else "Hydra" if "HYDRA" in says else ""
@@ -144,38 +144,41 @@ def _launcher(launcher: str | None, says: str) -> Findings:
         yield NOTE, "No mpiexec, mpirun or srun is on PATH. Load your MPI's module, or pip install mpich."
 
 
-def _program(application: tuple[str, ...], launcher_says: str) -> Findings:
+def _program(application: tuple[str, ...], launcher_says: str) -> Checks:
     from onlinetrace.symbols.linkage import linkage
 
     if not application:
         yield NOTE, "Not checked. Name it: onlinetrace doctor -- ./app"
         return
-    found = program.find(list(application), Path.cwd(), os.environ.get("PATH", ""))
-    if found.obstacle:
-        raise InputError(f"{found.path} cannot be traced: {found.obstacle}.")
-    if re.fullmatch(r"python[0-9.]*", found.path.name):
-        if not (told := _recorder.mpi4py_mpi(found.path)):
+    executable = program.find(list(application), Path.cwd(), os.environ.get("PATH", ""))
+    if executable.obstacle:
+        raise InputError(f"{executable.path} cannot be traced: {executable.obstacle}.")
+    if re.fullmatch(r"python[0-9.]*", executable.path.name):
+        if not (told := _recorder.mpi4py_mpi(executable.path)):
             raise InputError(
-                f"{found.path} cannot import mpi4py.MPI. Install mpi4py, or load your MPI's module."
+                f"{executable.path} cannot import mpi4py.MPI. Install mpi4py, or load your MPI's module."
             )
         yield from _mpi(told, launcher_says)
         if not told.python_lines:
             yield NOTE, "Calls get no source lines under this Python. Use CPython 3.9 or later."
         return
-    links = linkage(found.path)
+    links = linkage(executable.path)
     if links.missing:
         raise InputError(
-            f"{found.path} needs {', '.join(links.missing)}. Load the modules that it was built with."
+            f"{executable.path} needs {', '.join(links.missing)}. Load the modules that it was built with."
         )
-    if links.mpi == found.path:
-        raise InputError(f"{found.path} cannot be traced: MPI is linked into it. Link a shared MPI library.")
+    if links.mpi == executable.path:
+        raise InputError(
+            f"{executable.path} cannot be traced: MPI is linked into it. Link a shared MPI library."
+        )
     if links.mpi is None:
         yield (
             NOTE,
-            f"{found.path} is not linked with MPI. It is traced if it, or a program it starts, loads MPI or OpenMP.",
+            f"{executable.path} is not linked with MPI. "
+            "It is traced if it, or a program it starts, loads MPI or OpenMP.",
         )
         return
-    if not (told := _recorder.linked_mpi(found.path)):
+    if not (told := _recorder.linked_mpi(executable.path)):
         raise InputError(
             f"Its MPI ({links.mpi}) does not load here. Load the modules that it was built with."
         )
@@ -183,7 +186,7 @@ def _program(application: tuple[str, ...], launcher_says: str) -> Findings:
     yield from map(_debug_information, links.callers)
 
 
-def _mpi(told: _recorder.Foretold, launcher_says: str) -> Findings:
+def _mpi(told: _recorder.Foretold, launcher_says: str) -> Checks:
     name = " ".join(told.mpi.split(",")[0].split())
     if not told.known:
         raise InputError(f"Its MPI ({name}) is not known, so it would run untraced.")

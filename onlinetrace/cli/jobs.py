@@ -5,12 +5,12 @@ from pathlib import Path
 import click
 
 from onlinetrace.errors import InputError
+from onlinetrace.model.job_rows import JobRow
 from onlinetrace.report import terminal, words
 from onlinetrace.report.document import check_page_name, write_page
 from onlinetrace.report.jobs import sections
 from onlinetrace.report.sections import Section
 from onlinetrace.store import layout
-from onlinetrace.store.layout import Json
 
 _PATH = click.Path(path_type=Path)
 _IN_TERMINAL, _ON_PAGE = 20, 2000  # jobs in a table
@@ -37,22 +37,22 @@ def command(directories: tuple[Path, ...], as_json: bool, parquet: Path | None, 
                 f"Cannot write {output}: there is no folder {output.parent}. Give another place."
             )
     with terminal.progress("Reading") as done:
-        result = list_jobs(directories, done)
+        listing = list_jobs(directories, done)
     if parquet:
-        _write_table(parquet, result["jobs"])
+        _write_table(parquet, listing.jobs)
     if html:
-        write_page(html, "onlinetrace jobs", sections(result, _ON_PAGE, wide=True))
+        write_page(html, "onlinetrace jobs", sections(listing, _ON_PAGE, wide=True))
     if as_json:
-        terminal.print_json(result)
+        terminal.print_json(listing)
         return
     lines = [f"Wrote {output}." for output in filter(None, (parquet, html))]
-    readable = [job for job in result["jobs"] if job["ranks"] is not None]
-    commands = [f"onlinetrace report {words.shell_path(job['folder'])}" for job in readable[:1]]
+    readable = [job for job in listing.jobs if job.ranks is not None]
+    commands = [f"onlinetrace report {words.shell_path(job.folder)}" for job in readable[:1]]
     closing = [Section("Next", lines, commands=commands)] if lines or commands else []
-    terminal.print_sections([*sections(result, _IN_TERMINAL, wide=False), *closing])
+    terminal.print_sections([*sections(listing, _IN_TERMINAL, wide=False), *closing])
 
 
-def _write_table(path: Path, rows: list[Json]) -> None:
+def _write_table(path: Path, rows: list[JobRow]) -> None:
     from onlinetrace.jobs.table import as_parquet
 
     try:

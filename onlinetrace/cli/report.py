@@ -5,12 +5,10 @@ from pathlib import Path
 import click
 
 from onlinetrace.cli._replays import Replays
-from onlinetrace.errors import trusting_fields
 from onlinetrace.report import terminal
 from onlinetrace.report.document import check_page_name, save_page
 from onlinetrace.report.outline import outline
 from onlinetrace.report.page import single_file
-from onlinetrace.store import layout
 from onlinetrace.store.folder import RunFolder
 
 
@@ -28,10 +26,8 @@ def command(directory: Path, as_json: bool, html: Path | None) -> None:
     folder = Replays().add_to(RunFolder(directory))
     if html:
         check_page_name(html)
-        with trusting_fields(f"{folder.path / layout.DETAIL} or {layout.MANIFEST}"):
-            page = single_file(folder)
-        save_page(html, page)
+        save_page(html, single_file(folder))
     if as_json:
-        terminal.print_json(folder.report)
+        terminal.print_json(folder.typed_report)
     else:
         terminal.print_sections(outline(folder, html).values())

@@ -1,131 +1,113 @@
 """One job's line: who ran what, the core-hours that it lost, and the cause."""
 
-import json
 import os
 from pathlib import Path, PurePosixPath
-from typing import Annotated, Literal
-
-import pydantic_core
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from onlinetrace.errors import RunFolderError
-from onlinetrace.model.old_report import hung_first
+from onlinetrace.model.job_rows import JobRow
+from onlinetrace.model.report import Report
+from onlinetrace.report.wording import endings
+from onlinetrace.report.wording.notices.jobs import NO_REPORT
 from onlinetrace.store import layout
 from onlinetrace.store.folder import RunFolder
-from onlinetrace.store.layout import Json
 
-_LONGEST_TEXT = 1000
+_LONGEST_TEXT = 1000  # so that 200,000 rows fit in memory
+_LARGEST_FIGURE = 10**18  # Parquet's integers have 64 bits, and sums must stay finite
 _HOUR = 3600
 
-Text = Annotated[str, AfterValidator(lambda text: text[:_LONGEST_TEXT])]
-Amount = Annotated[float, Field(ge=0, le=1e18)]
-Count = Annotated[int, Field(ge=-(2**62), le=2**62)]
 
-
-class Row(BaseModel):
-    """A report can hold anything, and what passes this check fits every output."""
-
-    model_config = ConfigDict(strict=True, allow_inf_nan=False)
-
-    folder: str
-    state: Literal["finished", "running", "interrupted", "no_report", "damaged"]
-    user: Text | None = None
-    account: Text | None = None
-    scheduler_id: Text | None = None
-    program: Text | None = None
-    build_id: Text | None = None
-    started: Text | None = None
-    tags: dict[Text, Text] = {}
-    exit_status: Count | None = None
-    peak_memory: Count | None = None
-    ranks: Count | None = None
-    elapsed: Amount | None = None
-    efficiency: Amount | None = None
-    core_hours: Amount | None = None
-    lost_core_hours: Amount | None = None
-    kind: Text | None = None
-    cause: Text | None = None
-
-
-def read_row(path: str) -> Json:
+def read_row(path: str) -> JobRow:
     """Never raises for what is in the folder."""
+    folder = as_unicode(path)
+    if os.path.isdir(path) and os.access(path, os.X_OK) and not layout.has_report(Path(path)):
+        return JobRow(folder, "no_report", cause=NO_REPORT)
     try:
-        if os.path.isdir(path) and os.access(path, os.X_OK) and not layout.has_report(Path(path)):
-            fields: Json = {"state": "no_report", "cause": "The job has written no report."}
-        else:
-            fields = _fields(RunFolder(path).report)
-        row = Row(**_unicode(fields | {"folder": path}))
+        row = _row(folder, RunFolder(path).typed_report)
+        _check_figures(row)
     except RunFolderError as error:
-        row = Row(**_unicode({"folder": path, "state": "damaged", "cause": str(error)}))
-    except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, RecursionError):
-        cause = f"A field of its {layout.REPORT} is not what onlinetrace wrote."
-        row = Row(**_unicode({"folder": path, "state": "damaged", "cause": cause}))
-    return row.model_dump()
+        return JobRow(folder, "damaged", cause=_text(str(error)))
+    return row
 
 
-def _parsed(content: bytes) -> object:
-    """pydantic's parser is three times as quick, but refuses a file's name that is not Unicode."""
-    try:
-        return pydantic_core.from_json(content)
-    except ValueError:
-        return json.loads(content)
-
-
-def _fields(report: Json) -> Json:
-    job, threads = report["job"], report.get("openmp") or {}
-    core_seconds = max(report["ranks"] * float(report["elapsed"]), threads.get("thread_time") or 0)
-    lost = _lost_share(report)
-    named = ("user", "account", "scheduler_id", "build_id", "started", "exit_status", "peak_memory")
-    return {name: job.get(name) for name in named} | {
-        "state": report["state"],
-        "program": PurePosixPath(_program(report)).name,
-        "tags": job.get("tags") or {},
-        "ranks": report["ranks"],
-        "elapsed": report["elapsed"],
-        "efficiency": (report.get("efficiency") or {}).get("parallel"),
-        "core_hours": core_seconds / _HOUR,
-        "lost_core_hours": None if lost is None else lost * core_seconds / _HOUR,
-        **_cause(report),
-    }
-
-
-def _program(report: Json) -> str:
-    """A group's name is the script's under Python, and the program's under a wrapper."""
-    groups = sorted(report.get("groups") or (), key=lambda group: -group["size"])
-    return str((groups and groups[0]["program"]) or report["job"]["command"][0])
-
-
-def _lost_share(report: Json) -> float | None:
-    """Of the cores' time. What tracing took is not the job's loss, and where devices work, cores are meant to wait."""
-    efficiency, breakdown = report.get("efficiency") or {}, report.get("breakdown")
-    useful = breakdown["compute"] + breakdown["onlinetrace"] if breakdown else efficiency.get("parallel")
-    if useful is None or efficiency.get("device"):
-        return None
-    if efficiency.get("hybrid") is not None and report["openmp"]["threads"] > 1:
-        useful = min(useful, efficiency["hybrid"])
-    return float(min(max(1 - useful, 0), 1))
-
-
-def _cause(report: Json) -> Json:
-    """A bad ending comes before any loss."""
-    verdict = report.get("verdict") or {}
-    if hung_first(report):
-        return {"kind": "hang", "cause": " ".join(report["hang"]["lines"][:2])}
-    if ending := report.get("ending"):
-        return {"kind": "ending", "cause": ending["sentence"]}
-    if report["state"] == "interrupted":
-        said = (each["message"] for each in report["warnings"] if each["code"] in ("interrupted", "stale"))
-        return {"kind": "ending", "cause": next(said, "The job ended without MPI_Finalize.")}
-    losses = verdict.get("losses")
-    return {"kind": losses[0]["kind"] if losses else None, "cause": verdict.get("sentence")}
-
-
-def _unicode(fields: Json) -> Json:
+def as_unicode(text: str) -> str:
     """A file's name need not be Unicode, but Parquet's text and a page must."""
+    return text.encode(errors="backslashreplace").decode()
 
-    def mended(value: object) -> object:
-        if isinstance(value, dict):
-            return {mended(key): mended(each) for key, each in value.items()}
-        return value.encode(errors="backslashreplace").decode() if isinstance(value, str) else value
 
-    return {name: mended(value) for name, value in fields.items()}
+def _text(text: str | None) -> str | None:
+    return text and as_unicode(text)[:_LONGEST_TEXT]
+
+
+def _row(folder: str, report: Report) -> JobRow:
+    job, efficiency = report.job, report.findings.efficiency
+    core_seconds, lost_seconds = _core_seconds(report)
+    # Where devices work, cores are meant to wait. And without `load`, all the time is only unexplained.
+    is_loss_known = report.load and not (efficiency and efficiency.device)
+    kind, cause = _cause(report)
+    return JobRow(
+        folder=folder,
+        state=report.state,
+        user=_text(job.user),
+        account=_text(job.account),
+        scheduler_id=_text(job.scheduler_id),
+        program=_text(PurePosixPath(_program(report)).name),
+        build_id=_text(job.build_id),
+        started=_text(job.started),
+        tags={_text(name) or "": _text(value) or "" for name, value in job.tags.items()},
+        exit_status=job.exit_status,
+        peak_memory=job.peak_memory,
+        ranks=report.ranks,
+        elapsed=report.elapsed,
+        efficiency=efficiency.parallel if efficiency else None,
+        core_hours=core_seconds / _HOUR,
+        lost_core_hours=lost_seconds / _HOUR if is_loss_known and lost_seconds is not None else None,
+        kind=_text(kind),
+        cause=_text(cause),
+    )
+
+
+def _check_figures(row: JobRow) -> None:
+    """One senseless report must not spoil the sums and the table of all."""
+    for name in "exit_status", "peak_memory", "elapsed", "efficiency", "core_hours", "lost_core_hours":
+        least = -_LARGEST_FIGURE if name == "exit_status" else 0
+        if not least <= (getattr(row, name) or 0) <= _LARGEST_FIGURE:
+            raise RunFolderError(f"{Path(row.folder, layout.REPORT)} is damaged: its {name} is out of range.")
+
+
+def _program(report: Report) -> str:
+    """A group's name is the script's under Python, and the program's under a wrapper."""
+    largest = max(report.findings.groups, key=lambda group: group.size, default=None)
+    return largest.program if largest and largest.program else report.job.command[0]
+
+
+def _core_seconds(report: Report) -> tuple[float, float | None]:
+    """Those that the job had, and those that it lost. What tracing took is not the job's loss."""
+    if (cores := report.cores) and report.findings.cores and (shares := report.findings.cores.breakdown):
+        given = cores.given * report.elapsed
+        had = 1 if cores.reserved else 1 - shares.get("idle", 0)
+        return had * given, max(had - shares.get("compute", 0) - shares.get("onlinetrace", 0), 0) * given
+    of_threads = max(report.ranks * report.elapsed, report.openmp.thread_time if report.openmp else 0)
+    useful = _useful_share(report)
+    return of_threads, None if useful is None else min(max(1 - useful, 0), 1) * of_threads
+
+
+def _useful_share(report: Report) -> float | None:
+    """Of the time of the ranks and their OpenMP threads, for a run whose cores are not known."""
+    efficiency, shares = report.findings.efficiency, report.findings.breakdown
+    useful = efficiency.parallel if efficiency else None
+    if shares:
+        useful = shares.get("compute", 0) + shares.get("onlinetrace", 0)
+    has_threads = report.openmp and report.openmp.threads > 1
+    if useful is not None and has_threads and efficiency and efficiency.hybrid is not None:
+        return min(useful, efficiency.hybrid)
+    return useful
+
+
+def _cause(report: Report) -> tuple[str | None, str | None]:
+    """Its kind and its sentence. A bad ending comes before any loss."""
+    if kind := report.bad_ending:
+        # A hang's first sentence says only how long it lasted, and its second says where.
+        return kind, " ".join(endings.sentences(report)[: 2 if kind == "hang" else 1])
+    if verdict := report.findings.verdict:
+        return verdict.losses[0].kind if verdict.losses else None, verdict.sentence or None
+    return None, None

@@ -19,7 +19,7 @@ class Search:
         self._seen: set[tuple[int, int]] = set()
 
     def runs(self, places: Iterable[Path]) -> list[str]:
-        found = []
+        runs = []
         for place in places:
             if not os.path.exists(place):
                 raise InputError(
@@ -30,12 +30,12 @@ class Search:
             elif not os.path.isdir(place) and not archive.is_archive(place):
                 continue  # a shell's * also gives the jobs' other files
             for run in self._under(str(place)):
-                found.append(run)
-                if len(found) > MOST_JOBS:
+                runs.append(run)
+                if len(runs) > MOST_JOBS:
                     raise InputError(
                         f"That is more than {MOST_JOBS:,} jobs. Give fewer folders, such as a month's."
                     )
-        return found
+        return runs
 
     def _under(self, top: str) -> Iterator[str]:
         waiting = [top]
@@ -55,7 +55,7 @@ class Search:
                     yield path
                 else:
                     waiting += sorted(
-                        (each.path for each in entries.values() if _may_lead_to_a_run(each)), reverse=True
+                        (entry.path for entry in entries.values() if _may_lead_to_a_run(entry)), reverse=True
                     )
 
     def _is_new(self, path: str) -> bool:
@@ -70,10 +70,10 @@ class Search:
 
 def _is_run(entries: dict[str, os.DirEntry[str]]) -> bool:
     """Other tools write a report.json or a trace/ too, and such a folder may have runs inside."""
-    own = {name.removesuffix(".gz") for name in entries} & {*layout.JSON_FILES, layout.TRACE, layout.CONFIG}
-    if len(own) > 1 and not own.isdisjoint((layout.TRACE, layout.SITES, layout.DETAIL)):
+    ours = {name.removesuffix(".gz") for name in entries} & {*layout.JSON_FILES, layout.TRACE, layout.CONFIG}
+    if len(ours) > 1 and not ours.isdisjoint((layout.TRACE, layout.SITES, layout.DETAIL)):
         return True
-    return layout.REPORT in own and not any(map(_may_lead_to_a_run, entries.values()))
+    return layout.REPORT in ours and not any(map(_may_lead_to_a_run, entries.values()))
 
 
 def _may_lead_to_a_run(entry: os.DirEntry[str]) -> bool:

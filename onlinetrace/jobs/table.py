@@ -3,8 +3,8 @@
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from onlinetrace.jobs.row import Row
-from onlinetrace.store.layout import Json
+from onlinetrace.model.job_rows import JobRow
+from onlinetrace.store import format1
 
 _TYPES = {
     "tags": pa.map_(pa.string(), pa.string()),
@@ -13,8 +13,8 @@ _TYPES = {
 }
 
 
-def as_parquet(rows: list[Json]) -> bytes:
-    schema = pa.schema([(name, _TYPES.get(name, pa.string())) for name in Row.model_fields])
+def as_parquet(rows: list[JobRow]) -> bytes:
+    schema = pa.schema([(name, _TYPES.get(name, pa.string())) for name in JobRow.__struct_fields__])
     sink = pa.BufferOutputStream()
-    pq.write_table(pa.Table.from_pylist(rows, schema), sink, compression="zstd")
+    pq.write_table(pa.Table.from_pylist(format1.plain(rows), schema), sink, compression="zstd")
     return bytes(sink.getvalue())

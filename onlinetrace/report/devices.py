@@ -1,88 +1,81 @@
 """The sections on kernels, on collectives outside MPI, and on the steps of training."""
 
+from onlinetrace.model.work import Collective, Kernel
 from onlinetrace.report.sections import Section, Table
-from onlinetrace.report.words import clipped, number, percent, seconds, shortened_note, size
-from onlinetrace.store.layout import Json
+from onlinetrace.report.words import clipped, number, percent_of, seconds, shortened_note, size
+from onlinetrace.store.folder import RunFolder
 
 _MOST_KERNELS, _MOST_LATE = 10, 4
+_LONGEST_NAME = 70
 
 
-def kernels(report: Json) -> Section | None:
-    if not (found := report.get("kernels")):
-        return None
-    whole = report["devices"]["work"]
-    rows = [
-        [
-            clipped(each["name"], 70),
-            each["kind"],
-            percent(each["time"] / whole if whole else None),
-            number(each["count"]),
-            seconds(each["time"]),
-        ]
-        for each in found[:_MOST_KERNELS]
-    ]
-    notes = shortened_note(len(rows), len(found), "kernel") + _estimates(found)
-    return Section(
-        "Kernels, over all devices",
-        tables=[Table(["Name", "Kind", "Share", "Count", "Time"], "llrrr", rows)],
-        notes=notes,
-    )
-
-
-def collectives(report: Json) -> Section | None:
-    if not (found := report.get("collectives")):
+def kernels(folder: RunFolder) -> Section | None:
+    report = folder.typed_report
+    if not report.kernels:
         return None
     rows = [
         [
-            *(each[name] for name in ("name", "library")),
-            number(each["count"]),
-            size(each["bytes"]),
-            seconds(each["time"]),
-            percent(each["waiting"] / each["time"] if each["waiting"] is not None and each["time"] else None),
+            clipped(kernel.name, _LONGEST_NAME),
+            kernel.kind,
+            percent_of(kernel.time, report.devices.work if report.devices else None),
+            number(kernel.count),
+            seconds(kernel.time),
         ]
-        for each in found
+        for kernel in report.kernels[:_MOST_KERNELS]
     ]
-    late = [
-        f"rank {each['rank']} ({each['count']:,}, {seconds(each['waiting'])})"
-        for each in report["devices"]["late_ranks"][:_MOST_LATE]
+    table = Table(["Name", "Kind", "Share", "Count", "Time"], "llrrr", rows)
+    notes = shortened_note(len(rows), len(report.kernels), "kernel") + _estimates(report.kernels)
+    return Section("Kernels, over all devices", tables=[table], notes=notes)
+
+
+def collectives(folder: RunFolder) -> Section | None:
+    report = folder.typed_report
+    if not report.collectives:
+        return None
+    rows = [
+        [
+            collective.name,
+            collective.library,
+            number(collective.count),
+            size(collective.bytes),
+            seconds(collective.time),
+            percent_of(collective.waiting, collective.time),
+        ]
+        for collective in report.collectives
     ]
-    notes = (
-        [f"The last to begin, with how often and the waiting that it caused: {', '.join(late)}."]
-        if late
-        else []
-    )
+    notes = []
+    if report.devices and (latest := report.devices.late_ranks[:_MOST_LATE]):
+        ranks = ", ".join(f"rank {late.rank} ({late.count:,}, {seconds(late.waiting)})" for late in latest)
+        notes.append(f"The last to begin, with how often and the waiting that it caused: {ranks}.")
     table = Table(["Name", "Library", "Count", "Bytes", "Time", "Waiting"], "llrrrr", rows)
-    return Section("Collectives, over all ranks", tables=[table], notes=notes + _estimates(found))
+    return Section(
+        "Collectives, over all ranks", tables=[table], notes=notes + _estimates(report.collectives)
+    )
 
 
-def steps(report: Json) -> Section | None:
-    if not (found := report.get("steps")):
+def steps(folder: RunFolder) -> Section | None:
+    report = folder.typed_report
+    if not (training := report.steps):
         return None
-    count = max(found["count"], 1)
     rows = [
         [
-            phase["name"].capitalize(),
-            percent(phase["time"] / report["elapsed"]),
+            phase.name.capitalize(),
+            percent_of(phase.time, report.elapsed),
             *(
-                seconds(time / count)
-                for time in (phase["time"], phase["working"], phase["slowest"]["working"])
+                seconds(time / max(training.count, 1))
+                for time in (phase.time, phase.working, phase.slowest.working)
             ),
-            str(phase["slowest"]["rank"]),
+            str(phase.slowest.rank),
         ]
-        for phase in found["phases"]
+        for phase in training.phases
     ]
-    return Section(
-        "Training steps",
-        tables=[
-            Table(["Phase", "Of the run", "A step", "Without waiting", "At most", "On rank"], "lrrrrr", rows)
-        ],
-        notes=[
-            f"Means of {number(found['count'])} steps, on the host. The last two columns are the slowest rank's."
-        ],
+    table = Table(["Phase", "Of the run", "A step", "Without waiting", "At most", "On rank"], "lrrrrr", rows)
+    note = (
+        f"Means of {number(training.count)} steps, on the host. The last two columns are the slowest rank's."
     )
+    return Section("Training steps", tables=[table], notes=[note])
 
 
-def _estimates(found: list[Json]) -> list[str]:
-    return ["Counts are exact, but some times are estimated from the others."] * any(
-        each.get("estimated") for each in found
-    )
+def _estimates(listed: list[Kernel] | list[Collective]) -> list[str]:
+    is_estimated = any(work.estimated for work in listed)
+    return ["Counts are exact, but some times are estimated from the others."] if is_estimated else []

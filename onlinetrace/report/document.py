@@ -3,7 +3,6 @@
 The data is JSON, and the scripts put its strings on the page as text only.
 """
 
-import json
 import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -11,8 +10,7 @@ from string import Template
 
 from onlinetrace.errors import InputError
 from onlinetrace.report.sections import PALETTE, Section
-from onlinetrace.store import layout
-from onlinetrace.store.layout import Json
+from onlinetrace.store import format1, layout
 
 _WEB = Path(__file__).with_name("web")
 _COMMON = ("elements.js", "tables.js", "plots.js", "place.js", "page.js")
@@ -35,7 +33,7 @@ def save_page(path: Path, content: bytes) -> None:
 
 def write_page(path: Path, title: str, sections: Sequence[Section]) -> None:
     """A page that has only sections."""
-    data = {"title": title, "sections": [as_json(section) for section in sections]}
+    data = {"title": title, "sections": list(sections)}
     save_page(path, document({"data": encoded(data)}))
 
 
@@ -44,13 +42,9 @@ def plot_text(text: str) -> str:
     return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
 
 
-def as_json(section: Section) -> Json:
-    return vars(section) | {"tables": [vars(table) for table in section.tables if table.rows]}
-
-
 def encoded(value: object) -> bytes:
     """JSON that is safe inside a script element."""
-    return json.dumps(value, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c").encode()
+    return format1.encoded(value).replace(b"<", b"\\u003c")
 
 
 def document(blocks: dict[str, bytes], scripts: Iterable[str] = (), live: bool = False) -> bytes:

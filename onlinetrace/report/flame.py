@@ -1,12 +1,13 @@
 """The flame graph: the sampled functions, above the callers that the sites around their bursts have in common."""
 
 from collections import defaultdict
+from itertools import dropwhile
 
+from onlinetrace.model.site_names import SiteName
 from onlinetrace.report import words
 from onlinetrace.report.document import plot_text
 from onlinetrace.report.sections import NOISE_COLOUR, PALETTE, Section
 from onlinetrace.store.folder import RunFolder
-from onlinetrace.store.layout import Json
 
 _SMALLEST = 0.002  # of the compute time
 _ROW_HEIGHT = 30
@@ -14,18 +15,17 @@ _ROOT = "All computing"
 
 
 def flame(folder: RunFolder) -> Section | None:
-    if not (samples := folder.detail.get("samples")):
+    samples, sites = folder.typed_detail.samples, folder.typed_sites
+    if not samples or not samples.time:
         return None
-    shares, own = defaultdict[tuple[str, ...], float](float), defaultdict[tuple[str, ...], float](float)
-    for previous, site, _, function, _, time in samples["places"]:
-        if function is not None:
-            path = _path(
-                samples["functions"][function]["name"],
-                *(folder.sites.get(end, {}) for end in (previous, site)),
-            )
-            own[path] += time / samples["time"]
+    # By path of callers: the share with its callees, and without them.
+    shares, alone = defaultdict[tuple[str, ...], float](float), defaultdict[tuple[str, ...], float](float)
+    for place in samples.places:
+        if place.function is not None:
+            path = _path(samples.functions[place.function].name, sites[place.previous], sites[place.site])
+            alone[path] += place.time / samples.time
             for depth in range(2, len(path) + 1):
-                shares[path[:depth]] += time / samples["time"]
+                shares[path[:depth]] += place.time / samples.time
     shown = {(_ROOT,): 1.0} | {path: share for path, share in shares.items() if share >= _SMALLEST}
     ids = {path: str(number) for number, path in enumerate(shown)}
     icicle = {
@@ -38,7 +38,9 @@ def flame(folder: RunFolder) -> Section | None:
         "branchvalues": "total",
         "tiling": {"orientation": "v", "flip": "y"},
         "marker": {
-            "colors": [PALETTE[1] if 2 * own[path] > share else NOISE_COLOUR for path, share in shown.items()]
+            "colors": [
+                PALETTE[1] if 2 * alone[path] > share else NOISE_COLOUR for path, share in shown.items()
+            ]
         },
         "textfont": {"color": "#1B2430"},
         "leaf": {"opacity": 1},
@@ -57,22 +59,21 @@ def flame(folder: RunFolder) -> Section | None:
     return Section("Flame graph", figures=[{"data": [icicle], "layout": layout}], notes=[note])
 
 
-def _path(function: str, *ends: Json) -> tuple[str, ...]:
-    """Outermost first."""
-    first, last = ([frame["function"] for frame in end.get("stack", ()) if frame["function"]] for end in ends)
-    if holding := next((stack for stack in (first, last) if function in stack), None):
+def _path(function: str, before: SiteName, after: SiteName) -> tuple[str, ...]:
+    """The function's callers, as far as the calls before and after its burst tell them. Outermost first."""
+    stacks = before.stack or [], after.stack or []
+    first, last = ([frame.function for frame in stack if frame.function] for stack in stacks)
+    if holding := next((names for names in (first, last) if function in names), None):
         return (_ROOT, *reversed(holding[holding.index(function) :]))
     # Both calls may go through one wrapper, so what they share is counted from the outside.
     outermost = next((name for name in reversed(first) if name in last), None)
     if outermost is None:
         return (_ROOT, function)
-    stacks = (end["stack"][::-1] for end in ends)
-    ours, theirs = (stack[[frame["function"] for frame in stack].index(outermost) :] for stack in stacks)
+    inwards = (dropwhile(lambda frame: frame.function != outermost, reversed(stack)) for stack in stacks)
     callers = []
-    for frame, other in zip(ours, theirs, strict=False):
-        callers += [frame["function"]] if frame["function"] and frame["function"] == other["function"] else []
-        if (frame["code"], frame["offset"]) != (other["code"], other["offset"]) or frame["code"] == ends[0][
-            "code"
-        ]:
+    for frame, other in zip(*inwards, strict=False):
+        if frame.function and frame.function == other.function:
+            callers.append(frame.function)
+        if (frame.code, frame.offset) != (other.code, other.offset) or frame.code == before.code:
             break
     return (_ROOT, *callers, function)

@@ -8,10 +8,10 @@ from pathlib import Path
 
 
 def main(output: Path) -> None:
-    found = {file.name: file for file in files("plotly") or ()}
-    licence = found["LICENSE.txt"].read_binary()
+    by_name = {file.name: file for file in files("plotly") or ()}
+    licence = by_name["LICENSE.txt"].read_binary()
     # Every page is a copy of the script, so the licence travels inside it.
-    script = b"/*\n" + licence + b"*/\n" + found["plotly.min.js"].read_binary()
+    script = b"/*\n" + licence + b"*/\n" + by_name["plotly.min.js"].read_binary()
     (output / "plotly.LICENSE.txt").write_bytes(licence)
     (output / "plotly.packed").write_bytes(base64.b64encode(zlib.compress(script, 9)))
 

@@ -29,7 +29,7 @@ _SCRIPTS = [
     )
 ]
 # The CPU for timelines. While ranks run: a fifth of the default overhead limit, in pauses of a few time slices.
-_LIVE_SHARE, _LIVE_SECONDS, _LIVE_EACH = 0.001, 0.06, 0.03
+_LIVE_SHARE, _LIVE_SECONDS, _LIVE_PER_TIMELINE = 0.001, 0.06, 0.03
 # After them, the job's end waits for it.
 _FINAL_SECONDS = 0.15
 
@@ -54,14 +54,16 @@ class Page:
         self._written: set[str] = set()
 
     def write(self, folder: RunFolder, new_timelines: bool = True) -> None:
-        if folder.report["state"] == "running":
+        if folder.typed_report.state == "running":
             self._write_live(folder, new_timelines)
         else:
             self._write_final(folder)
 
     def _write_live(self, folder: RunFolder, new_timelines: bool) -> None:
-        earned = _LIVE_SHARE * folder.report["elapsed"] - self._contents.timelines.committed
-        data, blocks = self._contents.update(folder, min(earned, _LIVE_SECONDS * new_timelines), _LIVE_EACH)
+        earned = _LIVE_SHARE * folder.typed_report.elapsed - self._contents.timelines.committed
+        data, blocks = self._contents.update(
+            folder, min(earned, _LIVE_SECONDS * new_timelines), _LIVE_PER_TIMELINE
+        )
         if not self._is_live:
             self._block_folder.mkdir(exist_ok=True)
         for name in blocks.keys() - self._written:
@@ -76,8 +78,8 @@ class Page:
             self._is_live = True
 
     def _write_final(self, folder: RunFolder) -> None:
-        each = _FINAL_SECONDS / max(len(folder.report["regions"]), 1)
-        replace_file(self._path, _single_file(*self._contents.update(folder, _FINAL_SECONDS, each)))
+        per_timeline = _FINAL_SECONDS / max(len(folder.typed_report.regions), 1)
+        replace_file(self._path, _single_file(*self._contents.update(folder, _FINAL_SECONDS, per_timeline)))
         if self._is_live:
             # This makes a page that is open load itself again.
             replace_file(self._data_file, _delivery(encoded({"ended": True})))

@@ -1,8 +1,9 @@
 """The model that the terminal and the page both draw. Every string in it is plain text, never markup."""
 
 from dataclasses import dataclass, field, replace
+from typing import Any
 
-from onlinetrace.store.layout import Json
+from onlinetrace.model.work import Cluster
 
 # Okabe and Ito's colours, which were made for colour-blind readers, then five more. All show on white and on black.
 PALETTE = (
@@ -19,12 +20,12 @@ def cluster_colour(cluster: int | None) -> str:
     return PALETTE[(cluster - 1) % len(PALETTE)] if cluster else NOISE_COLOUR
 
 
-def cluster_colours(clusters: list[Json]) -> dict[int, str]:
+def cluster_colours(clusters: list[Cluster]) -> dict[int, str]:
     """By id, for a report's clusters, largest first. No small one can be mistaken for a large one."""
     colours: dict[int, str] = {}
     for cluster in clusters:
-        free = (c for c in (cluster_colour(cluster["id"]), *PALETTE) if c not in colours.values())
-        colours[cluster["id"]] = next(free) if len(colours) < len(PALETTE) else MINOR_COLOUR
+        free = (c for c in (cluster_colour(cluster.id), *PALETTE) if c not in colours.values())
+        colours[cluster.id] = next(free) if len(colours) < len(PALETTE) else MINOR_COLOUR
     return colours
 
 
@@ -58,6 +59,6 @@ class Section:
     title: str
     lines: list[str] = field(default_factory=list)
     tables: list[Table] = field(default_factory=list)
-    figures: list[Json] = field(default_factory=list)
+    figures: list[dict[str, Any]] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     commands: list[str] = field(default_factory=list)

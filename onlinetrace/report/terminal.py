@@ -1,6 +1,5 @@
 """Draws sections in a terminal, or as plain text into a pipe."""
 
-import json
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -13,12 +12,13 @@ from rich.text import Text
 
 from onlinetrace.notify import printable
 from onlinetrace.report.sections import Section, Table
+from onlinetrace.store import format1
 
 _UNWRAPPED = 10_000
 
 
 def print_json(value: object) -> None:
-    click.echo(json.dumps(value, indent=2))
+    click.echo(format1.encoded(value, indent=2).decode())
 
 
 def print_sections(sections: Iterable[Section]) -> None:

@@ -4,9 +4,12 @@ from bisect import bisect_right
 from pathlib import Path
 
 import numpy as np
+from msgspec import Struct
 
 from onlinetrace.arrays import Array, Columns, run_starts
 from onlinetrace.model.records import MAX_TEAM, Op
+from onlinetrace.model.regions import Chunk, Region
+from onlinetrace.model.report import Report
 from onlinetrace.model.source import SPANS
 from onlinetrace.model.spans import ON_HOST, lane_keys, lane_name
 from onlinetrace.ranges import format_ranks
@@ -14,7 +17,6 @@ from onlinetrace.report.blocks import Block
 from onlinetrace.report.ending import first_to_end
 from onlinetrace.store import layout
 from onlinetrace.store.folder import RunFolder
-from onlinetrace.store.layout import Json
 from onlinetrace.store.streams import StreamFiles, joined
 from onlinetrace.store.trace import read_files
 
@@ -22,21 +24,32 @@ _MOST_CALLS = 30_000
 _MOST_WITH_THREADS, _MOST_THREADS = 4, 16  # the ranks whose threads are shown, and how many of each
 
 
+class _Lanes(Struct, rename="camel", omit_defaults=True):
+    """What a timeline's block has besides its columns. web/lanes.js reads it."""
+
+    lanes: list[tuple[int, ...]]  # the rank, the thread, when it starts, and the index of its first call
+    ranks: str
+    focus: int
+    calls: list[str]
+    sites: list[str]
+    span_lanes: list[tuple[int, str, int, int]] = []  # likewise, with a name for the thread or queue
+    span_texts: list[str] = []
+    some_spans: bool = False  # others were left out
+
+
 def timeline(
-    folder: RunFolder, region: Json, chunks: list[Json], hosts: int, ranks: int
-) -> tuple[Block, list[str]] | None:
+    folder: RunFolder, region: Region, chunks: list[Chunk], hosts: int, ranks: int
+) -> tuple[Block, list[int]] | None:
     """The sample of at most that many hosts and ranks, and its sites. None if files are missing or empty.
 
     Times are nanoseconds, and each lane's calls follow each other.
     """
-    files = [
-        path for chunk in chunks for path in layout.chunk_files(folder.files, region["id"], chunk["index"])
-    ]
-    if not files or len(files) < sum(chunk["files"] for chunk in chunks):
+    files = [path for chunk in chunks for path in layout.chunk_files(folder.files, region.id, chunk.index)]
+    if not files or len(files) < sum(chunk.files for chunk in chunks):
         return None
     anchors: list[int] = []
-    if region["ranks"] > ranks or any(chunk["files"] > hosts for chunk in chunks):
-        anchors, files = _some_hosts(files, _notable_ranks(folder.report, region), hosts)
+    if region.ranks > ranks or any(chunk.files > hosts for chunk in chunks):
+        anchors, files = _some_hosts(files, _notable_ranks(folder.typed_report, region), hosts)
     trace = read_files(files)
     rows = trace.rows
     calls = np.flatnonzero(~rows["extra"] & _near(rows["rank"], anchors, ranks))
@@ -54,29 +67,27 @@ def timeline(
         "cluster": rows["cluster"][calls].astype(np.uint16),
     }
     lanes = [rows[name][calls[firsts]].tolist() for name in ("rank", "thread", "burst_start")]
-    places = [str(site) for site in sites.tolist()]
-    fields: Json = {
-        "lanes": list(zip(*lanes, firsts.tolist(), strict=True)),
-        "ranks": format_ranks(lanes[0]),
-        "focus": focus,
-        "calls": trace.calls,
-        "sites": places,
-    }
+    fields = _Lanes(
+        lanes=list(zip(*lanes, firsts.tolist(), strict=True)),
+        ranks=format_ranks(lanes[0]),
+        focus=focus,
+        calls=trace.calls,
+        sites=[str(site) for site in sites.tolist()],
+    )
     columns |= _messages(rows, calls)
     beside = [path for file in files if (path := file.parent / SPANS / file.name).exists()]
     if beside:
         shown = rows["burst_start"][calls].min(), rows["end"][calls].max()
-        notable = _notable_ranks(folder.report, region)
+        notable = _notable_ranks(folder.typed_report, region)
         chosen = sorted(set(lanes[0]), key=lambda rank: (rank not in notable, rank))[:_MOST_WITH_THREADS]
-        more_fields, more_columns = _spans(folder, beside, chosen, shown)
-        more_fields["someSpans"] |= len(chosen) < len(set(lanes[0]))
-        fields, columns = fields | more_fields, columns | more_columns
-    return Block("timeline", fields, {name: column.data for name, column in columns.items()}), places
+        columns |= _add_spans(fields, folder, beside, chosen, shown)
+        fields.some_spans |= len(chosen) < len(set(lanes[0]))
+    return Block("timeline", fields, {name: column.data for name, column in columns.items()}), sites.tolist()
 
 
-def _spans(
-    folder: RunFolder, files: list[Path], ranks: list[int], shown: tuple[int, int]
-) -> tuple[Json, Columns]:
+def _add_spans(
+    fields: _Lanes, folder: RunFolder, files: list[Path], ranks: list[int], shown: tuple[int, int]
+) -> Columns:
     """The first spans in that time, as lanes like those of calls. The gap before a span takes a burst's place."""
     parts = list(StreamFiles(folder, SPANS).read(files, ranks))
     rows = joined(parts)
@@ -92,8 +103,9 @@ def _spans(
         np.flatnonzero(new).tolist(),
         strict=True,
     )
-    named = [(rank, lane_name(lane), *rest) for rank, lane, *rest in lanes]
-    return {"spanLanes": named, "spanTexts": parts[-1].texts, "someSpans": len(at) < int(within.sum())}, {
+    fields.span_lanes = [(rank, lane_name(lane), start, first) for rank, lane, start, first in lanes]
+    fields.span_texts, fields.some_spans = parts[-1].texts, len(at) < int(within.sum())
+    return {
         "spanGap": ((rows["start"] - np.roll(rows["end"], 1)) * ~new).astype(np.float32),
         "spanDuration": (rows["end"] - rows["start"]).astype(np.float32),
         "spanKind": rows["kind"].astype(np.uint16),
@@ -101,11 +113,14 @@ def _spans(
     }
 
 
-def _notable_ranks(report: Json, region: Json) -> list[int]:
-    ranks = ((region.get("outlier") or {}).get("rank"), (report.get("load") or {}).get("slowest"))
-    late = [each["rank"] for each in (report.get("devices") or {}).get("late_ranks", ())[:1]]
-    ended = first_to_end(report) if region["kind"] == "final" else None
-    return [rank for rank in (ended, *ranks, *late) if rank is not None]
+def _notable_ranks(report: Report, region: Region) -> list[int]:
+    ranks = [
+        first_to_end(report) if region.kind == "final" else None,
+        region.outlier.rank if region.outlier else None,
+        report.load.slowest if report.load else None,
+        report.devices.late_ranks[0].rank if report.devices and report.devices.late_ranks else None,
+    ]
+    return [rank for rank in ranks if rank is not None]
 
 
 def _some_hosts(files: list[Path], notable: list[int], most: int) -> tuple[list[int], list[Path]]:
@@ -128,12 +143,12 @@ def _near(ranks: Array, anchors: list[int], most: int) -> Array:
     return np.isin(ranks, present[np.argsort(distance, kind="stable")[:most]])
 
 
-def _focus(region: Json, rows: Columns, calls: Array) -> int:
+def _focus(region: Region, rows: Columns, calls: Array) -> int:
     """The moment that a reader wants to see first."""
-    if region["kind"] == "outlier":
+    if region.kind == "outlier":
         longest = calls[np.argmax(rows["end"][calls] - rows["burst_start"][calls])]
         return int(rows["burst_start"][longest] + rows["end"][longest]) // 2
-    return int(rows["end"][calls].max() if region["kind"] == "final" else rows["burst_start"][calls].min())
+    return int(rows["end"][calls].max() if region.kind == "final" else rows["burst_start"][calls].min())
 
 
 def _messages(rows: Columns, calls: Array) -> Columns:

@@ -10,9 +10,9 @@ from contextlib import suppress
 from itertools import accumulate
 
 from onlinetrace.errors import RunFolderError
+from onlinetrace.model.regions import Chunk, Region
 from onlinetrace.report.blocks import Block
 from onlinetrace.store.folder import RunFolder
-from onlinetrace.store.layout import Json
 
 _MOST_RANKS = 64
 # A job with more ranks than are shown is read from this many hosts.
@@ -28,7 +28,7 @@ _EVENT_COST, _FILE_COST, _REGION_COST, _IMPORT_COST = 0.55e-6, 1.5e-3, 5e-3, 0.0
 
 class TimelineCache:
     def __init__(self) -> None:
-        self._made: dict[Hashable, tuple[Block, list[str]]] = {}
+        self._made: dict[Hashable, tuple[Block, list[int]]] = {}
         self._spent = 0.0
 
     @property
@@ -36,27 +36,24 @@ class TimelineCache:
         """What has been spent, with what the next timeline must spend before it reads anything."""
         return self._spent + _import_cost()
 
-    def update(self, folder: RunFolder, seconds: float, each: float) -> dict[int, tuple[Block, list[str]]]:
-        """By region, a timeline and its sites. New ones cost `seconds` at most, and aim at `each`."""
+    def update(
+        self, folder: RunFolder, seconds: float, per_timeline: float
+    ) -> dict[int, tuple[Block, list[int]]]:
+        """By region, a timeline and its sites. New ones cost `seconds` at most, and aim at `per_timeline`."""
         known, self._made, shown = self._made, {}, {}
         room = _PAGE_BYTES
-        for region in sorted(folder.report["regions"], key=_importance):
+        for region in sorted(folder.typed_report.regions, key=_importance):
             chunks = _chunks_to_show(folder, region)
-            key = (
-                region["id"],
-                region["start"],
-                region["ranks"],
-                *((c["index"], c["bytes"]) for c in chunks),
-            )
+            key = (region.id, region.start, region.ranks, *((chunk.index, chunk.bytes) for chunk in chunks))
             made = known.get(key)
             if not made and room > 0:
-                chunks, hosts = _sample(region, chunks, each)
+                chunks, hosts = _sample(region, chunks, per_timeline)
                 if (cost := _cost(chunks, hosts)) <= seconds:
                     seconds -= cost
                     self._spent = self.committed + cost
                     made = _timeline(folder, region, chunks, hosts)
             if made:
-                self._made[key] = shown[region["id"]] = made
+                self._made[key] = shown[region.id] = made
                 room -= len(made[0].text)
         return shown
 
@@ -65,40 +62,40 @@ def _import_cost() -> float:
     return 0 if "pyarrow.parquet" in sys.modules else _IMPORT_COST
 
 
-def _importance(region: Json) -> tuple[bool, bool, float]:
-    return region["kind"] != "final", region["kind"] == "outlier", -(region.get("coverage") or 0)
+def _importance(region: Region) -> tuple[bool, bool, float]:
+    return region.kind != "final", region.kind == "outlier", -(region.coverage or 0)
 
 
-def _chunks_to_show(folder: RunFolder, region: Json) -> list[Json]:
+def _chunks_to_show(folder: RunFolder, region: Region) -> list[Chunk]:
     """The first chunks or, of a job's last moments, the last."""
-    chunks = folder.manifest["chunks"][str(region["id"])]
-    room = _OUTLIER_BYTES_TO_READ if region["kind"] == "outlier" else _BYTES_TO_READ
-    totals = accumulate(chunk["bytes"] for chunk in chunks[:: -1 if region["kind"] == "final" else 1])
+    chunks = folder.typed_manifest.chunks[region.id]
+    room = _OUTLIER_BYTES_TO_READ if region.kind == "outlier" else _BYTES_TO_READ
+    totals = accumulate(chunk.bytes for chunk in chunks[:: -1 if region.kind == "final" else 1])
     return _some(region, chunks, max(1, bisect_right(list(totals), room)))
 
 
-def _some(region: Json, chunks: list[Json], count: int) -> list[Json]:
-    return chunks[-count:] if region["kind"] == "final" else chunks[:count]
+def _some(region: Region, chunks: list[Chunk], count: int) -> list[Chunk]:
+    return chunks[-count:] if region.kind == "final" else chunks[:count]
 
 
-def _sample(region: Json, chunks: list[Json], seconds: float) -> tuple[list[Json], int]:
+def _sample(region: Region, chunks: list[Chunk], seconds: float) -> tuple[list[Chunk], int]:
     """The chunks and the number of hosts that can be read in that time, or else the least. Time goes first."""
-    hosts = _HOSTS if region["ranks"] > _MOST_RANKS else _MOST_RANKS
-    while len(chunks) > 1 and region["kind"] != "outlier" and _cost(chunks, hosts) > seconds:
+    hosts = _HOSTS if region.ranks > _MOST_RANKS else _MOST_RANKS
+    while len(chunks) > 1 and region.kind != "outlier" and _cost(chunks, hosts) > seconds:
         chunks = _some(region, chunks, len(chunks) // 2)
     while hosts > 1 and _cost(chunks, hosts) > seconds:
         hosts //= 2
     return chunks, hosts
 
 
-def _cost(chunks: list[Json], hosts: int) -> float:
-    files = [(min(hosts, c["files"]), c["events"] / max(c["files"], 1)) for c in chunks]
-    return _REGION_COST + float(sum(count * (_FILE_COST + events * _EVENT_COST) for count, events in files))
+def _cost(chunks: list[Chunk], hosts: int) -> float:
+    files = [(min(hosts, chunk.files), chunk.events / max(chunk.files, 1)) for chunk in chunks]
+    return _REGION_COST + sum(count * (_FILE_COST + events * _EVENT_COST) for count, events in files)
 
 
 def _timeline(
-    folder: RunFolder, region: Json, chunks: list[Json], hosts: int
-) -> tuple[Block, list[str]] | None:
+    folder: RunFolder, region: Region, chunks: list[Chunk], hosts: int
+) -> tuple[Block, list[int]] | None:
     from onlinetrace.report.timeline import timeline
 
     # A shared file system may show another host's files late. The next update tries again.

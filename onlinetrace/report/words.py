@@ -4,8 +4,8 @@ import os
 import re
 import shlex
 from difflib import SequenceMatcher
+from typing import Protocol, TypeVar
 
-from onlinetrace.store.layout import Json
 from onlinetrace.units import format_size, format_time, several
 
 UNKNOWN = "-"
@@ -15,10 +15,22 @@ _OUTER_SCOPES = re.compile(r"(?<![\w:])(?:\w+::)+(?=\w+::[\w~])")
 _SAME_SCOPE = re.compile(r"\b((\w+::)\w+ to )\2")
 
 
+class _HasShare(Protocol):
+    @property
+    def share(self) -> float | None: ...
+
+
+Part = TypeVar("Part", bound=_HasShare)
+
+
 def percent(fraction: float | None) -> str:
     if fraction is None:
         return UNKNOWN
     return "<0.1%" if 0 < fraction < 0.0005 else f"{fraction:.1%}"
+
+
+def percent_of(part: float | None, whole: float | None) -> str:
+    return percent(part / whole if part is not None and whole else None)
 
 
 def points(fraction: float | None) -> str:
@@ -53,8 +65,10 @@ def told_apart(commands: list[str], most: int) -> list[str]:
         return commands
     split = [command.split(" ") for command in commands]
     shown = []
-    for own in split:
-        matchers = [SequenceMatcher(None, own, other, autojunk=False) for other in split if other != own]
+    for command in split:
+        matchers = [
+            SequenceMatcher(None, command, other, autojunk=False) for other in split if other != command
+        ]
         changes = [
             range(start - _WORDS_BEFORE, end)
             for matcher in matchers
@@ -62,9 +76,9 @@ def told_apart(commands: list[str], most: int) -> list[str]:
             if change != "equal"
         ]
         kept = {0}.union(*changes)
-        marked = [word if place in kept else "…" for place, word in enumerate(own)]
+        marked = [word if place in kept else "…" for place, word in enumerate(command)]
         short = re.sub("…( …)+", "…", " ".join(marked))
-        shown.append(short if changes else clipped(" ".join(own), most))
+        shown.append(short if changes else clipped(" ".join(command), most))
     return shown
 
 
@@ -82,8 +96,8 @@ def code(place: str | list[str] | None) -> str:
     )
 
 
-def call_at(place: Json) -> str:
-    return code(" at ".join(filter(None, [place.get("call"), place.get("code")])))
+def call_at(call: str | None, place: str | None) -> str:
+    return code(" at ".join(filter(None, [call, place])))
 
 
 def short_names(text: str) -> str:
@@ -91,9 +105,9 @@ def short_names(text: str) -> str:
     return _SAME_SCOPE.sub(r"\1", _OUTER_SCOPES.sub("", text))
 
 
-def largest(parts: list[Json], least: int, most: int) -> list[Json]:
+def largest(parts: list[Part], least: int, most: int) -> list[Part]:
     """The first of parts that are in order of `share`. Past `least` of them, tiny ones are left out."""
-    return parts[:least] + [part for part in parts[least:most] if (part["share"] or 0) >= _TINY_SHARE]
+    return parts[:least] + [part for part in parts[least:most] if (part.share or 0) >= _TINY_SHARE]
 
 
 def shortened_note(shown: int, total: int, noun: str, which: str = "largest") -> list[str]:

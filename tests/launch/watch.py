@@ -18,7 +18,7 @@ def wait_for(condition, seconds=90):
 
 def processes_in(folder):
     """The live processes that were started in a test's own folder, by role."""
-    found = {}
+    by_role = {}
     for process in psutil.process_iter():
         with contextlib.suppress(psutil.Error):
             if process.cwd() == str(folder) and process.pid != os.getpid():
@@ -28,8 +28,8 @@ def processes_in(folder):
                     "onlinetrace-agent": "agent",
                     ".frontend": "front-end",
                 }
-                found[next((role for sign, role in roles.items() if sign in words), process.pid)] = process
-    return found
+                by_role[next((role for sign, role in roles.items() if sign in words), process.pid)] = process
+    return by_role
 
 
 def report(folder):

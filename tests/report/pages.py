@@ -1,13 +1,18 @@
-"""What tests do to a page, and ask of it."""
+"""What tests do to a report and its page, and ask of them."""
 
+import json
 from pathlib import Path
 
+from click.testing import CliRunner
+
+from onlinetrace.cli.main import commands
 from onlinetrace.report.page import Page
 from onlinetrace.store import layout
 from onlinetrace.store.folder import RunFolder
 
 PLOT = "document.querySelector('#{} .js-plotly-plot')"
 PHONE = {"viewport": {"width": 390, "height": 800}, "has_touch": True, "is_mobile": True}
+LOAD = {"mean": 3.0, "max": 3.5, "slowest": 0, "elapsed": 4.0}
 SEGFAULT = {
     "sentence": "Rank 2 died of SIGSEGV after MPI_Allreduce at <b>ring.c</b>:100.",
     "ranks": [
@@ -25,6 +30,14 @@ HANG = {
     "duration": 40.0,
     "whole_job": True,
 }
+
+
+def invoke(*arguments):
+    return CliRunner().invoke(commands, [str(word) for word in arguments], catch_exceptions=False)
+
+
+def stored(path):
+    return json.loads(path.read_text())
 
 
 def written(folder, page=None):

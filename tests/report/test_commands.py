@@ -6,23 +6,19 @@ import threading
 from datetime import UTC, datetime, timedelta
 
 import pytest
-from click.testing import CliRunner
+from msgspec.structs import replace
 from rich.console import Console
 
-from onlinetrace.answers.accounts import BREAKDOWN
-from onlinetrace.cli.main import commands
 from onlinetrace.errors import InputError
+from onlinetrace.model.work import Cluster
 from onlinetrace.report import live, summary, terminal, words
 from onlinetrace.report.outline import outline
 from onlinetrace.report.sections import cluster_colour, cluster_colours
-from onlinetrace.store import layout
+from onlinetrace.store import format1, layout
 from onlinetrace.store.folder import RunFolder
+from tests.report.pages import LOAD, invoke, stored
 from tests.support.jobs import CLI, run
 from tests.support.made_run import edit
-
-
-def invoke(*arguments):
-    return CliRunner().invoke(commands, [str(word) for word in arguments], catch_exceptions=False)
 
 
 def running(folder, age=0):
@@ -77,7 +73,7 @@ DAMAGE = {
     "report.json is damaged": lambda run: (run / layout.REPORT).write_text('{"format": 1, "sta'),
     "is damaged": lambda run: edit(run / layout.REPORT, clusters=[{"id": "one"}], calls=7),
     "Cannot read .*manifest.json": lambda run: (run / layout.MANIFEST).unlink(),
-    "from a newer onlinetrace": lambda run: edit(run / layout.REPORT, format=layout.FORMAT + 1),
+    "from a newer onlinetrace": lambda run: edit(run / layout.REPORT, format=format1.FORMAT + 1),
 }
 
 
@@ -101,15 +97,16 @@ def test_a_killed_job_is_shown_as_interrupted_and_still_exports(made):
 
 def test_what_is_not_known_is_a_dash(made):
     efficiency = {"parallel": 0.5, "load_balance": 0.625, "communication": 0.8, "serialisation": None}
-    edit(made / layout.REPORT, efficiency=efficiency, verdict=None, phases=None, waiting=None, hang=None)
+    edit(made / layout.REPORT, efficiency=efficiency, verdict=None, hang=None)
     lines = invoke("report", made).output.splitlines()
     assert [line.split()[-1] for line in lines if "─" in line] == ["62.5%", "80.0%", "-", "-"]
 
 
 def test_our_own_delay_is_an_estimate_apart_from_the_losses(made):
     assert "racing" not in invoke("report", made).output
-    cost = {"recorder_time": 0.02, "helper_cpu_time": 0.9, "memory_per_host": 8e7}
-    edit(made / layout.REPORT, overhead=cost, verdict={"sentence": "Slow.", "losses": [{"text": "Waiting."}]})
+    cost = {"recorder_time": 0.02, "helper_cpu_time": 0.9, "memory_per_host": 80_000_000}
+    loss = {"kind": "transfer", "share": 0.1, "gain": 0.1, "text": "Waiting."}
+    edit(made / layout.REPORT, overhead=cost, verdict={"sentence": "Slow.", "losses": [loss]})
     old = invoke("report", made).output
     assert ("900 ms of CPU" in old, "estimated" in old, "limit" in old) == (True, False, False)
     edit(made / layout.REPORT, overhead=cost | {"slowdown": 0.004, "limit": 0.0025, "skipped": ["outliers"]})
@@ -119,21 +116,21 @@ def test_our_own_delay_is_an_estimate_apart_from_the_losses(made):
 
 
 def test_a_drifting_stage_shows_both_its_ends(made):
-    first, second = RunFolder(made).report["stages"]
+    first, second = stored(made / layout.REPORT)["stages"]
     first["drift"], second["drift"] = {"first": 0.002, "last": 0.01}, {"first": 0.5, "last": 0.05}
     edit(made / layout.REPORT, stages=[first, second])
     text = invoke("report", made).output
     assert "in stage 2, an iteration shrinks from 500 ms to 50 ms." in text
     assert " 2 ms to 10 ms\n" in text
     edit(made / layout.REPORT, stages=[first])
-    closing = summary.closing_lines(RunFolder(made).report, made)
+    closing = summary.closing_lines(RunFolder(made).typed_report, made)
     assert "The run has one behaviour; an iteration grows from 2 ms to 10 ms." in closing
 
 
 def test_a_stages_iteration_is_the_mean_of_the_windows_that_the_page_plots(made):
     stage = {"start": 0.5, "end": 3, "behaviour": 1, "iteration_time": 0.0174}
     edit(made / layout.REPORT, stages=[stage])
-    windows = RunFolder(made).detail["windows"]
+    windows = stored(made / layout.DETAIL)["windows"]
     times = (None, 0.02, 0.03, 1.0)
     edit(
         made / layout.DETAIL, windows=[w | {"iteration_time": t} for w, t in zip(windows, times, strict=True)]
@@ -144,16 +141,16 @@ def test_a_stages_iteration_is_the_mean_of_the_windows_that_the_page_plots(made)
 
 
 def test_figures_of_only_a_part_of_a_stage_say_so(made):
-    breakdown = dict.fromkeys(BREAKDOWN, 0.0) | {"compute": 0.937, "onlinetrace": 0.063}
+    breakdown = {"compute": 0.937, "onlinetrace": 0.063}
     stages = [
-        stage | {"breakdown": breakdown, "load": {"elapsed": measured}}
-        for stage, measured in zip(RunFolder(made).report["stages"], (0.3, 0.9), strict=True)
+        stage | {"breakdown": breakdown, "load": LOAD | {"elapsed": measured}}
+        for stage, measured in zip(stored(made / layout.REPORT)["stages"], (0.3, 0.9), strict=True)
     ]
     edit(
         made / layout.REPORT,
         stages=stages,
         breakdown=breakdown,
-        load={"elapsed": 4},
+        load=LOAD,
         overhead={"slowdown": 0.07},
     )
     text = terminal.plain(outline(RunFolder(made)).values())
@@ -162,8 +159,9 @@ def test_figures_of_only_a_part_of_a_stage_say_so(made):
 
 
 def test_with_threads_the_first_efficiency_is_the_verdicts(made):
-    efficiency = {"parallel": 0.99, "hybrid": 0.36, "openmp": {"parallel": 0.37}}
-    edit(made / layout.REPORT, efficiency=efficiency, openmp={"threads": 2, "regions": []})
+    factors = {"parallel": 0.37, "serialisation": 0.37, "load_balance": 1, "scheduling": 1}
+    times = {"threads": 2, "thread_time": 100, "useful": 37, "serial": 63, "imbalance": 0, "runtime": 0}
+    edit(made / layout.REPORT, efficiency={"parallel": 0.99, "hybrid": 0.36, "openmp": factors}, openmp=times)
     tables = outline(RunFolder(made))["efficiency"].tables
     assert [table.rows[0] for table in tables] == [["Over all threads", "36.0%"], ["Between ranks", "99.0%"]]
 
@@ -178,7 +176,7 @@ def test_long_commands_keep_the_words_in_which_they_differ():
 
 def test_a_running_job_without_answers_says_when_they_come(made):
     running(made)
-    edit(made / layout.REPORT, efficiency=None, verdict=None, phases=None, waiting=None, critical_path=None)
+    edit(made / layout.REPORT, efficiency=None, verdict=None)
     text = invoke("report", made).output
     assert "21.1% of their time in MPI" in text
     assert "at the latest when the job ends" in text
@@ -188,7 +186,7 @@ def test_watch_fits_a_small_screen_and_keeps_the_verdict(made):
     console = Console(width=80, height=14)
     text = terminal.plain(outline(RunFolder(made)).values())
     with console.capture() as screen:
-        console.print(live.fitted(outline(RunFolder(made)), console))
+        console.print(live.fitted(RunFolder(made), console))
     assert len(screen.get().splitlines()) <= 14 < len(text.splitlines())
     assert "21.1% of their time in MPI" in screen.get()
 
@@ -214,7 +212,7 @@ def test_a_capture_that_fails_says_why(made):
 
 
 def test_a_regions_line_says_what_was_given_up(made):
-    region = RunFolder(made).region(1) | {"stable": False, "reduced": ["fewer_ranks"], "bytes": 12_345}
+    region = replace(RunFolder(made).typed_region(1), stable=False, reduced=["fewer_ranks"], bytes=12_345)
     assert summary.region_line(region) == (
         "kept region 1 (behaviour 1): 1.000-1.006 s, 6 iterations, 4 ranks, 12.3 kB, error 0.20 points; "
         "not all ranks fit the budget; the run had not settled"
@@ -228,7 +226,9 @@ def test_long_cpp_names_lose_only_their_outer_scopes():
 
 
 def test_a_small_cluster_never_has_a_large_ones_colour():
-    colours = cluster_colours([{"id": id} for id in (13, 1, *range(20, 40))])
+    colours = cluster_colours(
+        [Cluster(id, 0.01, 1, 1.0, previous=1, site=2) for id in (13, 1, *range(20, 40))]
+    )
     assert colours[13] == cluster_colour(13) == cluster_colour(1) != colours[1]
     assert list(colours.values()).count(colours[1]) == 1
     assert len(set(colours.values())) == 13

@@ -9,7 +9,8 @@ from onlinetrace.store.folder import RunFolder
 from tests.report.pages import HANG, PHONE, SEGFAULT, faults, span, table, written
 from tests.support.made_run import edit, make_run
 
-ADVICE = {"sentence": "Mending it would save 9%.", "losses": [{"text": "Spreading it would save 9%."}]}
+LOSS = {"kind": "imbalance", "share": 0.09, "gain": 0.09, "text": "Spreading it would save 9%."}
+ADVICE = {"sentence": "Mending it would save 9%.", "losses": [LOSS]}
 INTERRUPTED = {
     "code": "interrupted",
     "message": "The job was interrupted: rank 2 ended without MPI_Finalize.",
@@ -20,7 +21,7 @@ ODD = {"code": "odd", "message": "Something is odd."}
 def shown(folder, **fields):
     edit(folder / layout.REPORT, **{"state": "interrupted", "verdict": ADVICE} | fields)
     opened = RunFolder(folder)
-    return terminal.plain(outline(opened).values()), summary.closing_lines(opened.report, folder)
+    return terminal.plain(outline(opened).values()), summary.closing_lines(opened.typed_report, folder)
 
 
 @pytest.mark.parametrize(

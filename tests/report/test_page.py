@@ -7,9 +7,8 @@ import pytest
 from onlinetrace.report import timeline
 from onlinetrace.report.page import Page
 from onlinetrace.store import layout
-from onlinetrace.store.folder import RunFolder
 from tests.compare import synthetic
-from tests.report.pages import PHONE, faults, span, traces, written
+from tests.report.pages import LOAD, PHONE, faults, span, stored, traces, written
 from tests.support.jobs import CLI, ROOT, run
 from tests.support.made_run import edit, make_run
 
@@ -30,7 +29,7 @@ def reads(monkeypatch):
 
 def test_a_large_job_is_binned_and_says_so(tmp_path, visit):
     folder = make_run(tmp_path, ranks=2048, per_host=128, iterations=2, source="</script><b>x</b>.c")
-    edit(folder / layout.REPORT, load={"slowest": 777})
+    edit(folder / layout.REPORT, load=LOAD | {"slowest": 777})
     page = visit(written(folder), **PHONE)
     assert faults(page) == []
     assert "each row is the mean of 8" in page.inner_text("#load")
@@ -45,10 +44,10 @@ def test_bursts_longer_than_a_window_are_drawn_where_they_were_and_a_job_without
     tmp_path, visit
 ):
     folder = make_run(tmp_path, kinds=())
-    report, window = RunFolder(folder).report, RunFolder(folder).detail["windows"][0]
+    report, window = stored(folder / layout.REPORT), stored(folder / layout.DETAIL)["windows"][0]
     empty = window | {"compute": 0, "mpi": 0, "clusters": [], "load": [None] * 4, "host_load": {}}
-    late = window | {"compute": 9, "mpi": 3, "clusters": [{"id": 1, "time": 9}]}
-    windows = [each | {"start": i, "end": i + 1} for i, each in enumerate([window, empty, empty, late])]
+    late = window | {"compute": 9, "mpi": 3, "clusters": [{"id": 1, "count": 1, "time": 9}]}
+    windows = [sums | {"start": i, "end": i + 1} for i, sums in enumerate([window, empty, empty, late])]
     edit(folder / layout.DETAIL, windows=windows)
     calls = {"cudaDeviceSynchronize": report["calls"]["MPI_Waitall"]}
     edit(folder / layout.REPORT, job=report["job"] | {"mpi": ""}, calls=calls)
@@ -70,7 +69,7 @@ def test_a_region_is_read_once_and_again_when_it_changes(made, reads):
     page = Page(made / layout.PAGE)
     assert written(made, page).read_bytes() == written(made, page).read_bytes()
     assert len(reads) == 2
-    manifest = RunFolder(made).manifest
+    manifest = stored(made / layout.MANIFEST)
     del manifest["chunks"]["2"][-1]
     edit(made / layout.MANIFEST, **manifest)
     written(made, page)
@@ -87,7 +86,7 @@ def test_a_region_whose_files_are_late_is_tried_again(made):
 
 def test_the_end_of_a_job_reads_a_bounded_part_of_a_large_trace(tmp_path, reads):
     folder = make_run(tmp_path / "run", ranks=8, kinds=("representative", "outlier", "representative"))
-    manifest = RunFolder(folder).manifest
+    manifest = stored(folder / layout.MANIFEST)
     for region, events in (("1", 400_000), ("2", 50_000_000)):
         for chunk in manifest["chunks"][region]:
             chunk["events"] = events
@@ -125,12 +124,6 @@ def test_a_folder_of_format_1_gives_a_file_to_send(tmp_path, visit):
     kept = json.loads((folder / layout.MANIFEST).read_text())["regions"]
     assert page.get_by_label("Region", exact=True).locator("option").count() == len(kept) > 0
     assert traces(page, "stages")
-
-
-def test_damaged_snapshots_are_named(made):
-    edit(made / layout.DETAIL, windows=[{"start": 0}])
-    result = run([CLI, "report", made, "--html", made / "page.html"], check=False)
-    assert (result.returncode, "detail.json" in result.stderr) == (2, True)
 
 
 @pytest.mark.parametrize("command", ["compare", "scaling"])

@@ -8,7 +8,7 @@ import numpy as np
 
 from onlinetrace.model.records import Op
 from onlinetrace.ranges import format_ranks
-from onlinetrace.store import layout, parquet
+from onlinetrace.store import format1, layout, parquet
 
 HALF = 77  # the communicator of the even ranks; HALF + 1 has the odd ones
 
@@ -136,24 +136,24 @@ def make_run(
         layout.DETAIL: _detail(ranks, hosts, len(kinds) + 2),
     }
     for name, value in files.items():
-        layout.replace_json(path / name, {"format": layout.FORMAT, **value})
-    layout.replace_json(path / layout.SITES, sites)
+        layout.replace_file(path / name, format1.encoded({"format": 1, **value}))
+    layout.replace_file(path / layout.SITES, format1.encoded(sites))
     return path
 
 
 def edit(path, **fields):
     """Replace fields of a JSON file."""
-    layout.replace_json(path, json.loads(path.read_text()) | fields)
+    layout.replace_file(path, format1.encoded(json.loads(path.read_text()) | fields))
 
 
 def _communicators(host, size):
     """The halves number their members backwards, so that a place differs from the rank."""
-    found = {"1": {"size": size, "ranks": list(host), "places": list(host)}}
+    by_id = {"1": {"size": size, "ranks": list(host), "places": list(host)}}
     for odd in (0, 1):
         members = [rank for rank in host if rank % 2 == odd]
         places = [(size - 1 - rank) // 2 for rank in members]
-        found[str(HALF + odd)] = {"size": (size + 1 - odd) // 2, "ranks": members, "places": places}
-    return found
+        by_id[str(HALF + odd)] = {"size": (size + 1 - odd) // 2, "ranks": members, "places": places}
+    return by_id
 
 
 def _report(ranks, hosts, regions, source):

@@ -33,7 +33,8 @@ class SectionView {
     this.text = text;
     this.node.className = section.half ? "half" : "";
     [this.heading.textContent, this.guide.textContent] = [section.title, section.guide ?? ""];
-    this.above.replaceChildren(...section.lines.map(drawLine), ...section.tables.flatMap((table) => drawTable(table, section.title)));
+    const tables = section.tables.filter(({ rows }) => rows.length);
+    this.above.replaceChildren(...section.lines.map(drawLine), ...tables.flatMap((table) => drawTable(table, section.title)));
     this.below.replaceChildren(
       ...section.notes.map((note) => element("p", { className: "note" }, note)),
       ...section.commands.map((command) => element("pre", {}, command)),
