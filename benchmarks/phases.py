@@ -13,7 +13,6 @@ from pathlib import Path
 
 import onlinetrace
 from benchmarks import workloads
-from onlinetrace.report.summary import main_stages
 from tests.support.jobs import run, traced
 
 # LAMMPS's timers, and a part of the names of the functions that they time.
@@ -30,7 +29,9 @@ def describe(report: dict, output: str) -> str:
     """Our shares are of the compute time, and LAMMPS's of its loops, which hold the time in MPI too."""
     loops = sum(map(float, re.findall(r"Loop time of (\S+)", output)))
     computing = report["compute_time"] / report["ranks"] / loops
-    order = "".join(chr(ord("A") + stage["behaviour"] - 1) for _, stage in main_stages(report))
+    order = "".join(
+        chr(ord("A") + stage["behaviour"] - 1) for stage in report["stages"] if stage["role"] == "main"
+    )
     met, parts = order == "ABCA", []
     for timer, name in TIMERS.items():
         ours = computing * sum(entry["share"] for entry in report["functions"] if name in entry["name"])

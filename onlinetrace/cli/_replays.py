@@ -18,6 +18,7 @@ class Replays:
         report = folder.typed_report
         if "replays" not in report.overhead.skipped:
             return folder
+        report = folder.report
         from onlinetrace.answers.update import Answers  # other reports are read without NumPy
         from onlinetrace.report.wording.render import put_in_words
 

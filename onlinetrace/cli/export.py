@@ -4,9 +4,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
+import msgspec
 
 from onlinetrace.errors import InputError
 from onlinetrace.export.formats import FORMATS
+from onlinetrace.model.regions import Region
 from onlinetrace.ranges import parse_ranks
 from onlinetrace.report import summary, terminal, words
 from onlinetrace.report.outline import outline

@@ -93,9 +93,9 @@ class Publisher:
 
     def closing_lines(self) -> list[str]:
         if os.path.isdir(self._run.path):
-            return summary.closing_lines(self.folder.report, self.folder.path)
+            return summary.closing_lines(self.folder.typed_report, self.folder.path)
         return [
-            summary.state_line(self.folder.report),
+            summary.state_line(self.folder.typed_report),
             f"this job has no report, since its run folder {self.folder.path} was removed or moved while it ran",
         ]
 
