@@ -48,10 +48,10 @@ def fitted(folder: RunFolder, console: Console) -> Group:
 
     if not fits():
         sections = {entry: _shortened(entry, section) for entry, section in sections.items()}
-    for entry in sorted(list(sections)[::-1], key=lambda entry: entry.need):
-        if entry.need == Need.ALWAYS or fits():
-            break
-        del sections[entry]
+    dispensable = [entry for entry in sections if entry.need != Need.ALWAYS]
+    dispensable.sort(key=lambda entry: -entry.need)
+    while dispensable and not fits():
+        del sections[dispensable.pop()]
     return terminal.drawn(sections.values())
 
 

@@ -189,6 +189,7 @@ def test_watch_fits_a_small_screen_and_keeps_the_verdict(made):
         console.print(live.fitted(RunFolder(made), console))
     assert len(screen.get().splitlines()) <= 14 < len(text.splitlines())
     assert "21.1% of their time in MPI" in screen.get()
+    assert ("Clusters" in screen.get(), "MPI calls" in screen.get()) == (True, False)
 
 
 def test_a_capture_that_is_not_answered_is_withdrawn(made):
