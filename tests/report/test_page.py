@@ -130,12 +130,14 @@ def test_a_folder_of_format_1_gives_a_file_to_send(tmp_path, visit):
 def test_a_page_across_runs_has_short_names_and_shows_where_commands_differ(command, tmp_path, visit):
     for ranks, steps in ((1, "1500"), (2, "5000")):
         words = ["./app", *["--a-long-option"] * 8, "--steps", steps]
-        made = synthetic.make(ranks=ranks, command=words)
-        for part in [*made.report["phases"], *made.sites.values()]:
+        folder = synthetic.write(synthetic.make(ranks=ranks, command=words), tmp_path / steps)
+        report, sites = stored(folder / layout.REPORT), stored(folder / layout.SITES)
+        for part in [*report["phases"], *sites.values()]:
             part["code"] = f"md::Comm::{part['code'][-2:]}"
-        for cluster in made.report["clusters"]:
+        for cluster in report["clusters"]:
             cluster["code"] = [f"md::Comm::forward{cluster['id']} to md::Comm::reverse"]
-        synthetic.write(made, tmp_path / steps)
+        edit(folder / layout.REPORT, **report)
+        edit(folder / layout.SITES, **sites)
     run([CLI, command, "1500", "5000", "--html", "page.html"], cwd=tmp_path)
     page = visit(tmp_path / "page.html", **PHONE)
     text = page.text_content("main")
