@@ -21,8 +21,14 @@ demo: $(VENV)/installed
 		mpiexec -n 2 onlinetrace-run --budget 200kB --output build/demo/run build/demo/heat
 	"$(BIN)/onlinetrace" report build/demo/run
 
+# First on two cores, and then the tests that need them both. tests/conftest.py says which those are.
 test: develop
-	"$(BIN)/python" -m tests.run $(TESTS)
+ifdef TESTS
+	"$(BIN)/python" -m pytest $(TESTS)
+else
+	"$(BIN)/python" -m pytest -m 'not alone' -n 2 --dist loadgroup; first=$$?; \
+	"$(BIN)/python" -m pytest -m alone && exit $$first
+endif
 
 # The tests that look at the recorder's own records, with a build that has AddressSanitizer and UBSan. MPIs leak.
 sanitize: develop

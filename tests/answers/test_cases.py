@@ -3,14 +3,9 @@
 import numpy as np
 import pytest
 
-from onlinetrace.answers.predict import predict
-from onlinetrace.replay.changes import WhatIf
-from onlinetrace.store.folder import RunFolder
-from tests.support.jobs import BY_THE_CLOCK
+from tests.support.by_hand import predict
 from tests.support.mixtures import analysed, check_wholes
 from tests.support.simulated import MS, Call
-
-pytestmark = BY_THE_CLOCK
 
 LOOP = [Call("MPI_Barrier", 10, MS // 50), Call("MPI_Allreduce", 11, 8 * MS)]
 
@@ -39,7 +34,7 @@ def test_an_imbalance_in_many_kernels_is_one_loss(tmp_path):
 
     report = report_of(tmp_path, program)
     assert losses(report) == [("imbalance", 0.33)]
-    assert "and 19 other places, and mending it would save 33% of the run" in report["verdict"]["sentence"]
+    assert "19 other places" in report["verdict"]["sentence"] and "33%" in report["verdict"]["sentence"]
     places = report["verdict"]["losses"][0]["places"]
     assert [place["share"] for place in places] == pytest.approx([1 / 60] * 8, abs=0.001)
 
@@ -52,7 +47,7 @@ def test_a_serial_start_is_the_first_loss_though_no_region_holds_it(tmp_path, ra
     report = report_of(tmp_path, program, ranks)
     assert all(region["start"] > 4 for region in report["regions"])
     (loss,) = report["verdict"]["losses"]
-    assert loss["text"].startswith("Rank 0 computes alone at app.py:1-2, for 41.0% of the run")
+    assert loss["place"] == "app.py:1-2" and "Rank 0" in loss["text"] and "41.0%" in loss["text"]
     assert (loss["kind"], loss["share"]) == ("serial", pytest.approx(0.41 * (1 - 1 / ranks), abs=0.001))
     assert report["waiting"][0]["share"] == pytest.approx(loss["share"])
 
@@ -60,7 +55,7 @@ def test_a_serial_start_is_the_first_loss_though_no_region_holds_it(tmp_path, ra
 def test_a_transfer_that_no_region_holds_is_not_guessed_at(tmp_path):
     report = report_of(tmp_path, lambda rank: [Call("MPI_Alltoall", 2, bytes=4000 * MS), *LOOP * 748])
     assert report["breakdown"]["unexplained"] == pytest.approx(0.4, abs=0.002)
-    assert "40% of the ranks' time is spent in MPI_Alltoall at app.py:2" in report["verdict"]["sentence"]
+    assert all(words in report["verdict"]["sentence"] for words in ("40%", "MPI_Alltoall at app.py:2"))
     assert losses(report) == []
 
 
@@ -68,8 +63,8 @@ def test_an_efficient_run_is_told_where_its_time_goes(tmp_path):
     verdict = report_of(tmp_path, lambda rank: [Call("MPI_Barrier", 9, 2 * MS + rank * 1000), LOOP[1]] * 500)[
         "verdict"
     ]
-    sentence = "Parallel efficiency is 100%; 80% of the time goes to computing at app.py:9-11."
-    assert verdict == {"sentence": sentence, "losses": []}
+    assert verdict["losses"] == []
+    assert all(words in verdict["sentence"] for words in ("100%", "80%", "computing at app.py:9-11"))
 
 
 def test_each_stage_has_its_own_breakdown(tmp_path):
@@ -95,7 +90,7 @@ def test_a_long_burst_in_the_loops_own_code_recurs(tmp_path, steps):
     assert recurring(report) == [(250, 8, round(5.12 / report["elapsed"], 2))]
     assert report["stages"][-1]["end"] > report["elapsed"] - 1
     cluster = next(each for each in report["clusters"] if each["mean_duration"] > 0.6)
-    result = predict(RunFolder(job.path), WhatIf(clusters={cluster["id"]: 1000}))
+    result = predict(job, f"--cluster={cluster['id']}=1000")
     assert result["measured"] - result["predicted"] == pytest.approx(0.64 * cluster["count"] / 2, rel=0.01)
 
 

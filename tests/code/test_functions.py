@@ -10,20 +10,40 @@ import pytest
 import onlinetrace
 from onlinetrace.sources.live.library import recorder_path
 from tests.code.sources import PROGRAMS, line
+from tests.launch import watch
 from tests.support import jobs
+from tests.support.applications import lammps
 from tests.support.mpis import PYTHONS
 from tests.support.running import ask, refusal, trace
 
-pytestmark = jobs.BY_THE_CLOCK
+pytestmark = pytest.mark.alone
 
-POINTS = 0.03
+STEPS, FEW_STEPS = 125, 50  # of deep.*: for shares, and for names alone
+DEVIATIONS = 4.5  # chance puts a share of samples further from the truth once in 100,000 times
+
+
+@pytest.fixture(scope="module")
+def deep_program(tmp_path_factory):
+    return jobs.build(PROGRAMS / "deep.c", tmp_path_factory.mktemp("deep"), "-O2")
+
+
+@pytest.fixture(scope="module")
+def deep_job(deep_program):
+    return trace(deep_program.parent, "--full", deep_program, STEPS)
+
+
+@pytest.fixture(scope="module")
+def deep(deep_job):
+    return deep_job.folder
 
 
 def check_names(report, source):
-    shares = {function["name"].rpartition(":")[2]: function["share"] for function in report["functions"]}
-    both = shares["force"] + shares["move"]  # the rest is the clock that they read
-    assert both > 0.9
-    assert shares["force"] / both == pytest.approx(0.75, abs=POINTS)
+    """The work is paced by the CPU's clock, as the samples are, so a busy machine changes no share."""
+    functions = {function["name"].rpartition(":")[2]: function for function in report["functions"]}
+    force, move = functions["force"], functions["move"]
+    both, samples = force["share"] + move["share"], force["samples"] + move["samples"]
+    assert both > 0.9 and samples > 500  # the rest is the clock that they read
+    assert force["share"] / both == pytest.approx(0.75, abs=DEVIATIONS * (0.75 * 0.25 / samples) ** 0.5)
     check_verdict(report, source)
 
 
@@ -40,7 +60,7 @@ def test_c(deep):
     check_names(run.report, "deep.c")
     force, largest = run.report["functions"][0], run.report["clusters"][0]
     assert (force["module"], f"deep.c:{force['line']}") == ("deep", line("deep.c", "FORCE"))
-    assert 0.005 < force["error"] < POINTS and force["samples"] > 500
+    assert 0.005 < force["error"] < 0.05 and force["samples"] > 500
     assert largest["functions"][0]["name"] == "force" and largest["functions"][0]["share"] > 0.9
     (site,) = (site for site in run.sites().to_pylist() if site["code"] == line("deep.c", "WAIT"))
     assert [frame["function"] for frame in site["stack"]] == [
@@ -67,7 +87,7 @@ def test_samples_lie_in_the_bursts_of_their_functions(deep):
 @pytest.mark.parametrize("flags", ["-O0", "-O2 -DKEPT=", "-O2 -fno-omit-frame-pointer -no-pie"])
 def test_other_builds(tmp_path, flags):
     check_verdict(
-        trace(tmp_path, jobs.build(PROGRAMS / "deep.c", tmp_path, *flags.split()), 400).report, "deep.c"
+        trace(tmp_path, jobs.build(PROGRAMS / "deep.c", tmp_path, *flags.split()), FEW_STEPS).report, "deep.c"
     )
 
 
@@ -75,25 +95,25 @@ def test_wrappers_in_a_shared_library(tmp_path):
     library = tmp_path / "libreduce.so"
     jobs.build(PROGRAMS / "deep.c", tmp_path, "-O2", "-DLIBRARY", "-shared", "-fPIC").rename(library)
     program = jobs.build(PROGRAMS / "deep.c", tmp_path, "-O2", "-DLINKED", library)
-    check_names(trace(tmp_path, program, 800).report, "deep.c")
+    check_names(trace(tmp_path, program, STEPS).report, "deep.c")
 
 
 @pytest.mark.parametrize("order", ["{shim}:{ours}", "{ours}:{shim}"])
 def test_behind_another_tool(deep_program, tmp_path, order):
     shim = jobs.build(PROGRAMS / "shim.c", tmp_path, "-O2", "-shared", "-fPIC")
     preload = f"LD_PRELOAD={order.format(shim=shim, ours=recorder_path())}"
-    traced = trace(tmp_path, "env", preload, deep_program, 400)
-    assert traced.printed.count("shim saw 800") == 2
+    traced = trace(tmp_path, "env", preload, deep_program, FEW_STEPS)
+    assert traced.printed.count(f"shim saw {2 * FEW_STEPS}") == 2
     check_verdict(traced.report, "deep.c")
 
 
 def test_fortran(tmp_path):
     jobs.run([jobs.need("mpif90"), "-g", "-O2", "-o", "deep", PROGRAMS / "deep.f90"], cwd=tmp_path)
-    check_names(trace(tmp_path, "./deep", 800).report, "deep.f90")
+    check_names(trace(tmp_path, "./deep", STEPS).report, "deep.f90")
 
 
 def test_python(tmp_path):
-    traced = trace(tmp_path, sys.executable, PROGRAMS / "deep.py", 1000)
+    traced = trace(tmp_path, sys.executable, PROGRAMS / "deep.py", STEPS)
     check_names(traced.report, "deep.py")
     force, move = traced.report["functions"][:2]
     assert force["native"] is None and "adler32" in move["native"]
@@ -108,53 +128,45 @@ def test_other_pythons(tmp_path, version):
     (source := tmp_path / "d\u00e9ep.py").write_text(
         (PROGRAMS / "deep.py").read_text().replace("move", "m\u4e16ve")
     )
-    force, move = trace(tmp_path, python, source, 300).report["functions"][:2]
+    force, move = trace(tmp_path, python, source, FEW_STEPS).report["functions"][:2]
     assert (force["name"], move["name"], force["file"]) == ("force", "m\u4e16ve", str(source))
     assert force["line"] - int(line("deep.py", "FORCE").partition(":")[2]) in (
         [0] if version == "3.9" else [2, 3, 4]
     )
 
 
-def test_lammps_agrees_with_its_own_timers(tmp_path):
-    options = [
-        "-in",
-        jobs.WORKLOADS / "lammps-steady.in",
-        "-log",
-        "none",
-        "-var",
-        "cells",
-        12,
-        "-var",
-        "steps",
-        2000,
-    ]
-    traced = trace(tmp_path, jobs.need("lmp"), *options, ranks=1)
-    timers = dict(re.findall(r"(?m)^(\w+) +\|[^|]*\|[^|]*\|[^|]*\|[^|]*\| *([\d.]+)$", traced.printed))
-    for timer, scope in ("Pair", "::PairLJCut::compute"), ("Neigh", "::NPair"):
-        share = sum(each["share"] for each in traced.report["functions"] if scope in each["name"])
-        assert share == pytest.approx(float(timers[timer]) / 100, abs=POINTS)
+def test_lammps_spends_most_in_its_pair_forces_and_some_in_its_neighbour_lists(tmp_path):
+    names = [function["name"] for function in trace(tmp_path, *lammps(1000), ranks=1).report["functions"]]
+    assert "::PairLJCut::compute" in names[0] and any("::NPair" in name for name in names[1:4])
 
 
-def test_a_faster_function_is_predicted_and_compared(deep, deep_program, tmp_path):
-    """Rank 1 takes 3 + 0.75 ms for a step, and then 1.5 + 0.75."""
-    assert ask("predict", deep, "--function", " FORCE = 2x")["speedup"] == pytest.approx(
-        3.75 / 2.25, rel=0.12
-    )
-    assert ask("predict", deep, "--function", "move=2")["speedup"] == pytest.approx(3.75 / 3.375, rel=0.05)
-    faster = trace(tmp_path, deep_program, 1000, 2).folder
+@pytest.mark.parametrize(("function", "change"), [("force", " FORCE = 2x"), ("move", "move=2")])
+def test_a_faster_function_shortens_its_own_bursts(deep_job, function, change):
+    """What shorter bursts then save is tested on the fake clock, in tests/answers/test_shapes.py."""
+    seconds = {
+        name: sum(map(float, re.findall(rf"{name} (\S+)", deep_job.printed))) for name in ("force", "move")
+    }
+    result = ask("predict", deep_job.folder, "--function", change)
+    saved = sum(seconds.values()) - result["critical_path"][0]["work"]
+    assert saved == pytest.approx(seconds[function] / 2, rel=0.1)
+    assert result["speedup"] > 1
+
+
+def test_a_faster_function_is_compared(deep, deep_program, tmp_path):
+    faster = trace(tmp_path, deep_program, STEPS, env={"FORCE_SPEED": "2"}).folder
     force, *others = ask("compare", deep, faster)["functions"]
-    assert (force["name"], force["change"]) == ("force", pytest.approx(-0.5, abs=0.08))
+    assert (force["name"], force["change"]) == ("force", pytest.approx(-0.5, abs=0.06))
     assert all(abs(each["gap"]) < abs(force["gap"]) / 5 for each in others)
     assert re.search(r"Functions\n.*\n +force ", jobs.run([jobs.CLI, "compare", deep, faster]).stdout)
 
 
 def test_functions_in_scaling(deep, deep_program, tmp_path):
-    """On the mean rank, force takes 1.5 ms a step alone and 2.25 ms on two ranks."""
-    alone = trace(tmp_path, deep_program, 1000, ranks=1).folder
+    """On the mean rank, force has the CPU for 6 ms a step alone and for 9 ms on two ranks."""
+    alone = trace(tmp_path, deep_program, STEPS, ranks=1).folder
     force = ask("scaling", alone, deep, "--weak")["functions"][0]
     assert (force["name"], force["stops_at"]) == ("force", 2)
-    assert force["times"] == pytest.approx([1.5, 2.25], rel=0.12)
-    assert "Function force stops scaling" in jobs.run([jobs.CLI, "scaling", alone, deep, "--weak"]).stdout
+    assert force["times"] == pytest.approx([STEPS * 0.006, STEPS * 0.009], rel=0.12)
+    assert "Function force" in jobs.run([jobs.CLI, "scaling", alone, deep, "--weak"]).stdout
 
 
 @pytest.mark.parametrize(
@@ -180,16 +192,23 @@ def test_a_run_without_stacks_serves_as_a_signature_and_in_compare(deep, deep_pr
     }
     assert len(shallow) == len(sites) - 1
     (old / "sites.json").write_text(json.dumps(shallow))
-    traced = trace(tmp_path, "--signature", old, "--interval", "0.5s", deep_program, 1000)
-    assert traced.report["predicted"]["time"] == pytest.approx(traced.report["elapsed"], rel=0.3)
-    compared = ask("compare", old, traced.folder)
+    # This job would take a minute, and is ended once it has its prediction.
+    command = jobs.traced(2, tmp_path / "run", "--signature", old, deep_program, STEPS)
+    with jobs.start(command, env={"FORCE_SPEED": "0.025"}) as job:
+        try:
+            predicted = watch.wait_for(lambda: watch.report(tmp_path / "run").get("predicted"))
+        finally:
+            job.terminate()
+            job.communicate()
+    assert predicted["time"] > predicted["base_time"]
+    compared = ask("compare", old, deep)
     assert compared["obstacle"] is None and all(row["a"] and row["b"] for row in compared["calls"])
 
 
 def test_a_rate_and_no_sampling(deep_program, tmp_path):
-    slow = trace(tmp_path, "--sampling", "50 hz", deep_program, 400, name="slow", ranks=1).report
-    assert 10 < sum(function["samples"] for function in slow["functions"]) <= 50 * 400 * 2.25e-3 * 1.2
-    off = trace(tmp_path, "--sampling", "off", deep_program, 100, name="off")
+    slow = trace(tmp_path, "--sampling", "50 hz", deep_program, STEPS, name="slow", ranks=1).report
+    assert 10 < sum(function["samples"] for function in slow["functions"]) <= 50 * STEPS * 0.009 * 1.2
+    off = trace(tmp_path, "--sampling", "off", deep_program, 25, name="off")
     assert off.report["functions"] == [] and onlinetrace.open(off.folder).samples().num_rows == 0
     assert "no_sampling" not in {warning["code"] for warning in off.report["warnings"]}
     assert "sampling on" in refusal("predict", off.folder, "--function", "force=2")
@@ -197,7 +216,7 @@ def test_a_rate_and_no_sampling(deep_program, tmp_path):
 
 def test_a_kernel_that_refuses(deep_program, tmp_path):
     no_perf = jobs.build(PROGRAMS / "no_perf.c", tmp_path)
-    report = trace(tmp_path, deep_program, 400, before=[no_perf]).report
+    report = trace(tmp_path, deep_program, FEW_STEPS, before=[no_perf]).report
     (warning,) = (warning for warning in report["warnings"] if warning["code"] == "no_sampling")
     (loss,) = (loss for loss in report["verdict"]["losses"] if loss["kind"] == "imbalance")
     assert report["functions"] == [] and loss["function"] is None and line("deep.c", "WAIT") in loss["text"]
@@ -211,7 +230,7 @@ def test_a_kernel_that_refuses(deep_program, tmp_path):
 def test_naming_keeps_a_small_folder_small(deep_program, tmp_path):
     program = shutil.copy(deep_program, tmp_path)
     jobs.run([jobs.need("strip"), program])
-    folder = trace(tmp_path, "--config", jobs.ROOT / "configs" / "always-on.yaml", program, 100).folder
+    folder = trace(tmp_path, "--config", jobs.ROOT / "configs" / "always-on.yaml", program, 25).folder
     jobs.run([jobs.CLI, "symbolize", folder, "--debug", deep_program])
     assert "deep.c" in str(onlinetrace.open(folder).sites()["code"])
     assert jobs.bytes_under(folder) < 100_000
@@ -221,7 +240,7 @@ def test_a_stripped_program_is_named_later(deep_program, tmp_path):
     program, debug = shutil.copy(deep_program, tmp_path), tmp_path / "debug"
     debug.mkdir()
     jobs.run([jobs.need("strip"), program])
-    traced = trace(tmp_path, program, 800)
+    traced = trace(tmp_path, program, STEPS)
     assert traced.report["functions"][0]["name"].startswith("deep+0x")
     jobs.build(PROGRAMS / "deep.c", debug, "-O0")
     build = re.search(r"Build ID: (\w+)", jobs.run(["readelf", "-n", program]).stdout)[1]

@@ -8,9 +8,9 @@ from tests.support import jobs
 from tests.support.mpis import MPIS
 from tests.support.running import trace
 
-pytestmark = jobs.BY_THE_CLOCK
+pytestmark = pytest.mark.alone
 
-SAVED = 8 << 20
+SAVES, SAVED = 20, 8 << 20
 
 
 @pytest.fixture(scope="module")
@@ -27,14 +27,16 @@ def checkpoint(tmp_path_factory):
     ],
 )
 def test_a_checkpoint_is_measured_and_named(checkpoint, tmp_path, kind, writers, name):
-    _, report, printed = trace(tmp_path, checkpoint, kind, 3000)
+    _, report, printed = trace(tmp_path, checkpoint, kind, 20 * SAVES)
     seconds = list(map(float, re.findall(r"seconds (\S+)", printed)))
-    assert report["io"]["bytes_written"] == 30 * writers * SAVED
+    assert report["io"]["bytes_written"] == SAVES * writers * SAVED
     assert report["io"]["time"] == pytest.approx(sum(seconds), rel=0.1)
     (loss,) = (loss for loss in report["verdict"]["losses"] if loss["kind"] == "io")
-    assert re.search(f"writing {name} .*every 100 iterations, 30 times", loss["text"])
-    # Whoever does not write waits for as long.
-    assert report["breakdown"]["io"] == pytest.approx(max(seconds) / report["elapsed"], rel=0.25)
+    assert re.search(f"writing {name} .*every 20 iterations, {SAVES} times", loss["text"])
+    # The ranks lose the time of the writing, and at most as much again in waiting for it.
+    lost = 2 * report["load"]["elapsed"] * report["breakdown"]["io"]
+    assert 0.9 * sum(seconds) < lost < 2.02 * sum(seconds)
+    assert writers == 2 or lost > 1.5 * sum(seconds), "a rank that writes nothing waits"
     assert report["breakdown"]["blocked"] < report["breakdown"]["io"] / 10
     assert sum(report["breakdown"].values()) == pytest.approx(1)
 

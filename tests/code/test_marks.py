@@ -4,6 +4,7 @@ import re
 import sys
 from collections import Counter
 
+import numpy as np
 import otf2
 import pytest
 
@@ -13,7 +14,7 @@ from tests.support import jobs
 from tests.support.exports import read_perfetto
 from tests.support.running import trace
 
-pytestmark = jobs.BY_THE_CLOCK
+pytestmark = pytest.mark.alone
 
 STEPS = 300
 HOSTILE = '</script><img src=x onerror="alert(1)">\x1b[31m\nEVENT_TYPE [bold]%s=1+1'
@@ -34,10 +35,7 @@ def marked(program):
 def test_time_and_efficiency(marked):
     """The program times its marks from outside and from inside, which differ if it loses its core in between."""
     marks = {mark["name"]: mark for mark in marked.report["marks"]}
-    around, within, waited = (
-        list(map(float, re.findall(rf"{word} (\S+)", marked.printed)))
-        for word in ("around", "within", "waited")
-    )
+    _, around, within, waited, second_part, whole = np.loadtxt(sorted(marked.printed.splitlines())).T
     least, most = (
         (sum(one) - sum(waited)) / 2 / max(other) for one, other in [(within, around), (around, within)]
     )
@@ -47,9 +45,13 @@ def test_time_and_efficiency(marked):
     for name in HOSTILE, "kokkos", "pcontrol":
         assert 0.99 * sum(within) < marks[name]["time"] < 1.01 * sum(around)
         assert least - 0.01 < marks[name]["efficiency"] < most + 0.01
-    assert marks["registered"]["efficiency"] > 0.8 and marks["registered"]["time"] >= 2 * STEPS * 1e-3
+    shortest, longest = second_part, whole - within
+    assert 0.99 * sum(shortest) < marks["registered"]["time"] < 1.01 * sum(longest)
+    assert marks["registered"]["efficiency"] > shortest.mean() / longest.max() - 0.01
     rows = onlinetrace.open(marked.folder).marks(ranks=1).to_pandas().query("name == 'kokkos'")
-    assert len(rows) == STEPS and (rows["end"] - rows["start"]).median() == pytest.approx(2e6, rel=0.1)
+    assert (
+        len(rows) == STEPS and 0.99 * within[1] < (rows["end"] - rows["start"]).sum() / 1e9 < 1.01 * around[1]
+    )
 
 
 def test_pcontrol_has_no_name_unless_asked(program, tmp_path):
@@ -79,10 +81,16 @@ def test_python(tmp_path):
 
 
 def test_a_pause_is_no_part_of_a_mark(tmp_path):
-    script = "import onlinetrace, time; from mpi4py import MPI\nwith onlinetrace.mark('all'):\n"
-    script += "    time.sleep(0.1); MPI.Pcontrol(0); time.sleep(1); MPI.Pcontrol(1)"
-    (mark,) = trace(tmp_path, sys.executable, "-c", script, ranks=1).report["marks"]
-    assert 0.09 < mark["time"] < 1
+    (tmp_path / "app.py").write_text(
+        "import onlinetrace, time\nfrom mpi4py import MPI\n"
+        "start = time.monotonic()\n"
+        "with onlinetrace.mark('all'):\n"
+        "    time.sleep(0.1); MPI.Pcontrol(0); time.sleep(0.5); MPI.Pcontrol(1)\n"
+        "print(time.monotonic() - start)\n"
+    )
+    _, report, whole = trace(tmp_path, sys.executable, "app.py", ranks=1)
+    (mark,) = report["marks"]
+    assert 0.099 < mark["time"] < float(whole) - 0.499
 
 
 def export(folder, format, tmp_path):
@@ -128,7 +136,7 @@ def test_the_page_shows_names_of_marks_files_and_functions_as_text(tmp_path, vis
         "import sys, onlinetrace\nfrom mpi4py import MPI\n"
         "def work(): sum(range(100_000))\n"
         "work.__code__ = work.__code__.replace(co_qualname=sys.argv[1])\n"
-        "for _ in range(300):\n"
+        "for _ in range(600):\n"
         "    with onlinetrace.mark(sys.argv[1]), open(sys.argv[1], 'w') as file:\n"
         "        file.write('x')\n"
         "        work()\n"

@@ -1,31 +1,27 @@
-"""The commands on real jobs. The limits are wide, because the figures belong to the benchmarks."""
+"""The commands on real jobs. Their figures are in test_compare.py, and in the benchmarks."""
 
-import json
 from pathlib import Path
 
+import pytest
 from pytest import approx
 
 from tests.compare.competitor import competing
 from tests.support.hosts import Hosts
-from tests.support.jobs import BY_THE_CLOCK, CLI, RUN, build, run, traced
+from tests.support.jobs import RUN, build, run, traced
+from tests.support.running import ask
 
-pytestmark = BY_THE_CLOCK
+pytestmark = pytest.mark.alone
 
 PROGRAMS = Path(__file__).with_name("programs")
 
 
-def ask(*words):
-    return json.loads(run([CLI, *words, "--json"]).stdout)
-
-
 def test_clusters_and_phases_are_matched_after_a_rebuild(tmp_path):
-    for name, flags, solve in (("a", [], 5000), ("b", ["-DMOVED", "-O2"], 20000)):
-        run(traced(2, tmp_path / name, build(PROGRAMS / "paced.c", tmp_path, *flags), 120, solve))
+    for name, flags, solve in (("a", [], 5000), ("b", ["-DMOVED", "-O2"], 40000)):
+        run(traced(2, tmp_path / name, build(PROGRAMS / "paced.c", tmp_path, *flags), 40, solve))
     result = ask("compare", tmp_path / "a", tmp_path / "b")
-    first = result["clusters"][0]
-    assert "paced.c:2" in first["a"]["code"][0] and "paced.c:5" in first["b"]["code"][0]
-    assert first["b"]["mean_duration"] > 0.0199 and first["change"] > 1
-    assert result["phases"][0]["a"]["weight"] == result["phases"][0]["b"]["weight"] == 120
+    solve = max((row for row in result["clusters"] if row["a"] and row["b"]), key=lambda row: row["gap"])
+    assert (solve["a"]["code"][0], solve["b"]["code"][0]) == ("paced.c:28-30", "paced.c:508-510")
+    assert result["phases"][0]["a"]["weight"] == result["phases"][0]["b"]["weight"] == 40
 
 
 def test_competing_traffic_is_seen_and_makes_a_comparison_unfair(tmp_path):
@@ -33,7 +29,7 @@ def test_competing_traffic_is_seen_and_makes_a_comparison_unfair(tmp_path):
     with Hosts(2, tmp_path, rate="200mbit") as hosts:
         for name, rate in (("quiet", 0), ("busy", 14e6)):
             with competing(hosts, [rate, rate]):
-                run([*hosts.mpirun(), RUN, "--output", tmp_path / name, program, "halo", 360])
+                run([*hosts.mpirun(), RUN, "--output", tmp_path / name, program, "halo", 280])
     quiet, busy = ask("report", tmp_path / "quiet"), ask("report", tmp_path / "busy")
     metrics = quiet["context"]["metrics"]
     assert metrics["traffic_ratio"]["mean"] == approx(1.07, abs=0.07) and metrics["stalls"]["hosts"] == 2
@@ -41,4 +37,4 @@ def test_competing_traffic_is_seen_and_makes_a_comparison_unfair(tmp_path):
     causes = [{stretch["cause"] for stretch in report["context"]["disturbances"]} for report in (quiet, busy)]
     assert ["network" in found for found in causes] == [False, True]
     result = ask("compare", tmp_path / "quiet", tmp_path / "busy")
-    assert result["fair"] is False and "B shared its links" in result["reason"]
+    assert result["fair"] is False

@@ -48,22 +48,23 @@ def codes(run):
     return {each["code"] for each in run.report["warnings"]}
 
 
-@jobs.BY_THE_CLOCK
+@pytest.mark.alone
 @pytest.mark.parametrize("scenario", ["ordered", "shuffled", "dropped"])
 def test_the_devices_efficiency(built, tmp_path, scenario):
     run = cuda(built, tmp_path, scenario)
     factors, elapsed = run.report["efficiency"]["device"], float((tmp_path / "seconds").read_text())
-    assert [factors[name] for name in ("load_balance", "communication", "orchestration")] == pytest.approx(
-        [0.75, 0.75, 0.8 / elapsed], abs=0.01
+    assert run.report["elapsed"] == pytest.approx(elapsed, abs=0.1)
+    busy = factors["orchestration"] * run.report["elapsed"]
+    assert [factors["load_balance"], factors["communication"], busy] == pytest.approx(
+        [0.75, 0.75, 0.8], abs=0.01
     )
     found = {
         each["name"]: (each["count"], pytest.approx(each["time"], rel=0.01)) for each in run.report["kernels"]
     }
     assert found == {"solve": (10, 0.6), "halo": (10, 0.3), "copy to host": (10, 0.2)}
     assert ("dropped_spans" in codes(run)) == (scenario == "dropped")
-    assert ask("predict", run.folder, "--kind", "kernel=2")["speedup"] == pytest.approx(
-        elapsed / (elapsed - 0.3), rel=0.03
-    )
+    faster = ask("predict", run.folder, "--kind", "kernel=2")
+    assert faster["measured"] - faster["predicted"] == pytest.approx(0.3, rel=0.05)
 
 
 def test_a_shared_device_is_known_by_its_uuid(built, tmp_path):
@@ -89,7 +90,7 @@ def test_both_are_off_unless_asked_for_and_keep_the_users_own(built, tmp_path):
     )
 
 
-@jobs.BY_THE_CLOCK
+@pytest.mark.alone
 @pytest.mark.parametrize("version", [4, 5])
 def test_nccls_collectives_pair(built, tmp_path, version):
     report = trace(tmp_path, "--config", built / "job.yaml", built / "nccl", version).report

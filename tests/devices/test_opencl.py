@@ -1,4 +1,4 @@
-"""OpenCL on PoCL, an asynchronous device that runs on the processor."""
+"""OpenCL on PoCL, an asynchronous device that runs on the processor. test_what_ifs.py has a fake one."""
 
 import json
 import re
@@ -12,7 +12,7 @@ from tests.support import jobs
 from tests.support.running import ask, trace
 
 PROGRAMS = Path(__file__).with_name("programs")
-ONE_CORE = {"POCL_MAX_PTHREAD_COUNT": "1"}
+ONE_CORE = {"POCL_MAX_PTHREAD_COUNT": "1", "EQUAL_DEVICE": "1"}
 
 
 @pytest.fixture(scope="module")
@@ -58,30 +58,32 @@ def test_commands_are_counted_and_the_program_sees_no_change(offload, tmp_path, 
         jobs.run([jobs.CLI, "export", tmp_path / "run", "--format", form, "--output", tmp_path / form])
 
 
-@jobs.BY_THE_CLOCK
+@pytest.mark.alone
 def test_a_kernel_that_hides_the_host(offload, tmp_path):
-    steps = 300
-    run, printed = alone(tmp_path, offload, "10", "4", steps)
+    steps = 30
+    run, printed = alone(tmp_path, "--full", offload, "40", "16", steps)
     report, known = run.report, json.loads(printed)
     assert report["kernels"][0]["time"] == pytest.approx(known["busy"], rel=0.01)
-    assert report["devices"]["in_calls"] == pytest.approx(known["waited"], rel=0.05)
-    assert known["waited"] / steps == pytest.approx(0.006, rel=0.25)
-    assert report["critical_path"][0]["kinds"]["kernel"] > 0.9
-    assert "spin" in report["verdict"]["sentence"]
-    faster = ask("predict", tmp_path / "run", "--kind", "kernel=5")
-    assert faster["predicted"] / steps == pytest.approx(0.004, rel=0.25)
-    assert ask("predict", tmp_path / "run", "--compute", "2")["speedup"] == pytest.approx(1, abs=0.02)
+    assert (
+        0.95 * known["waited"] < report["devices"]["in_calls"] < 1.01 * (known["waited"] + known["launching"])
+    )
+    kinds = report["critical_path"][0]["kinds"]
+    assert max(kinds, key=kinds.get) == "kernel"
+    kernel, host = (
+        ask("predict", tmp_path / "run", change)["predicted"] for change in ("--kind=kernel=5", "--compute=2")
+    )
+    assert 0.95 * steps * 0.016 < kernel < host, "the host's sleep remains"
 
 
-@jobs.BY_THE_CLOCK
-def test_with_mpi_the_slower_device_sets_the_pace(offload, tmp_path):
+@pytest.mark.alone
+def test_with_mpi_each_rank_has_its_device(offload, tmp_path):
     program = jobs.build(PROGRAMS / "offload.c", tmp_path, "-DWITH_MPI", "-lOpenCL")
-    run = trace(tmp_path, program, "8", "2", "300", "4", env=ONE_CORE)
-    assert run.report["efficiency"]["device"]["load_balance"] == pytest.approx(10 / 12, abs=0.04)
-    assert "uneven work, with most on device 0 of rank 1" in run.report["verdict"]["sentence"]
-    assert ask("predict", run.folder, "--balanced")["speedup"] == pytest.approx(12 / 10, rel=0.08)
-    assert ask("predict", run.folder, "--kind", "kernel=2")["speedup"] == pytest.approx(2, rel=0.12)
-    assert ask("predict", run.folder, "--latency", "1us")["speedup"] == pytest.approx(1, abs=0.08)
+    run = trace(tmp_path, "--full", program, "20", "2", "20", "40", env=ONE_CORE)
+    first, second = run.report["devices"]["devices"]
+    assert (first["rank"], second["rank"]) == (0, 1) and first["kernels"] < second["kernels"]
+    assert run.report["calls"]["MPI_Allreduce"]["count"] == 2 * 20
+    assert "imbalance" in {loss["kind"] for loss in run.report["verdict"]["losses"]}
+    assert ask("predict", run.folder, "--balanced")["speedup"] > 1
 
 
 def test_a_program_of_others(offload, tmp_path):

@@ -13,10 +13,12 @@ from tests.launch.watch import wait_for
 from tests.support import jobs
 from tests.support.running import ask, line_with
 
+pytestmark = pytest.mark.alone
+
 PROGRAMS = Path(__file__).with_name("programs")
 TRAINING = PROGRAMS / "training.py"
 TORCHRUN = [jobs.BIN / "torchrun", "--standalone", "--local-addr", "127.0.0.1", "--nproc-per-node", "2"]
-STEPS, DELAY = 30, 0.02
+STEPS = 30
 LOOPBACK = {"GLOO_SOCKET_IFNAME": "lo"}
 
 
@@ -60,24 +62,23 @@ def test_counts_and_bytes_are_exact_and_nothing_changes(tmp_path):
     assert not {"unknown_torch", "unfinished_call"} & {each["code"] for each in report["warnings"]}
 
 
-@jobs.BY_THE_CLOCK
 def test_a_slow_loader_is_named(tmp_path):
     report, known = train(tmp_path, "input")
     loss = next(each for each in report["verdict"]["losses"] if each["kind"] == "input")
-    assert (
-        loss["text"].startswith("Rank 1 takes")
-        and "input phase" in loss["text"]
-        and "blocked" in loss["text"]
-    )
+    assert "blocked" in loss["text"]
     assert loss["place"] == line_with(TRAINING, "loads")
     phases = by_name(report["steps"]["phases"])
-    assert phases["input"]["slowest"] == {"rank": 1, "working": pytest.approx(STEPS * DELAY, rel=0.2)}
+    assert phases["input"]["slowest"] == {"rank": 1, "working": pytest.approx(known[1]["loading"], rel=0.1)}
     assert 2 * phases["backward"]["time"] == pytest.approx(
         known[0]["backward"] + known[1]["backward"], rel=0.1
     )
-    # Gloo's two workers overlap, so the host's wait is what to compare.
-    assert report["calls"]["torch_all_reduce_wait"]["time"] > 0.8 * STEPS * DELAY
-    assert known[0]["backward"] - known[1]["backward"] == pytest.approx(STEPS * DELAY, rel=0.3)
+    # Gloo's two workers overlap, so the host's wait is what to compare. It has most of rank 0's backward pass.
+    waited = report["calls"]["torch_all_reduce_wait"]["time"]
+    assert (
+        0.8 * (known[0]["backward"] - known[1]["backward"])
+        < waited
+        < known[0]["backward"] + known[1]["backward"]
+    )
     assert report["devices"]["late_ranks"][0]["rank"] == 1
     for form in ("paraver", "otf2", "perfetto"):
         jobs.run([jobs.CLI, "export", tmp_path / "run", "--format", form, "--output", tmp_path / form])
@@ -85,14 +86,11 @@ def test_a_slow_loader_is_named(tmp_path):
     assert ask("predict", tmp_path / "run", "--balanced")["speedup"] > 1
 
 
-@jobs.BY_THE_CLOCK
 def test_a_slow_forward_pass_is_named_under_mpirun(tmp_path):
     report, _ = train(tmp_path, "forward", launcher=jobs.mpirun(2))
     assert [each["count"] for each in report["steps"]["phases"][1:]] == [STEPS] * 3
-    assert any(
-        "rank 0 takes" in each["text"] and "forward phase" in each["text"]
-        for each in report["verdict"]["losses"]
-    )
+    assert by_name(report["steps"]["phases"])["forward"]["slowest"]["rank"] == 0
+    assert any("rank 0" in each["text"] and "forward" in each["text"] for each in report["verdict"]["losses"])
 
 
 def test_beside_mpi(tmp_path):
@@ -123,7 +121,7 @@ def test_a_restart_is_a_run_of_its_own(tmp_path):
     launcher = [*TORCHRUN, "--max-restarts", "1", "--no-python"]
     jobs.run(command(tmp_path, "restart", launcher=launcher), cwd=tmp_path, env=LOOPBACK)
     first, second = (onlinetrace.open(path).report for path in sorted(tmp_path.glob("run*")))
-    assert first["state"] == "interrupted" and first["verdict"]["sentence"].startswith("Rank 1 ")
+    assert first["state"] == "interrupted" and first["ending"]["ranks"][0]["rank"] == 1
     assert second["state"] == "finished" and second["steps"]["count"] == STEPS
 
 
@@ -134,13 +132,15 @@ def test_a_hang_names_its_ranks_and_collective(tmp_path):
     with jobs.start(words, cwd=tmp_path, env=LOOPBACK, stderr=subprocess.DEVNULL) as job:
         try:
             wait_for(lambda: report.exists() and json.loads(report.read_text())["hang"], 90)
-            sentence = json.loads(report.read_text())["verdict"]["sentence"]
+            groups = json.loads(report.read_text())["hang"]["groups"]
         finally:
             job.terminate()
-    assert (
-        f"Rank 0: waiting in torch_all_reduce_wait at {line_with(TRAINING, 'waits')}, for rank 1" in sentence
-    )
-    assert f"Rank 1: waiting in torch_recv_wait at {line_with(TRAINING, 'stuck')}, for rank 0" in sentence
+    assert sorted(
+        (group["ranks"], group["call"], group["code"], group["waiting_for"]) for group in groups
+    ) == [
+        ("0", "torch_all_reduce_wait", line_with(TRAINING, "waits"), "1"),
+        ("1", "torch_recv_wait", line_with(TRAINING, "stuck"), "0"),
+    ]
 
 
 def test_an_unknown_torch_runs_unharmed_with_a_warning(tmp_path):

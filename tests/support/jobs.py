@@ -15,10 +15,6 @@ BIN = Path(sys.executable).parent
 RUN = str(BIN / "onlinetrace-run")
 CLI = str(BIN / "onlinetrace")
 ENV = {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
-# For figures that a real job's clock decides, which another process can spoil. All other tests get one try.
-BY_THE_CLOCK = pytest.mark.by_the_clock
-# The most that other work on the machine may widen a bound: far less than any planted loss.
-MOST_ALLOWANCE = 0.05
 
 
 def lacking(what):

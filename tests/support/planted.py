@@ -62,11 +62,10 @@ def own_clock(command, **options):
     return timing(run(command, **options).stdout)
 
 
-def own_work(stem, start, end):
-    """Seconds of work from `start` to `end`, by rank, iteration and place in it, from the files of BURSTS."""
+def own_work(stem):
+    """Seconds of work by rank, iteration and place in it, from the files of BURSTS."""
     marks = np.array([np.fromfile(f"{stem}-{rank}").reshape(-1, 2, 2) for rank in range(2)])
-    seconds = (marks[:, :-1] - marks[0, -1, 0, 0]) / 1000
-    return np.diff(seconds.clip(start, end))[..., 0]
+    return np.diff(marks)[..., 0] / 1000
 
 
 def ideal_time(name, work):

@@ -13,7 +13,7 @@ from tests.support import jobs
 from tests.support.exports import read_perfetto
 from tests.support.running import ask, line_with, refusal, trace
 
-pytestmark = jobs.BY_THE_CLOCK
+pytestmark = pytest.mark.alone
 
 UNBOUND = {"OMPI_MCA_hwloc_base_binding_policy": "none"}
 
@@ -36,49 +36,47 @@ def timers(run):
 @pytest.mark.parametrize("policy", ["active", "passive"])
 @pytest.mark.parametrize("build", ["gcc", "clang", "fortran", "fortran-on-llvm"])
 def test_the_factors(hybrid, programs, build, policy, tmp_path):
-    run = traced(tmp_path, hybrid(build), 50, 10, 10, 30, OMP_WAIT_POLICY=policy)
+    run = traced(tmp_path, hybrid(build), 15, 15, 10, 50, OMP_WAIT_POLICY=policy)
     efficiency, truth = run.report["efficiency"], timers(run)
     assert efficiency["openmp"] == approx(truth, abs=0.02)
     assert efficiency["hybrid"] == approx(truth["parallel"], abs=0.02)
     assert efficiency["parallel"] > 0.98
-    loss = run.report["verdict"]["losses"][0]
+    (loss,) = (loss for loss in run.report["verdict"]["losses"] if loss["kind"] == "threads")
     place = line_with(programs / ("hybrid.f90" if "fortran" in build else "hybrid.c"), "the region")
-    assert (loss["kind"], loss["place"]) == ("threads", place)
-    assert f"uneven work in the parallel region at {place}" in run.report["verdict"]["sentence"]
+    assert loss["place"] == place and "uneven work" in loss["text"]
     assert not {"openmp", "other_threads"} & {warning["code"] for warning in run.report["warnings"]}
 
 
 @pytest.mark.parametrize("build", ["gcc", "clang", "gcc-on-llvm"])
 def test_each_region_counts_once(hybrid, build, tmp_path):
-    sums = traced(tmp_path, hybrid(build), 1000, 0, 0, 0, "nested").report["openmp"]
-    assert (sums["threads"], [region["count"] for region in sums["regions"]]) == (2, [1000])
+    sums = traced(tmp_path, hybrid(build), 200, 0, 0, 0, "nested").report["openmp"]
+    assert (sums["threads"], [region["count"] for region in sums["regions"]]) == (2, [200])
 
 
 @pytest.mark.parametrize("build", ["gcc", "clang"])
 @pytest.mark.parametrize("form", ["loop", "sections", "tasks", "barrier", "critical", "reduction"])
 def test_waiting_is_no_work(hybrid, build, form, tmp_path):
-    run = traced(tmp_path, hybrid(build), 25, 0, 10, 30, form)
+    run = traced(tmp_path, hybrid(build), 10, 0, 20, 60, form)
     assert run.report["efficiency"]["hybrid"] == approx(timers(run)["parallel"], abs=0.02)
     if form == "barrier":
         assert run.report["efficiency"]["openmp"]["load_balance"] == approx(2 / 3, abs=0.08)
 
 
 def test_serial_code_is_named(hybrid, tmp_path):
-    assert (
-        "one thread runs the serial code before the parallel region at hybrid.c"
-        in (traced(tmp_path, hybrid("gcc"), 40, 20, 5, 5).report["verdict"]["sentence"])
-    )
+    report = traced(tmp_path, hybrid("gcc"), 10, 60, 5, 5).report
+    (loss,) = (loss for loss in report["verdict"]["losses"] if loss["kind"] == "threads")
+    assert "serial code before the parallel region at hybrid.c" in loss["text"]
 
 
 @pytest.mark.parametrize("build", ["gcc", "clang"])
 def test_a_program_without_mpi_is_a_job_of_one_rank(hybrid, build, tmp_path):
-    job = jobs.run([jobs.RUN, "--output", tmp_path / "run", hybrid(build, alone=True), 400, 2, 4, 1])
+    job = jobs.run([jobs.RUN, "--output", tmp_path / "run", hybrid(build, alone=True), 100, 4, 8, 2])
     report = onlinetrace.open(tmp_path / "run").report
     useful, _, _, elapsed = map(float, job.stdout.split())
     assert (report["state"], report["ranks"], report["calls"]["omp_parallel"]["count"]) == (
         "finished",
         1,
-        400,
+        100,
     )
     assert report["efficiency"]["hybrid"] == approx(useful / 2 / elapsed, abs=0.02)
     assert report["regions"][0]["iterations"] > 3
@@ -113,15 +111,19 @@ def test_other_busy_threads_are_told_of(programs, tmp_path):
 
 @pytest.fixture(scope="module")
 def full(hybrid, tmp_path_factory):
-    return traced(tmp_path_factory.mktemp("full"), "--full", hybrid("gcc"), 50, 10, 10, 30)
+    return traced(tmp_path_factory.mktemp("full"), "--full", hybrid("gcc"), 25, 10, 10, 30)
 
 
 def test_spans(full, programs):
     spans = onlinetrace.open(full.folder).spans().to_pandas().eval("length = end - start")
     work = spans.query("kind == 'compute'").groupby("lane")["length"]
-    assert work.count().to_dict() == {0: 50, 1: 50}
-    assert work.median().to_dict() == approx({0: 10e6, 1: 30e6}, rel=0.02)
-    assert spans.query("kind == 'wait' and lane == 0")["length"].median() == approx(20e6, rel=0.1)
+    assert work.count().to_dict() == {0: 25, 1: 25}
+    useful, slower, serial, elapsed = map(float, full.printed.split())
+    assert work.sum().sum() / 1e9 == approx(useful - serial, rel=0.02)
+    # A thread works until a time on the clock, so it cannot be quicker. The quickest was not disturbed.
+    assert work.min().to_dict() == approx({0: 10e6, 1: 30e6}, rel=0.02)
+    main_thread = spans.query("lane == 0")["length"].sum() / 1e9
+    assert 0.98 * slower < main_thread < elapsed - serial, "it works or waits until the slower one is done"
     assert set(spans["name"]) == {line_with(programs / "hybrid.c", "the region")}
 
 
@@ -142,9 +144,9 @@ def test_the_exports_have_the_threads(full, tmp_path):
     for form in "paraver", "otf2", "perfetto":
         jobs.run([jobs.CLI, "export", full.folder, "--format", form, "--output", tmp_path / form])
     (prv,) = (tmp_path / "paraver").glob("*.prv")
-    assert len(re.findall(r"^1:\d+:1:1:2:\d+:\d+:1$", prv.read_text(), re.MULTILINE)) == 50
+    assert len(re.findall(r"^1:\d+:1:1:2:\d+:\d+:1$", prv.read_text(), re.MULTILINE)) == 25
     with otf2.reader.open(str(next((tmp_path / "otf2").rglob("*.otf2")))) as reader:
         entered = [event.region.name for _, event in reader.events if isinstance(event, otf2.events.Enter)]
     slices = [each.name for each in read_perfetto(tmp_path / "perfetto" / "region-1").slices]
     for names in entered, slices:
-        assert sum(name.startswith("compute") for name in names) == 100
+        assert sum(name.startswith("compute") for name in names) == 50

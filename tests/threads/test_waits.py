@@ -4,6 +4,8 @@ import pytest
 
 from tests.support.mock_agent import record
 
+pytestmark = pytest.mark.alone
+
 
 @pytest.mark.parametrize("build", ["gcc", "clang", "gcc-on-llvm"])
 @pytest.mark.parametrize("form", ["doacross", "locked", "locked_twice", "tested", "teams"])

@@ -1,27 +1,33 @@
-"""One-sided synchronisation in the replay, on programs with a known imbalance."""
+"""One-sided synchronisation in the replay, against the programs' own timers."""
 
+import numpy as np
 import pytest
 from pytest import approx
 
 import onlinetrace
 from tests.support import jobs
 from tests.support.mpis import MPIS
-from tests.support.running import ask
 
-pytestmark = jobs.BY_THE_CLOCK
+pytestmark = pytest.mark.alone
 
 CASES = [("debian-openmpi", form) for form in ("epochs", "fences", "locks")]
 CASES += [("debian-mpich", form) for form in ("epochs", "locks", "flushes")]
 
 
 @pytest.mark.parametrize(("name", "form"), CASES)
-def test_the_imbalance_is_found_and_balanced(programs, name, form, tmp_path):
-    program, folder = MPIS[name].build(programs / "window.c", tmp_path), tmp_path / "run"
-    job = jobs.run([*MPIS[name].launcher(2), jobs.RUN, "--output", folder, program, 700, form])
-    assert onlinetrace.open(folder).report["verdict"]["losses"][0]["kind"] == "imbalance"
-    result = ask("predict", folder, "--balanced")
-    speedup, elapsed = map(float, job.stdout.split())
-    slowed = min(elapsed / (700 * 0.008) - 1, jobs.MOST_ALLOWANCE)
-    assert result["speedup"] == approx(speedup, rel=0.03 + slowed)
-    main = max(result["regions"], key=lambda region: region["coverage"])
-    assert main["replayed"] == approx(main["measured"], rel=0.01 + slowed)
+def test_waiting_for_the_other_rank_is_not_taken_for_transfer(programs, name, form, tmp_path):
+    program = MPIS[name].build(programs / "window.c", tmp_path)
+    jobs.run(
+        [*MPIS[name].launcher(2), jobs.RUN, "--full", "--output", "run", program, 30, form], cwd=tmp_path
+    )
+    report = onlinetrace.open(tmp_path / "run").report
+    began, ended = np.array([np.loadtxt(tmp_path / f"times-{rank}") for rank in range(2)]).transpose(2, 0, 1)
+    # If no call depended on the other rank, this would be one rank's work, which is 40% less.
+    (path,) = report["critical_path"]
+    assert path["span"] == approx((ended - began).max(axis=0).sum(), rel=0.03)
+
+    waited, shares = (ended.max(axis=0) - ended).sum(), report["breakdown"]
+    in_calls = sum(call["time"] for call in report["calls"].values())
+    not_waiting = 2 * report["load"]["elapsed"] * (shares["transfer"] + shares["unexplained"])
+    assert not_waiting < in_calls - 0.9 * waited
+    assert "imbalance" in {loss["kind"] for loss in report["verdict"]["losses"]}

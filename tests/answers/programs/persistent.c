@@ -1,28 +1,31 @@
-/* Two ranks take turns at 8 ms and 4 ms, and then join a persistent allreduce. Needs MPI 4.
- * With the 8 ms bursts four times as fast, a step takes 4 ms. */
+/* Two ranks take turns at 30 ms and 5 ms, and then join a persistent allreduce. Needs MPI 4.
+ * Each writes the seconds of every step's work to the file worked-RANK. */
 #include <mpi.h>
+#include <stdio.h>
 
-static void work(double ms) {
-    for (double end = MPI_Wtime() + ms / 1e3; MPI_Wtime() < end;) {}
+enum { STEPS = 40 };
+
+static double work(double ms) {
+    double start = MPI_Wtime(), now;
+    while ((now = MPI_Wtime()) < start + ms / 1e3) {}
+    return now - start;
 }
 
 int main(int argc, char **argv) {
     int rank, out = 1, in;
+    double worked[STEPS];
     MPI_Request request;
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Allreduce_init(&out, &in, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD, MPI_INFO_NULL, &request);
-    for (int i = 0; i < 700; i++) {
-        if ((i + rank) % 2) {
-            work(8);
-            MPI_Pcontrol(2); /* only ends the burst, so that each length has its own line */
-        } else {
-            work(4);
-            MPI_Pcontrol(3);
-        }
+    for (int i = 0; i < STEPS; i++) {
+        worked[i] = work((i + rank) % 2 ? 30 : 5);
         MPI_Start(&request);
         MPI_Wait(&request, MPI_STATUS_IGNORE);
     }
     MPI_Request_free(&request);
-    return MPI_Finalize();
+    MPI_Finalize();
+    FILE *file = fopen(rank ? "worked-1" : "worked-0", "w");
+    for (int i = 0; i < STEPS; i++) fprintf(file, "%f\n", worked[i]);
+    return fclose(file);
 }

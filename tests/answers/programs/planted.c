@@ -3,8 +3,7 @@
  *   planted SHAPE ITERATIONS A [B [C [D]]]      A to D are milliseconds
  *
  * Each rank prints the seconds that it ran, that it worked, and that it was on the CPU in that work.
- * With BURSTS=FILE it also writes FILE-RANK: doubles, of when each iteration's two works began and ended,
- * and in a last row when the first iteration began.
+ * With BURSTS=FILE it also writes FILE-RANK: doubles, of when each iteration's two works began and ended.
  * PACE=sleep lets more ranks than cores keep time. PACE=cpu counts only time on the CPU, as real work does.
  * TIMES="A B C D" replaces those of the command line, as another machine would.
  * Tests find the lines that a report must name by their "planted:" comments.
@@ -104,8 +103,7 @@ int main(int argc, char **argv) {
     pace = getenv("PACE") ? getenv("PACE") : "wall";
 
     int iterations = atoi(argv[2]);
-    double (*marks)[4] = calloc(iterations + 1, sizeof *marks), start = now(CLOCK_MONOTONIC);
-    marks[iterations][0] = start;
+    double (*marks)[4] = calloc(iterations, sizeof *marks), start = now(CLOCK_MONOTONIC);
     for (int i = 0; i < iterations; i++) {
         mark = marks[i];
         if (!strcmp(argv[1], "imbalance")) imbalance();
@@ -116,13 +114,14 @@ int main(int argc, char **argv) {
         else if (!strcmp(argv[1], "bounce")) bounce();
         else MPI_Abort(MPI_COMM_WORLD, 2);
     }
-    printf("%f %f %f\n", (now(CLOCK_MONOTONIC) - start) / 1e3, worked / 1e3, on_cpu / 1e3);
+    double ran = now(CLOCK_MONOTONIC) - start;
     MPI_Finalize();
+    printf("%f %f %f\n", ran / 1e3, worked / 1e3, on_cpu / 1e3);
     if (getenv("BURSTS")) {
         char name[4096];
         snprintf(name, sizeof name, "%s-%d", getenv("BURSTS"), rank);
         FILE *file = fopen(name, "w");
-        fwrite(marks, sizeof *marks, iterations + 1, file);
+        fwrite(marks, sizeof *marks, iterations, file);
         fclose(file);
     }
     return 0;

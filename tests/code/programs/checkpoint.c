@@ -1,4 +1,4 @@
-/* Every 100th step writes 8 MiB, and the program prints the seconds that it took.   checkpoint KIND STEPS
+/* Every 20th step writes 8 MiB, and the program prints the seconds that it took.   checkpoint KIND STEPS
    stdio: rank 0 writes state.bin. posix: each rank writes its own new file. mpi: both write into shared.bin. */
 #include <fcntl.h>
 #include <mpi.h>
@@ -40,8 +40,8 @@ int main(int argc, char **argv) {
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     for (int i = 1; i <= atoi(argv[2]); i++) {
-        for (double end = MPI_Wtime() + 2e-4; MPI_Wtime() < end;) continue;
-        if (i % 100 == 0) {
+        for (double end = MPI_Wtime() + 1e-3; MPI_Wtime() < end;) continue;
+        if (i % 20 == 0) {
             seconds -= MPI_Wtime();
             save(argv[1], i);
             seconds += MPI_Wtime();

@@ -70,7 +70,7 @@ void start_driver(void) {
 static void call(int id, const char *name, long nanoseconds) {
     CUpti_CallbackData data = {.functionName = name, .correlationId = ++correlation};
     if (enabled[id]) data.callbackSite = CUPTI_API_ENTER, callback(NULL, CUPTI_CB_DOMAIN_RUNTIME_API, id, &data);
-    nanosleep(&(struct timespec){nanoseconds / 1000000000, nanoseconds % 1000000000}, NULL);
+    if (nanoseconds) nanosleep(&(struct timespec){nanoseconds / 1000000000, nanoseconds % 1000000000}, NULL);
     if (enabled[id]) data.callbackSite = CUPTI_API_EXIT, callback(NULL, CUPTI_CB_DOMAIN_RUNTIME_API, id, &data);
 }
 

@@ -27,6 +27,7 @@ static const char *source = "kernel void add_one(global int *a) { a[get_global_i
 static cl_int error;
 static cl_device_id device;
 static cl_context context;
+static double launching;
 
 static double now(void) {
     struct timespec time;
@@ -58,8 +59,10 @@ static double launch(cl_command_queue queue, cl_kernel kernel, cl_long cycles, d
     cl_event event;
     cl_ulong start, end;
     CHECK(clSetKernelArg(kernel, 0, sizeof cycles, &cycles));
+    launching -= now();
     CHECK(clEnqueueTask(queue, kernel, 0, NULL, &event));
     CHECK(clFlush(queue));
+    launching += now();
     if (host) nanosleep(&(struct timespec){0, host * 1e6}, NULL);
     *waited -= now();
     CHECK(clFinish(queue));
@@ -70,10 +73,11 @@ static double launch(cl_command_queue queue, cl_kernel kernel, cl_long cycles, d
     return (end - start) * 1e-9;
 }
 
-/* PoCL's threads share the host's cores, and inherit this policy. Like a real device, they then never hold up the host. */
+/* PoCL's threads share the host's cores, and inherit this policy. Like a real device, they then never hold up the host.
+   But on a busy machine they would never run, so with EQUAL_DEVICE set they keep the usual policy. */
 static void *open_device(void *unused) {
     cl_platform_id platform;
-    sched_setscheduler(0, SCHED_IDLE, &(struct sched_param){0});
+    if (!getenv("EQUAL_DEVICE")) sched_setscheduler(0, SCHED_IDLE, &(struct sched_param){0});
     CHECK(clGetPlatformIDs(1, &platform, NULL));
     CHECK(clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 1, &device, NULL));
     context = clCreateContext(NULL, 1, &device, NULL, NULL, &error);
@@ -107,7 +111,7 @@ int main(int argc, char **argv) {
         MPI_Allreduce(MPI_IN_PLACE, &(int){0}, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
 #endif
     }
-    if (!rank) printf("{\"loop\": %f, \"busy\": %f, \"waited\": %f}\n", now() - began, busy, waited);
+    if (!rank) printf("{\"loop\": %f, \"busy\": %f, \"waited\": %f, \"launching\": %f}\n", now() - began, busy, waited, launching);
 #ifdef WITH_MPI
     MPI_Finalize();
 #endif

@@ -18,7 +18,7 @@ from torch import nn
 from torch.distributed.algorithms.ddp_comm_hooks.default_hooks import allreduce_hook
 from torch.utils.data import DataLoader, Dataset
 
-STEPS, DELAY = 30, 0.02
+STEPS, DELAY = 30, 0.05
 scenario = sys.argv[1]
 rank = int(
     next(
@@ -28,7 +28,7 @@ rank = int(
     )
 )
 restarts = int(os.environ.get("TORCHELASTIC_RESTART_COUNT", 0))
-known = {"buckets": 0, "losses": [], "backward": 0}
+known = {"buckets": 0, "losses": [], "backward": 0, "loading": 0}
 
 
 class Batches(Dataset):
@@ -36,8 +36,11 @@ class Batches(Dataset):
         return STEPS
 
     def __getitem__(self, index):
+        start = time.perf_counter()
         time.sleep(DELAY * (rank == 1 and scenario == "input"))
-        return torch.full((4, 512), index / STEPS + rank)
+        batch = torch.full((4, 512), index / STEPS + rank)
+        known["loading"] += time.perf_counter() - start  # lost if this is a worker's process
+        return batch
 
 
 class Slow(nn.Module):

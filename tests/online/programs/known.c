@@ -44,23 +44,6 @@ static void three(double length) {
     if (!rank) printf("%d %f %f %f\n", iterations, total[1], total[0], total[2]);
 }
 
-/* Prints when each of its bursts and calls ended. Its waits grow, so no stretch is quite like the whole. */
-static void timed(double length) {
-    int iterations = length / 0.005;
-    double *ends = malloc(2 * iterations * sizeof *ends), zero = seconds(CLOCK_MONOTONIC);
-    for (int i = 0; i < iterations; i++) {
-        work(0.004 + (rank ? 0.001 * (i > iterations / 2) : 0));
-        ends[2 * i] = seconds(CLOCK_MONOTONIC) - zero;
-        MPI_Barrier(MPI_COMM_WORLD);
-        ends[2 * i + 1] = seconds(CLOCK_MONOTONIC) - zero;
-    }
-    char name[32];
-    sprintf(name, "times-%d", rank);
-    FILE *file = fopen(name, "w");
-    for (int i = 0; i < iterations; i++) fprintf(file, "%.7f %.7f\n", ends[2 * i], ends[2 * i + 1]);
-    fclose(file);
-}
-
 static void nested(double length) {
     for (int i = 0; i < length / 0.012; i++) {
         for (volatile int step = 0; step < 8; step++) work(0.001), shift(64);
@@ -69,22 +52,18 @@ static void nested(double length) {
     }
 }
 
-/* An iteration of 1 s, in three unlike parts. */
-static void slow(double length) {
-    for (int i = 0; i < length; i++) {
-        work(0.2), shift(64);
-        work(0.5), MPI_Barrier(MPI_COMM_WORLD);
-        work(0.3), MPI_Bcast(buffer, 8, MPI_CHAR, 0, MPI_COMM_WORLD);
-    }
-}
-
+/* Iterations of 20 microseconds, until the time is up. Prints how many there were. */
 static void tiny(double length) {
-    for (int i = 0; i < length / 20e-6; i++) {
+    int iterations = 0;
+    double end = seconds(CLOCK_MONOTONIC) + length;
+    for (int over = 0; !over; iterations++) {
         for (double until = seconds(CLOCK_MONOTONIC) + 18e-6; seconds(CLOCK_MONOTONIC) < until;) {
         }
         shift(8);
-        MPI_Barrier(MPI_COMM_WORLD);
+        over = seconds(CLOCK_MONOTONIC) > end;
+        MPI_Allreduce(MPI_IN_PLACE, &over, 1, MPI_INT, MPI_MAX, MPI_COMM_WORLD);
     }
+    if (!rank) printf("%d\n", iterations);
 }
 
 /* No collective. A message's size is its serial number, and two are always in flight, received from any
@@ -124,17 +103,6 @@ static void master(double length) {
     }
 }
 
-static void aimless(double length) {
-    srand48(1);
-    for (double spent = 0; spent < length;) {
-        double burst = 0.0003 + 0.003 * drand48(), call = drand48();
-        spent += burst, work(burst);
-        if (call < 0.3) shift(64);
-        else if (call < 0.6) MPI_Barrier(MPI_COMM_WORLD);
-        else MPI_Allreduce(MPI_IN_PLACE, buffer, 8, MPI_BYTE, MPI_BOR, MPI_COMM_WORLD);
-    }
-}
-
 static void late(double length) {
     for (int i = 0; i < 0.8 * length / 0.002; i++) work(0.002), shift(64);
     for (int i = 0; i < 0.2 * length / 0.002; i++) work(0.002), MPI_Barrier(MPI_COMM_WORLD);
@@ -164,8 +132,8 @@ int main(int argc, char **argv) {
     struct {
         const char *name;
         void (*run)(double);
-    } modes[] = {MODE(three),  MODE(timed),   MODE(nested), MODE(slow),   MODE(tiny),   MODE(serial),
-                 MODE(master), MODE(aimless), MODE(late),   MODE(hiccup), MODE(endless)};
+    } modes[] = {MODE(three),  MODE(nested), MODE(tiny),   MODE(serial),
+                 MODE(master), MODE(late),   MODE(hiccup), MODE(endless)};
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &size);

@@ -1,9 +1,7 @@
 /* A model, and in the last rank a server that takes a field every ten steps. All sleep, so they need no cores.
-   Prints how long the model took, without its waiting for the server.
 
    coupled STEPS SERVER_MS */
 #include <mpi.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -16,13 +14,10 @@ int main(int argc, char **argv) {
     MPI_Comm_size(MPI_COMM_WORLD, &size);
     int server = size - 1;
     MPI_Comm_split(MPI_COMM_WORLD, rank == server, rank, &part);
-    double own = 0;
     for (int step = 1; step <= atoi(argv[1]); step++) {
         if (rank != server) {
-            own -= MPI_Wtime();
             usleep(20000);
             MPI_Allreduce(MPI_IN_PLACE, field, 1, MPI_DOUBLE, MPI_SUM, part);
-            own += MPI_Wtime();
         }
         if (step % 10) continue;
         if (rank == 0) MPI_Ssend(field, 1000, MPI_DOUBLE, server, 0, MPI_COMM_WORLD);
@@ -31,6 +26,5 @@ int main(int argc, char **argv) {
             usleep(1000 * atoi(argv[2]));
         }
     }
-    if (rank == 0) printf("%f\n", own);
     return MPI_Finalize();
 }

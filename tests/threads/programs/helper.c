@@ -21,7 +21,7 @@ int main(int argc, char **argv) {
     pthread_t thread;
     MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &(int){0});
     pthread_create(&thread, NULL, spin, NULL);
-    for (int i = 0; i < 300; i++) {
+    for (int i = 0; i < 150; i++) {
         usleep(10000);
         MPI_Barrier(MPI_COMM_WORLD);
     }

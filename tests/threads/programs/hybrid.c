@@ -140,6 +140,7 @@ int main(int argc, char **argv) {
     void (*region)(void) = plain;
     FORM(loop) FORM(sections) FORM(tasks) FORM(barrier) FORM(critical) FORM(reduction) FORM(nested)
     FORM(doacross) FORM(locked) FORM(locked_twice) FORM(tested) FORM(teams)
+    omp_get_max_threads(); /* the runtime starts up, which would be serial work that no timer has */
 #ifndef ALONE
     MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &(int){0});
 #endif
@@ -155,8 +156,9 @@ int main(int argc, char **argv) {
         MPI_Barrier(MPI_COMM_WORLD);
 #endif
     }
-    printf("%f %f %f %f\n", all + serial, slower, serial, omp_get_wtime() - start);
+    double elapsed = omp_get_wtime() - start;
 #ifndef ALONE
     MPI_Finalize();
 #endif
+    printf("%f %f %f %f\n", all + serial, slower, serial, elapsed);
 }

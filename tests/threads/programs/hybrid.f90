@@ -4,12 +4,13 @@ program hybrid
   use omp_lib
   implicit none
   integer :: i, error, provided
-  double precision :: given(4), done(0:1), start, serial = 0, all = 0, slower = 0
+  double precision :: given(4), done(0:1), start, elapsed, serial = 0, all = 0, slower = 0
   character(20) :: word
   do i = 1, 4
     call get_command_argument(i, word)
     read (word, *) given(i)
   end do
+  i = omp_get_max_threads()
   call MPI_Init_thread(MPI_THREAD_FUNNELED, provided, error)
   start = omp_get_wtime()
   do i = 1, int(given(1))
@@ -21,8 +22,9 @@ program hybrid
     slower = slower + maxval(done)
     call MPI_Barrier(MPI_COMM_WORLD, error)
   end do
-  print '(4f12.6)', all + serial, slower, serial, omp_get_wtime() - start
+  elapsed = omp_get_wtime() - start
   call MPI_Finalize(error)
+  print '(4f12.6)', all + serial, slower, serial, elapsed
 contains
   double precision function work(ms)
     double precision, intent(in) :: ms

@@ -1,16 +1,17 @@
-/* A one-sided exchange between two ranks that work for 2 and 8 ms. With even work it is 1.6 times as fast.
-   Prints that factor as its own timers give it, and its time.
+/* A one-sided exchange between two ranks that take turns to work for 5 and 35 ms.
+   Each writes when its work began and ended, in every iteration, to the file times-RANK.
 
    window ITERATIONS epochs|fences|locks|flushes */
 #include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
-static double work(double ms) {
-    double start = MPI_Wtime(), now;
-    while ((now = MPI_Wtime()) < start + ms / 1e3) {}
-    return now - start;
+static double now(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return time.tv_sec + time.tv_nsec / 1e9;
 }
 
 int main(int argc, char **argv) {
@@ -26,9 +27,10 @@ int main(int argc, char **argv) {
     int flushes = !strcmp(argv[2], "flushes");
     if (flushes) MPI_Win_lock_all(0, window);
     int count = atoi(argv[1]);
-    double worked[count], slower[count], start = MPI_Wtime(), saved = 0;
+    double began[count], ended[count];
     for (int i = 0; i < count; i++) {
-        worked[i] = work(rank ? 8 : 2);
+        began[i] = now();
+        while ((ended[i] = now()) < began[i] + ((i + rank) % 2 ? 0.035 : 0.005)) {}
         if (!strcmp(argv[2], "epochs")) {
             MPI_Win_post(other, 0, window);
             MPI_Win_start(other, 0, window);
@@ -47,12 +49,10 @@ int main(int argc, char **argv) {
             MPI_Barrier(MPI_COMM_WORLD);
         }
     }
-    double elapsed = MPI_Wtime() - start;
-    MPI_Allreduce(worked, slower, count, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
-    MPI_Allreduce(MPI_IN_PLACE, worked, count, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
-    for (int i = 0; i < count; i++) saved += slower[i] - worked[i] / 2;
-    if (!rank) printf("%f %f\n", elapsed / (elapsed - saved), elapsed);
     if (flushes) MPI_Win_unlock_all(window);
     MPI_Win_free(&window);
-    return MPI_Finalize();
+    MPI_Finalize();
+    FILE *file = fopen(rank ? "times-1" : "times-0", "w");
+    for (int i = 0; i < count; i++) fprintf(file, "%f %f\n", began[i], ended[i]);
+    return fclose(file);
 }

@@ -75,10 +75,6 @@ int main(int argc, char **argv) {
         even(250);
         if (rank == 0) work(2000);
     }
-    if (!strcmp(argv[1], "hang")) {
-        even(50);
-        MPI_Recv(&token, 1, MPI_DOUBLE, 1 - rank, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
-    }
     if (rank == 0) printf("%f\n", MPI_Wtime() - start);
     return MPI_Finalize();
 }
