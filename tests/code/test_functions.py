@@ -28,13 +28,9 @@ def deep_program(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def deep_job(deep_program):
-    return trace(deep_program.parent, "--full", deep_program, STEPS)
-
-
-@pytest.fixture(scope="module")
-def deep(deep_job):
-    return deep_job.folder
+def deep(deep_program):
+    """The run folder."""
+    return trace(deep_program.parent, "--full", deep_program, STEPS).folder
 
 
 def check_names(report, source):
@@ -140,15 +136,12 @@ def test_lammps_spends_most_in_its_pair_forces_and_some_in_its_neighbour_lists(t
     assert "::PairLJCut::compute" in names[0] and any("::NPair" in name for name in names[1:4])
 
 
-@pytest.mark.parametrize(("function", "change"), [("force", " FORCE = 2x"), ("move", "move=2")])
-def test_a_faster_function_shortens_its_own_bursts(deep_job, function, change):
+@pytest.mark.parametrize(("change", "on_cpu"), [(" FORCE = 2x", 0.003 + 0.015), ("move=2", 0.003 + 0.003)])
+def test_a_faster_function_shortens_its_own_bursts(deep, change, on_cpu):
     """What shorter bursts then save is tested on the fake clock, in tests/answers/test_shapes.py."""
-    seconds = {
-        name: sum(map(float, re.findall(rf"{name} (\S+)", deep_job.printed))) for name in ("force", "move")
-    }
-    result = ask("predict", deep_job.folder, "--function", change)
-    saved = sum(seconds.values()) - result["critical_path"][0]["work"]
-    assert saved == pytest.approx(seconds[function] / 2, rel=0.1)
+    result = ask("predict", deep, "--function", change)
+    saved = onlinetrace.open(deep).report["critical_path"][0]["work"] - result["critical_path"][0]["work"]
+    assert saved == pytest.approx(STEPS * on_cpu / 2, rel=0.1)
     assert result["speedup"] > 1
 
 
@@ -161,11 +154,11 @@ def test_a_faster_function_is_compared(deep, deep_program, tmp_path):
 
 
 def test_functions_in_scaling(deep, deep_program, tmp_path):
-    """On the mean rank, force has the CPU for 6 ms a step alone and for 9 ms on two ranks."""
+    """On the mean rank, force has the CPU for 3 ms a step alone and for 9 ms on two ranks."""
     alone = trace(tmp_path, deep_program, STEPS, ranks=1).folder
     force = ask("scaling", alone, deep, "--weak")["functions"][0]
     assert (force["name"], force["stops_at"]) == ("force", 2)
-    assert force["times"] == pytest.approx([STEPS * 0.006, STEPS * 0.009], rel=0.12)
+    assert force["times"] == pytest.approx([STEPS * 0.003, STEPS * 0.009], rel=0.12)
     assert "Function force" in jobs.run([jobs.CLI, "scaling", alone, deep, "--weak"]).stdout
 
 
@@ -206,8 +199,8 @@ def test_a_run_without_stacks_serves_as_a_signature_and_in_compare(deep, deep_pr
 
 
 def test_a_rate_and_no_sampling(deep_program, tmp_path):
-    slow = trace(tmp_path, "--sampling", "50 hz", deep_program, STEPS, name="slow", ranks=1).report
-    assert 10 < sum(function["samples"] for function in slow["functions"]) <= 50 * STEPS * 0.009 * 1.2
+    slow = trace(tmp_path, "--sampling", "50 hz", deep_program, 2 * STEPS, name="slow", ranks=1).report
+    assert 10 < sum(function["samples"] for function in slow["functions"]) <= 50 * 2 * STEPS * 0.006 * 1.2
     off = trace(tmp_path, "--sampling", "off", deep_program, 25, name="off")
     assert off.report["functions"] == [] and onlinetrace.open(off.folder).samples().num_rows == 0
     assert "no_sampling" not in {warning["code"] for warning in off.report["warnings"]}

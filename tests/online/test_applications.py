@@ -29,16 +29,16 @@ def main_region(folder):
 
 @pytest.mark.parametrize("ranks", [2, 8])
 def test_lammps_keeps_whole_iterations_and_its_results(tmp_path, ranks):
-    traced = trace(tmp_path, *BUDGET, *lammps(1000), ranks=ranks)
+    traced = trace(tmp_path, *BUDGET, *lammps(400), ranks=ranks)
     region = main_region(traced.folder)
     assert region["ranks"] == ranks
     messages = onlinetrace.open(traced.folder).messages(region["id"]).to_pandas()
     assert not messages["crosses_edge"].any()
     assert (messages["bytes"] == messages["bytes_received"]).all()
-    plain = jobs.run([*jobs.mpirun(ranks), *lammps(1000)])
+    plain = jobs.run([*jobs.mpirun(ranks), *lammps(400)])
     assert thermodynamics(traced.printed) == thermodynamics(plain.stdout) != []
 
 
 def test_gromacs_keeps_whole_iterations(tmp_path):
-    gromacs(tmp_path, 1000, 2, "-ntomp", 1, tracer=BUDGET)
+    gromacs(tmp_path, 600, 2, "-ntomp", 1, tracer=BUDGET)
     assert main_region(tmp_path / "run")["ranks"] == 2

@@ -9,6 +9,7 @@ import pytest
 from pytest import approx
 
 import onlinetrace
+from tests.launch import watch
 from tests.support import jobs
 from tests.support.exports import read_perfetto
 from tests.support.running import ask, line_with, refusal, trace
@@ -100,13 +101,21 @@ def test_the_users_own_tool_keeps_the_runtime(hybrid, tmp_path):
 
 
 def test_other_busy_threads_are_told_of(programs, tmp_path):
-    run = traced(tmp_path, jobs.build(programs / "helper.c", tmp_path, "-pthread"))
-    other = run.report["other_threads"]
-    assert other["cpu_time"] == approx(float(run.printed), rel=0.05)
+    """A thread's name can be read only while it lives, so it goes on until a report has that."""
+    folder, program = tmp_path / "run", jobs.build(programs / "helper.c", tmp_path, "-pthread")
+    with jobs.start(jobs.traced(1, folder, program), cwd=tmp_path, env=UNBOUND) as job:
+        try:
+            watch.wait_for(lambda: (watch.report(folder).get("other_threads") or {}).get("names"))
+        finally:
+            (tmp_path / "stop").touch()
+        printed, _ = job.communicate()
+    report = onlinetrace.open(folder).report
+    other = report["other_threads"]
+    assert other["cpu_time"] == approx(float(printed), rel=0.05)
     assert (other["ranks"], other["names"]) == ("0", [{"name": "packer", "count": 1}])
-    assert "other_threads" in {warning["code"] for warning in run.report["warnings"]}
-    assert run.report["efficiency"]["hybrid"] is None
-    assert "has no parallel regions" in refusal("predict", run.folder, "--kind", "compute=2")
+    assert "other_threads" in {warning["code"] for warning in report["warnings"]}
+    assert report["efficiency"]["hybrid"] is None
+    assert "has no parallel regions" in refusal("predict", folder, "--kind", "compute=2")
 
 
 @pytest.fixture(scope="module")
@@ -133,9 +142,10 @@ def test_a_folder_without_its_spans_is_not_taken_for_one_without_threads(full, t
 
 
 def test_a_what_if_on_the_threads_work(full):
-    _, slower, _, elapsed = map(float, full.printed.split())
-    speedup = ask("predict", full.folder, "--kind", " Compute = 2x")["speedup"]
-    assert speedup == approx(elapsed / (elapsed - slower / 2), rel=0.03)
+    """The two bounds are one, unless a thread had to wait for a core."""
+    _, slower, serial, elapsed = map(float, full.printed.split())
+    result = ask("predict", full.folder, "--kind", " Compute = 2x")
+    assert 0.97 * slower / 2 < result["measured"] - result["predicted"] < 1.03 * (elapsed - serial) / 2
     assert "KIND=FACTOR" in refusal("predict", full.folder, "--kind", "wait=2")
     assert "has no devices" in refusal("predict", full.folder, "--kind", "kernel=2")
 

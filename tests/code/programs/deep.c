@@ -1,10 +1,10 @@
 /* Every MPI call goes through four frames of wrappers. On 2 ranks, force() has 75% of the compute time and move()
-   25%, and rank 0 waits for rank 1's force() at the line marked WAIT. The work is paced by the CPU's clock, and
-   each rank prints the wall time of both functions.   [FORCE_SPEED=FACTOR] deep ITERATIONS
+   25%, and rank 0 waits for rank 1's force() at the line marked WAIT. The work is paced by the CPU's clock.
+
+   [FORCE_SPEED=FACTOR] deep ITERATIONS
 
    With -DLIBRARY this is the wrappers alone, and with -DLINKED the rest. */
 #include <mpi.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
 
@@ -22,7 +22,7 @@ KEPT void reduce(double *x) { checked(x); sink++; }
 #endif
 
 #ifndef LIBRARY
-static double speed = 1, in_force, in_move;
+static double speed = 1;
 
 static double now(void) {
     struct timespec time;
@@ -31,18 +31,14 @@ static double now(void) {
 }
 #define WORK(us) for (double end = now() + (us); now() < end;) for (int k = 0; k < 5000; k++) sink += k
 
-__attribute__((noinline)) static void force(int rank) { WORK((rank ? 12000 : 6000) / speed); /* FORCE */ }
+__attribute__((noinline)) static void force(int rank) { WORK((rank ? 15000 : 3000) / speed); /* FORCE */ }
 __attribute__((noinline)) static void move(void) { WORK(3000); }
 
 __attribute__((noinline)) static void step(int rank) {
     double x = 0;
-    in_force -= MPI_Wtime();
     force(rank);
-    in_force += MPI_Wtime();
     reduce(&x); /* WAIT */
-    in_move -= MPI_Wtime();
     move();
-    in_move += MPI_Wtime();
     reduce(&x);
     sink++;
 }
@@ -53,7 +49,6 @@ int main(int argc, char **argv) {
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     if (getenv("FORCE_SPEED")) speed = atof(getenv("FORCE_SPEED"));
     for (int i = atoi(argv[1]); i; i--) step(rank);
-    MPI_Finalize();
-    printf("force %f move %f\n", in_force, in_move);
+    return MPI_Finalize();
 }
 #endif

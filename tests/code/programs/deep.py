@@ -29,7 +29,7 @@ def reduce(x):
 
 
 def force(rank):  # FORCE
-    end, total = time.thread_time() + (12e-3 if rank else 6e-3), 0
+    end, total = time.thread_time() + (15e-3 if rank else 3e-3), 0
     while time.thread_time() < end:
         for k in range(500):
             total += k

@@ -1,4 +1,5 @@
-/* A thread that is neither MPI's nor OpenMP's is busy for as long as the main one sleeps. Prints its CPU seconds. */
+/* A thread that is neither MPI's nor OpenMP's is busy while the main one sleeps, until the file `stop` appears.
+   Prints its CPU seconds. */
 #define _GNU_SOURCE
 #include <mpi.h>
 #include <pthread.h>
@@ -21,7 +22,7 @@ int main(int argc, char **argv) {
     pthread_t thread;
     MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &(int){0});
     pthread_create(&thread, NULL, spin, NULL);
-    for (int i = 0; i < 150; i++) {
+    while (access("stop", F_OK)) {
         usleep(10000);
         MPI_Barrier(MPI_COMM_WORLD);
     }
