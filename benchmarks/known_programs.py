@@ -58,11 +58,11 @@ def structure(scratch):
 
 
 def functions(scratch):
-    """Rank 1 takes 15 ms in force and 3 ms in move."""
+    """Rank 1 takes five times as long in force as in move."""
     folder = trace(scratch, build(TESTS / "code" / "programs" / "deep.c", scratch, "-O2"), 400).folder
-    for name, length in ("force", 15), ("move", 3):
+    for name, length in ("force", 5), ("move", 1):
         speedup = ask("predict", folder, "--function", f"{name}=2")["speedup"]
-        yield near(f"what a {name} twice as fast saves", 1 - 1 / speedup, length / 2 / 18)
+        yield near(f"what a {name} twice as fast saves", 1 - 1 / speedup, length / 2 / 6)
 
 
 def applications(scratch):

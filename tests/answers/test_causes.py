@@ -41,6 +41,7 @@ def test_a_persistent_collective_makes_ranks_wait_for_each_other(tmp_path):
     mpi = MPIS["debian-mpich"]
     program = mpi.build(PROGRAMS / "persistent.c", tmp_path)
     run([*mpi.launcher(2), "-bind-to", "core", RUN, "--full", "--output", "run", program], cwd=tmp_path)
-    worked = np.array([np.loadtxt(tmp_path / f"worked-{rank}") for rank in range(2)])
+    times = np.array([np.loadtxt(tmp_path / f"times-{rank}") for rank in range(2)])
+    head_start, ideal = np.ptp(times[:, 0]), times[:, 1:].max(axis=0).sum()
     (path,) = report_of(tmp_path / "run")["critical_path"]
-    assert path["span"] == pytest.approx(worked.max(axis=0).sum(), rel=0.03)
+    assert 0.99 * ideal < path["span"] < 1.03 * ideal + head_start

@@ -40,17 +40,17 @@ def planted(program, tmp_path_factory):
 @pytest.mark.parametrize("name", SHAPES)
 def test_the_factors_agree_with_the_programs_own_clock(planted, name):
     folder, (ran, worked, _) = planted(name)
-    report, ideal = report_of(folder), ideal_time(name, own_work(folder.with_name("bursts")))
+    report, (work, head_start) = report_of(folder), own_work(folder.with_name("bursts"))
     load, (path,) = report["load"], report["critical_path"]
     assert [load["mean"], load["max"], load["elapsed"]] == approx(
         [worked.mean(), worked.max(), ran], rel=0.02
     )
-    assert [path["work"], path["span"]] == approx([worked.sum(), ideal], rel=0.02)
+    assert path["work"] == approx(worked.sum(), rel=0.02)
+    assert 0.98 * ideal_time(name, work) < path["span"] < 1.02 * ideal_time(name, work) + head_start
     truth = {"load_balance": worked.mean() / worked.max(), "communication": worked.max() / ran}
     assert {factor: report["efficiency"][factor] for factor in truth} == approx(truth, abs=0.02)
-    assert sum(phase["weight"] * phase["mean_duration"] for phase in report["phases"]) == approx(
-        ran, rel=0.02
-    )
+    in_phases = sum(phase["weight"] * phase["mean_duration"] for phase in report["phases"])
+    assert 0.98 * ran - head_start < in_phases < 1.02 * ran
     assert report["phases"][0]["weight"] == ITERATIONS
 
 

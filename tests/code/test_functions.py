@@ -19,6 +19,7 @@ from tests.support.running import ask, refusal, trace
 pytestmark = pytest.mark.alone
 
 STEPS, FEW_STEPS = 125, 50  # of deep.*: for shares, and for names alone
+MOVE = 0.0033  # its seconds of CPU in a step. So has force on rank 0, and five times as many on rank 1
 DEVIATIONS = 4.5  # chance puts a share of samples further from the truth once in 100,000 times
 
 
@@ -136,7 +137,7 @@ def test_lammps_spends_most_in_its_pair_forces_and_some_in_its_neighbour_lists(t
     assert "::PairLJCut::compute" in names[0] and any("::NPair" in name for name in names[1:4])
 
 
-@pytest.mark.parametrize(("change", "on_cpu"), [(" FORCE = 2x", 0.003 + 0.015), ("move=2", 0.003 + 0.003)])
+@pytest.mark.parametrize(("change", "on_cpu"), [(" FORCE = 2x", 6 * MOVE), ("move=2", 2 * MOVE)])
 def test_a_faster_function_shortens_its_own_bursts(deep, change, on_cpu):
     """What shorter bursts then save is tested on the fake clock, in tests/answers/test_shapes.py."""
     result = ask("predict", deep, "--function", change)
@@ -154,11 +155,11 @@ def test_a_faster_function_is_compared(deep, deep_program, tmp_path):
 
 
 def test_functions_in_scaling(deep, deep_program, tmp_path):
-    """On the mean rank, force has the CPU for 3 ms a step alone and for 9 ms on two ranks."""
+    """On the mean rank, force takes three times as long on two ranks as alone."""
     alone = trace(tmp_path, deep_program, STEPS, ranks=1).folder
     force = ask("scaling", alone, deep, "--weak")["functions"][0]
     assert (force["name"], force["stops_at"]) == ("force", 2)
-    assert force["times"] == pytest.approx([STEPS * 0.003, STEPS * 0.009], rel=0.12)
+    assert force["times"] == pytest.approx([STEPS * MOVE, 3 * STEPS * MOVE], rel=0.12)
     assert "Function force" in jobs.run([jobs.CLI, "scaling", alone, deep, "--weak"]).stdout
 
 
@@ -200,7 +201,7 @@ def test_a_run_without_stacks_serves_as_a_signature_and_in_compare(deep, deep_pr
 
 def test_a_rate_and_no_sampling(deep_program, tmp_path):
     slow = trace(tmp_path, "--sampling", "50 hz", deep_program, 2 * STEPS, name="slow", ranks=1).report
-    assert 10 < sum(function["samples"] for function in slow["functions"]) <= 50 * 2 * STEPS * 0.006 * 1.2
+    assert 10 < sum(function["samples"] for function in slow["functions"]) <= 50 * 2 * STEPS * 2 * MOVE * 1.2
     off = trace(tmp_path, "--sampling", "off", deep_program, 25, name="off")
     assert off.report["functions"] == [] and onlinetrace.open(off.folder).samples().num_rows == 0
     assert "no_sampling" not in {warning["code"] for warning in off.report["warnings"]}

@@ -20,7 +20,7 @@ def test_clusters_and_phases_are_matched_after_a_rebuild(tmp_path):
         run(traced(2, tmp_path / name, build(PROGRAMS / "paced.c", tmp_path, *flags), 40, solve))
     result = ask("compare", tmp_path / "a", tmp_path / "b")
     solve = max((row for row in result["clusters"] if row["a"] and row["b"]), key=lambda row: row["gap"])
-    assert (solve["a"]["code"][0], solve["b"]["code"][0]) == ("paced.c:28-30", "paced.c:508-510")
+    assert (solve["a"]["code"][0], solve["b"]["code"][0]) == ("paced.c:28-30", "paced.c:509-511")
     assert result["phases"][0]["a"]["weight"] == result["phases"][0]["b"]["weight"] == 40
 
 

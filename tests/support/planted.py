@@ -63,9 +63,9 @@ def own_clock(command, **options):
 
 
 def own_work(stem):
-    """Seconds of work by rank, iteration and place in it, from the files of BURSTS."""
-    marks = np.array([np.fromfile(f"{stem}-{rank}").reshape(-1, 2, 2) for rank in range(2)])
-    return np.diff(marks)[..., 0] / 1000
+    """From the files of BURSTS: seconds of work by rank, iteration and place in it; how far apart the ranks began."""
+    marks = np.array([np.fromfile(f"{stem}-{rank}").reshape(-1, 2, 2) for rank in range(2)]) / 1000
+    return np.diff(marks[:, :-1])[..., 0], np.ptp(marks[:, -1, 0, 0])
 
 
 def ideal_time(name, work):

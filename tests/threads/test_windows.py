@@ -21,10 +21,10 @@ def test_waiting_for_the_other_rank_is_not_taken_for_transfer(programs, name, fo
     )
     report = onlinetrace.open(tmp_path / "run").report
     began, ended = np.array([np.loadtxt(tmp_path / f"times-{rank}") for rank in range(2)]).transpose(2, 0, 1)
+    head_start, ideal = np.ptp(began[:, 0]), (ended - began).max(axis=0).sum()
     # If no call depended on the other rank, this would be one rank's work, which is 40% less.
-    (path,), work = report["critical_path"], ended - began
-    ideal, untimed = work.max(axis=0).sum(), report["compute_time"] - work.sum()
-    assert 0.99 * ideal < path["span"] < 1.01 * ideal + untimed
+    (path,) = report["critical_path"]
+    assert 0.99 * ideal < path["span"] < 1.03 * ideal + head_start
 
     waited, shares = (ended.max(axis=0) - ended).sum(), report["breakdown"]
     in_calls = sum(call["time"] for call in report["calls"].values())

@@ -3,7 +3,8 @@
  *   planted SHAPE ITERATIONS A [B [C [D]]]      A to D are milliseconds
  *
  * Each rank prints the seconds that it ran, that it worked, and that it was on the CPU in that work.
- * With BURSTS=FILE it also writes FILE-RANK: doubles, of when each iteration's two works began and ended.
+ * With BURSTS=FILE it also writes FILE-RANK: doubles, of when each iteration's two works began and ended,
+ * and in a last row when the first iteration began.
  * PACE=sleep lets more ranks than cores keep time. PACE=cpu counts only time on the CPU, as real work does.
  * TIMES="A B C D" replaces those of the command line, as another machine would.
  * Tests find the lines that a report must name by their "planted:" comments.
@@ -103,7 +104,8 @@ int main(int argc, char **argv) {
     pace = getenv("PACE") ? getenv("PACE") : "wall";
 
     int iterations = atoi(argv[2]);
-    double (*marks)[4] = calloc(iterations, sizeof *marks), start = now(CLOCK_MONOTONIC);
+    double (*marks)[4] = calloc(iterations + 1, sizeof *marks), start = now(CLOCK_MONOTONIC);
+    marks[iterations][0] = start;
     for (int i = 0; i < iterations; i++) {
         mark = marks[i];
         if (!strcmp(argv[1], "imbalance")) imbalance();
@@ -121,7 +123,7 @@ int main(int argc, char **argv) {
         char name[4096];
         snprintf(name, sizeof name, "%s-%d", getenv("BURSTS"), rank);
         FILE *file = fopen(name, "w");
-        fwrite(marks, sizeof *marks, iterations, file);
+        fwrite(marks, sizeof *marks, iterations + 1, file);
         fclose(file);
     }
     return 0;

@@ -1,5 +1,6 @@
 /* Every MPI call goes through four frames of wrappers. On 2 ranks, force() has 75% of the compute time and move()
    25%, and rank 0 waits for rank 1's force() at the line marked WAIT. The work is paced by the CPU's clock.
+   No step lasts a whole number of the sampler's periods, or the samples would always fall at the same points in it.
 
    [FORCE_SPEED=FACTOR] deep ITERATIONS
 
@@ -31,8 +32,8 @@ static double now(void) {
 }
 #define WORK(us) for (double end = now() + (us); now() < end;) for (int k = 0; k < 5000; k++) sink += k
 
-__attribute__((noinline)) static void force(int rank) { WORK((rank ? 15000 : 3000) / speed); /* FORCE */ }
-__attribute__((noinline)) static void move(void) { WORK(3000); }
+__attribute__((noinline)) static void force(int rank) { WORK((rank ? 16500 : 3300) / speed); /* FORCE */ }
+__attribute__((noinline)) static void move(void) { WORK(3300); }
 
 __attribute__((noinline)) static void step(int rank) {
     double x = 0;

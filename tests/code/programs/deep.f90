@@ -31,7 +31,7 @@ contains
     double precision :: began, now
     call cpu_time(began)
     now = began
-    do while (now < began + merge(15d-3, 3d-3, rank > 0))
+    do while (now < began + merge(16.5d-3, 3.3d-3, rank > 0))
       do k = 1, 5000; sink = sink + k; end do ! FORCE
       call cpu_time(now)
     end do
@@ -41,7 +41,7 @@ contains
     double precision :: began, now
     call cpu_time(began)
     now = began
-    do while (now < began + 3d-3)
+    do while (now < began + 3.3d-3)
       do k = 1, 5000; sink = sink + k; end do
       call cpu_time(now)
     end do

@@ -29,14 +29,14 @@ def reduce(x):
 
 
 def force(rank):  # FORCE
-    end, total = time.thread_time() + (15e-3 if rank else 3e-3), 0
+    end, total = time.thread_time() + (16.5e-3 if rank else 3.3e-3), 0
     while time.thread_time() < end:
         for k in range(500):
             total += k
 
 
 def move():
-    end = time.thread_time() + 3e-3
+    end = time.thread_time() + 3.3e-3
     while time.thread_time() < end:
         zlib.adler32(BLOCK)
 

@@ -1,5 +1,5 @@
 /* A one-sided exchange between two ranks that take turns to work for 5 and 35 ms.
-   Each writes when its work began and ended, in every iteration, to the file times-RANK.
+   Each writes to the file times-RANK when it began, and then when every iteration's work began and ended.
 
    window ITERATIONS epochs|fences|locks|flushes */
 #include <mpi.h>
@@ -20,6 +20,7 @@ int main(int argc, char **argv) {
     MPI_Win window;
     MPI_Group all, other;
     MPI_Init(&argc, &argv);
+    double start = now();
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_group(MPI_COMM_WORLD, &all);
     MPI_Group_excl(all, 1, &rank, &other);
@@ -53,6 +54,7 @@ int main(int argc, char **argv) {
     MPI_Win_free(&window);
     MPI_Finalize();
     FILE *file = fopen(rank ? "times-1" : "times-0", "w");
+    fprintf(file, "%f %f\n", start, start);
     for (int i = 0; i < count; i++) fprintf(file, "%f %f\n", began[i], ended[i]);
     return fclose(file);
 }
