@@ -37,7 +37,7 @@ def planted(program, tmp_path_factory):
     return run_of
 
 
-@pytest.mark.parametrize("name", SHAPES)
+@pytest.mark.parametrize("name", ["imbalance", "chain", "late", "path"])
 def test_the_factors_agree_with_the_programs_own_clock(planted, name):
     folder, (ran, worked, _) = planted(name)
     report, (work, head_start) = report_of(folder), own_work(folder.with_name("bursts"))
@@ -52,6 +52,16 @@ def test_the_factors_agree_with_the_programs_own_clock(planted, name):
     in_phases = sum(phase["weight"] * phase["mean_duration"] for phase in report["phases"])
     assert 0.98 * ran - head_start < in_phases < 1.02 * ran
     assert report["phases"][0]["weight"] == ITERATIONS
+
+
+def test_polling_is_not_work(planted):
+    """Rank 1 polls for as long as rank 0 works, less its own first work. A stall between polls can count as work."""
+    folder, timers = planted("polled")
+    work, _ = own_work(folder.with_name("bursts"))
+    polling = work[0].sum() - work[1, :, 0].sum()
+    assert (
+        0.98 * timers.worked.sum() < 2 * report_of(folder)["load"]["mean"] < timers.worked.sum() + polling / 2
+    )
 
 
 @pytest.mark.parametrize("name", SHAPES)
