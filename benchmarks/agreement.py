@@ -25,7 +25,7 @@ WINDOW = 3e9
 
 def windows(path):
     folder = RunFolder(path)
-    rows = read_region(folder, folder.typed_report.regions[0].id).rows
+    rows = read_region(folder, folder.report.regions[0].id).rows
     wall = rows["start"] - rows["burst_start"]
     bursts = {
         "edge": mix(rows["previous_site"], rows["site"]),

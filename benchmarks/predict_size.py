@@ -21,7 +21,7 @@ def shortened(run, share, folder):
         allowed = share * sum(chunk["bytes"] for chunk in chunks)
         while len(chunks) > 1 and sum(chunk["bytes"] for chunk in chunks) > allowed:
             chunks.pop()
-    layout.replace_json(folder / layout.MANIFEST, manifest)
+    (folder / layout.MANIFEST).write_text(json.dumps(manifest))
     return sum(chunk["bytes"] for chunks in manifest["chunks"].values() for chunk in chunks)
 
 

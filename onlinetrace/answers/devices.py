@@ -17,7 +17,7 @@ _SPANS_OF_A_CALL = 2  # a launch has its own, and that of its work
 
 
 def device_replays(folder: RunFolder, quickly: bool = False) -> DeviceReplays:
-    measured = folder.typed_report
+    measured = folder.report
     most = _QUICK_SPANS if quickly and not measured.source else _MOST_SPANS
     read = (_read(folder, region, weight, most) for region, weight in weights(measured).items())
     regions = [region for region in read if region]
@@ -44,8 +44,8 @@ def _read(folder: RunFolder, region: int, weight: float, most: int) -> DeviceReg
     rows, texts = joined(parts), parts[-1].texts
     rows["kind"] = np.array([KINDS.index(text) if text in KINDS else 0 for text in texts])[rows["kind"]]
     kept, calls = rows["members"] != UNKNOWN, None  # the others are OpenMP's
-    origin = round(folder.typed_region(region).start * 1e9)
-    if not folder.typed_report.source:
+    origin = round(folder.region(region).start * 1e9)
+    if not folder.report.source:
         # The calls stand for the collectives that workers of the host carry out.
         kept &= (rows["device"] != ON_HOST) | (rows["kind"] != KINDS.index("collective"))
         if not (calls := first_calls(folder, region, most // _SPANS_OF_A_CALL)):

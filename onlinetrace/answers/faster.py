@@ -15,7 +15,7 @@ _MOST_SUGGESTED = 5
 
 def with_faster_functions(folder: RunFolder, change: WhatIf, factors: Mapping[str, float]) -> WhatIf:
     """Each burst shrinks by the function's share of its cluster's samples, in the part that is on the CPU."""
-    measured, detail = folder.typed_report, folder.typed_detail
+    measured, detail = folder.report, folder.detail
     sampled, saved = Sampled(measured, detail), dict[int | None, float]()
     for name, factor in factors.items():
         for index in _find(name, sampled, folder):

@@ -63,7 +63,7 @@ def predict(
     folder: RunFolder, change: WhatIf, done: Callable[[float], None] = lambda share: None
 ) -> Prediction:
     """`done` is told the share of the regions that have been replayed."""
-    report = folder.typed_report
+    report = folder.report
     known = sorted(cluster.id for cluster in report.clusters)
     for cluster in set(change.clusters) - set(known):
         listed = ", ".join(map(str, known)) or "none"
@@ -75,7 +75,7 @@ def predict(
         raise InputError(
             f"{folder.path} has no devices, so no span is a {min(others)}. Use --kind compute=FACTOR."
         )
-    if change.balanced and len(groups := folder.typed_detail.groups) > 1:
+    if change.balanced and len(groups := folder.detail.groups) > 1:
         change = replace(change, groups=tuple(tuple(parse_ranks(group.ranks)) for group in groups))
     return _with_calls(folder, change, done)
 
@@ -84,9 +84,9 @@ def _with_calls(folder: RunFolder, change: WhatIf, done: Callable[[float], None]
     def progress(count: int, share: float) -> None:
         done((count + share) / len(weights))
 
-    run, standing, weights = folder.documents, [], regions.weights(folder.typed_report)
+    run, standing, weights = folder.documents, [], regions.weights(folder.report)
     for count, (number, weight) in enumerate(weights.items()):
-        region = folder.typed_region(number)
+        region = folder.region(number)
         if replayed := regions.replay_whole(folder, region, change, partial(progress, count)):
             standing.append(Standing(region, replayed, weight, region.behaviour))
     if not standing or not (whole := totals.of_run(run)):
@@ -131,7 +131,7 @@ def _suits_lanes(change: WhatIf) -> bool:
 
 
 def _with_devices(folder: RunFolder, change: WhatIf) -> Prediction:
-    report, replays = folder.typed_report, device_replays(folder)
+    report, replays = folder.report, device_replays(folder)
     if not _suits_lanes(change) or not replays.regions:
         raise InputError(
             f"{folder.path} has devices. Only --kind, --compute and --balanced apply, to regions with spans."

@@ -43,7 +43,7 @@ def _chunk_runs(chunks: list[Chunk], most_events: int, first: int = 0) -> Iterat
 
 def replay_slice(folder: RunFolder, region: Region, around: float, patience: int = 1) -> Replayed | None:
     """Some iterations near that time, or None if even one would take too long, times `patience`."""
-    listed = folder.typed_manifest.chunks[region.id]
+    listed = folder.manifest.chunks[region.id]
     at = next((index for index, chunk in enumerate(listed) if (chunk.end or 0) >= around * 1e9), 0)
     chunks, events = next(
         (run for run in _chunk_runs(listed, _READ_EVENTS) if run[0].stop > at), (slice(0), 0)
@@ -64,7 +64,7 @@ def replay_slice(folder: RunFolder, region: Region, around: float, patience: int
 
 def replay_stretch(folder: RunFolder, region: Region, start: float, end: float) -> Replayed | None:
     """All of the chunks whose middles lie between those times or, if they are very many calls, an even sample."""
-    listed = folder.typed_manifest.chunks[region.id]
+    listed = folder.manifest.chunks[region.id]
     within = [
         i for i, chunk in enumerate(listed) if start <= ((chunk.start or 0) + (chunk.end or 0)) / 2e9 <= end
     ]
@@ -89,7 +89,7 @@ def replay_stretch(folder: RunFolder, region: Region, start: float, end: float) 
 
 def first_calls(folder: RunFolder, region: int, most: int) -> tuple[Graph, Columns, list[str]] | None:
     """The first iterations that have all their spans, up to about that many events; their rows; their functions."""
-    listed = folder.typed_manifest.chunks[region]
+    listed = folder.manifest.chunks[region]
     first = max((index + 1 for index, chunk in enumerate(listed) if chunk.lacking.get(SPANS)), default=0)
     for chunks, _ in _chunk_runs(listed, most, first):
         trace = read_region(folder, region, chunks=chunks)
@@ -100,7 +100,7 @@ def first_calls(folder: RunFolder, region: int, most: int) -> tuple[Graph, Colum
 
 def with_all_steps(folder: RunFolder, region: Region, replayed: Replayed) -> Replayed:
     """With the phases of the whole region, if that is quick to read. Its pace is typical, and a slice's is not."""
-    if not _READ_EVENTS < region.events <= _MOST_READ or not _fits(folder.typed_manifest.chunks[region.id]):
+    if not _READ_EVENTS < region.events <= _MOST_READ or not _fits(folder.manifest.chunks[region.id]):
         return replayed
     return replace(replayed, steps=steps_of(read_region(folder, region.id).rows))
 

@@ -14,7 +14,7 @@ class BusyTime:
     """The union of each rank's `compute` spans in one region. Ranks lie end to end on one axis of time."""
 
     def __init__(self, folder: RunFolder, region: Region) -> None:
-        if not folder.typed_report.openmp:
+        if not folder.report.openmp:
             raise InputError(
                 f"{folder.path} has no parallel regions, so --kind changes nothing. Use --compute."
             )
@@ -23,7 +23,7 @@ class BusyTime:
                 f"Region {region.id} of {folder.path} lacks some spans, which were overwritten. Run again with a "
                 "larger site.memory_per_rank, or use --function."
             )
-        self._width = int(2e9 * (folder.typed_report.elapsed + 1))
+        self._width = int(2e9 * (folder.report.elapsed + 1))
         starts, ends = [np.zeros(0, np.int64)], [np.zeros(0, np.int64)]
         for rows, texts in StreamFiles(folder, SPANS).parts(region.id, None):
             working = np.array([text == "compute" for text in texts])[rows["kind"]]

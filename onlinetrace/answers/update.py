@@ -40,7 +40,7 @@ class Answers:
 
     def update(self, folder: RunFolder, final: bool, thorough: bool = True) -> tuple[Findings, list[Notice]]:
         """Unless `thorough`, it works from the totals and earlier replays, and so needs no SciPy."""
-        run, wanted = folder.documents, stretches(folder.typed_report)
+        run, wanted = folder.documents, stretches(folder.report)
         is_news = thorough and (final or wanted.keys() != self._replayed.keys())
         self._replayed = {
             key: self._replayed[key] if key in self._replayed else _replay(folder, stretch)
@@ -118,7 +118,7 @@ class Answers:
 
 def _replay(folder: RunFolder, stretch: Stretch, patience: int = 1) -> Replayed | None:
     try:
-        if folder.typed_report.source:
+        if folder.report.source:
             return regions.replay_stretch(folder, stretch.region, stretch.start, stretch.end)
         return regions.replay_slice(folder, stretch.region, (stretch.start + stretch.end) / 2, patience)
     except RunFolderError as error:  # a shared file system may show another host's files late

@@ -14,7 +14,7 @@ from onlinetrace.report import terminal
 from onlinetrace.report.document import check_page_name, write_page
 from onlinetrace.report.sections import Section
 from onlinetrace.report.wording.across import worded
-from onlinetrace.store import archive, format1, layout
+from onlinetrace.store import archive, layout
 
 FOLDER = click.Path(path_type=Path)
 MOST_RUNS = 2000
@@ -46,7 +46,7 @@ def show(result: Struct, sections: list[Section], as_json: bool, html: Path | No
         check_page_name(html)
         write_page(html, f"onlinetrace {click.get_current_context().info_name}", sections)
     if as_json:
-        terminal.print_json(format1.plain(worded(result)))
+        terminal.print_json(worded(result))
     else:
         plots = f"The plots are in {html}." if html else "Add --html FILE.html for plots."
         terminal.print_sections([*sections, Section("Next", [plots])])

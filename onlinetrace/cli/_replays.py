@@ -15,7 +15,7 @@ class Replays:
         self._answers: Answers | None = None
 
     def add_to(self, folder: RunFolder) -> RunFolder:
-        report = folder.typed_report
+        report = folder.report
         if "replays" not in report.overhead.skipped:
             return folder
         report = folder.report

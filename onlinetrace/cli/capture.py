@@ -28,7 +28,7 @@ def command(directory: Path, wait: str) -> None:
     """
     patience = parse_time(wait)
     folder = RunFolder(directory)
-    path, before = folder.path, folder.typed_report
+    path, before = folder.path, folder.report
     if before.shared or folder.archive:
         raise InputError(f"{path} is a shared copy. Give the folder that the job is writing.")
     if before.state != "running":
@@ -37,7 +37,7 @@ def command(directory: Path, wait: str) -> None:
             f"See what it kept: onlinetrace report {words.shell_path(path)}"
         )
     answered = _ask(path, patience)
-    after = RunFolder(path).typed_report
+    after = RunFolder(path).report
     known = {(region.id, region.start) for region in before.regions}
     new = [
         region
@@ -72,7 +72,7 @@ def _ask(path: Path, patience: float) -> bool:
     try:
         with terminal.progress("Waiting for the job", bounded=False):
             while request.exists():
-                if time.monotonic() - started > patience or RunFolder(path).typed_report.state != "running":
+                if time.monotonic() - started > patience or RunFolder(path).report.state != "running":
                     return False
                 time.sleep(_POLL_SECONDS)
         return True

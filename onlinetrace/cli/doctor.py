@@ -15,7 +15,7 @@ from onlinetrace import config_file
 from onlinetrace.agent import checks, program
 from onlinetrace.cli import _recorder
 from onlinetrace.cli._output import output_of
-from onlinetrace.config import Config
+from onlinetrace.config import AGENT_MEMORY, Config
 from onlinetrace.errors import InputError
 from onlinetrace.report.sections import Section, Table
 from onlinetrace.report.terminal import print_sections
@@ -115,7 +115,7 @@ def _sampling(config: Config) -> Checks:
 
 def _memory(config: Config, ranks: int) -> Checks:
     per_rank = checks.memory_per_rank(config, ranks)
-    total = ranks * per_rank + checks.AGENT_MEMORY
+    total = ranks * per_rank + AGENT_MEMORY
     has = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     text = (
         f"About {format_size(total)} a host, of {format_size(has)} here: {ranks} ranks at "

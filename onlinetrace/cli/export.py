@@ -4,16 +4,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
-import msgspec
 
 from onlinetrace.errors import InputError
 from onlinetrace.export.formats import FORMATS
-from onlinetrace.model.regions import Region
 from onlinetrace.ranges import parse_ranks
 from onlinetrace.report import summary, terminal, words
 from onlinetrace.report.outline import outline
 from onlinetrace.report.sections import Section, Table
-from onlinetrace.store import format1
 from onlinetrace.store.folder import RunFolder
 from onlinetrace.units import parse_size, several
 
@@ -66,7 +63,7 @@ def _result(exporter: "Exporter", asked_to_compress: bool | None) -> Section:
     rows = [
         [
             str(part.path.relative_to(exporter.output)),
-            summary.region_kind(format1.plain(part.region)),  # TRANSITION
+            summary.region_kind(part.region),
             words.span(part.start, part.end),
             words.number(part.ranks),
             f"{part.iterations:,} of {words.number(part.region.iterations)}" if part.iterations else "-",
@@ -79,8 +76,7 @@ def _result(exporter: "Exporter", asked_to_compress: bool | None) -> Section:
     if exporter.compress and not asked_to_compress:
         notes.append("The traces are compressed to fit the budget, and open as they are.")
     notes += [
-        f"Region {region.id} ({summary.region_kind(format1.plain(region))}) is left out: "  # TRANSITION
-        "it does not fit the budget."
+        f"Region {region.id} ({summary.region_kind(region)}) is left out: it does not fit the budget."
         for region in exporter.left_out
     ]
     notes += [

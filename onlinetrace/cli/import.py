@@ -28,5 +28,5 @@ def command(files: tuple[Path, ...], output: Path, budget: str | None, file: Pat
     config = config_file.load(file, flags, Path.cwd())
     with terminal.progress("Importing") as done:
         import_trace(list(files), output.absolute(), config, done)
-    for line in summary.closing_lines(RunFolder(output).typed_report, output):
+    for line in summary.closing_lines(RunFolder(output).report, output):
         click.echo(printable(line))

@@ -13,7 +13,6 @@ from onlinetrace.report import terminal
 from onlinetrace.report.sections import Section, Table
 from onlinetrace.report.wording.render import put_in_words
 from onlinetrace.report.words import number, percent, seconds, shell_path
-from onlinetrace.store import format1
 from onlinetrace.store.folder import RunFolder
 from onlinetrace.units import parse_rate, parse_time
 
@@ -79,9 +78,9 @@ def command(
     with terminal.progress("Replaying") as done:
         result = predict(folder, change, done)
     findings = Findings(result.efficiency or None, verdict=result.verdict or None)
-    put_in_words(replace(folder.typed_report, findings=findings, warnings=result.warnings))
+    put_in_words(replace(folder.report, findings=findings, warnings=result.warnings))
     if as_json:
-        terminal.print_json(format1.plain(result))
+        terminal.print_json(result)
     else:
         terminal.print_sections(_sections(result, folder.path))
 

@@ -28,6 +28,6 @@ def command(directory: Path, as_json: bool, html: Path | None) -> None:
         check_page_name(html)
         save_page(html, single_file(folder))
     if as_json:
-        terminal.print_json(folder.typed_report)
+        terminal.print_json(folder.report)
     else:
         terminal.print_sections(outline(folder, html).values())

@@ -52,12 +52,12 @@ def command(directory: Path, places: tuple[Path, ...]) -> None:
     if not (names.sites or names.functions or names.parallel_regions):
         raise InputError(_what_is_needed(folder.path, documents))
     try:
-        folder = _write(folder.path, *renamed(documents, folder.typed_manifest, names))
+        folder = _write(folder.path, *renamed(documents, folder.manifest, names))
     except OSError as error:
         raise InputError(f"Cannot write in {folder.path}: {error.strerror}. Work on a copy of it.") from None
     title = f"Named {several(len(names.sites), 'site')} and {several(len(names.functions), 'function')}"
     commands = [f"onlinetrace report {shell_path(folder.path)}"]
-    sentence = verdict_sentence(format1.plain(folder.typed_report))  # TRANSITION
+    sentence = verdict_sentence(folder.report)
     terminal.print_sections([Section(title, [sentence], commands=commands)])
 
 
@@ -67,7 +67,7 @@ def _write(path: Path, documents: Documents, manifest: Manifest) -> RunFolder:
     budget = settings.is_file() and config_file.read(settings).get("folder_budget")
     layout.replace_file(path / layout.MANIFEST, format1.encoded(manifest))
     if budget and not (path / layout.REPORT).exists():
-        SmallFolder(path, parse_size(budget), documents.report.budget or 0).write(documents)
+        SmallFolder(path, parse_size(str(budget)), documents.report.budget or 0).write(documents)
         return folder
     for name, content in reversed(files_of(documents).items()):
         layout.replace_file(path / name, content)

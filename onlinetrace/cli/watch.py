@@ -31,6 +31,6 @@ def command(directory: Path) -> None:
 
 def _while_running(directory: Path) -> Iterator[RunFolder]:
     replays = Replays()
-    while (folder := RunFolder(directory)).typed_report.state == "running" and not folder.typed_report.shared:
+    while (folder := RunFolder(directory)).report.state == "running" and not folder.report.shared:
         yield replays.add_to(folder)
         time.sleep(_POLL_SECONDS)

@@ -19,7 +19,7 @@ class StoredRun(Run):
 
     def __init__(self, path: Path) -> None:
         self._folder = RunFolder(path)
-        self.name, self.report = str(self._folder.path), self._folder.typed_report
+        self.name, self.report = str(self._folder.path), self._folder.report
         report, findings = self.report, self.report.findings
         metrics = filter(None, report.context.metrics.values()) if report.context else ()
         self._check("elapsed", [(report.elapsed,)])
@@ -33,7 +33,7 @@ class StoredRun(Run):
 
     @cached_property
     def detail(self) -> Detail:  # type: ignore[override]
-        detail = self._folder.typed_detail
+        detail = self._folder.detail
         self._check("edges", ((e.count, e.burst_time, e.call_time, e.bytes) for e in detail.edges))
         for window in detail.windows:
             self._check("windows", [(window.compute, window.mpi, window.iteration_time or 0)])
@@ -44,7 +44,7 @@ class StoredRun(Run):
 
     @cached_property
     def sites(self) -> SiteNames:  # type: ignore[override]
-        return self._folder.typed_sites
+        return self._folder.sites
 
     def _check(self, field: str, rows: Iterable[Iterable[float]]) -> None:
         for row in rows:

@@ -52,7 +52,7 @@ class Excerpt:
     @cached_property
     def hosts(self) -> dict[int, str]:
         """The host of each exported rank."""
-        report = self.folder.typed_report
+        report = self.folder.report
         names: dict[int, str] = {}
         for host in report.placement.hosts if report.placement else ():
             names |= dict.fromkeys(checked_ranks(self.folder, host.ranks, report.ranks), printable(host.name))
@@ -75,7 +75,7 @@ class Excerpt:
     @cached_property
     def sites(self) -> list[SiteName]:
         """The sites that occur, as sites.json names them."""
-        return [self.folder.typed_sites[site] for site in self._site_ids.tolist()]
+        return [self.folder.sites[site] for site in self._site_ids.tolist()]
 
     def site_index(self, ids: Array) -> Array:
         return np.searchsorted(self._site_ids, ids)
@@ -83,7 +83,7 @@ class Excerpt:
     @cached_property
     def clusters(self) -> dict[int, str]:
         """The name of each cluster that occurs."""
-        code = {cluster.id: cluster.name[0] for cluster in self.folder.typed_report.clusters if cluster.name}
+        code = {cluster.id: cluster.name[0] for cluster in self.folder.report.clusters if cluster.name}
         return {
             id: printable(f"Cluster {id}" + (f" ({code[id]})" if id in code else ""))
             for id in self.trace.distinct("cluster").tolist()

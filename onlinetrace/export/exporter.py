@@ -79,8 +79,8 @@ class Exporter:
 
     def _regions(self, wanted: int | None) -> list[Region]:
         """The most telling first."""
-        report = self.folder.typed_report
-        regions = report.regions if wanted is None else [self.folder.typed_region(wanted)]
+        report = self.folder.report
+        regions = report.regions if wanted is None else [self.folder.region(wanted)]
         if not regions:
             later = " yet. Try again later" if report.state == "running" else ". Its report says why"
             raise InputError(f"{self.folder.path} has no region{later}.")

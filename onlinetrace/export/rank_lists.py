@@ -11,7 +11,7 @@ def checked_ranks(folder: RunFolder, text: str, most: int) -> list[int]:
     """A damaged list such as `0-16000000` would take hundreds of MB."""
     spans = [(int(low), int(high or low)) for low, high in re.findall(r"(\d{1,9})(?:-(\d{1,9}))?", text)]
     count = sum(abs(high - low) + 1 for low, high in spans)
-    if count > most or any(max(span) >= folder.typed_report.ranks for span in spans):
+    if count > most or any(max(span) >= folder.report.ranks for span in spans):
         raise RunFolderError(
             f"{folder.path} is damaged: a list of ranks does not fit its region or the job. Copy the folder again."
         )

@@ -66,7 +66,9 @@ def _analyse(
     config = config.model_copy(update={"site": site, "overhead": None, "full": known.full})
     if known.loop and not config.interval:
         period = known.loop.period["seconds"]
-        length = period if _SHORTEST_WINDOW <= period <= interval.LONGEST else interval.automatic(0, 0, period)
+        length = (
+            period if _SHORTEST_WINDOW <= period <= interval.LONGEST else interval.automatic(0, 0, period)
+        )
         config = config.model_copy(update={"interval": length})
     job = Job(key="import", size=size, one_host=True, command=[trace.name], cwd=path.parent, config=config)
     tree = FileTree(job, trace.recording, size)

@@ -22,7 +22,7 @@ def read_row(path: str) -> JobRow:
     if os.path.isdir(path) and os.access(path, os.X_OK) and not layout.has_report(Path(path)):
         return JobRow(folder, "no_report", cause=NO_REPORT)
     try:
-        row = _row(folder, RunFolder(path).typed_report)
+        row = _row(folder, RunFolder(path).report)
         _check_figures(row)
     except RunFolderError as error:
         return JobRow(folder, "damaged", cause=_text(str(error)))

@@ -8,9 +8,7 @@ from operator import or_
 import numpy as np
 
 from onlinetrace.model.notices import RankList
-from onlinetrace.ranges import format_ranks
 
-_MOST_SPANS = 16
 NOBODY = zlib.compress(b"")
 
 
@@ -37,18 +35,6 @@ def numbers(members: int) -> list[int]:
 
 def listed(members: int) -> RankList:
     return RankList.of(numbers(members))
-
-
-# TRANSITION: `text` and `phrase` go. Use `listed`, or `format_ranks(numbers(...))` where a list must be whole.
-def text(members: int, most: int | None = _MOST_SPANS) -> str:
-    """As in `0-3,7`. A scattered set is cut short, and ends in `...`."""
-    flags = np.unpackbits(np.frombuffer(_bytes(members), np.uint8), bitorder="little")
-    spans = format_ranks(np.flatnonzero(flags).tolist()).split(",")
-    return ",".join(spans[:most] + ["..."] * (len(spans) > (most or len(spans))))
-
-
-def phrase(members: int) -> str:
-    return f"{'rank' if members.bit_count() == 1 else 'ranks'} {text(members)}"
 
 
 def _bytes(members: int) -> bytes:

@@ -1,8 +1,8 @@
 """The kept regions, as the report and manifest.json list them. docs/formats.md gives each field's meaning."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from msgspec import UNSET, Struct, UnsetType
+from msgspec import UNSET, Meta, Struct, UnsetType
 
 from onlinetrace.model.texts import Code, Ranks
 
@@ -38,7 +38,7 @@ class Region(Struct):
     start: float
     end: float
     ranks: int
-    rank_list: Ranks
+    rank_list: Annotated[Ranks, Meta(pattern=r"^\d+(-\d+)?(,\d+(-\d+)?)*$")]
     events: int
     bytes: int
     behaviour: int | None = None

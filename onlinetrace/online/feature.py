@@ -6,8 +6,7 @@ from typing import ClassVar, Generic, cast
 from onlinetrace.model import rank_sets
 from onlinetrace.model.notices import Notice
 from onlinetrace.model.report import Documents
-from onlinetrace.online.run_state import LAST_TRIES as LAST_TRIES  # TRANSITION: import it from run_state
-from onlinetrace.online.run_state import RunState as RunState
+from onlinetrace.online.run_state import RunState
 from onlinetrace.online.step import P, R, Step
 
 

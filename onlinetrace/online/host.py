@@ -8,6 +8,7 @@ from typing import Any, TypeVar, cast
 import numpy as np
 
 from onlinetrace.arrays import Array
+from onlinetrace.config import AGENT_MEMORY
 from onlinetrace.job import Job
 from onlinetrace.model.calls import call_info
 from onlinetrace.model.records import Site
@@ -22,7 +23,6 @@ Part = TypeVar("Part")
 
 _SPARE_PER_RANK = 32_000_000
 _MOST_SPARE = 1_000_000_000
-_OWN_MEMORY = 100_000_000
 _LONGEST_PAUSE, _SHORTEST_PAUSE = 0.5, 0.002
 _FULL_PAUSE = 0.02  # --full must not be surprised by a sudden flood of calls
 _FLEETING = 0.03  # of a ring in a second, which then lasts no longer than a window may
@@ -254,6 +254,6 @@ class Host:
         spare = min(_SPARE_PER_RANK * len(self.ranks), _MOST_SPARE)
         if site.memory_per_host is None:
             return spare
-        # Half, because reading a backlog copies it.
-        left = site.memory_per_host - _OWN_MEMORY - site.memory_per_rank * len(self.ranks)
-        return min(spare, max(left, 0) / 2)
+        # Of what is set aside for the agent, it needs about half for itself.
+        left = site.memory_per_host - AGENT_MEMORY // 2 - site.memory_per_rank * len(self.ranks)
+        return min(spare, max(left, 0) / 2)  # reading a backlog copies it

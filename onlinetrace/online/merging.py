@@ -31,11 +31,6 @@ def _rule_in(hint: Any, field: str) -> Rule:
     raise TypeError(f"{field} does not say how it is merged")
 
 
-def fields(**rules: Rule) -> Rule:
-    """TRANSITION: this goes. Use `of`."""
-    return _by_field(rules)
-
-
 def _by_field(rules: dict[str, Rule]) -> Rule:
     def merge(values: list[dict[str, Any]]) -> dict[str, Any]:
         given = {name: [value[name] for value in values if value[name] is not None] for name in rules}

@@ -15,8 +15,8 @@ from onlinetrace.model.measured import ImportedFrom, JobFacts, State, Writer
 from onlinetrace.model.notices import Notice
 from onlinetrace.model.report import Documents, Report
 from onlinetrace.online.error_boundary import ErrorBoundary
-from onlinetrace.online.run_state import RunState
 from onlinetrace.online.regions.root import Regions
+from onlinetrace.online.run_state import RunState
 from onlinetrace.online.windows.root import Windows
 from onlinetrace.report import summary
 from onlinetrace.report.page import Page
@@ -34,7 +34,7 @@ MOST_EDGES = 2000  # in each list of detail.json, so that it stays small
 class Publisher:
     def __init__(self, run: RunState, boundary: ErrorBoundary) -> None:
         self.folder = RunFolder(layout.without_claim(run.path))  # writes go to `run.path`
-        self.folder.typed_sites = run.sites.entries
+        self.folder.sites = run.sites.entries
         self.explains = True  # works out the findings and the page
         self.source: ImportedFrom | None = None  # of an import, which has only its last report
         self.notices: dict[str, Notice] = {}  # of an import, by code
@@ -93,9 +93,9 @@ class Publisher:
 
     def closing_lines(self) -> list[str]:
         if os.path.isdir(self._run.path):
-            return summary.closing_lines(self.folder.typed_report, self.folder.path)
+            return summary.closing_lines(self.folder.report, self.folder.path)
         return [
-            summary.state_line(self.folder.typed_report),
+            summary.state_line(self.folder.report),
             f"this job has no report, since its run folder {self.folder.path} was removed or moved while it ran",
         ]
 
@@ -104,14 +104,16 @@ class Publisher:
         for feature in run.features:
             with self._boundary(f"gathering {feature.name}"):
                 feature.before_report()
-        documents = Documents(self._heading(state, longest_gap), Detail(windows=[], edges=[], behaviours=[]), run.sites.entries)
+        documents = Documents(
+            self._heading(state, longest_gap), Detail(windows=[], edges=[], behaviours=[]), run.sites.entries
+        )
         documents.report.warn(*run.ranks.notices())
         for feature in run.features:
             with self._boundary(f"reporting {feature.name}"):
                 feature.report(documents)
         documents.report.warn(*run.tree.notices(), *self.notices.values())
-        self.folder.typed_report, self.folder.typed_detail = documents.report, documents.detail
-        self.folder.typed_manifest = run.feature(Regions).budget.manifest
+        self.folder.report, self.folder.detail = documents.report, documents.detail
+        self.folder.manifest = run.feature(Regions).budget.manifest
         return documents
 
     def _answer(self, documents: Documents, ended: bool, thorough: bool) -> None:
@@ -133,7 +135,7 @@ class Publisher:
         with self._boundary("writing the report"):
             self.write_sites()
             if self._small:
-                self._small.write(Documents(report, detail, self.folder.typed_sites))
+                self._small.write(Documents(report, detail, self.folder.sites))
             else:
                 layout.replace_file(self._run.path / layout.REPORT, format1.encoded(report))
 

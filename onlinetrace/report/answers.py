@@ -33,7 +33,7 @@ _STATES = {"off_cpu": "off the CPU", "blocked": "blocked", "in_mpi": "in a call"
 
 def efficiency(folder: RunFolder) -> Section | None:
     """The run's tree, and beside it those of its longest stages."""
-    report = folder.typed_report
+    report = folder.report
     if not (run := report.findings.efficiency) or run.parallel is None:
         return None
     note = "100% is ideal, and each factor is the product of those under it."
@@ -73,7 +73,7 @@ def efficiency_table(
 
 
 def groups(folder: RunFolder) -> Section | None:
-    if len(all_groups := folder.typed_report.findings.groups) < 2:
+    if len(all_groups := folder.report.findings.groups) < 2:
         return None
     rows = [
         [
@@ -105,7 +105,7 @@ def recurring_sentences(report: Report) -> list[str]:
 
 
 def phases(folder: RunFolder) -> Section | None:
-    findings = folder.typed_report.findings
+    findings = folder.report.findings
     if not findings.phases:
         return None
     rows = [
@@ -130,7 +130,7 @@ def phases(folder: RunFolder) -> Section | None:
 
 
 def waiting(folder: RunFolder) -> Section | None:
-    if not (waits := shown_waits(folder.typed_report)):
+    if not (waits := shown_waits(folder.report)):
         return None
     rows = [
         [
@@ -175,7 +175,7 @@ def critical_path(folder: RunFolder) -> Section | None:
             ),
             _first_two([(f"rank {part.rank}", part.share) for part in path.ranks]),
         ]
-        for path in shown_paths(folder.typed_report)
+        for path in shown_paths(folder.report)
     ]
     table = Table(["Region", "Length", "Compute", "Work/span", "Runs through", "On"], "lrrrll", rows)
     return Section("Critical path", tables=[table]) if rows else None

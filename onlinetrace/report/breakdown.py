@@ -28,7 +28,7 @@ _MOST_OF_A_STAGE = 0.8  # figures from less of it may be unlike its plot
 
 
 def breakdown(folder: RunFolder) -> Section | None:
-    report = folder.typed_report
+    report = folder.report
     if not (report.load and (run := report.findings.breakdown)):
         return None
     by_stage = longest_stages(report, lambda stage: stage.breakdown)

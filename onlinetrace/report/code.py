@@ -25,7 +25,7 @@ _SLIGHT_IO = 0.001  # of the ranks' time
 
 
 def functions(folder: RunFolder) -> Section | None:
-    if not (shown := largest(folder.typed_report.functions, 1, _MOST_FUNCTIONS)):
+    if not (shown := largest(folder.report.functions, 1, _MOST_FUNCTIONS)):
         return None
     rows = [
         [
@@ -46,7 +46,7 @@ def functions(folder: RunFolder) -> Section | None:
 
 
 def marks(folder: RunFolder) -> Section | None:
-    report = folder.typed_report
+    report = folder.report
     if not report.marks:
         return None
     rows = [
@@ -65,7 +65,7 @@ def marks(folder: RunFolder) -> Section | None:
 
 
 def parallel_regions(folder: RunFolder) -> Section | None:
-    if not (openmp := folder.typed_report.openmp) or openmp.threads < 2:
+    if not (openmp := folder.report.openmp) or openmp.threads < 2:
         return None
     rows = [
         [
@@ -86,7 +86,7 @@ def parallel_regions(folder: RunFolder) -> Section | None:
 
 
 def io(folder: RunFolder) -> Section | None:
-    report = folder.typed_report
+    report = folder.report
     if not (totals := report.io) or not (
         totals.bytes_written or totals.time > _SLIGHT_IO * total_time(report)
     ):

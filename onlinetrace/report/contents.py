@@ -48,7 +48,7 @@ class Contents:
         self, folder: RunFolder, seconds: float, per_timeline: float
     ) -> tuple[bytes, dict[str, bytes]]:
         """The small data, and the blocks that it names. The times are for `TimelineCache.update`."""
-        report, detail = folder.typed_report, folder.typed_detail
+        report, detail = folder.report, folder.detail
         sections, menu = arranged(folder)
         known, self._windows = self._windows, {}
         for window in detail.windows:
@@ -70,7 +70,7 @@ class Contents:
             },
             "calls": sorted(report.calls, key=lambda name: -report.calls[name].time),
             "sites": {
-                site: words.code(folder.typed_sites[site].code or "an unknown place")
+                site: words.code(folder.sites[site].code or "an unknown place")
                 for site in sorted({site for _, sites in timelines.values() for site in sites})
             },
             "stages": [{name: getattr(stage, name) for name in _STAGE_FIELDS} for stage in report.stages],

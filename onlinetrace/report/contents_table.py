@@ -94,7 +94,7 @@ SECTIONS = [
 
 def made_sections(folder: RunFolder, for_page: bool = False) -> dict[Entry, Section]:
     """Those that have something to say, in the table's order."""
-    efficiency = folder.typed_report.findings.efficiency
+    efficiency = folder.report.findings.efficiency
     devices_work = bool(efficiency and efficiency.device)
     sections = {}
     for entry in SECTIONS:

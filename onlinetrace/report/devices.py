@@ -10,7 +10,7 @@ _LONGEST_NAME = 70
 
 
 def kernels(folder: RunFolder) -> Section | None:
-    report = folder.typed_report
+    report = folder.report
     if not report.kernels:
         return None
     rows = [
@@ -29,7 +29,7 @@ def kernels(folder: RunFolder) -> Section | None:
 
 
 def collectives(folder: RunFolder) -> Section | None:
-    report = folder.typed_report
+    report = folder.report
     if not report.collectives:
         return None
     rows = [
@@ -54,7 +54,7 @@ def collectives(folder: RunFolder) -> Section | None:
 
 
 def steps(folder: RunFolder) -> Section | None:
-    report = folder.typed_report
+    report = folder.report
     if not (training := report.steps):
         return None
     rows = [

@@ -12,7 +12,7 @@ _MOST_RANKS = 8
 
 
 def section(folder: RunFolder) -> Section | None:
-    report = folder.typed_report
+    report = folder.report
     if not report.bad_ending:
         return None
     ranks = report.ending.ranks if report.ending else []

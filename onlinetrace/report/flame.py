@@ -15,7 +15,7 @@ _ROOT = "All computing"
 
 
 def flame(folder: RunFolder) -> Section | None:
-    samples, sites = folder.typed_detail.samples, folder.typed_sites
+    samples, sites = folder.detail.samples, folder.sites
     if not samples or not samples.time:
         return None
     # By path of callers: the share with its callees, and without them.

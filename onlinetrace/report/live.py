@@ -28,7 +28,7 @@ def show_as_lines(folders: Iterable[RunFolder]) -> None:
     """One line for each new report, region and warning."""
     updated, said = None, set[object]()
     for folder in folders:
-        report = folder.typed_report
+        report = folder.report
         if report.updated != updated:
             updated = report.updated
             news: dict[object, str] = {line: line for line in map(summary.region_line, report.regions)}

@@ -18,7 +18,7 @@ _LONGEST_RESULT = 600  # characters, which are a few lines
 
 def verdict(folder: RunFolder) -> Section:
     """After a bad ending it has only its title and notes, and the findings come late."""
-    report = folder.typed_report
+    report = folder.report
     lines = [] if report.bad_ending else [summary.verdict_sentence(report), *_findings(report)]
     others = ending.other_warnings(report)
     notes = [f"This report has {several(len(others), 'warning')}."] if others else []
@@ -30,7 +30,7 @@ def verdict(folder: RunFolder) -> Section:
 
 def verdict_on_page(folder: RunFolder) -> Section | None:
     """The page's heading has the command and the state."""
-    return None if folder.typed_report.bad_ending else replace(verdict(folder), title="Verdict")
+    return None if folder.report.bad_ending else replace(verdict(folder), title="Verdict")
 
 
 def ending_on_page(folder: RunFolder) -> Section | None:
@@ -41,7 +41,7 @@ def ending_on_page(folder: RunFolder) -> Section | None:
 
 
 def before_the_ending(folder: RunFolder) -> Section | None:
-    report = folder.typed_report
+    report = folder.report
     return (
         Section("The run until then", lines) if report.bad_ending and (lines := _findings(report)) else None
     )
@@ -56,7 +56,7 @@ def _findings(report: Report) -> list[str]:
 
 
 def analyses(folder: RunFolder) -> Section | None:
-    results = folder.typed_report.analyses
+    results = folder.report.analyses
     lines = [f"{name}: {json.dumps(result, ensure_ascii=False)}" for name, result in results.items()]
     short = [words.clipped(line, _LONGEST_RESULT) for line in lines]
     notes = ["The whole results are in `onlinetrace report --json`."] if short != lines else []
@@ -64,13 +64,13 @@ def analyses(folder: RunFolder) -> Section | None:
 
 
 def warnings(folder: RunFolder) -> Section | None:
-    shown = ending.other_warnings(folder.typed_report)
+    shown = ending.other_warnings(folder.report)
     return Section("Warnings", [f"- {warning.message}" for warning in shown]) if shown else None
 
 
 def next_steps(folder: RunFolder, page: Path | None = None) -> Section:
     """`page` is where the plots are, if not in the folder."""
-    report, path = folder.typed_report, words.shell_path(folder.path)
+    report, path = folder.report, words.shell_path(folder.path)
     commands = []
     if report.state == "running":
         commands += [f"onlinetrace watch {path}", f"onlinetrace capture {path}"]

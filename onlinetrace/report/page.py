@@ -54,13 +54,13 @@ class Page:
         self._written: set[str] = set()
 
     def write(self, folder: RunFolder, new_timelines: bool = True) -> None:
-        if folder.typed_report.state == "running":
+        if folder.report.state == "running":
             self._write_live(folder, new_timelines)
         else:
             self._write_final(folder)
 
     def _write_live(self, folder: RunFolder, new_timelines: bool) -> None:
-        earned = _LIVE_SHARE * folder.typed_report.elapsed - self._contents.timelines.committed
+        earned = _LIVE_SHARE * folder.report.elapsed - self._contents.timelines.committed
         data, blocks = self._contents.update(
             folder, min(earned, _LIVE_SECONDS * new_timelines), _LIVE_PER_TIMELINE
         )
@@ -78,7 +78,7 @@ class Page:
             self._is_live = True
 
     def _write_final(self, folder: RunFolder) -> None:
-        per_timeline = _FINAL_SECONDS / max(len(folder.typed_report.regions), 1)
+        per_timeline = _FINAL_SECONDS / max(len(folder.report.regions), 1)
         replace_file(self._path, _single_file(*self._contents.update(folder, _FINAL_SECONDS, per_timeline)))
         if self._is_live:
             # This makes a page that is open load itself again.

@@ -35,7 +35,7 @@ SKIPPED = {
 
 def clusters(folder: RunFolder) -> Section | None:
     """The largest, and any that others wait for: one rank's cluster has a tiny share of a large job."""
-    report = folder.typed_report
+    report = folder.report
     least = _MOST_CLUSTERS if len(report.clusters) <= _MOST_CLUSTERS else _LEAST_OF_MANY_CLUSTERS
     named = {cluster.id for cluster in largest(report.clusters, least, _MOST_CLUSTERS)}
     named |= {wait.cause.cluster for wait in shown_waits(report) if wait.cause and wait.cause.cluster}
@@ -75,7 +75,7 @@ def clusters(folder: RunFolder) -> Section | None:
 
 
 def calls(folder: RunFolder) -> Section | None:
-    report = folder.typed_report
+    report = folder.report
     if not report.calls:
         return None
     total = summary.total_time(report) if report.compute_time is not None else 0
@@ -102,7 +102,7 @@ def calls(folder: RunFolder) -> Section | None:
 
 
 def regions(folder: RunFolder) -> Section:
-    report = folder.typed_report
+    report = folder.report
     kept = sorted(report.regions, key=lambda region: region.start)
     rows = [
         [
@@ -132,7 +132,7 @@ def regions(folder: RunFolder) -> Section:
 
 
 def overhead(folder: RunFolder) -> Section | None:
-    cost = folder.typed_report.overhead
+    cost = folder.report.overhead
     lines = []
     if cost.recorder_time is not None:
         lines.append(

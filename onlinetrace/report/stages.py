@@ -22,12 +22,12 @@ _ROUNDING = 0.001  # seconds; an archive's detail.json may have fewer digits tha
 
 
 def stages(folder: RunFolder) -> Section | None:
-    report, windows = folder.typed_report, []
+    report, windows = folder.report, []
     if not report.stages:
         return None
     # The rest of the text needs no detail.json, so it is shown without.
     with suppress(RunFolderError):
-        windows = folder.typed_detail.windows
+        windows = folder.detail.windows
     numbers = {id(stage): str(place) for place, stage in summary.main_stages(report)}
     rows = [
         [

@@ -49,7 +49,7 @@ def timeline(
         return None
     anchors: list[int] = []
     if region.ranks > ranks or any(chunk.files > hosts for chunk in chunks):
-        anchors, files = _some_hosts(files, _notable_ranks(folder.typed_report, region), hosts)
+        anchors, files = _some_hosts(files, _notable_ranks(folder.report, region), hosts)
     trace = read_files(files)
     rows = trace.rows
     calls = np.flatnonzero(~rows["extra"] & _near(rows["rank"], anchors, ranks))
@@ -78,7 +78,7 @@ def timeline(
     beside = [path for file in files if (path := file.parent / SPANS / file.name).exists()]
     if beside:
         shown = rows["burst_start"][calls].min(), rows["end"][calls].max()
-        notable = _notable_ranks(folder.typed_report, region)
+        notable = _notable_ranks(folder.report, region)
         chosen = sorted(set(lanes[0]), key=lambda rank: (rank not in notable, rank))[:_MOST_WITH_THREADS]
         columns |= _add_spans(fields, folder, beside, chosen, shown)
         fields.some_spans |= len(chosen) < len(set(lanes[0]))

@@ -42,7 +42,7 @@ class TimelineCache:
         """By region, a timeline and its sites. New ones cost `seconds` at most, and aim at `per_timeline`."""
         known, self._made, shown = self._made, {}, {}
         room = _PAGE_BYTES
-        for region in sorted(folder.typed_report.regions, key=_importance):
+        for region in sorted(folder.report.regions, key=_importance):
             chunks = _chunks_to_show(folder, region)
             key = (region.id, region.start, region.ranks, *((chunk.index, chunk.bytes) for chunk in chunks))
             made = known.get(key)
@@ -68,7 +68,7 @@ def _importance(region: Region) -> tuple[bool, bool, float]:
 
 def _chunks_to_show(folder: RunFolder, region: Region) -> list[Chunk]:
     """The first chunks or, of a job's last moments, the last."""
-    chunks = folder.typed_manifest.chunks[region.id]
+    chunks = folder.manifest.chunks[region.id]
     room = _OUTLIER_BYTES_TO_READ if region.kind == "outlier" else _BYTES_TO_READ
     totals = accumulate(chunk.bytes for chunk in chunks[:: -1 if region.kind == "final" else 1])
     return _some(region, chunks, max(1, bisect_right(list(totals), room)))

@@ -37,7 +37,7 @@ class ChunkCopy:
 
 class ChunkCopier:
     def __init__(self, folder: RunFolder, region: int, place: int, redaction: Redaction | None) -> None:
-        self.entry = folder.typed_manifest.chunks[region][place]
+        self.entry = folder.manifest.chunks[region][place]
         self.steps = self.entry.iterations or _TIME_STEPS
         self._folder, self._region, self._place, self._redaction = folder, region, place, redaction
 
@@ -96,8 +96,9 @@ class ChunkCopier:
             if places := {
                 rank: place for rank, place in communicator.places.items() if rank <= part.last_rank
             }:
-                members = {"ranks": list(places), "places": list(places.values())}
-                communicators[str(key)] = {"size": communicator.size, **members}
+                communicators[str(key)] = parquet.StoredCommunicator(
+                    size=communicator.size, ranks=list(places), places=list(places.values())
+                )
         return rows, parquet.encode(
             rows, dict(zip(sites.tolist(), names.tolist(), strict=True)), communicators
         )

@@ -28,7 +28,7 @@ class LostTrace:
 
 
 def documents_of(folder: RunFolder) -> Documents:
-    return Documents(folder.typed_report, folder.typed_detail, folder.typed_sites)
+    return Documents(folder.report, folder.detail, folder.sites)
 
 
 def files_of(documents: Documents) -> dict[str, bytes]:

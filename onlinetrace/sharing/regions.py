@@ -56,7 +56,7 @@ def select(folder: RunFolder, regions: list[Region], room: int, redaction: Redac
         left = room - selection.size
         due = left * _weight(region) / (_weight(region) + sum(map(_weight, waiting)))
         due = max(due, left - sum(later.bytes for later in waiting))
-        listed = enumerate(folder.typed_manifest.chunks[region.id])
+        listed = enumerate(folder.manifest.chunks[region.id])
         chunks = [ChunkCopier(folder, region.id, place, redaction) for place, entry in listed if entry.files]
         tries = (_fitting(folder, region, chunks, size) for size in dict.fromkeys([int(due), left]))
         if copies := next(filter(None, tries), None):
@@ -88,7 +88,7 @@ def _fitting(folder: RunFolder, region: Region, chunks: list[ChunkCopier], room:
         copies.append(copy)
         left -= size
     # An outlier's slow iteration may be anywhere in it, and a device's spans depend on earlier ones.
-    if len(copies) < len(chunks) and (region.kind == "outlier" or folder.typed_report.devices):
+    if len(copies) < len(chunks) and (region.kind == "outlier" or folder.report.devices):
         return []
     if len(copies) < len(chunks) and left >= max(_SMALLEST_PART, (1 - _FULL_ENOUGH) * room):
         ranks = checked_ranks(folder, region.rank_list, region.ranks)

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
-from typing import Any, BinaryIO, TypeVar
+from typing import BinaryIO, TypeVar
 
 from onlinetrace.errors import InputError, RunFolderError
 from onlinetrace.files import open_regular
@@ -47,7 +47,7 @@ class RunFolder:
         return self.archive.unpacked if self.archive else self.path
 
     @cached_property
-    def typed_report(self) -> Report:
+    def report(self) -> Report:
         if not self.archive and not os.path.isdir(self.path):
             raise RunFolderError(
                 f"{self.path} is not a folder or a shared archive. Give the one that onlinetrace-run named."
@@ -60,9 +60,7 @@ class RunFolder:
         report = self._load(layout.REPORT, format1.read_report)
         # The manifest is written first, so it is right even if the job was killed between the two.
         reported = {(region.id, region.bytes): region for region in report.regions}
-        report.regions = [
-            reported.get((region.id, region.bytes), region) for region in self.typed_manifest.regions
-        ]
+        report.regions = [reported.get((region.id, region.bytes), region) for region in self.manifest.regions]
         unchanged = {region.id for region in report.regions if (region.id, region.bytes) in reported}
         report.findings.regions = [figures for figures in report.findings.regions if figures.id in unchanged]
         if report.state == "running" and not report.shared and _is_stale(report):
@@ -73,44 +71,23 @@ class RunFolder:
         return report
 
     @cached_property
-    def typed_manifest(self) -> Manifest:
+    def manifest(self) -> Manifest:
         return self._load(layout.MANIFEST, format1.read_manifest)
 
     @cached_property
-    def typed_sites(self) -> SiteNames:
+    def sites(self) -> SiteNames:
         return self._load(layout.SITES, format1.read_sites)
 
     @cached_property
-    def typed_detail(self) -> Detail:
+    def detail(self) -> Detail:
         return self._load(layout.DETAIL, format1.read_detail)
 
     @property
     def documents(self) -> Documents:
-        return Documents(self.typed_report, self.typed_detail, self.typed_sites)
+        return Documents(self.report, self.detail, self.sites)
 
-    # TRANSITION BEGIN
-    @property
-    def report(self) -> Any:
-        return format1.plain(self.typed_report)
-
-    @property
-    def detail(self) -> Any:
-        return format1.plain(self.typed_detail)
-
-    @property
-    def sites(self) -> Any:
-        return format1.plain(self.typed_sites)
-
-    @property
-    def manifest(self) -> Any:
-        return format1.plain(self.typed_manifest)
-
-    def region(self, region: int) -> Any:
-        return format1.plain(self.typed_region(region))
-
-    # TRANSITION END
-    def typed_region(self, region: int) -> Region:
-        regions = {listed.id: listed for listed in self.typed_manifest.regions}
+    def region(self, region: int) -> Region:
+        regions = {listed.id: listed for listed in self.manifest.regions}
         if region not in regions:
             kept = ", ".join(map(str, regions)) or "none"
             raise InputError(f"{self.path} has no region {region}. Its regions are: {kept}.")

@@ -5,9 +5,11 @@ later is our own fault, and not the folder's.
 """
 
 import json
+import math
 from collections.abc import Callable
 from datetime import datetime
-from typing import Any, NoReturn, TypeVar
+from functools import partial
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -21,6 +23,7 @@ from onlinetrace.model.texts import SiteId
 from onlinetrace.model.work import Devices, DeviceTotals
 
 FORMAT = 1
+_DIGITS_AS_ZEROS, _ENDLESS_NUMBER = bytes.maketrans(b"123456789", b"0" * 9), b"0" * 300
 
 T = TypeVar("T")
 
@@ -101,8 +104,20 @@ def _sum_devices(measured: Devices | None) -> None:
 
 
 def _parsed(content: bytes) -> object:
+    """msgspec's parser is the quicker, but it refuses a file's name that is not Unicode, and takes any integer."""
     try:
-        fields = json.loads(content, parse_constant=_refuse)
+        fields = (
+            None if _ENDLESS_NUMBER in content.translate(_DIGITS_AS_ZEROS) else msgspec.json.decode(content)
+        )
+    except (msgspec.DecodeError, RecursionError):
+        fields = None
+    try:
+        fields = fields or json.loads(
+            content,
+            parse_int=partial(_figure, int),
+            parse_float=partial(_figure, float),
+            parse_constant=partial(_figure, float),
+        )
     except RecursionError:
         raise ValueError("it is nested too deeply") from None
     version = fields.get("format") if isinstance(fields, dict) else None
@@ -111,8 +126,10 @@ def _parsed(content: bytes) -> object:
     return fields
 
 
-def _refuse(constant: str) -> NoReturn:
-    raise ValueError(f"{constant} is no figure")
+def _figure(kind: Callable[[str], T], text: str) -> T:
+    if not math.isfinite(float(text)):
+        raise ValueError(f"{text[:20]} is no figure")
+    return kind(text)
 
 
 def _typed(fields: object, kind: type[T]) -> T:

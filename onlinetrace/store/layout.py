@@ -1,11 +1,7 @@
 """Where things are in a run folder. docs/formats.md describes what they hold."""
 
-import json
 import os
 from pathlib import Path
-from typing import Any
-
-FORMAT = 1
 
 REPORT = "report.json"
 PAGE = "report.html"
@@ -26,8 +22,6 @@ CLAIM = "writer-"
 FOLDER_BYTES = 4096
 
 COUNTER_PREFIX = "counter_"  # of a column
-
-Json = dict[str, Any]
 
 
 def compressed(name: str) -> str:
@@ -75,10 +69,6 @@ def replace_file(path: Path, content: bytes) -> None:
         temporary.replace(path)
     finally:
         temporary.unlink(missing_ok=True)
-
-
-def replace_json(path: Path, value: Json) -> None:
-    replace_file(path, json.dumps(value, allow_nan=False).encode())
 
 
 def process_space() -> str:

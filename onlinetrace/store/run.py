@@ -39,15 +39,15 @@ class Run:
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self._folder = RunFolder(path)
-        self.report = format1.plain(self._folder.typed_report)
+        self.report = format1.plain(self._folder.report)
 
     def __repr__(self) -> str:
-        return f"<onlinetrace.Run {str(self._folder.path)!r}, {self._folder.typed_report.state}>"
+        return f"<onlinetrace.Run {str(self._folder.path)!r}, {self._folder.report.state}>"
 
     def sites(self) -> pa.Table:
         """The name of each call site. `key` is its id as the report writes it."""
         # Arrow takes only Unicode, which a file's name need not be.
-        text = json.dumps(format1.plain(self._folder.typed_sites), ensure_ascii=False)
+        text = json.dumps(format1.plain(self._folder.sites), ensure_ascii=False)
         sites = json.loads(text.encode(errors="replace"))
         return pa.Table.from_pylist(
             [{"site": int(key), "call": names["call"], **names, "key": key} for key, names in sites.items()]
@@ -55,7 +55,7 @@ class Run:
 
     def totals(self) -> pa.Table:
         """The exact sums of the whole run, over all ranks, for each pair of consecutive sites."""
-        detail, sites = self._folder.typed_detail, self._folder.typed_sites
+        detail, sites = self._folder.detail, self._folder.sites
         sums: dict[tuple[int | None, int | None, str | None], list[int]] = {}
         for edge in filter(None, [*detail.edges, *detail.open_edges, detail.other_edges]):
             place = (*edge.pair, sites[edge.site].call) if isinstance(edge, Edge) else (None, None, None)
@@ -75,7 +75,7 @@ class Run:
                 round(cluster.time * 1e9),
                 ratio(cluster.time, window.compute),
             )
-            for index, window in enumerate(self._folder.typed_detail.windows)
+            for index, window in enumerate(self._folder.detail.windows)
             for cluster in window.clusters
         )
         return _from_rows(rows, _SNAPSHOTS)
@@ -119,7 +119,7 @@ class Run:
         return (part for part, _ in self._parts(table, self._regions(region), _rank_list(ranks)))
 
     def _regions(self, region: int | None) -> list[Region]:
-        return self._folder.typed_report.regions if region is None else [self._folder.typed_region(region)]
+        return self._folder.report.regions if region is None else [self._folder.region(region)]
 
     def _parts(
         self, table: str, regions: list[Region], ranks: list[int] | None

@@ -47,7 +47,7 @@ class StreamFiles:
     def __init__(self, folder: RunFolder, kind: str) -> None:
         self._folder, self._kind = folder, kind
         self._texts = {"": 0}
-        openmp, samples = folder.typed_report.openmp, kind == SAMPLES and folder.typed_detail.samples
+        openmp, samples = folder.report.openmp, kind == SAMPLES and folder.detail.samples
         self._codes = (
             {(region.module, region.offset): region.code for region in openmp.regions} if openmp else {}
         )

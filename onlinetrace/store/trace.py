@@ -77,7 +77,7 @@ def read_files(paths: Iterable[Path], ranks: Iterable[int] | None = None) -> Reg
 
 def chunks_of(folder: RunFolder, region: int) -> list[Chunk]:
     """A region that the run lacks is the user's mistake, which the folder explains."""
-    return folder.typed_manifest.chunks[folder.typed_region(region).id]
+    return folder.manifest.chunks[folder.region(region).id]
 
 
 def region_files(folder: RunFolder, region: int, most_bytes: int | None, chunks: slice) -> list[Path]:

@@ -39,7 +39,7 @@ def folder(tmp_path):
 
 def findings(folder, answers=None, final=True, **options):
     """In words. The folder's report gets them, and the warnings."""
-    report = folder.typed_report
+    report = folder.report
     report.findings, notices = (answers or Answers()).update(folder, final, **options)
     report.warnings = []
     report.warn(*notices)
@@ -58,7 +58,7 @@ def test_the_verdict_names_the_place_and_the_gain(folder):
         "Rank 0 waits in MPI_Allreduce at app.c:20 for rank 1, computing at app.c:10-20. That is 25.0% of "
         "the ranks' time; spreading that work evenly would save 25.0% of the run."
     ]
-    assert saved(folder).typed_report.findings == found
+    assert saved(folder).report.findings == found
     for part in (found, *found.stages, *found.regions):
         assert part.efficiency.load_balance == pytest.approx(0.75)
         assert part.efficiency.transfer == pytest.approx(1, abs=0.001)
@@ -67,7 +67,7 @@ def test_the_verdict_names_the_place_and_the_gain(folder):
 
 
 def test_a_region_also_stands_for_the_same_code_where_it_never_settled(folder):
-    folder.typed_report.regions[0].coverage = 0.3
+    folder.report.regions[0].coverage = 0.3
     assert findings(folder).verdict.losses[0].gain == pytest.approx(0.25, abs=0.001)
 
 
@@ -78,7 +78,7 @@ def disturbed(rank):
 
 def test_a_busy_moment_in_the_region_is_not_taken_for_the_whole_run(tmp_path):
     folder = written(tmp_path / "run", calls=disturbed)
-    load = folder.typed_report.load
+    load = folder.report.load
     for off_cpu, gain in ((1 / 3, 0.5), (1 / 30, 0.05)):
         load.preempted = off_cpu * load.mean
         losses = findings(folder).verdict.losses
@@ -87,7 +87,7 @@ def test_a_busy_moment_in_the_region_is_not_taken_for_the_whole_run(tmp_path):
 
 def test_time_that_we_took_is_no_loss_of_the_application(tmp_path):
     folder = written(tmp_path / "run", calls=disturbed)
-    report = folder.typed_report
+    report = folder.report
     report.load.preempted = report.load.mean / 3
     for slowdown, gains in ((1 / 4, [0.25]), (1 / 2, [])):
         report.overhead = OwnCost(slowdown=slowdown, recorder_time=0)
@@ -98,8 +98,8 @@ def test_time_that_we_took_is_no_loss_of_the_application(tmp_path):
 
 def test_a_reader_does_the_replays_that_the_job_put_off(folder):
     assert [loss.place for loss in findings(folder, final=False, thorough=False).verdict.losses] == [None]
-    folder.typed_report.overhead.skipped = ["replays"]
-    report = Replays().add_to(saved(folder)).typed_report
+    folder.report.overhead.skipped = ["replays"]
+    report = Replays().add_to(saved(folder)).report
     assert "at app.c:10-20" in report.findings.verdict.sentence
     assert report.overhead.skipped == []
 
@@ -108,7 +108,7 @@ def test_ranks_that_share_cores_are_not_told_of_slow_transfer(tmp_path):
     rows, names, sizes = simulate(lambda rank: program(0), 2, 100, latency=MS)
     folder = write_run(tmp_path / "run", [rows], names, sizes)
     for shared, kinds in ([], ["transfer"]), ([SharedCores("n1", "0-1", "0")], ["off_cpu"]):
-        folder.typed_report.placement = Placement(shared_cores=shared)
+        folder.report.placement = Placement(shared_cores=shared)
         assert [loss.kind for loss in findings(folder).verdict.losses] == kinds
 
 
@@ -118,11 +118,11 @@ def test_a_full_trace_is_sampled_in_each_behaviour(tmp_path):
     for name in ("burst_start", "start", "end"):
         uneven[name] += even["end"].max()
     folder = write_run(tmp_path / "run", [even, uneven], names, sizes)
-    report = folder.typed_report
+    report = folder.report
     report.regions[0].kind, report.regions[0].behaviour = "full", None
     report.stages = [Stage(0, 30, 1, load=Load(20, 20, 0, 30)), Stage(30, 70, 2, load=Load(30, 40, 1, 40))]
-    folder.typed_detail.behaviours = [
-        replace(write_run(tmp_path / str(number), [rows], names, sizes).typed_detail.behaviours[0], id=number)
+    folder.detail.behaviours = [
+        replace(write_run(tmp_path / str(number), [rows], names, sizes).detail.behaviours[0], id=number)
         for number, rows in enumerate([even, uneven], start=1)
     ]
     transfers = [stage.efficiency.transfer for stage in findings(folder).stages]
@@ -130,7 +130,7 @@ def test_a_full_trace_is_sampled_in_each_behaviour(tmp_path):
 
 
 def test_the_phase_model_shows_a_region_that_is_faster_than_the_run(folder):
-    for edge in folder.typed_detail.edges:
+    for edge in folder.detail.edges:
         edge.burst_time *= 2
         edge.call_time *= 2
     assert findings(folder).phase_model.error == pytest.approx(-0.5)
@@ -145,7 +145,7 @@ def test_the_last_report_times_phases_in_all_of_a_region(tmp_path):
     later |= {name: slow[name] + 10_000 for name in ("ordinal", "iteration")}
     folder = write_run(tmp_path / "run", [fast, slow | later], names, sizes)
     assert abs(findings(folder).phase_model.error) < 0.001
-    folder.typed_report.state = "running"
+    folder.report.state = "running"
     assert abs(findings(folder, final=False).phase_model.error) > 0.1
 
 
@@ -158,16 +158,16 @@ def test_a_long_region_is_replayed_in_part_and_once(tmp_path):
 
 
 def test_a_region_too_large_for_the_front_end_is_null_and_says_so(folder):
-    folder.typed_manifest.chunks[1][0].events = 10**6
+    folder.manifest.chunks[1][0].events = 10**6
     found = findings(folder)
     assert (found.efficiency.load_balance, found.efficiency.transfer) == (pytest.approx(0.75), None)
     assert found.verdict.losses[0].place is None
-    assert "onlinetrace predict" in folder.typed_report.warning("not_replayed").message
+    assert "onlinetrace predict" in folder.report.warning("not_replayed").message
 
 
 def test_a_large_job_gets_its_place_in_the_code_from_the_last_report(folder):
-    folder.typed_manifest.chunks[1][0].events = 400_000
-    front_end, report = Answers(), folder.typed_report
+    folder.manifest.chunks[1][0].events = 400_000
+    front_end, report = Answers(), folder.report
     report.state = "running"
     assert findings(folder, front_end, final=False).verdict.losses[0].place is None
     report.state = "finished"
@@ -198,8 +198,8 @@ def test_what_if(folder, options, speedup):
 
 def test_code_that_no_region_holds_is_not_balanced(folder):
     start_up = Edge(previous=SiteId(7), site=SiteId(1), count=2, burst_time=1.6, call_time=0)
-    folder.typed_detail.edges.append(start_up)
-    report, load = folder.typed_report, folder.typed_report.load
+    folder.detail.edges.append(start_up)
+    report, load = folder.report, folder.report.load
     report.load, report.elapsed = Load(load.mean + 0.8, load.max + 0.8, load.slowest, load.elapsed + 0.8), 1.6
     report.regions[0].coverage = 0.5
     saved(folder)

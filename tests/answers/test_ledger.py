@@ -45,7 +45,7 @@ def test_a_message_between_two_ranks_does_not_move_the_blame_for_serial_input(tm
     job = analysed(tmp_path, with_serial_input(message), 4)
     check_wholes(job.report())
     # The totals alone must tell it too, since a running job's early reports have no replay.
-    for found in RunFolder(job.path).typed_report.findings, analyse(RunFolder(job.path).documents, []):
+    for found in RunFolder(job.path).report.findings, analyse(RunFolder(job.path).documents, []):
         (loss,) = found.verdict.losses
         assert (loss.kind, loss.place) == ("serial", "app.py:1-2")
         assert [loss.gain, loss.places[0].share] == pytest.approx([3 / 8 * 3 / 4] * 2, abs=0.002)
@@ -82,7 +82,7 @@ def test_the_first_sentence_does_not_promise_at_one_place_what_all_of_them_would
 @pytest.mark.parametrize("listed", [200, 20])
 def test_a_run_whose_pairs_of_sites_were_thinned_gives_the_same_answers(tmp_path, listed):
     folder = RunFolder(analysed(tmp_path, uneven_kernels(600, 30), 2).path)
-    detail = folder.typed_detail = with_largest_edges(folder.typed_detail, listed)
+    detail = folder.detail = with_largest_edges(folder.detail, listed)
     detail.behaviours = [with_largest_edges(behaviour, listed) for behaviour in detail.behaviours]
     del detail.edge_loads[listed // 4 :]
     assert predict(folder, WhatIf(balanced=True)).speedup == pytest.approx(1.5, rel=0.005)
@@ -112,7 +112,7 @@ def test_the_waiting_ranks_are_those_that_compute_where_rank_0_serves(tmp_path):
 
 def with_threads(folder, threads, serial=0.0, imbalance=0.0):
     """Those are parts of the threads' time outside calls."""
-    report = folder.typed_report
+    report = folder.report
     outside = threads * report.ranks * report.load.mean
     whole = threads * report.ranks * report.elapsed
     report.openmp = OpenMp(
@@ -129,7 +129,7 @@ def test_the_cores_that_were_given_are_divided_like_the_ranks_time(tmp_path):
     folder = written(tmp_path / "run")  # two ranks compute for 3/4 of the time, and wait for the rest
     assert findings(folder).cores is None
     with_threads(folder, 4, imbalance=1 / 3)
-    folder.typed_report.cores = Cores(given=16, used=8, threads=8, reserved=True)
+    folder.report.cores = Cores(given=16, used=8, threads=8, reserved=True)
     found = findings(folder)
     assert shares(found.breakdown) == {"compute": 0.75, "imbalance": 0.25}
     assert shares(found.cores.breakdown) == {
@@ -140,13 +140,13 @@ def test_the_cores_that_were_given_are_divided_like_the_ranks_time(tmp_path):
     }
     assert found.cores.breakdown.keys() == {*found.breakdown, "idle", "threads"}
     assert found.efficiency.hybrid == pytest.approx(0.5, abs=0.001)
-    folder.typed_report.other_threads = OtherThreads("0", 1, cpu_time=4 * folder.typed_report.elapsed)
+    folder.report.other_threads = OtherThreads("0", 1, cpu_time=4 * folder.report.elapsed)
     assert shares(findings(folder).cores.breakdown)["compute"] == 0.5
 
 
 def test_a_rank_that_waits_for_a_core_holds_none(tmp_path):
     folder = written(tmp_path / "run", 4, calls=lambda rank: [Call("MPI_Barrier", 1, 4 * MS, off_cpu=2 * MS)])
-    report = folder.typed_report
+    report = folder.report
     report.load.preempted, report.cores = (
         report.load.mean / 2,
         Cores(given=2, used=2, threads=4, reserved=True),
@@ -160,7 +160,7 @@ def test_a_rank_that_waits_for_a_core_holds_none(tmp_path):
 
 def test_a_team_that_waits_for_its_ranks_io_is_counted_once(tmp_path):
     folder = written(tmp_path / "run", calls=lambda rank: [Call("MPI_Barrier", 1, 4 * MS)])
-    folder.typed_report.load.io = 0.4 * folder.typed_report.load.mean
+    folder.report.load.io = 0.4 * folder.report.load.mean
     with_threads(folder, 4, serial=(0.4 + 0.2) * 3 / 4)
     gains = {loss.kind: loss.gain for loss in findings(folder).verdict.losses}
     assert gains == pytest.approx({"io": 0.4, "threads": 0.2 * 3 / 4}, abs=0.001)

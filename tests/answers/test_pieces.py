@@ -109,6 +109,6 @@ def test_pieces_stay_small_where_no_cut_is_clean(tmp_path, monkeypatch):
 
 def test_the_front_end_does_not_read_few_calls_with_very_many_rows(tmp_path, monkeypatch):
     folder = simulated(tmp_path / "run", uneven)
-    folder.typed_manifest.chunks[1][0].records = 10**7
+    folder.manifest.chunks[1][0].records = 10**7
     monkeypatch.delattr(regions, "read_region")
     assert [notice.code for notice in Answers().update(folder, final=True)[1]] == ["not_replayed"]

@@ -84,8 +84,8 @@ def test_another_job_gets_no_prediction_and_the_reason(base, tmp_path, other, sh
     ],
 )
 def test_the_arguments_must_be_the_same_although_a_longer_job_begins_alike(base, command, redacted, reason):
-    base.typed_report.job.command = ["lmp", "-var", "steps", "1600", "--token", "***"]
-    base.typed_report.shared = Shared(redacted)
+    base.report.job.command = ["lmp", "-var", "steps", "1600", "--token", "***"]
+    base.report.shared = Shared(redacted)
     running = part_of(saved(base), 0.1)
     running.report.job.command = command.split()
     if reason:

@@ -11,7 +11,10 @@ MS = 1_000_000
 def with_start_up(tmp_path, seconds):
     """Over 10,000 even calls come first. In the loop the ranks are late by turns, so it takes 4/3 of their work."""
     start_up = [[seconds * MS] * 4] * 1000
-    loop = [[40 * MS, 80 * MS] * 2, [80 * MS, 40 * MS] * 2] * 50  # so many that an odd one in a stage is no matter
+    loop = [
+        [40 * MS, 80 * MS] * 2,
+        [80 * MS, 40 * MS] * 2,
+    ] * 50  # so many that an odd one in a stage is no matter
     return imported(tmp_path, save_paraver(tmp_path, ring([*start_up, *loop]))).report
 
 

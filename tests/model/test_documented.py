@@ -1,60 +1,59 @@
 """The manual names every field and warning. tests/launch/test_config.py checks the settings."""
 
-import ast
 import re
 
-from onlinetrace.model.old_report import Fields
+import msgspec.inspect as types
+
+from onlinetrace.answers.predict import Prediction
+from onlinetrace.model.detail import Detail
+from onlinetrace.model.findings import Evidence, Headline
+from onlinetrace.model.notices import Notice
 from onlinetrace.model.records import Note
+from onlinetrace.model.report import Report
+from onlinetrace.model.site_names import SiteName
+from onlinetrace.report.wording.templates import all_words
 from tests.compatibility.released import released
 from tests.support.jobs import ROOT
 
-# The ways in which a code is written other than as a key in a dictionary's braces.
-SPELT = re.compile(
-    r"""(?:found|warnings)\["(\w+)"\]\ =\ [(f"]
-    | (?:(?<!log\.)warning|_note)\(\s*"(\w+)",
-    | "code":\ "(\w+)",\ "message"
-    """,
-    re.VERBOSE,
-)
+PRIVATE = (
+    Evidence,
+    Headline,
+    Notice,
+)  # the data that our sentences are made from; the manual says that it may change
 
 
 def named(*pages):
     text = "".join((ROOT / "docs" / page).read_text() for page in pages)
-    return set(re.findall(r"`(\w+)(?:\[\])?`", text))
+    return set(re.findall(r"`(\w+)(?:\[[^`]*)?`", text))
 
 
-def holders(node):
-    """The parts of it whose dictionaries are messages by code."""
-    match node:
-        case ast.FunctionDef(name=name, returns=ast.Subscript() as returns) if "warnings" in name:
-            results = (line for line in node.body if ast.unparse(line).startswith(("found =", "return ")))
-            return results if ast.unparse(returns) == "dict[str, str]" else []
-        case ast.Call(func=ast.Attribute(attr="warn")):
-            return [node]
-        case ast.Assign(targets=[target]) if "warnings" in ast.unparse(target):
-            return [node]
-    return []
+def fields_of(kind):
+    """At any depth."""
+    if isinstance(kind, types.StructType):
+        fields = () if kind.cls in PRIVATE else kind.fields
+        return {name for field in fields for name in (field.name, *fields_of(field.type))}
+    inner = [getattr(kind, name, None) for name in ("type", "item_type", "value_type")]
+    return {name for part in (*inner, *getattr(kind, "types", ())) if part for name in fields_of(part)}
 
 
-def codes_in(source):
-    parts = (
-        part for node in ast.walk(ast.parse(source)) for each in holders(node) for part in ast.walk(each)
-    )
-    keys = (key for part in parts if isinstance(part, ast.Dict) for key in part.keys)
-    literal = {key.value for key in keys if isinstance(key, ast.Constant)} - {"code", "message"}
-    return literal | {"".join(groups) for groups in SPELT.findall(source)}
-
-
-def test_every_field_of_the_report_is_named():
-    assert Fields.__annotations__.keys() - named("formats.md") == set()
-
-
-def test_every_warning_is_named():
-    sources = (path.read_text() for path in (ROOT / "onlinetrace").rglob("*.py"))
-    codes = {
-        code for source in sources if "warning" in source or "warn(" in source for code in codes_in(source)
+def test_every_field_is_named():
+    fields = {
+        name for kind in (Report, Detail, SiteName, Prediction) for name in fields_of(types.type_info(kind))
     }
-    codes |= {note.name.lower() for note in Note}
-    known = {code for group in released("warning-codes.yaml").values() for code in group}
-    assert known - codes == set(), "the search misses a way of writing a code"
+    assert {"verdict", "gain", "preempted", "own"} <= fields
+    assert fields - named("formats.md") == {"findings"}  # the file has its fields beside the others
+
+
+def test_every_warning_has_words_and_is_named():
+    codes = {key.partition("/")[0] for key in all_words()} - {"stage_change"}
+    assert {note.name.lower() for note in Note} <= codes
+    assert {code for group in released("warning-codes.yaml").values() for code in group} <= codes
     assert codes - named("warnings.md", "recording.md") == set()
+
+
+def test_few_files_handle_untyped_json():
+    sources = (ROOT / "onlinetrace").rglob("*.py")
+    untyped = [
+        path.name for path in sources if re.search(r"\bJson\b|\[str, (Any|object)\]", path.read_text())
+    ]
+    assert len(untyped) <= 25, untyped

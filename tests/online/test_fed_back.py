@@ -15,11 +15,11 @@ from tests.support.run_folder import open_recording
 
 def fed_back(source, output, ranks_per_host):
     folder, config = RunFolder(source), Config()
-    job = Job(key="k", size=folder.typed_report.ranks, command=["app"], cwd=output.parent, config=config)
+    job = Job(key="k", size=folder.report.ranks, command=["app"], cwd=output.parent, config=config)
     tree = LocalTree(job, open_recording(folder, config.clustering.min_burst), ranks_per_host)
     controller = Controller(job, tree, tree.clock)
     controller.wait_for_ranks()
-    controller.start(create(output), recorded_sites=folder.typed_sites)
+    controller.start(create(output), recorded_sites=folder.sites)
     controller.finish()
     return onlinetrace.open(output).report
 

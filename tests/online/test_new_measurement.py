@@ -33,7 +33,7 @@ FEATURE = CrowdingFeature
 MEASURED = "class Measured(Struct, kw_only=True):\n"
 TYPE = f"class Crowding(Struct):\n    squares: int\n\n{MEASURED}    crowding: Crowding | None = None\n"
 SECTION = """SECTIONS = [
-    Entry("crowding", lambda folder: Section("Crowding", [f"{folder.typed_report.crowding.squares} squares"])),
+    Entry("crowding", lambda folder: Section("Crowding", [f"{folder.report.crowding.squares} squares"])),
 """
 JOB = """
 import sys

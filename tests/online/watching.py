@@ -60,7 +60,7 @@ class Watch:
         tree = Transport(self, 1)
         ranks = RankTable(tree, size)
         overhead = Overhead(None, tree, ranks, lambda: self.now, float)
-        self._run = RunState(job, None, tree, ranks, names.get, overhead, lambda: self.now, None, 1)
+        self._run = RunState(job, None, tree, ranks, names.get, overhead, lambda: self.now, None)
         self._feature = feature(self._run)
 
     def __enter__(self):

@@ -123,7 +123,7 @@ def test_a_drifting_stage_shows_both_its_ends(made):
     assert "in stage 2, an iteration shrinks from 500 ms to 50 ms." in text
     assert " 2 ms to 10 ms\n" in text
     edit(made / layout.REPORT, stages=[first])
-    closing = summary.closing_lines(RunFolder(made).typed_report, made)
+    closing = summary.closing_lines(RunFolder(made).report, made)
     assert "The run has one behaviour; an iteration grows from 2 ms to 10 ms." in closing
 
 
@@ -213,7 +213,7 @@ def test_a_capture_that_fails_says_why(made):
 
 
 def test_a_regions_line_says_what_was_given_up(made):
-    region = replace(RunFolder(made).typed_region(1), stable=False, reduced=["fewer_ranks"], bytes=12_345)
+    region = replace(RunFolder(made).region(1), stable=False, reduced=["fewer_ranks"], bytes=12_345)
     assert summary.region_line(region) == (
         "kept region 1 (behaviour 1): 1.000-1.006 s, 6 iterations, 4 ranks, 12.3 kB, error 0.20 points; "
         "not all ranks fit the budget; the run had not settled"

@@ -21,7 +21,7 @@ ODD = {"code": "odd", "message": "Something is odd."}
 def shown(folder, **fields):
     edit(folder / layout.REPORT, **{"state": "interrupted", "verdict": ADVICE} | fields)
     opened = RunFolder(folder)
-    return terminal.plain(outline(opened).values()), summary.closing_lines(opened.typed_report, folder)
+    return terminal.plain(outline(opened).values()), summary.closing_lines(opened.report, folder)
 
 
 @pytest.mark.parametrize(

@@ -25,12 +25,12 @@ class FrontEnd:
     def publish(self, behind=0, **fields):
         """Returns a selector for the page once it has drawn this."""
         updated = (datetime.now(UTC) - timedelta(seconds=behind)).isoformat()
-        self.folder.typed_report = replace(self.folder.typed_report, updated=updated, **fields)
+        self.folder.report = replace(self.folder.report, updated=updated, **fields)
         self.page.write(self.folder)
         return f"body[data-drawn='{updated}']"
 
     def add_window(self):
-        windows = self.folder.typed_detail.windows
+        windows = self.folder.detail.windows
         windows.append(replace(windows[-1], start=windows[-1].end, end=windows[-1].end + 1))
 
 
@@ -65,9 +65,7 @@ def test_updates_a_reload_and_the_end_of_the_job_keep_the_readers_view(job, visi
     for news in ({"hang": Hang(**HANG)}, {"hang": None, "state": "finished"}):
         job.add_window()
         page.wait_for_selector(job.publish(**news))
-        assert page.evaluate(PLOT.format("stages") + ".data[0].x.length") == len(
-            job.folder.typed_detail.windows
-        )
+        assert page.evaluate(PLOT.format("stages") + ".data[0].x.length") == len(job.folder.detail.windows)
         assert page.locator("#ending").count() == bool(news["hang"])
         assert view() == before
         assert top(page, "stages") == pytest.approx(100, abs=1)
@@ -128,7 +126,7 @@ def test_a_late_block_and_a_dropped_region_are_survived(job, visit):
     job.add_window()
     following = page.get_by_label("Keep refreshing")
     following.uncheck()
-    drawn = job.publish(hang=Hang(**HANG), regions=job.folder.typed_report.regions[1:])
+    drawn = job.publish(hang=Hang(**HANG), regions=job.folder.report.regions[1:])
     blocks.rename(hidden)
     following.check()
     page.wait_for_selector("#ending")
@@ -148,7 +146,7 @@ def test_an_update_writes_only_what_is_new_and_the_end_tidies_up(job):
         return {path: (path.stat().st_ino, path.stat().st_size) for path in job.path.parent.rglob("*.*")}
 
     before = files()
-    windows = job.folder.typed_detail.windows
+    windows = job.folder.detail.windows
     windows[:2] = [replace(windows[1], start=0)]
     job.publish()
     after = files()

@@ -22,7 +22,7 @@ def on_screen(folder, height):
 
 
 def test_a_new_section_is_one_entry(made, monkeypatch):
-    heat = Entry("heat", lambda folder: Section("Heat", [f"{folder.typed_report.hosts} hosts are warm."]))
+    heat = Entry("heat", lambda folder: Section("Heat", [f"{folder.report.hosts} hosts are warm."]))
     monkeypatch.setattr(contents_table, "SECTIONS", [*contents_table.SECTIONS, heat])
     assert "\nHeat\n  2 hosts are warm.\n" in invoke("report", made).output
     assert "2 hosts are warm." in on_screen(made, 200)

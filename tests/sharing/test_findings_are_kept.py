@@ -99,10 +99,10 @@ def test_a_folder_with_a_budget(folder, tmp_path):
 
 def test_renaming_also_after_thinning(folder):
     run = RunFolder(folder)
-    sites = {site: SiteName(code=f"new.c:{line}") for line, site in enumerate(run.typed_sites)}
-    functions = {(old.name, old.module): FunctionName(name="new") for old in run.typed_report.functions}
+    sites = {site: SiteName(code=f"new.c:{line}") for line, site in enumerate(run.sites)}
+    functions = {(old.name, old.module): FunctionName(name="new") for old in run.report.functions}
     for thinned in thinner_and_thinner(documents_of(run)):
-        documents, _ = renamed(thinned.documents, run.typed_manifest, NewNames(sites, functions, {}))
+        documents, _ = renamed(thinned.documents, run.manifest, NewNames(sites, functions, {}))
         report = format1.plain(documents.report)
         check(stored(folder), report | {"left_out": "details" in thinned.left_out})
         assert all(cluster["code"][0].startswith("new.c:") for cluster in report["clusters"])

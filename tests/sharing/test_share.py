@@ -101,7 +101,7 @@ def test_texts_in_the_trace_are_redacted(made, tmp_path):
 def test_the_note_of_an_earlier_release_stays(made, tmp_path):
     folder = made(iterations=400, per_chunk=400, jitter=999)
     edit(folder / "report.json", warnings=[{"code": "left_out", "message": "Some words without data."}])
-    report = RunFolder(shared(folder, tmp_path / "run.tgz", 20_000)).typed_report
+    report = RunFolder(shared(folder, tmp_path / "run.tgz", 20_000)).report
     written = report.warning("left_out").message
     assert written.startswith("Left out to fit 20 kB: ") and written.endswith(". Some words without data.")
     put_in_words(report)

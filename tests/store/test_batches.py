@@ -33,7 +33,7 @@ def small_batches(monkeypatch):
 @pytest.mark.parametrize(("real", "ranks"), [(False, None), (False, [1, 2, 11]), (True, None)])
 def test_batches_have_the_rows_of_the_whole_region_in_order_of_time(ring, real, ranks):
     folder = RunFolder(FORMAT_1 if real else ring)
-    region = folder.typed_report.regions[0].id
+    region = folder.report.regions[0].id
     whole, trace = read_region(folder, region, ranks), open_region(folder, region, ranks)
     batches = list(trace.batches())
     assert len(batches) > 2

@@ -24,10 +24,10 @@ def go_stale(monkeypatch, times):
 
 def test_a_file_that_another_host_replaced_is_opened_again(monkeypatch):
     go_stale(monkeypatch, 1)
-    assert format1.plain(RunFolder(FOLDER).typed_sites) == json.loads((FOLDER / "sites.json").read_text())
+    assert format1.plain(RunFolder(FOLDER).sites) == json.loads((FOLDER / "sites.json").read_text())
 
 
 def test_a_file_that_stays_stale_is_an_error(monkeypatch):
     go_stale(monkeypatch, 1000)
     with pytest.raises(RunFolderError, match="Stale file handle"):
-        _ = RunFolder(FOLDER).typed_sites
+        _ = RunFolder(FOLDER).sites

@@ -18,21 +18,21 @@ _COPIED = ("start", "end", "bytes", "between", "op", "peer", "tag", "comm", "ord
 
 
 def open_recording(folder: RunFolder, min_burst: float) -> Recording:
-    """The names of its sites are `folder.typed_sites`."""
-    if [region.kind for region in folder.typed_manifest.regions] != ["full"]:
+    """The names of its sites are `folder.sites`."""
+    if [region.kind for region in folder.manifest.regions] != ["full"]:
         raise InputError(f"{folder.path} holds no unbroken trace. Give the folder of a run made with --full.")
-    sites = [Site(site, folder.typed_sites.call(site)) for site in folder.typed_sites]
+    sites = [Site(site, folder.sites.call(site)) for site in folder.sites]
     sites.sort(key=lambda site: call_info(site.call).pattern != "begin")
-    ranks = [RecordedRank(number, sites) for number in range(folder.typed_report.ranks)]
+    ranks = [RecordedRank(number, sites) for number in range(folder.report.ranks)]
     for rank in ranks:
-        rank.library = folder.typed_report.job.mpi
+        rank.library = folder.report.job.mpi
     return Recording(ranks, _batches(folder, ranks, np.array([site.id for site in sites])), min_burst)
 
 
 def _batches(folder: RunFolder, ranks: list[RecordedRank], site_ids: Array) -> Iterator[list[Calls]]:
-    (region,) = folder.typed_manifest.regions
+    (region,) = folder.manifest.regions
     order = np.argsort(site_ids)
-    for chunk in range(len(folder.typed_manifest.chunks[region.id])):
+    for chunk in range(len(folder.manifest.chunks[region.id])):
         trace = read_region(folder, region.id, chunks=slice(chunk, chunk + 1))
         rows = trace.rows
         events = _events(rows, order[np.searchsorted(site_ids[order], rows["site"])])

@@ -62,18 +62,18 @@ def write_run(path, chunks, names, sizes):
         for site, call in calls.items()
     }
     folder = RunFolder(path)
-    folder.typed_report, folder.typed_manifest, folder.typed_sites = (
+    folder.report, folder.manifest, folder.sites = (
         report,
         Manifest([region], {1: listed}),
         sites,
     )
-    folder.typed_detail = Detail(windows=[], edges=totals, behaviours=[BehaviourSums(1, end, totals)])
+    folder.detail = Detail(windows=[], edges=totals, behaviours=[BehaviourSums(1, end, totals)])
     return saved(folder)
 
 
 def saved(folder):
     """Writes the folder's records as they are in memory, and opens it again."""
-    records = folder.typed_report, folder.typed_manifest, folder.typed_sites, folder.typed_detail
+    records = folder.report, folder.manifest, folder.sites, folder.detail
     for name, record in zip(layout.JSON_FILES, records, strict=True):
         (folder.path / name).write_bytes(format1.encoded(record))
     return RunFolder(folder.path)

@@ -87,7 +87,7 @@ class Running:
 def flights(output):
     """From each send's start to its arrival, in ns, as the trace has them: before any clamping."""
     folder, found = RunFolder(output), []
-    for region in folder.typed_report.regions:
+    for region in folder.report.regions:
         rows = read_region(folder, region.id).rows
         sends = (rows["op"] == Op.SEND) & (rows["partner"] >= 0)
         found.append(rows["end"][rows["partner"][sends]] - rows["start"][sends])

@@ -48,7 +48,7 @@ def _without_ties(excerpt: Excerpt) -> Excerpt:
 
 
 def _header(excerpt: Excerpt, labels: Labels) -> str:
-    date = datetime.fromisoformat(excerpt.folder.typed_report.updated).strftime("%d/%m/%Y at %H:%M")
+    date = datetime.fromisoformat(excerpt.folder.report.updated).strftime("%d/%m/%Y at %H:%M")
     nodes = numbered(labels.nodes)
     cpus = ",".join(str(len(threads)) for threads in labels.nodes.values())
     tasks = ",".join(

@@ -19,7 +19,7 @@ from onlinetrace.online.stages.root import StageFinder
 from onlinetrace.online.stages.tracker import IterationTracker
 from onlinetrace.online.windows.root import Windows
 from onlinetrace.report import summary
-from onlinetrace.store import format1, layout
+from onlinetrace.store import layout
 from onlinetrace.store.trace_budget import TraceBudget
 from onlinetrace.structure.snapshot import Snapshot
 from onlinetrace.structure.stages import TrackedStage
@@ -212,7 +212,7 @@ class Regions(Feature):
 
     def _announce(self, region: Region) -> None:
         """News brings a report at once. When the overhead limit is used up, it waits for the next one."""
-        self._unannounced.append(summary.region_line(format1.plain(region)))  # TRANSITION
+        self._unannounced.append(summary.region_line(region))
         if self.run.overhead.affords("report", last_chance=True):
             self.before_report()
 

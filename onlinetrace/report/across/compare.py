@@ -12,7 +12,6 @@ from onlinetrace.report.document import plot_text
 from onlinetrace.report.sections import PALETTE, Section, Table
 from onlinetrace.report.wording.across import program_name, sentence, sentences
 from onlinetrace.report.words import UNKNOWN, clipped, code, seconds, short_names, told_apart
-from onlinetrace.store import format1
 
 _FAIR = {True: "Fair.", False: "Not fair.", None: "It is not known whether this is fair."}
 # To be named at the top, a cluster must explain so much of the gap, and take so much of a run.
@@ -94,7 +93,7 @@ def _largest_changes(result: Comparison) -> Iterator[str]:
 
 def _efficiency(result: Comparison) -> list[Section]:
     trees = {"A": result.a.efficiency, "B": result.b.efficiency}
-    table = efficiency_table({side: format1.plain(tree) or {} for side, tree in trees.items()})  # TRANSITION
+    table = efficiency_table(trees)
     return [Section("Efficiency", tables=[table])] if any(trees.values()) else []
 
 
