@@ -6,7 +6,6 @@ from graphlib import TopologicalSorter
 from importlib import import_module
 from typing import ClassVar
 
-from onlinetrace.analysis import losses
 from onlinetrace.analysis.books import Books
 from onlinetrace.analysis.ledger import Entry, Ledger, time_of
 from onlinetrace.analysis.places import Spot, main_call, places_of
@@ -114,6 +113,7 @@ def _large(entries: list[Entry]) -> list[Entry]:
 @cache
 def all_causes() -> dict[str, type[Cause]]:
     """By name, in the order in which they claim."""
+    losses = import_module(f"{__package__}.losses")
     names = sorted(module.name for module in pkgutil.iter_modules(losses.__path__))
     causes: dict[str, type[Cause]] = {
         name: import_module(f"{losses.__name__}.{name}").CAUSE for name in names
