@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from onlinetrace import config_file, notify
-from onlinetrace.config import Config
+from onlinetrace.config import AGENT_MEMORY, Config
 from onlinetrace.errors import InputError
 from onlinetrace.job import Job
 from onlinetrace.model.measured import ImportedFrom
@@ -22,8 +22,7 @@ from onlinetrace.store.create import create
 from onlinetrace.store.folder import RunFolder
 from onlinetrace.structure import interval
 
-# More than beside a job, since one host has all ranks and no application needs the memory.
-_AGENT_MEMORY = 400_000_000
+_BACKLOG_MEMORY = 300_000_000  # one host has all ranks, and no application needs the memory
 _SHORTEST_WINDOW = 0.05  # seconds, of a trace whose loop has too few iterations for the usual windows
 
 
@@ -61,7 +60,7 @@ def _analyse(
     must_fit = known.full and not config.full
     trace = open_trace(files, config, done)
     size = len(trace.recording.ranks)
-    memory = _AGENT_MEMORY + size * config.site.memory_per_rank
+    memory = AGENT_MEMORY + _BACKLOG_MEMORY + size * config.site.memory_per_rank
     site = config.site.model_copy(update={"memory_per_host": config.site.memory_per_host or memory})
     config = config.model_copy(update={"site": site, "overhead": None, "full": known.full})
     if known.loop and not config.interval:

@@ -254,6 +254,5 @@ class Host:
         spare = min(_SPARE_PER_RANK * len(self.ranks), _MOST_SPARE)
         if site.memory_per_host is None:
             return spare
-        # Of what is set aside for the agent, it needs about half for itself.
-        left = site.memory_per_host - AGENT_MEMORY // 2 - site.memory_per_rank * len(self.ranks)
+        left = site.memory_per_host - AGENT_MEMORY - site.memory_per_rank * len(self.ranks)
         return min(spare, max(left, 0) / 2)  # reading a backlog copies it
