@@ -26,29 +26,32 @@ def planted(program, tmp_path_factory):
     """A run of each shape, made when first asked for: its folder, and its timing by its own clocks.
 
     Every event is kept, so the replay and the program's timers cover the same time, however that was disturbed.
+    The work is paced by the CPU's clock, so a rank that loses its core still does all of it.
     """
 
     @cache
     def run_of(name):
         folder = tmp_path_factory.mktemp(name) / "run"
         command = traced(2, folder, "--full", program, name, ITERATIONS, *SHAPES[name].times)
-        return folder, own_clock(command, env={"BURSTS": str(folder.with_name("bursts"))})
+        return folder, own_clock(command, env={"PACE": "cpu", "BURSTS": str(folder.with_name("bursts"))})
 
     return run_of
 
 
 @pytest.mark.parametrize("name", ["imbalance", "chain", "late", "path"])
 def test_the_factors_agree_with_the_programs_own_clock(planted, name):
-    folder, (ran, worked, _) = planted(name)
+    folder, (ran, worked, off_cpu) = planted(name)
     report, (work, head_start) = report_of(folder), own_work(folder.with_name("bursts"))
     load, (path,) = report["load"], report["critical_path"]
+    # A rank can also lose its core between a timer and a call, though far more rarely than in its work.
+    error = 0.02 + off_cpu / 10
     assert [load["mean"], load["max"], load["elapsed"]] == approx(
-        [worked.mean(), worked.max(), ran], rel=0.02
+        [worked.mean(), worked.max(), ran], rel=error
     )
-    assert path["work"] == approx(worked.sum(), rel=0.02)
-    assert 0.98 * ideal_time(name, work) < path["span"] < 1.02 * ideal_time(name, work) + head_start
+    assert path["work"] == approx(worked.sum(), rel=error)
+    assert 0.98 * ideal_time(name, work) < path["span"] < (1 + error) * ideal_time(name, work) + head_start
     truth = {"load_balance": worked.mean() / worked.max(), "communication": worked.max() / ran}
-    assert {factor: report["efficiency"][factor] for factor in truth} == approx(truth, abs=0.02)
+    assert {factor: report["efficiency"][factor] for factor in truth} == approx(truth, abs=error)
     in_phases = sum(phase["weight"] * phase["mean_duration"] for phase in report["phases"])
     assert 0.98 * ran - head_start < in_phases < 1.02 * ran
     assert report["phases"][0]["weight"] == ITERATIONS

@@ -24,10 +24,12 @@ def test_waiting_for_the_other_rank_is_not_taken_for_transfer(programs, name, fo
     head_start, ideal = np.ptp(began[:, 0]), (ended - began).max(axis=0).sum()
     # If no call depended on the other rank, this would be one rank's work, which is 40% less.
     (path,) = report["critical_path"]
-    assert 0.99 * ideal < path["span"] < 1.03 * ideal + head_start
+    between_calls = report["compute_time"] - (ended - began).sum()
+    assert between_calls < 0.25 * ideal, "that is next to nothing, unless a rank loses its core there"
+    assert 0.99 * ideal < path["span"] < 1.01 * ideal + head_start + between_calls
 
     waited, shares = (ended.max(axis=0) - ended).sum(), report["breakdown"]
     in_calls = sum(call["time"] for call in report["calls"].values())
     not_waiting = 2 * report["load"]["elapsed"] * (shares["transfer"] + shares["unexplained"])
     assert not_waiting < in_calls - 0.9 * waited
-    assert "imbalance" in {loss["kind"] for loss in report["verdict"]["losses"]}
+    assert shares["imbalance"] > shares["serialisation"]
