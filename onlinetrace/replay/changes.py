@@ -84,9 +84,12 @@ def _shared(graph: Graph, burst: Array, members: Array) -> Array:
     by_culprit, by_all = (np.bincount(key, calls.burst)[key[culprit]] for key in (pair_of_lane, pair))
     others_part = (by_all - by_culprit) / np.maximum(by_culprit, 1) / max(members.sum() - 1, 1)
     work, lane = calls.burst[culprit], calls.lane[culprit]
-    alone = works_alone(work, others_part * work, graph.wait[call])
-    by_lane = np.bincount(lane, (work - calls.blocked[culprit]) * alone, lanes)
-    serial = alone & is_one_ranks(by_lane[lane], by_lane.sum())
+    # Ranks that take turns in the same code keep the others waiting too, so all such work counts for whose it is.
+    awaited = works_alone(work, 0 * work, graph.wait[call])
+    by_lane = np.bincount(lane, (work - calls.blocked[culprit]) * awaited, lanes)
+    serial = works_alone(work, others_part * work, graph.wait[call]) & is_one_ranks(
+        by_lane[lane], by_lane.sum()
+    )
     call, culprit = call[serial], culprit[serial]
     part = burst[culprit] / (np.bincount(culprit, minlength=count)[culprit] + 1)
     return np.asarray(burst + np.bincount(call, part, count) - np.bincount(culprit, part, count))

@@ -34,7 +34,7 @@ def test_an_imbalance_in_many_kernels_is_one_loss(tmp_path):
 
     report = report_of(tmp_path, program)
     assert losses(report) == [("imbalance", 0.33)]
-    assert "19 other places" in report["verdict"]["sentence"] and "33%" in report["verdict"]["sentence"]
+    assert "spread over 20 places" in report["verdict"]["sentence"] and "33%" in report["verdict"]["sentence"]
     places = report["verdict"]["losses"][0]["places"]
     assert [place["share"] for place in places] == pytest.approx([1 / 60] * 8, abs=0.001)
 

@@ -5,7 +5,7 @@ import pytest
 from onlinetrace.answers.predict import predict
 from onlinetrace.replay.changes import WhatIf
 from onlinetrace.store.folder import RunFolder
-from tests.support.mixtures import Mixture, analysed, check_wholes
+from tests.support.mixtures import OWN_SITES, Mixture, analysed, check_wholes
 
 TOLERANCE = 0.02  # of the run
 
@@ -37,7 +37,9 @@ def test_the_first_loss_is_the_true_one_at_the_true_place_and_the_parts_add_up(t
 
 @pytest.mark.parametrize("seed", range(100, 110))
 def test_balancing_saves_the_waiting_for_longer_bursts(tmp_path, seed):
-    job = Mixture(seed)
+    job = Mixture(
+        seed, OWN_SITES[:-1]
+    )  # a rank with its own copy may be a group, which is balanced by itself
     simulation = analysed(tmp_path, job.calls.__getitem__, job.ranks)
     result = predict(RunFolder(simulation.path), WhatIf(balanced=True))
     assert 1 - 1 / result.speedup == pytest.approx(job.uneven / job.ranks / simulation.end, abs=0.02)

@@ -28,7 +28,9 @@ def carried(value):
 
 def reported(feature, elapsed=1.0):
     """What a feature alone gives a report, as a reader of the file finds it."""
-    report = Report(state="running", ranks=1, elapsed=elapsed, updated="", job=JobFacts(["app"]))
+    report = Report(
+        state="running", ranks=1, elapsed=elapsed, updated="2026-01-01T00:00:00+00:00", job=JobFacts(["app"])
+    )
     feature.report(Documents(report, Detail(windows=[], edges=[], behaviours=[]), SiteNames()))
     put_in_words(report)
     return format1.read_report(format1.encoded(report))

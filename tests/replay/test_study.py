@@ -4,10 +4,11 @@ from collections import Counter
 
 import numpy as np
 import pytest
+from msgspec.structs import asdict
 
+from onlinetrace.analysis import efficiency
 from onlinetrace.replay.cuts import piece
 from onlinetrace.replay.dependencies import Kind
-from onlinetrace.replay.efficiency import tree
 from onlinetrace.replay.graph import Graph
 from onlinetrace.replay.losses import Part
 from onlinetrace.replay.study import Study
@@ -25,7 +26,7 @@ def studied(program, ranks, **network):
 
 def factors(study):
     useful = list(study.useful.values())
-    return tree(np.mean(useful), max(useful), study.time, study.ideal)
+    return asdict(efficiency.factors(np.mean(useful), max(useful), study.time, study.ideal))
 
 
 def largest_wait(study):
@@ -37,7 +38,7 @@ def losses(study):
     """Those above half a point, as shares of the ranks' time."""
     shares = Counter(study.off_cpu)
     for part, spent in study.parts.items():
-        shares[part.loss] += spent.time
+        shares[part.column] += spent.time
     return {
         loss: round(time / study.rank_time, 3)
         for loss, time in shares.items()

@@ -48,6 +48,8 @@ def _figures(value, path):
     if isinstance(value, dict | list):
         for key, part in value.items() if isinstance(value, dict) else enumerate(value):
             yield from _figures(part, (*path, key))
+    elif path[-1] == "line":  # part of a name
+        return
     elif isinstance(value, int | float) or (isinstance(value, str) and path[-1] in ("kind", "ranks", "site")):
         yield path, value
 

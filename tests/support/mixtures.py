@@ -15,7 +15,8 @@ from tests.support.simulation import Simulation
 BANDWIDTH = 1e9  # so that a byte takes a nanosecond
 ROUNDING = 1e-6
 KINDS = ("imbalance", "serial", "transfer", "blocked", "threads")
-_OWN_SITES = 100  # added to the lines of a rank that runs its own copy of the code
+OWN_SITES = ("none", "message before", "message after", "copy of the code")
+_COPY_LINES = 100  # added to the lines of a rank that runs its own copy of the code
 
 
 class _Script:
@@ -76,7 +77,7 @@ class Mixture:
     `lost` has each kind's time by place, in nanoseconds of a rank and summed over the ranks.
     """
 
-    def __init__(self, seed):
+    def __init__(self, seed, styles=OWN_SITES):
         random = self._random = np.random.default_rng(seed)
         self.ranks, iterations = int(random.integers(2, 7)), int(random.integers(120, 240))
         self.calls, self.lost = [[] for _ in range(self.ranks)], {kind: Counter() for kind in KINDS}
@@ -89,7 +90,7 @@ class Mixture:
         self._by_message, self._alone = random.random() < 0.5, int(random.integers(self.ranks))
         sleepers = np.arange(self.ranks) == random.integers(self.ranks) if random.random() < 0.5 else 1
         moving = random.random() < 0.25
-        self.own_sites = random.choice(["none", "message before", "message after", "copy of the code"])
+        self.own_sites = random.choice(styles)
         self._master = self._alone if random.random() < 0.5 else int(random.integers(self.ranks))
         self.threads, self._idle_in_kernel = int(random.choice([1, 1, 2, 4])), random.uniform(0, 0.5)
         self._in_kernels = np.zeros((self.ranks, kernels), np.int64)
@@ -131,7 +132,7 @@ class Mixture:
         for rank, (calls, computing, sleeping) in enumerate(
             zip(self.calls, work.tolist(), asleep.tolist(), strict=True)
         ):
-            line = site + _OWN_SITES * (style == "copy of the code" and rank == self._master)
+            line = site + _COPY_LINES * (style == "copy of the code" and rank == self._master)
             meeting = Call("MPI_Allreduce", line, computing + sleeping, -1, size, 0, sleeping, sleeping > 0)
             message = self._message(rank, site + 40) if style.startswith("message") else None
             if message and style == "message before":
