@@ -26,7 +26,9 @@ def studied(program, ranks, **network):
 
 def factors(study):
     useful = list(study.useful.values())
-    return asdict(efficiency.factors(np.mean(useful), max(useful), study.time, study.ideal))
+    found = asdict(efficiency.factors(np.mean(useful), max(useful), study.time, study.ideal))
+    del found["off_cpu"]
+    return found
 
 
 def largest_wait(study):
