@@ -164,6 +164,7 @@ def test_used_cores_are_not_known_once_a_rank_has_died(job, monkeypatch):
     assert (cores.used, cores.given) == (None, 24)
 
 
+@pytest.mark.alone
 def test_a_real_job_has_its_schedulers_cores_its_threads_and_their_cpu_time(tmp_path):
     program = jobs.build(jobs.ROOT / "tests/online/busy_threads.c", tmp_path, "-fopenmp", "-pthread")
     traced = trace(tmp_path, program, env={"SLURM_CPUS_ON_NODE": "1"})

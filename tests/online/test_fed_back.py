@@ -10,7 +10,9 @@ from onlinetrace.online.local import LocalTree
 from onlinetrace.store.create import create
 from onlinetrace.store.folder import RunFolder
 from tests.support import jobs
+from tests.support.mixtures import analysed
 from tests.support.run_folder import open_recording
+from tests.support.simulated import MS, Call
 
 
 def fed_back(source, output, ranks_per_host):
@@ -28,26 +30,24 @@ def main_stages(report):
     return [stage for stage in report["stages"] if stage["role"] == "main"]
 
 
-@pytest.fixture(scope="module")
-def live(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("live")
-    program = jobs.build(jobs.ROOT / "tests/online/programs/three_stages.c", folder)
-    options = "--full", "--overhead", "unlimited"
-    began = jobs.run(jobs.traced(2, folder / "run", *options, program, folder / "run/report.json")).stdout
-    return folder / "run", float(began)
-
-
-@pytest.mark.parametrize("ranks_per_host", [1, 2])
-def test_it_gives_the_live_calls_and_stages(live, tmp_path, ranks_per_host):
-    folder, began = live
-    before, after = onlinetrace.open(folder).report, fed_back(folder, tmp_path / "run", ranks_per_host)
+def test_a_real_job_gives_its_live_calls(tmp_path):
+    program = jobs.build(jobs.ROOT / "tests/answers/programs/halo.c", tmp_path)
+    jobs.run(jobs.traced(2, tmp_path / "live", "--full", program))
+    before, after = onlinetrace.open(tmp_path / "live").report, fed_back(tmp_path / "live", tmp_path / "run", 1)
     assert after["state"] == "finished" and after["calls"].keys() == before["calls"].keys()
     for name, call in before["calls"].items():
         assert after["calls"][name] == call | {"time": pytest.approx(call["time"], rel=1e-3, abs=1e-5)}
     assert after["compute_time"] == pytest.approx(before["compute_time"], rel=1e-3)
-    for report in before, after:
+
+
+@pytest.mark.parametrize("ranks_per_host", [1, 2])
+def test_a_simulated_job_gives_its_stages(tmp_path, ranks_per_host):
+    first, second = [Call("MPI_Allreduce", 10, 10 * MS)] * 400, [Call("MPI_Barrier", 20, 4 * MS)] * 1000
+    job = analysed(tmp_path / "live", lambda rank: [*first, *second, *first], 2, full=True)
+    after = fed_back(job.path, tmp_path / "run", ranks_per_host)
+    for report in job.report(), after:
         assert [stage["behaviour"] for stage in main_stages(report)] == [1, 2, 1]
-        assert [stage["start"] - began for stage in main_stages(report)[1:]] == pytest.approx([4, 8], abs=0.5)
+        assert [stage["start"] for stage in main_stages(report)[1:]] == pytest.approx([4, 8], abs=0.1)
     assert {region["behaviour"] for region in after["regions"]} >= {1, 2}
 
 

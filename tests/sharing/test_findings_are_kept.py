@@ -110,11 +110,12 @@ def test_renaming_also_after_thinning(folder):
         assert all(cluster["code"][0].startswith("new.c:") for cluster in report["clusters"])
 
 
+@pytest.mark.alone
 def test_symbolize_on_a_real_stripped_program(tmp_path):
     (tmp_path / "debug").mkdir()
     whole = jobs.build(jobs.ROOT / "tests" / "code" / "programs" / "deep.c", tmp_path / "debug")
     jobs.run([jobs.need("strip"), program := shutil.copy(whole, tmp_path)])
-    folder = trace(tmp_path, program, 300).folder
+    folder = trace(tmp_path, program, 60).folder
     before = stored(folder)
     jobs.run([jobs.CLI, "symbolize", folder, "--debug", whole])
     check(before, after := stored(folder))
