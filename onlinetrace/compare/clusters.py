@@ -29,7 +29,7 @@ def compare_clusters(
 ) -> list[ClusterDifference]:
     judged = [_judged(x, y, references) for x, y in _pairs(a, b)]
     matched = [(row.a.time, row.change) for row, _ in judged if row.a and row.change is not None]
-    time, gap = sum(time for time, _ in matched), sum(time * change for time, change in matched)
+    time, gap = sum(part for part, _ in matched), sum(part * change for part, change in matched)
     rows = []
     for row, is_repeated in judged:
         different = row.different

@@ -2,12 +2,11 @@
 
 import numpy as np
 from msgspec import Struct
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from scipy.special import stdtrit
 
-from onlinetrace.compare.noise import CONFIDENCE, UNSEEN, Interval
-
-Array = NDArray[np.float64]
+from onlinetrace.arrays import Array
+from onlinetrace.compare.noise import CONFIDENCE, DEVIATIONS, UNSEEN, Interval
 
 # Two sizes fit any line exactly, and so say nothing of how well it fits.
 FEWEST_SIZES = 3
@@ -31,7 +30,7 @@ class Line:
         self.misfit = float(np.sqrt(np.mean(errors**2)))
         scatter = float(stdtrit(freedom, (1 + CONFIDENCE) / 2) * np.sqrt(errors @ errors / freedom))
         # A few runs can fall on a line by luck.
-        self._reach = max(scatter, 1.96 * UNSEEN)
+        self._reach = max(scatter, DEVIATIONS * UNSEEN)
         self._covariance = inverse @ inverse.T
 
     def share(self, term: int) -> tuple[float, float]:

@@ -9,7 +9,6 @@ from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.feature_selection import SelectKBest, f_regression
 from sklearn.impute import SimpleImputer
@@ -19,6 +18,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVR
 
+from onlinetrace.arrays import Array
 from onlinetrace.compare.features import (
     FEWEST_REPEATS,
     FEWEST_RUNS,
@@ -27,10 +27,9 @@ from onlinetrace.compare.features import (
     ModelScores,
     features,
 )
+from onlinetrace.compare.noise import DEVIATIONS
 from onlinetrace.compare.run import Run
 from onlinetrace.model.notices import Notice
-
-Array = NDArray[np.float64]
 
 _FOLDS = 10
 # With a lower cross-validated R², or the two agreeing on fewer of the runs, there is no model.
@@ -106,7 +105,7 @@ def learn(runs: list[Run], others: list[Run], left_out: bool = False) -> Model:
     return Model(scores, estimates)
 
 
-def _standardised(times: Array, programs: NDArray[np.intp], known: NDArray[np.intp]) -> Array:
+def _standardised(times: Array, programs: Array, known: Array) -> Array:
     """Every time, in standard deviations from its program's mean among the `known` runs."""
     result = np.zeros(len(times))
     for program in np.unique(programs):
@@ -115,7 +114,7 @@ def _standardised(times: Array, programs: NDArray[np.intp], known: NDArray[np.in
     return result
 
 
-def _cross_validate(x: Array, times: Array, programs: NDArray[np.intp]) -> tuple[Array, Array]:
+def _cross_validate(x: Array, times: Array, programs: Array) -> tuple[Array, Array]:
     truth, predicted = np.zeros(len(times)), np.zeros((len(times), 4))
     folds = min(_FOLDS, max(Counter(programs).values()))
     for train, test in StratifiedKFold(folds, shuffle=True, random_state=0).split(x, programs):
@@ -133,11 +132,13 @@ def _scores(truth: Array, predicted: Array) -> ModelScores:
         declined = Notice("declined", "unexplained", figures)
     elif min(r2, forest_r2) < _LEAST_R2 or agreement < _LEAST_AGREEMENT:
         declined = Notice("declined", "disagree", figures)
-    return ModelScores(len(truth), r2, forest_r2, float(np.mean(abs(svr - truth) <= 1.96 * error)), declined)
+    return ModelScores(
+        len(truth), r2, forest_r2, float(np.mean(abs(svr - truth) <= DEVIATIONS * error)), declined
+    )
 
 
 def _estimate(row: Array) -> Estimate | None:
     svr, forest, error, strange = map(float, row)
     if strange or abs(svr - forest) > error:
         return None
-    return Estimate(svr, (svr - 1.96 * error, svr + 1.96 * error))
+    return Estimate(svr, (svr - DEVIATIONS * error, svr + DEVIATIONS * error))

@@ -19,7 +19,7 @@ from scipy.special import stdtrit
 from onlinetrace.compare.run import START_UP, Run
 from onlinetrace.model.detail import WindowSums
 
-CONFIDENCE = 0.95
+CONFIDENCE, DEVIATIONS = 0.95, 1.96  # that share of normal values is within so many deviations of the mean
 # What changes between runs but not within one, such as the layout of memory. No window can show it.
 UNSEEN = 0.01
 _BLOCKS, FEWEST_BLOCKS = 5, 3
@@ -91,7 +91,7 @@ def interval(ratio: float, *noises: Noise | None, runs: int = 1) -> Interval | N
     variance = part * sum(noise.deviation**2 for noise in known)
     doubt = part**2 * sum(noise.deviation**4 / noise.freedom for noise in known)
     seen = float(stdtrit(variance**2 / doubt, (1 + CONFIDENCE) / 2)) * math.sqrt(variance) if doubt else 0
-    half = math.hypot(seen, 1.96 * math.sqrt(2 / runs) * UNSEEN)
+    half = math.hypot(seen, DEVIATIONS * math.sqrt(2 / runs) * UNSEEN)
     return ratio * math.exp(-half), ratio * math.exp(half)
 
 

@@ -61,8 +61,8 @@ def compare(first: list[Run], second: list[Run], history: list[Run] | None = Non
     unlikeness = unlike(*sides)
     warnings += [*ours.warnings, *theirs.warnings, *filter(None, [unlikeness]), *thinned([a, b])]
     obstacle = _obstacle(a, b, unlikeness)
-    estimates = _estimates(a, b, history, warnings) if history else (None, None)
-    fair, reason = fairness.judge(a, b, *estimates)
+    our_estimate, their_estimate = _estimates(a, b, history, warnings) if history else (None, None)
+    fair, reason = fairness.judge(a, b, our_estimate, their_estimate)
     references = [(s.runs, [r for r in history if r.program == s.typical.program]) for s in (ours, theirs)]
     are_repeated = [max(map(len, of_side)) >= noise.FEWEST_BLOCKS for of_side in references]
     interval = None if obstacle else _interval(ours, theirs, references, fair)
@@ -71,8 +71,8 @@ def compare(first: list[Run], second: list[Run], history: list[Run] | None = Non
     interval, different = noise.claim(interval, noise.excludes(interval, 1), any(are_repeated))
     clusters, calls = compare_clusters(*sides, references, different is False), compare_calls(*sides)
     return Comparison(
-        a=_summary(ours, estimates[0]),
-        b=_summary(theirs, estimates[1]),
+        a=_summary(ours, our_estimate),
+        b=_summary(theirs, their_estimate),
         obstacle=obstacle,
         speedup=None if obstacle else ours.elapsed / theirs.elapsed,
         interval=interval,
@@ -132,12 +132,10 @@ def _interval(
     return interval and (min(interval[0], measured), max(interval[1], measured))
 
 
-def _estimates(
-    a: Run, b: Run, history: list[Run], warnings: Warnings
-) -> tuple[Estimate | None, Estimate | None]:
+def _estimates(a: Run, b: Run, history: list[Run], warnings: Warnings) -> list[Estimate | None]:
     from onlinetrace.compare.model import learn  # scikit-learn takes a second to import
 
     model = learn([run for run in history if run.identity not in (a.identity, b.identity)], [a, b])
     if declined := model.scores.declined:
         warnings.append(Notice("no_model", declined.case, declined.figures))
-    return model.estimates.get(a), model.estimates.get(b)
+    return [model.estimates.get(a), model.estimates.get(b)]

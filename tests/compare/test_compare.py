@@ -7,6 +7,7 @@ from pytest import approx
 
 from onlinetrace.compare import two_runs
 from onlinetrace.compare.gate import is_slower
+from onlinetrace.model.site_names import FrameName
 from onlinetrace.report.across.compare import sections
 from onlinetrace.report.wording.across import sentences
 from tests.compare.synthetic import KERNELS, Kernel, context, drift, make, slowed
@@ -43,6 +44,21 @@ def test_code_without_names_is_matched_by_its_calls():
     for site in [*a.sites.values(), *b.sites.values()]:
         site.file = site.line = site.function = None
     assert [row.change for row in compare(a, b).clusters] == approx([0.5, 0, 0])
+
+
+@pytest.mark.parametrize("build", [0, 7])
+def test_calls_through_one_helper_are_one_site_against_a_run_without_stacks(build):
+    old = make([Kernel(0.002), Kernel(0.003, "MPI_Barrier")], build=build)
+    new = make([Kernel(0.001), Kernel(0.003, "MPI_Barrier"), Kernel(0.001)])
+    helper, barrier, dispatch = (
+        FrameName(code=f"app.c:{at}", file="app.c", function="main", module="app", offset=at)
+        for at in (10, 20, 50)
+    )
+    for site, inner in zip(new.sites, ([helper, dispatch], [barrier], [helper, dispatch]), strict=True):
+        new.sites[site].stack = [*inner, FrameName(code=f"main.c:{site}", module="app", offset=site)]
+    for rows, counts in (compare(old, new).calls, [1000, 2000]), (compare(new, old).calls, [2000, 1000]):
+        by_call = {row.call: [row.a.count, row.b.count] for row in rows}
+        assert (len(rows), by_call) == (2, {"MPI_Allreduce": counts, "MPI_Barrier": [1000, 1000]})
 
 
 def test_new_code_is_shown_as_new():

@@ -52,7 +52,12 @@ def senseless(value):
         ({"elapsed": 0}, compare, "repeats/2 repeats/odd", "has no time to compare yet"),
         ({"elapsed": 1e300}, variability, "repeats", "no run has such figures in `elapsed`"),
         ({"load": None, "compute_time": None}, scaling, "1 repeats/odd", "has no measurements of its ranks"),
-        ({"breakdown": {"off_cpu": 2}}, compare, "repeats repeats", "no run has such figures in `breakdown`"),
+        (
+            {"breakdown": {"off_cpu": 1e99}},
+            compare,
+            "repeats repeats",
+            "no run has such figures in `breakdown`",
+        ),
     ],
 )
 def test_the_refusal_names_the_run_and_what_is_wrong(runs, change, command, words, said):
