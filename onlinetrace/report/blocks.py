@@ -4,18 +4,15 @@ import base64
 import zlib
 from collections.abc import Mapping
 
-from msgspec import Struct
-
 from onlinetrace.report.document import encoded
-from onlinetrace.store import format1
 
 
 class Block:
     """Some fields, and columns of float32 or uint16. It is named by its content, so a page loads it once."""
 
-    def __init__(self, kind: str, fields: Struct, columns: Mapping[str, memoryview]) -> None:
+    def __init__(self, kind: str, fields: Mapping[str, object], columns: Mapping[str, memoryview]) -> None:
         shapes = {name: [column.format, column.nbytes] for name, column in columns.items()}
         # The fastest level, because the job pays for it.
         packed = base64.b64encode(zlib.compress(b"".join(columns.values()), 1)).decode()
-        self.text = encoded(format1.plain(fields) | {"columns": shapes, "bytes": packed})
+        self.text = encoded({**fields, "columns": shapes, "bytes": packed})
         self.name = f"{kind}-{zlib.crc32(self.text):08x}"

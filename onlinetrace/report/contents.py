@@ -5,13 +5,11 @@ from array import array
 from collections.abc import Iterable
 from pathlib import PurePath
 
-from msgspec import Struct
-
-from onlinetrace.model.detail import ClusterSums, Scatter, WindowSums
+from onlinetrace.model.detail import Scatter, WindowSums
 from onlinetrace.report import ending, summary, words
 from onlinetrace.report.answers import shown_paths
-from onlinetrace.report.arrangement import arranged
 from onlinetrace.report.blocks import Block
+from onlinetrace.report.contents_table import MENU, made_sections
 from onlinetrace.report.document import encoded
 from onlinetrace.report.sections import CALL_COLOUR, MINOR_COLOUR, NOISE_COLOUR, cluster_colours
 from onlinetrace.report.timeline_cache import TimelineCache
@@ -19,22 +17,11 @@ from onlinetrace.store.folder import RunFolder
 from onlinetrace.units import several
 
 _MOST_POINTS = 1000
+_WINDOW_FIELDS = ("start", "end", "compute", "mpi", "iteration_time", "clusters")
 _STAGE_FIELDS = ("start", "end", "behaviour", "role")
 _REGION_FIELDS = ("id", "kind", "start", "end", "ranks", "behaviour", "coverage")
 _REPORT_FIELDS = ("state", "updated", "stale_after", "elapsed", "ranks")
 _DETAIL_FIELDS = ("scatter_axes", "ranks_per_bin", "traffic")
-
-
-class _WindowFields(Struct):
-    """What a window's block has besides its columns."""
-
-    hosts: list[str]
-    start: float
-    end: float
-    compute: float
-    mpi: float
-    iteration_time: float | None
-    clusters: list[ClusterSums]
 
 
 class Contents:
@@ -49,15 +36,13 @@ class Contents:
     ) -> tuple[bytes, dict[str, bytes]]:
         """The small data, and the blocks that it names. The times are for `TimelineCache.update`."""
         report, detail = folder.report, folder.detail
-        sections, menu = arranged(folder)
         known, self._windows = self._windows, {}
         for window in detail.windows:
             key = window.start, window.end
             self._windows[key] = known.get(key) or _window(window)
         timelines = self.timelines.update(folder, seconds, per_timeline)
         data = {
-            "sections": sections,
-            "menu": menu,
+            **_arranged(folder),
             "title": f"{PurePath(report.job.command[0]).name} on {several(report.ranks, 'rank')}",
             "command": summary.command_line(report),
             "status": summary.state_line(report),
@@ -73,19 +58,37 @@ class Contents:
                 site: words.code(folder.sites[site].code or "an unknown place")
                 for site in sorted({site for _, sites in timelines.values() for site in sites})
             },
-            "stages": [{name: getattr(stage, name) for name in _STAGE_FIELDS} for stage in report.stages],
-            "regions": [
-                {name: getattr(region, name) for name in _REGION_FIELDS} for region in report.regions
-            ],
+            "stages": [_fields(stage, _STAGE_FIELDS) for stage in report.stages],
+            "regions": [_fields(region, _REGION_FIELDS) for region in report.regions],
             "disturbances": report.context.disturbances if report.context else [],
             "computing": [[path.region, path.computing] for path in shown_paths(report)],
             "windows": [block.name for block in self._windows.values()],
             "timelines": {region: block.name for region, (block, _) in timelines.items()},
-            **{name: getattr(detail, name) for name in _DETAIL_FIELDS},
-            **{name: getattr(report, name) for name in _REPORT_FIELDS},
+            **_fields(detail, _DETAIL_FIELDS),
+            **_fields(report, _REPORT_FIELDS),
         }
         blocks = [*self._windows.values(), *(block for block, _ in timelines.values())]
         return encoded(data), {block.name: block.text for block in blocks}
+
+
+def _arranged(folder: RunFolder) -> dict[str, object]:
+    """The sections in their order, each with whether it takes half a row, and the menu that leads to them."""
+    sections = made_sections(folder, for_page=True)
+    keys = {entry.key for entry in sections}
+    # After a bad ending the job's last moments matter most.
+    order = ("Ending", "Timeline", *MENU) if "ending" in keys else MENU
+    halves = {key for entry in sections if entry.beside in keys for key in (entry.key, entry.beside)}
+    placed, links = [], dict[str, object]()
+    for entry in sorted(sections, key=lambda entry: order.index(entry.menu)):
+        placed.append(
+            vars(sections[entry]) | {"key": entry.key, "half": entry.key in halves, "guide": entry.guide}
+        )
+        links.setdefault(entry.menu, {"key": entry.key, "link": entry.menu})
+    return {"sections": placed, "menu": list(links.values())}
+
+
+def _fields(record: object, names: Iterable[str]) -> dict[str, object]:
+    return {name: getattr(record, name) for name in names}
 
 
 def _window(window: WindowSums) -> Block:
@@ -98,8 +101,7 @@ def _window(window: WindowSums) -> Block:
         "load": _floats(window.load),
         "hostLoad": _floats(window.host_load.values()),
     }
-    sums = window.start, window.end, window.compute, window.mpi, window.iteration_time, window.clusters
-    return Block("window", _WindowFields(list(window.host_load), *sums), columns)
+    return Block("window", {"hosts": list(window.host_load), **_fields(window, _WINDOW_FIELDS)}, columns)
 
 
 def _floats(values: Iterable[float | None]) -> memoryview:

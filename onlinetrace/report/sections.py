@@ -1,7 +1,6 @@
 """The model that the terminal and the page both draw. Every string in it is plain text, never markup."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 from onlinetrace.model.work import Cluster
 
@@ -13,6 +12,8 @@ PALETTE = (
 NOISE_COLOUR = "#B8BEC6"
 MINOR_COLOUR = "#D9C8B0"
 CALL_COLOUR = "#566070"
+
+Figure = dict[str, object]  # Plotly's `{"data": [...], "layout": {...}}`
 
 
 def cluster_colour(cluster: int | None) -> str:
@@ -51,14 +52,11 @@ class Table:
 
 @dataclass
 class Section:
-    """Drawn in the order of its fields.
-
-    Only the page shows `figures`, which are Plotly's `{"data": [...], "layout": {...}}`.
-    """
+    """Drawn in the order of its fields. Only the page shows `figures`."""
 
     title: str
     lines: list[str] = field(default_factory=list)
     tables: list[Table] = field(default_factory=list)
-    figures: list[dict[str, Any]] = field(default_factory=list)
+    figures: list[Figure] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     commands: list[str] = field(default_factory=list)

@@ -4,7 +4,6 @@ from bisect import bisect_right
 from pathlib import Path
 
 import numpy as np
-from msgspec import Struct
 
 from onlinetrace.arrays import Array, Columns, run_starts
 from onlinetrace.model.records import MAX_TEAM, Op
@@ -24,25 +23,13 @@ _MOST_CALLS = 30_000
 _MOST_WITH_THREADS, _MOST_THREADS = 4, 16  # the ranks whose threads are shown, and how many of each
 
 
-class _Lanes(Struct, rename="camel", omit_defaults=True):
-    """What a timeline's block has besides its columns. web/lanes.js reads it."""
-
-    lanes: list[tuple[int, ...]]  # the rank, the thread, when it starts, and the index of its first call
-    ranks: str
-    focus: int
-    calls: list[str]
-    sites: list[str]
-    span_lanes: list[tuple[int, str, int, int]] = []  # likewise, with a name for the thread or queue
-    span_texts: list[str] = []
-    some_spans: bool = False  # others were left out
-
-
 def timeline(
     folder: RunFolder, region: Region, chunks: list[Chunk], hosts: int, ranks: int
 ) -> tuple[Block, list[int]] | None:
     """The sample of at most that many hosts and ranks, and its sites. None if files are missing or empty.
 
-    Times are nanoseconds, and each lane's calls follow each other.
+    Times are nanoseconds, and each lane's calls follow each other. A lane is its rank, its thread, when it
+    starts, and the index of its first call. web/lanes.js reads the block.
     """
     files = [path for chunk in chunks for path in layout.chunk_files(folder.files, region.id, chunk.index)]
     if not files or len(files) < sum(chunk.files for chunk in chunks):
@@ -67,29 +54,28 @@ def timeline(
         "cluster": rows["cluster"][calls].astype(np.uint16),
     }
     lanes = [rows[name][calls[firsts]].tolist() for name in ("rank", "thread", "burst_start")]
-    fields = _Lanes(
-        lanes=list(zip(*lanes, firsts.tolist(), strict=True)),
-        ranks=format_ranks(lanes[0]),
-        focus=focus,
-        calls=trace.calls,
-        sites=[str(site) for site in sites.tolist()],
-    )
+    fields: dict[str, object] = {
+        "lanes": list(zip(*lanes, firsts.tolist(), strict=True)),
+        "ranks": format_ranks(lanes[0]),
+        "focus": focus,
+        "calls": trace.calls,
+        "sites": [str(site) for site in sites.tolist()],
+    }
     columns |= _messages(rows, calls)
     beside = [path for file in files if (path := file.parent / SPANS / file.name).exists()]
     if beside:
         shown = rows["burst_start"][calls].min(), rows["end"][calls].max()
         notable = _notable_ranks(folder.report, region)
-        chosen = sorted(set(lanes[0]), key=lambda rank: (rank not in notable, rank))[:_MOST_WITH_THREADS]
-        columns |= _add_spans(fields, folder, beside, chosen, shown)
-        fields.some_spans |= len(chosen) < len(set(lanes[0]))
+        notable_first = sorted(set(lanes[0]), key=lambda rank: (rank not in notable, rank))
+        columns |= _add_spans(fields, folder, beside, notable_first, shown)
     return Block("timeline", fields, {name: column.data for name, column in columns.items()}), sites.tolist()
 
 
 def _add_spans(
-    fields: _Lanes, folder: RunFolder, files: list[Path], ranks: list[int], shown: tuple[int, int]
+    fields: dict[str, object], folder: RunFolder, files: list[Path], ranks: list[int], shown: tuple[int, int]
 ) -> Columns:
     """The first spans in that time, as lanes like those of calls. The gap before a span takes a burst's place."""
-    parts = list(StreamFiles(folder, SPANS).read(files, ranks))
+    parts = list(StreamFiles(folder, SPANS).read(files, ranks[:_MOST_WITH_THREADS]))
     rows = joined(parts)
     within = (rows["start"] >= shown[0]) & (rows["end"] <= shown[1])
     at = np.flatnonzero(within & ((rows["lane"] % MAX_TEAM < _MOST_THREADS) | (rows["device"] != ON_HOST)))
@@ -103,8 +89,9 @@ def _add_spans(
         np.flatnonzero(new).tolist(),
         strict=True,
     )
-    fields.span_lanes = [(rank, lane_name(lane), start, first) for rank, lane, start, first in lanes]
-    fields.span_texts, fields.some_spans = parts[-1].texts, len(at) < int(within.sum())
+    fields["spanLanes"] = [(rank, lane_name(lane), start, first) for rank, lane, start, first in lanes]
+    fields["spanTexts"] = parts[-1].texts
+    fields["someSpans"] = len(at) < int(within.sum()) or len(ranks) > _MOST_WITH_THREADS
     return {
         "spanGap": ((rows["start"] - np.roll(rows["end"], 1)) * ~new).astype(np.float32),
         "spanDuration": (rows["end"] - rows["start"]).astype(np.float32),

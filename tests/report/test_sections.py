@@ -1,10 +1,12 @@
 """The table of sections, and what the sections make of new kinds of findings."""
 
+import json
+
 import pytest
 from rich.console import Console
 
 from onlinetrace.report import contents_table, live
-from onlinetrace.report.arrangement import arranged
+from onlinetrace.report.contents import Contents
 from onlinetrace.report.contents_table import Entry
 from onlinetrace.report.outline import outline
 from onlinetrace.report.sections import Section
@@ -33,8 +35,8 @@ def test_a_new_section_is_one_entry(made, monkeypatch):
 
 def test_the_page_groups_the_sections_and_pairs_those_that_are_both_there(made):
     edit(made / layout.REPORT, efficiency={"parallel": 0.8})
-    sections, menu = arranged(RunFolder(made))
-    assert [(link.link, link.key) for link in menu] == [
+    data = json.loads(Contents().update(RunFolder(made), 0, 0)[0])
+    assert [(link["link"], link["key"]) for link in data["menu"]] == [
         ("Verdict", "verdict"),
         ("Breakdown", "efficiency"),
         ("Timeline", "timeline"),
@@ -44,7 +46,7 @@ def test_the_page_groups_the_sections_and_pairs_those_that_are_both_there(made):
         ("Tracing", "regions"),
         ("Next", "next"),
     ]
-    assert [section.key for section in sections if section.half] == ["calls", "traffic"]
+    assert [section["key"] for section in data["sections"] if section["half"]] == ["calls", "traffic"]
 
 
 def breakdown(folder, of_run, **fields):

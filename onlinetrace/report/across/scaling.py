@@ -4,15 +4,18 @@ from onlinetrace.compare.scaling import ExtrapolatedSize, MeasuredSize, ScaledPa
 from onlinetrace.report.across.common import (
     MOST_ROWS,
     SMALL_PART,
+    Axis,
+    Trace,
     between,
     caveats,
+    error_bars,
+    figure,
     ids,
     shown,
     warning_sections,
 )
-from onlinetrace.report.across.plots import Axis, Figure, Trace, error_bars, figure
 from onlinetrace.report.document import plot_text
-from onlinetrace.report.sections import NOISE_COLOUR, Section, Table
+from onlinetrace.report.sections import NOISE_COLOUR, Figure, Section, Table
 from onlinetrace.report.words import clipped, number, percent, seconds, short_names
 from onlinetrace.units import several
 
@@ -105,9 +108,8 @@ def _factors(runs: list[MeasuredSize]) -> Section:
 def _parts(parts: list[ScaledPart], runs: list[MeasuredSize], title: str, noun: str) -> Section:
     ranks = [run.ranks for run in runs]
     lines, rows, traces = [], [], []
-    for part in [part for part in parts if (part.times[-1] or 0) >= SMALL_PART * runs[-1].elapsed][
-        :MOST_ROWS
-    ]:
+    notable = [part for part in parts if (part.times[-1] or 0) >= SMALL_PART * runs[-1].elapsed]
+    for part in notable[:MOST_ROWS]:
         name = (f"cluster {ids(part.ids)} " if part.ids else "") + short_names(part.name)
         subject = f"function {name}" if part.kind == "function" else name
         if part.stops_at:
