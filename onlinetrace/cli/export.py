@@ -9,7 +9,7 @@ from onlinetrace.errors import InputError
 from onlinetrace.export.formats import FORMATS
 from onlinetrace.ranges import parse_ranks
 from onlinetrace.report import summary, terminal, words
-from onlinetrace.report.outline import outline
+from onlinetrace.report.contents_table import outline
 from onlinetrace.report.sections import Section, Table
 from onlinetrace.store.folder import RunFolder
 from onlinetrace.units import parse_size, several

@@ -5,12 +5,10 @@ from pathlib import Path
 import click
 
 from onlinetrace.errors import InputError
-from onlinetrace.model.job_rows import JobRow
 from onlinetrace.report import terminal, words
-from onlinetrace.report.document import check_page_name, write_page
+from onlinetrace.report.document import check_page_name, save, write_page
 from onlinetrace.report.jobs import sections
 from onlinetrace.report.sections import Section
-from onlinetrace.store import layout
 
 _PATH = click.Path(path_type=Path)
 _IN_TERMINAL, _ON_PAGE = 20, 2000  # jobs in a table
@@ -39,7 +37,9 @@ def command(directories: tuple[Path, ...], as_json: bool, parquet: Path | None, 
     with terminal.progress("Reading") as done:
         listing = list_jobs(directories, done)
     if parquet:
-        _write_table(parquet, listing.jobs)
+        from onlinetrace.jobs.table import as_parquet
+
+        save(parquet, as_parquet(listing.jobs), "Give another place for the table.")
     if html:
         write_page(html, "onlinetrace jobs", sections(listing, _ON_PAGE, wide=True))
     if as_json:
@@ -50,14 +50,3 @@ def command(directories: tuple[Path, ...], as_json: bool, parquet: Path | None, 
     commands = [f"onlinetrace report {words.shell_path(job.folder)}" for job in readable[:1]]
     closing = [Section("Next", lines, commands=commands)] if lines or commands else []
     terminal.print_sections([*sections(listing, _IN_TERMINAL, wide=False), *closing])
-
-
-def _write_table(path: Path, rows: list[JobRow]) -> None:
-    from onlinetrace.jobs.table import as_parquet
-
-    try:
-        layout.replace_file(path, as_parquet(rows))
-    except OSError as error:
-        raise InputError(
-            f"Cannot write {path}: {error.strerror}. Give another place for the table."
-        ) from None

@@ -6,8 +6,8 @@ import click
 
 from onlinetrace.cli._replays import Replays
 from onlinetrace.report import terminal
-from onlinetrace.report.document import check_page_name, save_page
-from onlinetrace.report.outline import outline
+from onlinetrace.report.contents_table import outline
+from onlinetrace.report.document import check_page_name, save
 from onlinetrace.report.page import single_file
 from onlinetrace.store.folder import RunFolder
 
@@ -26,7 +26,7 @@ def command(directory: Path, as_json: bool, html: Path | None) -> None:
     folder = Replays().add_to(RunFolder(directory))
     if html:
         check_page_name(html)
-        save_page(html, single_file(folder))
+        save(html, single_file(folder))
     if as_json:
         terminal.print_json(folder.report)
     else:

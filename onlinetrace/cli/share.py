@@ -8,8 +8,9 @@ import click
 from onlinetrace.cli._replays import Replays
 from onlinetrace.errors import InputError
 from onlinetrace.report import terminal, words
+from onlinetrace.report.document import save
 from onlinetrace.report.sections import Section
-from onlinetrace.store import archive, layout
+from onlinetrace.store import archive
 from onlinetrace.store.folder import RunFolder
 from onlinetrace.units import format_size, parse_size, several
 
@@ -35,10 +36,7 @@ def command(directory: Path, output: Path, budget: str, redact: bool) -> None:
     folder = Replays().add_to(RunFolder(directory))
     with terminal.progress("Packing", bounded=False):
         content, report = share(folder, size, redact)
-    try:
-        layout.replace_file(output, content)
-    except OSError as error:
-        raise InputError(f"Cannot write {output}: {error.strerror}. Give another --output.") from None
+    save(output, content, "Give another --output.")
     lines = [f"It holds the report and {several(len(report.regions), 'region')}."]
     lines += [warning.message for warning in report.warnings if warning.code in ("left_out", "redacted")]
     if report.state == "running":

@@ -52,28 +52,26 @@ def command(directory: Path, places: tuple[Path, ...]) -> None:
     if not (names.sites or names.functions or names.parallel_regions):
         raise InputError(_what_is_needed(folder.path, documents))
     try:
-        folder = _write(folder.path, *renamed(documents, folder.manifest, names))
+        _write(folder.path, *renamed(documents, folder.manifest, names))
     except OSError as error:
         raise InputError(f"Cannot write in {folder.path}: {error.strerror}. Work on a copy of it.") from None
     title = f"Named {several(len(names.sites), 'site')} and {several(len(names.functions), 'function')}"
     commands = [f"onlinetrace report {shell_path(folder.path)}"]
-    sentence = verdict_sentence(folder.report)
+    sentence = verdict_sentence(RunFolder(folder.path).report)
     terminal.print_sections([Section(title, [sentence], commands=commands)])
 
 
-def _write(path: Path, documents: Documents, manifest: Manifest) -> RunFolder:
-    """Returns the folder as it then is."""
-    settings, folder = path / layout.CONFIG, RunFolder(path)
+def _write(path: Path, documents: Documents, manifest: Manifest) -> None:
+    settings = path / layout.CONFIG
     budget = settings.is_file() and config_file.read(settings).get("folder_budget")
     layout.replace_file(path / layout.MANIFEST, format1.encoded(manifest))
     if budget and not (path / layout.REPORT).exists():
         SmallFolder(path, parse_size(str(budget)), documents.report.budget or 0).write(documents)
-        return folder
+        return
     for name, content in reversed(files_of(documents).items()):
         layout.replace_file(path / name, content)
         (path / layout.compressed(name)).unlink(missing_ok=True)
-    layout.replace_file(path / layout.PAGE, single_file(folder))
-    return folder
+    layout.replace_file(path / layout.PAGE, single_file(RunFolder(path)))
 
 
 def _what_is_needed(path: Path, documents: Documents) -> str:

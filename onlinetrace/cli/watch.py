@@ -10,7 +10,7 @@ import click
 
 from onlinetrace.cli._replays import Replays
 from onlinetrace.report import live, terminal
-from onlinetrace.report.outline import outline
+from onlinetrace.report.contents_table import outline
 from onlinetrace.store.folder import RunFolder
 
 _POLL_SECONDS = 1

@@ -6,6 +6,7 @@ A new section is its function, and one line of `SECTIONS`.
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
 from enum import IntEnum
+from pathlib import Path
 
 from onlinetrace.report import answers, code, devices, ending, overview, plots, profile
 from onlinetrace.report.breakdown import breakdown
@@ -102,3 +103,9 @@ def made_sections(folder: RunFolder, for_page: bool = False) -> dict[Entry, Sect
         if make and not (devices_work and entry.misleads_with_devices) and (section := make(folder)):
             sections[entry] = section
     return sections
+
+
+def outline(folder: RunFolder, page: Path | None = None) -> dict[str, Section]:
+    """The report's text, by key. `page` is where the plots are, if not in the folder."""
+    sections = {entry.key: section for entry, section in made_sections(folder).items()}
+    return sections | {"next": overview.next_steps(folder, page)} if page else sections

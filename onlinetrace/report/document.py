@@ -24,17 +24,18 @@ def check_page_name(path: Path) -> None:
         raise InputError(f"--html takes the page's file name, such as page.html, but got {path}.")
 
 
-def save_page(path: Path, content: bytes) -> None:
+def save(path: Path, content: bytes, fix: str = "Give another place for the page.") -> None:
+    """For a file that the user named."""
     try:
         layout.replace_file(path, content)
     except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}. Give another place for the page.") from None
+        raise InputError(f"Cannot write {path}: {error.strerror}. {fix}") from None
 
 
 def write_page(path: Path, title: str, sections: Sequence[Section]) -> None:
     """A page that has only sections."""
     data = {"title": title, "sections": list(sections)}
-    save_page(path, document({"data": encoded(data)}))
+    save(path, document({"data": encoded(data)}))
 
 
 def plot_text(text: str) -> str:

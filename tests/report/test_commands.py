@@ -12,7 +12,7 @@ from rich.console import Console
 from onlinetrace.errors import InputError
 from onlinetrace.model.work import Cluster
 from onlinetrace.report import live, summary, terminal, words
-from onlinetrace.report.outline import outline
+from onlinetrace.report.contents_table import outline
 from onlinetrace.report.sections import cluster_colour, cluster_colours
 from onlinetrace.store import format1, layout
 from onlinetrace.store.folder import RunFolder

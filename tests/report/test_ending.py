@@ -3,7 +3,7 @@
 import pytest
 
 from onlinetrace.report import summary, terminal
-from onlinetrace.report.outline import outline
+from onlinetrace.report.contents_table import outline
 from onlinetrace.store import layout
 from onlinetrace.store.folder import RunFolder
 from tests.report.pages import HANG, PHONE, SEGFAULT, faults, span, table, written

@@ -7,8 +7,7 @@ from rich.console import Console
 
 from onlinetrace.report import contents_table, live
 from onlinetrace.report.contents import Contents
-from onlinetrace.report.contents_table import Entry
-from onlinetrace.report.outline import outline
+from onlinetrace.report.contents_table import Entry, outline
 from onlinetrace.report.sections import Section
 from onlinetrace.store import layout
 from onlinetrace.store.folder import RunFolder

@@ -14,6 +14,7 @@ from typing import Any
 
 from onlinetrace.model.measured import Measured
 from onlinetrace.model.notices import Notice
+from onlinetrace.report.wording import notices
 from onlinetrace.report.wording.ranks import who
 from onlinetrace.units import format_size, format_time, several
 
@@ -32,11 +33,8 @@ class _Formats(Formatter):
 
 @cache
 def all_words() -> Words:
-    notices = import_module(f"{__package__}.notices")
-    modules = (
-        import_module(f"{notices.__name__}.{found.name}") for found in pkgutil.iter_modules(notices.__path__)
-    )
-    return {key: words for module in modules for key, words in module.WORDS.items()}
+    names = (module.name for module in pkgutil.iter_modules(notices.__path__, f"{notices.__name__}."))
+    return {key: words for name in names for key, words in import_module(name).WORDS.items()}
 
 
 def key_of(notice: Notice) -> str:

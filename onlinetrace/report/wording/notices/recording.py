@@ -44,6 +44,8 @@ WORDS: Words = {
     "is not on the library path, or is not of CUDA 11.8 to 13.",
     "dropped_spans": "Some kernels, copies or collectives are missing: CUPTI dropped records, or a rank has too "
     "many queues, names or threads.",
+    "dropped_spans/names": "The job has too many names of kernels to sum them all. The counts and times of those "
+    "that are estimated may be too low. The devices' totals are complete.",
     "unreachable": "{problem}",
     "dropped_messages": "Messages between onlinetrace's processes were dropped ({count:.0f}): "
     "they were too large or malformed, or their receiver had stopped reading.",
