@@ -18,7 +18,6 @@ class Replays:
         report = folder.report
         if "replays" not in report.overhead.skipped:
             return folder
-        report = folder.report
         from onlinetrace.answers.update import Answers  # other reports are read without NumPy
         from onlinetrace.report.wording.render import put_in_words
 
@@ -26,6 +25,9 @@ class Replays:
         report.findings, notices = self._answers.update(folder, final=False)
         report.findings.predicted = predicted
         report.overhead.skipped.remove("replays")
-        report.warn(*(notice for notice in notices if not report.warning(notice.code)))
+        # What the job said of its own few replays is out of date.
+        codes = {notice.code for notice in notices}
+        report.warnings = [warning for warning in report.warnings if warning.code not in codes]
+        report.warn(*notices)
         put_in_words(report)
         return folder

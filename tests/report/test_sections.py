@@ -5,6 +5,9 @@ import json
 import pytest
 from rich.console import Console
 
+from onlinetrace.answers.update import Answers
+from onlinetrace.model.findings import Findings
+from onlinetrace.model.notices import Notice
 from onlinetrace.report import contents_table, live
 from onlinetrace.report.contents import Contents
 from onlinetrace.report.contents_table import Entry, outline
@@ -85,6 +88,15 @@ def test_scattered_ranks_are_counted_and_not_all_listed(made):
     )
     (row,) = outline(RunFolder(made))["waiting"].tables[0].rows
     assert (row[2], row[4]) == ("0,2,4,6,8,10 and 58 more", "ranks 1,3,5,7,9,11 and 494 more, blocked")
+
+
+def test_the_readers_replays_replace_what_the_job_said_of_its_own(made, monkeypatch):
+    notices = [Notice("unpaired", figures={"region": region, "share": 0.5}) for region in (1, 2)]
+    monkeypatch.setattr(Answers, "update", lambda *_, **__: (Findings(), notices))
+    said = {"code": "unpaired", "message": "In region 1, 40% of the time is unpaired."}
+    edit(made / layout.REPORT, overhead={"skipped": ["replays"]}, warnings=[said])
+    shown = invoke("report", made).output
+    assert (shown.count("In region 1,"), shown.count("In region 2, 50%")) == (1, 1)
 
 
 def test_a_sentence_is_shown_as_it_was_worded(made):
