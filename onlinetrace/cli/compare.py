@@ -65,7 +65,7 @@ def command(
         outcomes.append(gate.check_time(result, allowed, strict))
     needs_interval = allowed is not None or not conditions
     if strict and (result.obstacle or (needs_interval and not result.interval)):
-        outcomes.append(gate.Outcome(None, result.obstacle or Notice("no_repeats")))
+        outcomes.append(gate.GateResult(None, result.obstacle or Notice("no_repeats")))
     show(result, sections(result), as_json, html)
     for outcome in outcomes:
         if outcome.notice:

@@ -10,7 +10,7 @@ from onlinetrace.compare.differences import Difference, gap_and_change, largest_
 from onlinetrace.compare.noise import Interval, References
 from onlinetrace.compare.places import Side
 from onlinetrace.compare.run import Run
-from onlinetrace.compare.stretches import ClusterTime, Stretch, split_alike, stretches
+from onlinetrace.compare.stretches import ClusterTime, ComputeStretch, split_alike, stretches
 
 # Two runs' clusters stand for the same bursts if their shares of the stretch's bursts are at least so alike.
 _SAME_BURSTS = 0.9
@@ -42,7 +42,7 @@ def compare_clusters(
     return largest_first(rows)
 
 
-def _pairs(a: Side, b: Side) -> Iterator[tuple[Stretch | None, Stretch | None]]:
+def _pairs(a: Side, b: Side) -> Iterator[tuple[ComputeStretch | None, ComputeStretch | None]]:
     ours, theirs = stretches(a), stretches(b)
     for pair in ours | theirs:
         x, y = ours.get(pair), theirs.get(pair)
@@ -53,7 +53,7 @@ def _pairs(a: Side, b: Side) -> Iterator[tuple[Stretch | None, Stretch | None]]:
 
 
 def _judged(
-    x: Stretch | None, y: Stretch | None, references: list[References]
+    x: ComputeStretch | None, y: ComputeStretch | None, references: list[References]
 ) -> tuple[ClusterDifference, bool]:
     """Their difference, and whether repeats show its noise."""
     before, after = (s.timed() if s else None for s in (x, y))
@@ -72,7 +72,7 @@ def _judged(
     return ClusterDifference(before, after, gap, ratio - 1, code, interval, different), any(between)
 
 
-def _mean_burst(stretch: Stretch, run: Run) -> float | None:
+def _mean_burst(stretch: ComputeStretch, run: Run) -> float | None:
     """That of a repeat's clusters between the same calls. None if it has none, as another build may not."""
     ends = {(cluster.previous, cluster.site) for cluster in stretch.clusters}
     clusters = [cluster for cluster in run.report.clusters if (cluster.previous, cluster.site) in ends]
@@ -80,7 +80,7 @@ def _mean_burst(stretch: Stretch, run: Run) -> float | None:
     return sum(cluster.count * cluster.mean_duration for cluster in clusters) / count if count else None
 
 
-def _settled_ratio(a: Stretch, b: Stretch) -> float | None:
+def _settled_ratio(a: ComputeStretch, b: ComputeStretch) -> float | None:
     """B's time over A's at the pace after start-up, if the clusters stand for the same bursts in both."""
     times, clustered = [], []
     for stretch in a, b:

@@ -4,7 +4,7 @@ import numpy as np
 from msgspec import Struct, field
 from numpy.typing import NDArray
 
-from onlinetrace.compare.run import Program, Run
+from onlinetrace.compare.run import Experiment, Run
 from onlinetrace.model.notices import Notice
 
 FEWEST_RUNS, FEWEST_REPEATS = 20, 5
@@ -36,7 +36,7 @@ class Estimate(Struct):
 class LeftOutScore(Struct):
     """Of a program, by a fit to the other programs."""
 
-    program: Program
+    program: Experiment
     r2: float
 
 

@@ -9,7 +9,7 @@ from statistics import fmean
 from typing import NamedTuple
 
 from onlinetrace.compare.run import Run
-from onlinetrace.compare.two_runs import Comparison
+from onlinetrace.compare.two_runs import RunComparison
 from onlinetrace.errors import InputError
 from onlinetrace.model.notices import Notice
 from onlinetrace.store import format1
@@ -28,7 +28,7 @@ _NUMBER = r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[-+]?[0-9]{1,2})?"
 _CONDITION = re.compile(rf"(\w[\w.\[\]\s-]*?)\s*([<>]=?|[=!]=)\s*({_NUMBER})\s*([^0-9\W]*|%)", re.IGNORECASE)
 
 
-class Outcome(NamedTuple):
+class GateResult(NamedTuple):
     failed: bool | None  # None: it cannot be told
     notice: Notice | None = None
 
@@ -63,37 +63,37 @@ def parse_condition(text: str) -> Condition:
     return Condition(match[0], re.findall(r"[\w-]+", field), _OPERATORS[sign], limit)
 
 
-def is_slower(result: Comparison, allowed: float) -> bool:
+def is_slower(result: RunComparison, allowed: float) -> bool:
     """Whether B took more than `allowed` longer than A, and noise does not explain it."""
     return _longer(result) > allowed and result.different is not False
 
 
-def check_time(result: Comparison, allowed: float, strict: bool) -> Outcome:
+def check_time(result: RunComparison, allowed: float, strict: bool) -> GateResult:
     """Without `strict`, a slower run fails even if nothing is known of the noise."""
     figures = {"longer": _longer(result), "percent": 100 * allowed}
     if strict and not result.interval:
-        return Outcome(None)
+        return GateResult(None)
     if is_slower(result, allowed):
-        return Outcome(True, Notice("slower", "unfair" if result.fair is False else "", figures))
+        return GateResult(True, Notice("slower", "unfair" if result.fair is False else "", figures))
     if _longer(result) > allowed:
-        return Outcome(None, Notice("slower", "within_noise", figures))
+        return GateResult(None, Notice("slower", "within_noise", figures))
     if strict and result.interval and result.interval[0] * (1 + allowed) < 1:
-        return Outcome(None, Notice("slower", "hidden", figures))
-    return Outcome(False)
+        return GateResult(None, Notice("slower", "hidden", figures))
+    return GateResult(False)
 
 
-def check_condition(condition: Condition, runs: list[Run]) -> Outcome:
+def check_condition(condition: Condition, runs: list[Run]) -> GateResult:
     """Of the mean of B's runs."""
     values = [value for run in runs if (value := _field(run, condition)) is not None]
     quoted = {"field": ".".join(condition.path), "condition": condition.text}
     if not values:
-        return Outcome(None, Notice("condition", "unknown", quoted=quoted))
+        return GateResult(None, Notice("condition", "unknown", quoted=quoted))
     if not condition.holds(fmean(values), condition.limit):
-        return Outcome(False)
-    return Outcome(True, Notice("condition", "holds", {"value": fmean(values)}, quoted=quoted))
+        return GateResult(False)
+    return GateResult(True, Notice("condition", "holds", {"value": fmean(values)}, quoted=quoted))
 
 
-def _longer(result: Comparison) -> float:
+def _longer(result: RunComparison) -> float:
     return result.b.elapsed / result.a.elapsed - 1
 
 

@@ -17,7 +17,7 @@ START_UP = 3.0
 _WITHOUT_EDGES = {"edges", "lists", "details"}
 
 
-class Program(Struct, frozen=True):
+class Experiment(Struct, frozen=True):
     """Equal for repeats of one experiment, wherever the executable was kept."""
 
     executable: str
@@ -27,7 +27,7 @@ class Program(Struct, frozen=True):
 
 class RunSummary(Struct):
     folder: str
-    program: Program
+    program: Experiment
     state: State
     ranks: int
     hosts: int
@@ -62,10 +62,10 @@ class Run:
         return self.report.job.started, self.elapsed
 
     @cached_property
-    def program(self) -> Program:
+    def program(self) -> Experiment:
         path, *arguments = self.report.job.command
         executable = PurePosixPath(path).name
-        return Program(executable, shlex.join([executable, *arguments]), self.ranks)
+        return Experiment(executable, shlex.join([executable, *arguments]), self.ranks)
 
     @property
     def lacks_edges(self) -> bool:
@@ -84,6 +84,6 @@ class Run:
         summaries = self.report.context.metrics.get(metric) if self.report.context else None
         return getattr(summaries, summary) if summaries else None
 
-    def summary(self) -> tuple[str, Program, State, int, int, float]:
+    def summary(self) -> tuple[str, Experiment, State, int, int, float]:
         """The fields of a `RunSummary`, to which each command adds others."""
         return self.name, self.program, self.report.state, self.ranks, self.report.hosts, self.elapsed

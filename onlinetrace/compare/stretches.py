@@ -26,7 +26,7 @@ class ClusterTime(Timed):
 
 
 @dataclass
-class Stretch:
+class ComputeStretch:
     """Time and count are means over ranks."""
 
     run: Run
@@ -45,14 +45,14 @@ class Stretch:
         )
 
 
-def stretches(side: Side) -> dict[PlacePair, Stretch]:
+def stretches(side: Side) -> dict[PlacePair, ComputeStretch]:
     """Those that hold a cluster, or could in another run."""
     run = side.run
-    by_pair: dict[PlacePair, Stretch] = {}
+    by_pair: dict[PlacePair, ComputeStretch] = {}
 
-    def between(previous: int, site: int) -> Stretch:
+    def between(previous: int, site: int) -> ComputeStretch:
         code = f"{run.sites[previous].code or '?'} → {run.sites[site].code or '?'}"
-        return by_pair.setdefault(side.pair(previous, site), Stretch(run, [code]))
+        return by_pair.setdefault(side.pair(previous, site), ComputeStretch(run, [code]))
 
     for edge in side.edges:
         stretch = between(*edge.pair)
@@ -66,7 +66,7 @@ def stretches(side: Side) -> dict[PlacePair, Stretch]:
     return by_pair
 
 
-def split_alike(a: Stretch, b: Stretch) -> list[tuple[Stretch, Stretch]]:
+def split_alike(a: ComputeStretch, b: ComputeStretch) -> list[tuple[ComputeStretch, ComputeStretch]]:
     """The same stretch of two runs, cluster by cluster if both have the same clusters, and whole if not."""
     ours, theirs = _major(a), _major(b)
     if len(ours) < 2 or len(ours) != len(theirs) or not (a.count and b.count):
@@ -79,10 +79,10 @@ def split_alike(a: Stretch, b: Stretch) -> list[tuple[Stretch, Stretch]]:
     return [(ours[row], theirs[column]) for row, column in zip(rows, columns, strict=True)]
 
 
-def _major(stretch: Stretch) -> list[Stretch]:
+def _major(stretch: ComputeStretch) -> list[ComputeStretch]:
     run = stretch.run
     parts = [
-        Stretch(run, stretch.code, run.per_rank(c.count * c.mean_duration), run.per_rank(c.count), [c])
+        ComputeStretch(run, stretch.code, run.per_rank(c.count * c.mean_duration), run.per_rank(c.count), [c])
         for c in stretch.clusters
     ]
     return [part for part in parts if part.time > _MINOR * stretch.time]

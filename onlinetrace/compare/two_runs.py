@@ -31,7 +31,7 @@ class ComparedRuns(RunSummary):
     conditions: Estimate | None
 
 
-class Comparison(Struct, kw_only=True):
+class RunComparison(Struct, kw_only=True):
     """docs/formats.md gives each field's meaning."""
 
     a: ComparedRuns
@@ -51,7 +51,7 @@ class Comparison(Struct, kw_only=True):
     warnings: Warnings
 
 
-def compare(first: list[Run], second: list[Run], history: list[Run] | None = None) -> Comparison:
+def compare(first: list[Run], second: list[Run], history: list[Run] | None = None) -> RunComparison:
     """Each side is one run or its repeats. `history` holds other runs."""
     ours, theirs = Repeats(first), Repeats(second)
     a, b = ours.typical, theirs.typical
@@ -70,7 +70,7 @@ def compare(first: list[Run], second: list[Run], history: list[Run] | None = Non
         warnings.append(Notice("no_interval"))
     interval, different = noise.claim(interval, noise.excludes(interval, 1), any(are_repeated))
     clusters, calls = compare_clusters(*sides, references, different is False), compare_calls(*sides)
-    return Comparison(
+    return RunComparison(
         a=_summary(ours, our_estimate),
         b=_summary(theirs, their_estimate),
         obstacle=obstacle,

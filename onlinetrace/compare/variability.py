@@ -10,13 +10,13 @@ from onlinetrace.compare.features import FEWEST_REPEATS, FOLLOW_THE_TIME, METRIC
 from onlinetrace.compare.model import learn
 from onlinetrace.compare.noise import Interval
 from onlinetrace.compare.repeats import Warnings, doubts, whole_runs
-from onlinetrace.compare.run import Program, Run, RunSummary
+from onlinetrace.compare.run import Experiment, Run, RunSummary
 from onlinetrace.errors import InputError
 from onlinetrace.model.notices import Notice
 
 
 class TimeSpread(Struct):
-    program: Program
+    program: Experiment
     runs: int
     mean: float
     min: float
@@ -59,7 +59,7 @@ class Variability(Struct, kw_only=True):
 
 def variability(runs: list[Run]) -> Variability:
     runs, warnings = whole_runs(runs)
-    groups: dict[Program, list[Run]] = defaultdict(list)
+    groups: dict[Experiment, list[Run]] = defaultdict(list)
     for run in runs:
         groups[run.program].append(run)
     if all(len(group) < 2 for group in groups.values()):

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from onlinetrace.report.document import encoded
 
 
-class Block:
+class PageBlock:
     """Some fields, and columns of float32 or uint16. It is named by its content, so a page loads it once."""
 
     def __init__(self, kind: str, fields: Mapping[str, object], columns: Mapping[str, memoryview]) -> None:

@@ -8,7 +8,7 @@ from pathlib import PurePath
 from onlinetrace.model.detail import Scatter, WindowSums
 from onlinetrace.report import ending, summary, words
 from onlinetrace.report.answers import shown_paths
-from onlinetrace.report.blocks import Block
+from onlinetrace.report.blocks import PageBlock
 from onlinetrace.report.contents_table import MENU, made_sections
 from onlinetrace.report.document import encoded
 from onlinetrace.report.sections import CALL_COLOUR, MINOR_COLOUR, NOISE_COLOUR, cluster_colours
@@ -29,7 +29,7 @@ class Contents:
 
     def __init__(self) -> None:
         self.timelines = TimelineCache()
-        self._windows: dict[tuple[float, float], Block] = {}
+        self._windows: dict[tuple[float, float], PageBlock] = {}
 
     def update(
         self, folder: RunFolder, seconds: float, per_timeline: float
@@ -91,7 +91,7 @@ def _fields(record: object, names: Iterable[str]) -> dict[str, object]:
     return {name: getattr(record, name) for name in names}
 
 
-def _window(window: WindowSums) -> Block:
+def _window(window: WindowSums) -> PageBlock:
     scatter = window.scatter or Scatter([], [], [])
     step = len(scatter.x) // _MOST_POINTS + 1
     columns = {
@@ -101,7 +101,7 @@ def _window(window: WindowSums) -> Block:
         "load": _floats(window.load),
         "hostLoad": _floats(window.host_load.values()),
     }
-    return Block("window", {"hosts": list(window.host_load), **_fields(window, _WINDOW_FIELDS)}, columns)
+    return PageBlock("window", {"hosts": list(window.host_load), **_fields(window, _WINDOW_FIELDS)}, columns)
 
 
 def _floats(values: Iterable[float | None]) -> memoryview:

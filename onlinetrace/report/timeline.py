@@ -12,7 +12,7 @@ from onlinetrace.model.report import Report
 from onlinetrace.model.source import SPANS
 from onlinetrace.model.spans import ON_HOST, lane_keys, lane_name
 from onlinetrace.ranges import format_ranks
-from onlinetrace.report.blocks import Block
+from onlinetrace.report.blocks import PageBlock
 from onlinetrace.report.ending import first_to_end
 from onlinetrace.store import layout
 from onlinetrace.store.folder import RunFolder
@@ -25,7 +25,7 @@ _MOST_WITH_THREADS, _MOST_THREADS = 4, 16  # the ranks whose threads are shown, 
 
 def timeline(
     folder: RunFolder, region: Region, chunks: list[Chunk], hosts: int, ranks: int
-) -> tuple[Block, list[int]] | None:
+) -> tuple[PageBlock, list[int]] | None:
     """The sample of at most that many hosts and ranks, and its sites. None if files are missing or empty.
 
     Times are nanoseconds, and each lane's calls follow each other. A lane is its rank, its thread, when it
@@ -68,7 +68,9 @@ def timeline(
         notable = _notable_ranks(folder.report, region)
         notable_first = sorted(set(lanes[0]), key=lambda rank: (rank not in notable, rank))
         columns |= _add_spans(fields, folder, beside, notable_first, shown)
-    return Block("timeline", fields, {name: column.data for name, column in columns.items()}), sites.tolist()
+    return PageBlock(
+        "timeline", fields, {name: column.data for name, column in columns.items()}
+    ), sites.tolist()
 
 
 def _add_spans(

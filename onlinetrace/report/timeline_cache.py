@@ -11,7 +11,7 @@ from itertools import accumulate
 
 from onlinetrace.errors import RunFolderError
 from onlinetrace.model.regions import Chunk, Region
-from onlinetrace.report.blocks import Block
+from onlinetrace.report.blocks import PageBlock
 from onlinetrace.store.folder import RunFolder
 
 _MOST_RANKS = 64
@@ -28,7 +28,7 @@ _EVENT_COST, _FILE_COST, _REGION_COST, _IMPORT_COST = 0.55e-6, 1.5e-3, 5e-3, 0.0
 
 class TimelineCache:
     def __init__(self) -> None:
-        self._made: dict[Hashable, tuple[Block, list[int]]] = {}
+        self._made: dict[Hashable, tuple[PageBlock, list[int]]] = {}
         self._spent = 0.0
 
     @property
@@ -38,7 +38,7 @@ class TimelineCache:
 
     def update(
         self, folder: RunFolder, seconds: float, per_timeline: float
-    ) -> dict[int, tuple[Block, list[int]]]:
+    ) -> dict[int, tuple[PageBlock, list[int]]]:
         """By region, a timeline and its sites. New ones cost `seconds` at most, and aim at `per_timeline`."""
         known, self._made, shown = self._made, {}, {}
         room = _PAGE_BYTES
@@ -95,7 +95,7 @@ def _cost(chunks: list[Chunk], hosts: int) -> float:
 
 def _timeline(
     folder: RunFolder, region: Region, chunks: list[Chunk], hosts: int
-) -> tuple[Block, list[int]] | None:
+) -> tuple[PageBlock, list[int]] | None:
     from onlinetrace.report.timeline import timeline
 
     # A shared file system may show another host's files late. The next update tries again.

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from onlinetrace.compare.clusters import ClusterDifference
 from onlinetrace.compare.differences import CallDifference, Difference, PhaseDifference, Timed, largest_first
-from onlinetrace.compare.two_runs import Comparison
+from onlinetrace.compare.two_runs import RunComparison
 from onlinetrace.report.across.common import (
     MOST_ROWS,
     SMALL_PART,
@@ -27,12 +27,12 @@ _PART_OF_THE_GAP, _PART_OF_THE_RUN = 0.1, 0.01
 _SLIGHT = 0.05  # a smaller change is not worth a doubt or a sentence
 
 
-def sections(result: Comparison) -> list[Section]:
+def sections(result: RunComparison) -> list[Section]:
     parts = [] if result.obstacle else [_parts(result), *_functions(result), *_phases(result)]
     return [_verdict(result), *_efficiency(result), *parts, *warning_sections(result.warnings)]
 
 
-def _verdict(result: Comparison) -> Section:
+def _verdict(result: RunComparison) -> Section:
     sides = result.a, result.b
     programs = told_apart([program_name(side.program) for side in sides], 80)
     rows = []
@@ -45,7 +45,7 @@ def _verdict(result: Comparison) -> Section:
     return Section("Comparison", list(lines), [Table(["", "folder", "program", "time"], "lllr", rows)])
 
 
-def _headline(result: Comparison) -> Iterator[str]:
+def _headline(result: RunComparison) -> Iterator[str]:
     yield from [sentence(warning) for warning in result.warnings if warning.code == "unfinished"][:1]
     longer = result.b.elapsed / result.a.elapsed - 1
     took = f"B took {_longer_or_less(longer)} than A"
@@ -71,7 +71,7 @@ def _longer_or_less(change: float) -> str:
     return f"{abs(change):.1%} {'longer' if change > 0 else 'less time'}"
 
 
-def _efficiency_change(result: Comparison) -> list[str]:
+def _efficiency_change(result: RunComparison) -> list[str]:
     """The factor that changed most, if that is worth saying."""
     if not (a := result.a.efficiency) or not (b := result.b.efficiency):
         return []
@@ -85,7 +85,7 @@ def _efficiency_change(result: Comparison) -> list[str]:
     return [line for change, line in sorted(changes)[-1:] if change >= _SLIGHT]
 
 
-def _largest_changes(result: Comparison) -> Iterator[str]:
+def _largest_changes(result: RunComparison) -> Iterator[str]:
     least = _PART_OF_THE_GAP * abs(result.b.elapsed - result.a.elapsed)
     for row in result.clusters:
         stands_out = row.different is not False and abs(row.gap) >= least
@@ -99,13 +99,13 @@ def _largest_changes(result: Comparison) -> Iterator[str]:
             yield f"The function that changed most is {code(function.name)}: {change}."
 
 
-def _efficiency(result: Comparison) -> list[Section]:
+def _efficiency(result: RunComparison) -> list[Section]:
     trees = {"A": result.a.efficiency, "B": result.b.efficiency}
     table = efficiency_table(trees)
     return [Section("Efficiency", tables=[table])] if any(trees.values()) else []
 
 
-def _takes(row: Difference[Timed], result: Comparison, share: float = SMALL_PART) -> bool:
+def _takes(row: Difference[Timed], result: RunComparison, share: float = SMALL_PART) -> bool:
     """Whether it has that share of either run."""
     return any(
         part and part.time >= share * side.elapsed for part, side in ((row.a, result.a), (row.b, result.b))
@@ -134,7 +134,7 @@ def _name_and_place(row: ClusterDifference | CallDifference) -> tuple[str, str]:
     return f"cluster {_numbers(row)}", short_names(", ".join(row.code))
 
 
-def _parts(result: Comparison) -> Section:
+def _parts(result: RunComparison) -> Section:
     parts: list[ClusterDifference | CallDifference] = [*result.clusters, *result.calls]
     top = [row for row in largest_first(parts) if _takes(row, result)][:MOST_ROWS]
     rest = result.b.elapsed - result.a.elapsed - sum(row.gap for row in top)
@@ -168,14 +168,14 @@ def _plots(rows: list[ClusterDifference | CallDifference], rest: float) -> Itera
     yield figure(bars, "time on the mean rank (s)", "", yaxis={"autorange": "reversed"})
 
 
-def _functions(result: Comparison) -> list[Section]:
+def _functions(result: RunComparison) -> list[Section]:
     listed = [row for row in result.functions if _takes(row, result)][:MOST_ROWS]
     rows = [[code(row.name), *_times(row), f"±{seconds(row.error)}"] for row in listed]
     table = Table(["function", "A", "B", "B - A", "change", "sampling error"], "lrrrrr", rows)
     return [Section("Functions", tables=[table])] if rows else []
 
 
-def _phases(result: Comparison) -> list[Section]:
+def _phases(result: RunComparison) -> list[Section]:
     rows = [[_numbers(row), code(row.code), *_times(row)] for row in result.phases if _takes(row, result)]
     table = Table(["phase", "code", "A", "B", "B - A", "change"], "llrrrr", rows[:MOST_ROWS])
     return [Section("Phases", tables=[table])] if rows else []

@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from onlinetrace.compare.features import ModelScores
-from onlinetrace.compare.run import Program
+from onlinetrace.compare.run import Experiment
 from onlinetrace.compare.variability import RunInContext, Variability
 from onlinetrace.report.across.common import (
     Trace,
@@ -29,7 +29,7 @@ def sections(result: Variability) -> list[Section]:
     return [_spread(result), _correlations(result), *model, *no_model, *warning_sections(result.warnings)]
 
 
-def _names(runs: list[RunInContext], most: int = 80) -> dict[Program, str]:
+def _names(runs: list[RunInContext], most: int = 80) -> dict[Experiment, str]:
     """Each program's command, shortened."""
     programs = sorted({run.program for run in runs}, key=program_name)
     return dict(zip(programs, told_apart(list(map(program_name, programs)), most), strict=True))

@@ -4,7 +4,7 @@ from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from onlinetrace.compare.repeats import Doubt, Warnings
-from onlinetrace.compare.run import Program
+from onlinetrace.compare.run import Experiment
 from onlinetrace.model.notices import Notice
 from onlinetrace.report.wording.notices.across import PROGRAM, WHY_NO_MODEL, WORDS
 from onlinetrace.report.wording.templates import filled, key_of
@@ -63,7 +63,7 @@ def sentences(notices: list[Notice]) -> str:
     return " ".join(map(sentence, notices))
 
 
-def program_name(program: Program) -> str:
+def program_name(program: Experiment) -> str:
     return filled(PROGRAM, Notice("", figures={"size": program.ranks}, quoted={"command": program.command}))
 
 
@@ -72,7 +72,7 @@ def worded(value: object) -> object:
     match value:
         case Notice():
             return sentence(value)
-        case Program():
+        case Experiment():
             return program_name(value)
         case list() if value and isinstance(value[0], Notice):
             return sentences(value)
