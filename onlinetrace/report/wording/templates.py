@@ -14,7 +14,6 @@ from typing import Any
 
 from onlinetrace.model.measured import Measured
 from onlinetrace.model.notices import Notice
-from onlinetrace.report.wording import notices
 from onlinetrace.report.wording.ranks import who
 from onlinetrace.units import format_size, format_time, several
 
@@ -33,8 +32,12 @@ class _Formats(Formatter):
 
 @cache
 def all_words() -> Words:
-    names = (module.name for module in pkgutil.iter_modules(notices.__path__, f"{notices.__name__}."))
-    return {key: words for name in names for key, words in import_module(name).WORDS.items()}
+    notices = import_module(f"{__package__}.notices")
+    modules = (
+        import_module(f"{notices.__name__}.{module.name}")
+        for module in pkgutil.iter_modules(notices.__path__)
+    )
+    return {key: words for module in modules for key, words in module.WORDS.items()}
 
 
 def key_of(notice: Notice) -> str:
