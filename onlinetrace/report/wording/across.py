@@ -6,7 +6,7 @@ from msgspec.structs import asdict, replace
 from onlinetrace.compare.repeats import Doubt, Warnings
 from onlinetrace.compare.run import Experiment
 from onlinetrace.model.notices import Notice
-from onlinetrace.report.wording.notices.across import PROGRAM, WHY_NO_MODEL, WORDS
+from onlinetrace.report.wording.notices.across import WHY_NO_MODEL, WORDS
 from onlinetrace.report.wording.templates import filled, key_of
 from onlinetrace.units import several
 
@@ -64,7 +64,7 @@ def sentences(notices: list[Notice]) -> str:
 
 
 def program_name(program: Experiment) -> str:
-    return filled(PROGRAM, Notice("", figures={"size": program.ranks}, quoted={"command": program.command}))
+    return f"{program.command} on {several(program.ranks, 'rank')}"
 
 
 def worded(value: object) -> object:

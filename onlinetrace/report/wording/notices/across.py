@@ -1,6 +1,5 @@
 """The warnings of `compare`, `scaling` and `variability`. They belong to no one run, so all are templates."""
 
-PROGRAM = "{command} on {size:several rank}"
 WHY_NO_MODEL = {
     "few_runs": "It needs {needed:.0f} runs with a context, of programs that each ran at least "
     "{repeats:.0f} times, and has {runs:.0f}.",
@@ -22,5 +21,5 @@ WORDS = {
     "A fixed problem that scales badly looks like a growing one: say --strong or --weak.",
     "poor_fit": "The runs are typically {misfit:.0%} off the fitted law, so nothing is extrapolated from it.",
     "superlinear": "The time falls faster than the ranks grow, which will not last.",
-    "single_run": "{run} is the only run of " + PROGRAM + ", so it has no spread.",
+    "single_run": "{run} is the only run of {command} on {size:several rank}, so it has no spread.",
 }
