@@ -84,6 +84,15 @@ class Rank:
         return self.sites[number].id
 
 
+def site_pairs(ranks: list[Rank], parts: list[Array]) -> tuple[Array, Array]:
+    """The `previous` and `site` of all rows, as the ids that all ranks share. Each rank has one part."""
+    previous, site = (
+        np.concatenate([rank.site_ids[part[end]] for rank, part in zip(ranks, parts, strict=True)])
+        for end in ("previous", "site")
+    )
+    return previous, site
+
+
 class Host:
     """`clock` gives the offset and drift of the front-end's clock; `read_clock` gives ticks and our own time."""
 

@@ -10,7 +10,6 @@ from onlinetrace.online import merging
 from onlinetrace.online.host import Host, Rank
 from onlinetrace.online.step import Step
 from onlinetrace.sources.live.mapped_files import find_mapped
-from onlinetrace.sources.live.rank import RankMemory
 
 STATES = ("running", "finalized", "aborted", "died")
 
@@ -83,8 +82,8 @@ def sites(host: Host, wanted: list[int]) -> dict[int, list[Any]]:
 
 
 def mapped_files(host: Host, paths: list[str]) -> dict[str, MappedFile]:
-    sources = (rank.source for rank in host.ranks.values() if rank.state != "died")
-    return find_mapped((source.pid for source in sources if isinstance(source, RankMemory)), paths)
+    pids = (memory.pid for number, memory in host.memories.items() if host.ranks[number].state != "died")
+    return find_mapped(pids, paths)
 
 
 def _if_one_build(files: list[MappedFile]) -> MappedFile:

@@ -73,25 +73,24 @@ class LoadLeaf:
             mark = marks.get(max((number for number in marks if number <= window), default=-1), {})
             return np.array([mark.get(rank, np.zeros(len(TIMES))) for rank in known.times])
 
-        sources = [rank.source for rank in host.ranks.values()]
-        processes = [source.process for source in sources if source.process]
-        cost = None
-        if processes:
-            memory = own_memory() + sum(process.resident_bytes() for process in processes)
-            cost = HostCosts(
-                recorder_time=sum(process.recorder_seconds() for process in processes),
-                cpu_time=time.process_time(),
-                memory=memory,
-                root_memory=memory if 0 in host.ranks else 0,
-            )
         stretches = [times, *(after(last) - after(first - 1) for first, last in spans)]
         has_edges = params["with_edges"] and counted.any()
         return HostSums(
             loads={index: load_sums(ranks, stretch, counted) for index, stretch in enumerate(stretches)},
             edges=edge_loads.of_ranks(host, ranks[counted].tolist()) if has_edges else None,
             traffic=self._traffic(),
-            notes={code: True for source in sources for code in source.notes()},
-            cost=cost,
+            notes={code: True for rank in host.ranks.values() for code in rank.source.notes()},
+            cost=self._cost() if host.memories else None,
+        )
+
+    def _cost(self) -> HostCosts:
+        memories = self._host.memories
+        resident = own_memory() + sum(memory.resident_bytes() for memory in memories.values())
+        return HostCosts(
+            recorder_time=sum(memory.recorder_seconds() for memory in memories.values()),
+            cpu_time=time.process_time(),
+            memory=resident,
+            root_memory=resident if 0 in memories else 0,
         )
 
     def _traffic(self) -> Array:

@@ -8,7 +8,7 @@ import numpy as np
 
 from onlinetrace.arrays import Array, join, mix, sum_by_key, table
 from onlinetrace.online import merging
-from onlinetrace.online.host import Host
+from onlinetrace.online.host import Host, site_pairs
 from onlinetrace.online.samples.reader import SampleReader
 from onlinetrace.online.step import Step
 from onlinetrace.online.windows.bursts import Bursts
@@ -80,9 +80,7 @@ class SamplesLeaf:
         samples = join(by_rank)
         columns = {name: samples[name] for name in ("module", "offset", "python", "line")}
         columns["cluster"] = np.concatenate([part["cluster"] for part in labels]) * (join(bursts)["end"] > 0)
-        for end in ("previous", "site"):
-            ids = (rank.site_ids[part[end]] for rank, part in zip(ranks, by_rank, strict=True))
-            columns[end] = np.concatenate(list(ids))
+        columns["previous"], columns["site"] = site_pairs(ranks, by_rank)
         weight = samples["weight"]
         rows = table(
             SUMS,

@@ -111,8 +111,8 @@ def pace(host: Host, params: PaceRequest) -> Pace | None:
         noticed = lookout.take(int(times.max(initial=0)))
     times = times[max(int(np.searchsorted(times, params["after"], "right")) - 1, 0) :]
     if len(times) < 2:
-        process = host.ranks[params["lead"]].source.process
-        return Pace(iterations=None, slowest=noticed, stopped=bool(process and is_stopped(process.pid)))
+        memory = host.memories.get(params["lead"])
+        return Pace(iterations=None, slowest=noticed, stopped=bool(memory and is_stopped(memory.pid)))
     lengths = np.diff(times)
     order = np.argsort(lengths)
     ordered = lengths[order]

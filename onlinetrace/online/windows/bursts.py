@@ -7,7 +7,7 @@ import numpy as np
 
 from onlinetrace.arrays import Array, Columns, join, mix, table
 from onlinetrace.model.records import MAX_COUNTERS, UNKNOWN_COUNTER
-from onlinetrace.online.host import Host
+from onlinetrace.online.host import Host, site_pairs
 from onlinetrace.online.stream_reader import StreamReader
 from onlinetrace.structure import sampling
 from onlinetrace.structure.classify import classify
@@ -51,15 +51,7 @@ class Bursts:
         host, rows = self._host, join(parts)
         for number in {reader.rank for reader in readers}:
             host.ranks[number].learn_sites()
-        previous, site = (
-            np.concatenate(
-                [
-                    host.ranks[reader.rank].site_ids[part[name]]
-                    for reader, part in zip(readers, parts, strict=True)
-                ]
-            )
-            for name in ("previous", "site")
-        )
+        previous, site = site_pairs([host.ranks[reader.rank] for reader in readers], parts)
         reader = np.repeat(np.arange(len(readers)), [len(part) for part in parts])
         bursts = {
             "reader": reader,

@@ -5,7 +5,7 @@ import numpy as np
 from onlinetrace.arrays import Array, join, look_up, mix, sum_by_key, table
 from onlinetrace.model.detail import EdgeLoad, SlowestAtEdge
 from onlinetrace.model.texts import SiteId
-from onlinetrace.online.host import Host
+from onlinetrace.online.host import Host, site_pairs
 from onlinetrace.online.windows.rank_times import RankTimes, useful_ticks
 
 _MOST_LISTED = 200
@@ -22,10 +22,7 @@ def of_ranks(host: Host, numbers: list[int]) -> Array:
     ranks = [host.ranks[number] for number in numbers]
     parts = [rank.readers[0].taken for rank in ranks]
     rows, number = join(parts), np.repeat(numbers, list(map(len, parts)))
-    previous, site = (
-        np.concatenate([rank.site_ids[part[end]] for rank, part in zip(ranks, parts, strict=True)])
-        for end in ("previous", "site")
-    )
+    previous, site = site_pairs(ranks, parts)
     useful = np.concatenate([useful_ticks(host, *pair) for pair in zip(ranks, parts, strict=True)])
     key, off_cpu = mix(previous, site)[: len(site)], host.part(RankTimes).off_cpu
     at = look_up(off_cpu["key"], mix(key, number)[: len(key)])

@@ -4,7 +4,7 @@ import numpy as np
 
 from onlinetrace.arrays import Array, join, mix, sum_by_key, table
 from onlinetrace.model.records import EDGE
-from onlinetrace.online.host import Host
+from onlinetrace.online.host import Host, site_pairs
 from onlinetrace.online.stream_reader import StreamReader
 from onlinetrace.online.windows.open_calls import OpenCall
 from onlinetrace.structure import snapshot
@@ -19,16 +19,15 @@ def open_edges_of(host: Host, unfinished: dict[StreamReader, OpenCall]) -> Array
 
 
 def edges_of(host: Host, readers: list[StreamReader], totals: list[Array]) -> Array:
-    pairs = [(host.ranks[reader.rank], part) for reader, part in zip(readers, totals, strict=True)]
-    rows = join(totals)
-    previous = np.concatenate([rank.site_ids[part["previous"]] for rank, part in pairs])
-    site = np.concatenate([rank.site_ids[part["site"]] for rank, part in pairs])
+    ranks, rows = [host.ranks[reader.rank] for reader in readers], join(totals)
+    previous, site = site_pairs(ranks, totals)
+    functions = [rank.functions[part["site"]] for rank, part in zip(ranks, totals, strict=True)]
     edges = table(
         snapshot.EDGE,
         key=mix(previous, site),
         previous=previous,
         site=site,
-        function=np.concatenate([rank.functions[part["site"]] for rank, part in pairs]),
+        function=np.concatenate(functions),
         count=rows["count"],
         bytes=rows["bytes"],
         burst=rows["burst_ticks"] * host.tick_length,

@@ -17,12 +17,12 @@ class OpenCall(NamedTuple):
 
 def open_call(host: Host, reader: StreamReader) -> OpenCall | None:
     """Take the thread's totals first: a call that ends in between is then in neither, and never in both."""
-    rank = host.ranks[reader.rank]
-    if not rank.source.process or rank.state == "finalized" or "paused" in rank.source.notes():
+    rank, memory = host.ranks[reader.rank], host.memories.get(reader.rank)
+    if not memory or rank.state == "finalized" or "paused" in memory.notes():
         return None
     now, last = rank.ended_at or host.ticks, reader.events.last()[1]
     previous, since = last[["site", "end"]][0].item() if len(last) else (0, rank.source.init_ticks)
-    call = rank.source.process.call_of(reader.thread)
+    call = memory.call_of(reader.thread)
     rank.learn_sites()
     if call is None:
         return OpenCall(previous, None, max(now - since, 0), 0)
