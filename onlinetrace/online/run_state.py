@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from onlinetrace.job import Job
-from onlinetrace.online.overhead import Need, Overhead
+from onlinetrace.online.overhead import Overhead
 from onlinetrace.online.rank_table import RankTable
 from onlinetrace.online.schedule import WindowSchedule
 from onlinetrace.online.sites import Sites
@@ -40,10 +40,6 @@ class RunState:
 
     def __post_init__(self) -> None:
         self.schedule = WindowSchedule(self.job.config, self.overhead, self.ranks, self.clock)
-
-    @property
-    def need(self) -> Need:
-        return self.schedule.need
 
     def feature(self, kind: type[F]) -> F:
         """One that runs earlier."""

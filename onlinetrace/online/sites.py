@@ -49,6 +49,14 @@ class Sites:
         self.learn([int(site)])
         return self.entries[site]
 
+    def burst_code(self, previous: int, site: int) -> str | None:
+        return next(iter(self.between(previous, site)), None)
+
+    def call_code(self, site: int) -> str | None:
+        """As in `MPI_Wait at halo.c:12`, with as much of that as is known."""
+        name = self(site)
+        return " at ".join(filter(None, [name.call, name.code])) or None
+
     def between(self, previous: int, site: int) -> list[str]:
         """The code of a burst, and then any helper's callers."""
         self.learn({int(previous), int(site)})

@@ -4,7 +4,7 @@ A step is an iteration, or a slice of time where there are none. The caller says
 """
 
 from collections.abc import Callable, Sequence
-from functools import cache, partial
+from functools import cache
 from typing import NamedTuple
 
 # Each try may write the region again, so a search ends once this share of its room is used.
@@ -52,7 +52,7 @@ def largest_cut(
         ranks = fewer_ranks(ranks, room / size(1, ranks), fewest_ranks)
     if not ranks:
         return None
-    return Cut(most_steps(partial(_of_ranks, size, ranks), whole.steps, room, full_enough), ranks)
+    return Cut(most_steps(lambda steps: size(steps, ranks), whole.steps, room, full_enough), ranks)
 
 
 def share(claims: Sequence[Claim], budget: int) -> list[int]:
@@ -76,10 +76,6 @@ def share(claims: Sequence[Claim], budget: int) -> list[int]:
     for index in kept:
         grow(index, spare)
     return steps
-
-
-def _of_ranks(size: Callable[[int, int], int], ranks: int, steps: int) -> int:
-    return size(steps, ranks)
 
 
 def _grown(size: Callable[[int], int], fits: int, steps: int, room: int, full_enough: float) -> int:

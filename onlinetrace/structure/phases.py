@@ -54,9 +54,6 @@ class Steps(NamedTuple):
     time: Array
 
 
-NO_STEPS = Steps([], np.zeros(0, int), np.zeros(0, bool), np.zeros(0), np.zeros(0))
-
-
 def without_spinning(totals: Totals, calls: Mapping[int, str]) -> Totals:
     """With the loops around failed polls as waiting, not compute."""
     polls = [site for site, call in calls.items() if call_info(call).poll]

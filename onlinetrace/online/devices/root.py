@@ -31,13 +31,12 @@ class DevicesRoot(RunningSums[Array | None, DeviceSums]):
             if self.request() is not None:  # the hosts can now work out their waiting
                 super().before_report()
 
-    def add_fields(self, into: Documents, sums: DeviceSums | None) -> None:
-        if sums:
-            report = into.report
-            report.devices = _devices(sums)
-            report.kernels, report.collectives = _by_name(sums, is_live=self.run.overhead.taken is not None)
-            if any(entry.estimated for entry in report.kernels) and sums["names"]["cuts"]:
-                report.warn(Notice("dropped_spans", "names"))
+    def add_fields(self, into: Documents, sums: DeviceSums) -> None:
+        report = into.report
+        report.devices = _devices(sums)
+        report.kernels, report.collectives = _by_name(sums, is_live=self.run.overhead.taken is not None)
+        if any(entry.estimated for entry in report.kernels) and sums["names"]["cuts"]:
+            report.warn(Notice("dropped_spans", "names"))
 
 
 def _devices(sums: DeviceSums) -> work.Devices:

@@ -33,7 +33,7 @@ class HangFeature(Feature):
 
     def on_window(self) -> None:
         run = self.run
-        if run.last or self._is_due() or (run.need != "routine" and run.overhead.spares("hang")):
+        if run.last or self._is_due() or (run.schedule.need != "routine" and run.overhead.spares("hang")):
             self._look()
 
     def between_windows(self) -> None:

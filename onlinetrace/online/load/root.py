@@ -55,8 +55,7 @@ class Loads(Feature):
             traffic[sums["traffic"]["key"]] = sums["traffic"]["bytes"]
             report.warn(*map(Notice, sums["notes"]))
         detail.traffic = Traffic(width, traffic.reshape(TRAFFIC_BINS, -1)[:bins, :bins].tolist())
-        if lacking := self._lacking & self.run.ranks.answering:
-            report.warn(Notice("incomplete_totals", "load", ranks=rank_sets.listed(lacking)))
+        self.warn_of_lacking(into, self._lacking)
 
     def _gather(self, with_edges: bool = True) -> int:
         """A stage's windows can change until the next one has begun."""

@@ -42,10 +42,8 @@ class ProgressFeature(Feature):
         return self.run.ranks.everyone & ~result.answered
 
     def _code(self, recurrence: Recurrence) -> str | None:
-        if not recurrence["in_call"]:
-            return next(iter(self.run.sites.between(recurrence["previous"], recurrence["site"])), None)
-        site = self.run.sites(recurrence["site"])
-        return " at ".join(filter(None, [site.call, site.code]))
+        sites, previous, site = self.run.sites, recurrence["previous"], recurrence["site"]
+        return sites.call_code(site) if recurrence["in_call"] else sites.burst_code(previous, site)
 
 
 FEATURE = ProgressFeature

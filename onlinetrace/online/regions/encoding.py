@@ -3,7 +3,7 @@
 from collections import ChainMap, Counter
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypedDict, cast
+from typing import cast
 
 import numpy as np
 
@@ -14,14 +14,7 @@ from onlinetrace.online.host import Host
 from onlinetrace.online.regions.messages import ChunkSums, Files
 from onlinetrace.online.regions.stream_slice import StreamSlice
 from onlinetrace.store import layout, parquet
-
-
-class Members(TypedDict):
-    """Of a communicator, among a file's ranks."""
-
-    size: int
-    ranks: list[int]  # in the job
-    places: list[int]  # in the communicator
+from onlinetrace.store.parquet import StoredCommunicator
 
 
 @dataclass
@@ -107,14 +100,16 @@ def _joined(parts: list[Columns]) -> Columns:
     }
 
 
-def _communicators(rows: Columns, known: dict[int, dict[int, tuple[int, int]]]) -> dict[str, Members]:
+def _communicators(
+    rows: Columns, known: dict[int, dict[int, tuple[int, int]]]
+) -> dict[str, StoredCommunicator]:
     """Those that the rows use, with their members among the rows' ranks. `known` are each rank's."""
     used = np.unique(rows["comm"]).tolist()
-    communicators: dict[str, Members] = {}
+    communicators: dict[str, StoredCommunicator] = {}
     for rank in np.unique(rows["rank"]).tolist():
         for comm in filter(known[rank].__contains__, used):
             size, place = known[rank][comm]
-            members = communicators.setdefault(str(comm), Members(size=size, ranks=[], places=[]))
+            members = communicators.setdefault(str(comm), StoredCommunicator(size=size, ranks=[], places=[]))
             members["ranks"].append(rank)
             members["places"].append(place)
     return communicators

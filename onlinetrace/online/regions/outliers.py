@@ -1,7 +1,6 @@
 """The policy for slow iterations: keep the worst while there is room, and name who was late."""
 
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from onlinetrace.model.regions import Obstacle, Outlier, SlowIteration
 from onlinetrace.online.regions.collector import RegionCollector
@@ -18,20 +17,12 @@ _RECORD_BYTES = 15  # about twice the usual, so that the room asked for is enoug
 _LEAST_ROOM = 2 * SMALLEST_REGION  # the files of other streams, such as samples, need a folder each
 
 
-class _Blame(NamedTuple):
-    """Who was late, and where, as far as that is known."""
-
-    rank: int | None = None
-    code: str | None = None
-    off_cpu: bool | None = None
-
-
 @dataclass
 class _Outcome:
     obstacle: Obstacle  # if it has no region
     is_final: bool = False  # it will not be tried again
     region: KeptRegion | None = None  # which may have had to make way since
-    blame: _Blame = field(default_factory=_Blame)
+    outlier: Outlier | None = None  # once its events have been looked at
 
 
 class Outliers:
@@ -57,8 +48,8 @@ class Outliers:
         if not held or (held["whole_from"] or 0) > slow.start:
             cutter.drop()
             return
-        outcome.obstacle, outcome.blame = "budget", self._blame(slow)
-        outlier = Outlier(*slow.in_seconds(self._collector.rank_table), *outcome.blame)
+        outlier = self._with_blame(slow)
+        outcome.obstacle, outcome.outlier = "budget", outlier
         new = KeptRegion("outlier", iteration.stage.band, period=tracker.period, outlier=outlier)
         three_iterations = _LEAST_ROOM + int(3 * _RECORD_BYTES * held["rate"] * slow.typical)
         wanted = max(self._store.reserve // MOST_WORST, three_iterations)
@@ -88,7 +79,8 @@ class Outliers:
 
     def fill_in(self, entry: SlowIteration, iteration: SlowCandidate) -> None:
         if outcome := self._outcomes.get(iteration):
-            entry.rank, entry.code, entry.off_cpu = outcome.blame
+            if outlier := outcome.outlier:
+                entry.rank, entry.code, entry.off_cpu = outlier.rank, outlier.code, outlier.off_cpu
             entry.obstacle = self.obstacle(iteration)
             entry.region = outcome.region.id if outcome.region and not entry.obstacle else None
 
@@ -105,13 +97,14 @@ class Outliers:
         free = store.available(new, replacing)
         return min(free, max(store.reserve, _LEAST_ROOM, free // 2)), replacing
 
-    def _blame(self, slow: Slow) -> _Blame:
+    def _with_blame(self, slow: Slow) -> Outlier:
+        """It says who was late, and where, as far as that is known."""
+        outlier = Outlier(*slow.in_seconds(self._collector.rank_table))
         delays = self._collector.cutter.step(LATE, (slow.start, slow.end))
         if delays and (burst := delays["burst"])["excess"] >= _BLAME * slow.excess:
-            code = next(iter(self._sites.between(burst["previous"], burst["site"])), None)
-            return _Blame(burst["rank"], code, burst["off_cpu"])
-        if delays and delays["call"]["excess"] >= _BLAME * slow.excess:
+            outlier.rank, outlier.off_cpu = burst["rank"], burst["off_cpu"]
+            outlier.code = self._sites.burst_code(burst["previous"], burst["site"])
+        elif delays and delays["call"]["excess"] >= _BLAME * slow.excess:
             # Several ranks wait in calls, and the longest wait does not tell which of them was late.
-            site = self._sites(delays["call"]["site"])
-            return _Blame(code=f"{site.call} at {site.code}")
-        return _Blame()
+            outlier.code = self._sites.call_code(delays["call"]["site"])
+        return outlier

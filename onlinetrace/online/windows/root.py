@@ -80,6 +80,7 @@ class Windows(Feature):
         detail.ranks_per_bin = self.history.ranks_per_bin
         detail.open_edges = fields.edges(self._open)
         detail.windows = self.history.windows(self.functions)
+        self.warn_of_lacking(into, self._lacking)
         report.warn(*self._notices())
 
     def _close(self) -> int:
@@ -186,8 +187,6 @@ class Windows(Feature):
         return Scatter(x, y, classify(boxes, points["edge"], points["values"]).tolist())
 
     def _notices(self) -> Iterator[Notice]:
-        if lacking := self._lacking & self.run.ranks.answering:
-            yield Notice("incomplete_totals", "totals", ranks=rank_sets.listed(lacking))
         if self._lost_bursts:
             yield Notice("dropped_bursts", figures={"count": self._lost_bursts})
         if self._unmeasured:

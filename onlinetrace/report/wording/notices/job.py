@@ -6,6 +6,7 @@ from onlinetrace.report.wording.templates import Words, filled
 from onlinetrace.units import format_size
 
 _TOTALS = {
+    "load": "The load and the traffic",
     "marks": "The marks",
     "io": "The files' figures",
     "threads": "The threads' figures",

@@ -87,8 +87,7 @@ WORDS: Words = {
     "interrupted/also_died": "Also, {ranks} ended without MPI_Finalize.",
     "interrupted/failed": "The job was interrupted: {ranks} failed.",
     # Windows
-    "incomplete_totals/totals": "The totals lack the latest work of {ranks}, whose reply was late or lost.",
-    "incomplete_totals/load": "The load and the traffic lack the latest work of {ranks}.",
+    "incomplete_totals/windows": "The totals lack the latest work of {ranks}, whose reply was late or lost.",
     "dropped_bursts": "{count:,.0f} bursts were overwritten before they were read, so the clusters' counts and "
     "shares are estimates. Raise clustering.min_burst or site.memory_per_rank.",
     "metrics_unavailable": lambda notice, measured: (
