@@ -10,7 +10,7 @@ from onlinetrace.model.source import Stream
 
 
 @dataclass
-class Bursts:
+class TakenBursts:
     rows: Array
     weights: Array  # how many bursts each row stands for
     seen: int  # how many the rows were taken from
@@ -56,10 +56,10 @@ class BurstReader:
                 self._lost + count,
             )
 
-    def take(self) -> Bursts:
+    def take(self) -> TakenBursts:
         """What was read since the last call."""
         rows, weights = zip((np.zeros(0, BURST), np.zeros(0)), *self._parts, strict=True)
-        taken = Bursts(join(list(rows)), np.concatenate(weights), self._seen, self._lost)
+        taken = TakenBursts(join(list(rows)), np.concatenate(weights), self._seen, self._lost)
         self._parts, self.bytes, self._seen, self._lost = [], 0, 0, 0
         return taken
 

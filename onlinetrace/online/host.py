@@ -13,7 +13,7 @@ from onlinetrace.job import Job
 from onlinetrace.model.calls import call_info
 from onlinetrace.model.records import Site
 from onlinetrace.model.source import BURSTS, CALLS, Source, Stream
-from onlinetrace.online.burst_reader import Bursts
+from onlinetrace.online.burst_reader import TakenBursts
 from onlinetrace.online.host_cost import HostCost
 from onlinetrace.online.stream_reader import Backlog, StreamReader
 from onlinetrace.sources.live.rank import RankMemory
@@ -187,7 +187,7 @@ class Host:
         rate = (ticks - self._origin[0]) / max(now - self._origin[1], 1)
         return np.asarray(ticks + ((times - now) * rate).astype(np.int64))
 
-    def take_bursts(self, readers: list[StreamReader], tails: dict[int, int]) -> list[Bursts]:
+    def take_bursts(self, readers: list[StreamReader], tails: dict[int, int]) -> list[TakenBursts]:
         """Those since the last call. Of some ranks, the last so many are all taken."""
         step = self._sampling_step(readers, self._latest[1])
         self._window_began = self._latest[1]

@@ -7,7 +7,7 @@ import numpy as np
 
 from onlinetrace.arrays import look_up
 from onlinetrace.model.notices import Notice
-from onlinetrace.structure.likeness import NOTABLE_SHARE, Comparison
+from onlinetrace.structure.likeness import NOTABLE_SHARE, Likeness
 
 _CODE = "stage_change"
 _MOST_NAMED = 3  # functions, or clusters
@@ -16,7 +16,7 @@ _LEAST_SHARE = 2 * NOTABLE_SHARE  # of compute time, for a cluster to be named
 _FEWEST_CALLS, _MINOR_CHANGE = 0.05, 0.1
 
 
-def differences(change: Comparison, function_names: Mapping[int, str], metric: str) -> list[Notice]:
+def differences(change: Likeness, function_names: Mapping[int, str], metric: str) -> list[Notice]:
     """`metric` is the first that bursts are clustered on."""
     return [
         *(_in_calls(change, function_names) if change.calls_changed else []),
@@ -25,7 +25,7 @@ def differences(change: Comparison, function_names: Mapping[int, str], metric: s
     ]
 
 
-def _in_calls(change: Comparison, function_names: Mapping[int, str]) -> list[Notice]:
+def _in_calls(change: Likeness, function_names: Mapping[int, str]) -> list[Notice]:
     old, new = change.sites
     shared = np.flatnonzero((old["count"] > 0) & (new["count"] > 0))
     functions, index = np.unique(old["function"], return_inverse=True)
@@ -46,14 +46,14 @@ def _in_calls(change: Comparison, function_names: Mapping[int, str]) -> list[Not
     ] or [Notice(_CODE, "other_places")]
 
 
-def _in_bytes(change: Comparison, function_names: Mapping[int, str]) -> Notice:
+def _in_bytes(change: Likeness, function_names: Mapping[int, str]) -> Notice:
     (old, new), (ratios, _) = change.sites, change.bytes_ratios
     row = np.argmax(np.maximum(old["bytes"], new["bytes"]) * (ratios != 0))
     call = function_names[old["function"][row]]
     return Notice(_CODE, "bytes", {"growth": math.expm1(ratios[row])}, {"call": call})
 
 
-def _in_bursts(change: Comparison, metric: str) -> Iterator[Notice]:
+def _in_bursts(change: Likeness, metric: str) -> Iterator[Notice]:
     old, new = change.clusters
     for row in np.argsort(-old["time"])[:_MOST_NAMED]:
         if old["time"][row] < _LEAST_SHARE * change.before.compute or old["gap"][row] <= 0:

@@ -37,7 +37,7 @@ class Requirements:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class Likeness:
     """`timed` says that the first metric is duration, and not a count that the machine's speed leaves alone."""
 
     before: Snapshot

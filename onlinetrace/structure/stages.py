@@ -8,7 +8,7 @@ from operator import add
 from typing import NamedTuple
 
 from onlinetrace.structure.behaviours import MOST_BANDS, Band, Behaviour
-from onlinetrace.structure.likeness import Comparison, Requirements, is_mixture, progress
+from onlinetrace.structure.likeness import Likeness, Requirements, is_mixture, progress
 from onlinetrace.structure.pauses import Pause, Pauses
 from onlinetrace.structure.snapshot import Snapshot
 
@@ -40,7 +40,7 @@ class TrackedStage:
     end: int
     first: int  # window numbers
     last: int
-    change: Comparison | None
+    change: Likeness | None
     speed_only: bool
     band_since: int | None = None  # None while it is in its first band
     undo: tuple[Snapshot, Snapshot] | None = None  # its last snapshot, and the band's total without it
@@ -154,8 +154,8 @@ class Stages:
             else:
                 self._extend(stage, snapshot)
 
-    def _compare(self, before: Snapshot, after: Snapshot, needs: Requirements | None = None) -> Comparison:
-        return Comparison(before, after, needs or self.needs, self.timed)
+    def _compare(self, before: Snapshot, after: Snapshot, needs: Requirements | None = None) -> Likeness:
+        return Likeness(before, after, needs or self.needs, self.timed)
 
     def _holds_pause(self, snapshot: Snapshot) -> bool:
         return bool(self.pauses.within(snapshot.start, snapshot.end))
@@ -179,7 +179,7 @@ class Stages:
         self._settle(stage)
         return True
 
-    def _learn(self, stage: TrackedStage, snapshot: Snapshot, comparison: Comparison) -> None:
+    def _learn(self, stage: TrackedStage, snapshot: Snapshot, comparison: Likeness) -> None:
         """A snapshot may end with the beginning of another stage, so it is learnt from once the next is alike too."""
         self.wavering = not comparison.equivalent
         earlier, self._unlearnt = self._unlearnt, snapshot if comparison.equivalent else None

@@ -16,14 +16,14 @@ MOST_BYTES = 1_000_000  # of one part or result
 _MOST_EVENTS = 1_000_000
 
 
-class Outcome(TypedDict):
+class Returned(TypedDict):
     """Of a call of the user's code."""
 
     value: Any
     error: str | None
 
 
-Outcomes = dict[str, Outcome]  # by the analysis's entry in the configuration
+AllReturned = dict[str, Returned]  # by the analysis's entry in the configuration
 
 
 def load(entry: str) -> Analysis:
@@ -46,7 +46,7 @@ def _packed(value: Any) -> bytes:
     return packed
 
 
-def guarded(work: Callable[[], Any], encode: Callable[[Any], bytes | str]) -> Outcome:
+def guarded(work: Callable[[], Any], encode: Callable[[Any], bytes | str]) -> Returned:
     try:
         value = work()
         if len(encode(value)) > MOST_BYTES:
@@ -56,7 +56,7 @@ def guarded(work: Callable[[], Any], encode: Callable[[Any], bytes | str]) -> Ou
     return {"value": value, "error": None}
 
 
-def _merge(entry: str, parts: list[Outcome]) -> Outcome:
+def _merge(entry: str, parts: list[Returned]) -> Returned:
     failed = [part for part in parts if part["error"]]
     values = [part["value"] for part in parts]
     return failed[0] if failed else guarded(lambda: reduce(_merger(entry).merge, values), _packed)
@@ -68,7 +68,7 @@ class CustomLeaf:
         self._read: dict[tuple[int, int], int] = {}
         self._instance = cache(load)
 
-    def run(self, entries: list[str], origin: int) -> Outcomes | None:
+    def run(self, entries: list[str], origin: int) -> AllReturned | None:
         host = self._host
         if not host.ranks:
             return None
@@ -79,18 +79,18 @@ class CustomLeaf:
             self._read[place] = slices[-1].first + len(slices[-1])
         window = Window(host, slices, origin)
 
-        def run(entry: str) -> Outcome:
+        def run(entry: str) -> Returned:
             return guarded(lambda: self._instance(entry).leaf(window), _packed)
 
         return {entry: run(entry) for entry in entries}
 
 
-def _merge_all(values: list[Outcomes]) -> Outcomes:
+def _merge_all(values: list[AllReturned]) -> AllReturned:
     entries = dict.fromkeys(entry for value in values for entry in value)
     return {entry: _merge(entry, [value[entry] for value in values if entry in value]) for entry in entries}
 
 
-RUN: Step[tuple[list[str], int], Outcomes] = Step(
+RUN: Step[tuple[list[str], int], AllReturned] = Step(
     "custom.run",
     lambda host, params: host.part(CustomLeaf).run(*params),
     _merge_all,

@@ -6,7 +6,7 @@ from typing import Any
 
 from onlinetrace.model.notices import Notice
 from onlinetrace.model.report import Documents
-from onlinetrace.online.custom.leaf import RUN, Outcome, guarded, load
+from onlinetrace.online.custom.leaf import RUN, Returned, guarded, load
 from onlinetrace.online.feature import Feature
 from onlinetrace.online.run_state import RunState
 from onlinetrace.report.wording.notices.job import ANALYSIS_FAILED
@@ -19,7 +19,7 @@ class Custom(Feature):
         super().__init__(run)
         self._entries = list(run.job.config.analyses)  # the front-end's list holds on every host
         self._instance = cache(load)
-        self._outcomes: dict[str, Outcome] = {}  # by the analysis's name
+        self._outcomes: dict[str, Returned] = {}  # by the analysis's name
         self._failures: list[Notice] = []
         self._lacking = 0
 
@@ -42,7 +42,7 @@ class Custom(Feature):
                     self._conclude(entry, merged[entry])
         return self._lacking
 
-    def _conclude(self, entry: str, part: Outcome) -> None:
+    def _conclude(self, entry: str, part: Returned) -> None:
         def result() -> Any:
             value = self._instance(entry).root(
                 part["value"], lambda site: format1.plain(self.run.sites(int(site)))

@@ -15,7 +15,7 @@ NOT_WAITING = (
 )  # the states of a rank that is still, and in no call
 
 
-class Place(NamedTuple):
+class StuckAt(NamedTuple):
     state: str
     site: int = 0
     comm: int = 0
@@ -46,7 +46,7 @@ class Group(NamedTuple):
 
 @dataclass
 class Stuck:
-    place: Place
+    place: StuckAt
     group: Group
     ranks: int
     awaited: int | None  # None if it cannot be told

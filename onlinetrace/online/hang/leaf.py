@@ -8,7 +8,7 @@ from onlinetrace.model import rank_sets
 from onlinetrace.model.calls import call_info
 from onlinetrace.model.records import UNKNOWN_ORDINAL
 from onlinetrace.online import merging
-from onlinetrace.online.hang.groups import NOT_WAITING, Group, Place
+from onlinetrace.online.hang.groups import NOT_WAITING, Group, StuckAt
 from onlinetrace.online.hang.signs import RankSigns
 from onlinetrace.online.host import Host
 from onlinetrace.online.step import Step
@@ -18,16 +18,16 @@ _MOST_REACHED = 256
 _LONGEST_NAP = 3.0  # seconds between two polls of one loop
 
 
-Groups = list[tuple[Place, Group]]  # they arrive as plain lists
+Groups = list[tuple[StuckAt, Group]]  # they arrive as plain lists
 Reached = list[
     tuple[int, int, bytes]
 ]  # a communicator, a collective's ordinal, and the ranks whose last it is
 
 
 def _merge_groups(lists: list[Groups]) -> Groups:
-    groups: dict[Place, Group] = {}
+    groups: dict[StuckAt, Group] = {}
     for place_fields, group_fields in chain(*lists):
-        place, group = Place(*place_fields), Group(*group_fields)
+        place, group = StuckAt(*place_fields), Group(*group_fields)
         groups[place] = groups[place].joined(group) if place in groups else group
     return sorted(groups.items())[:_MOST_GROUPS]
 
@@ -79,15 +79,15 @@ class HangLeaf:
         return {"moving": moving, "groups": _merge_groups([groups]), "reached": packed}
 
 
-def _locate(host: Host, number: int, signs: RankSigns) -> tuple[Place, Group]:
+def _locate(host: Host, number: int, signs: RankSigns) -> tuple[StuckAt, Group]:
     group = Group(
         rank_sets.pack(1 << number), signs.since, signs.seen, rank_sets.pack(0), [], open_ended=False
     )
     if signs.state in NOT_WAITING:
-        return Place(signs.state), group
+        return StuckAt(signs.state), group
     rank, call = host.ranks[number], signs.threads[0].call
     assert call
-    place = Place(signs.state, int(rank.site_id(call.site)), call.comm)
+    place = StuckAt(signs.state, int(rank.site_id(call.site)), call.comm)
     name = rank.source.sites(call.site)[0].call
     group = group._replace(
         open_ended=signs.state == "polling" or len(signs.threads) > 1 or call_info(name).waits_for_any

@@ -11,7 +11,7 @@ from onlinetrace.model.records import UNKNOWN_ORDINAL
 from onlinetrace.model.report import Documents
 from onlinetrace.model.texts import SiteId
 from onlinetrace.online.feature import Feature
-from onlinetrace.online.hang.groups import Group, Place, Stuck
+from onlinetrace.online.hang.groups import Group, Stuck, StuckAt
 from onlinetrace.online.hang.leaf import LOOK, Reached
 from onlinetrace.online.run_state import RunState
 from onlinetrace.report.wording.endings import hang_lines
@@ -56,7 +56,7 @@ class HangFeature(Feature):
         if not (merged := result.value):
             return False
         stuck = [
-            _resolve(Place(*place), Group(*group), merged["reached"], run.ranks.size)
+            _resolve(StuckAt(*place), Group(*group), merged["reached"], run.ranks.size)
             for place, group in merged["groups"]
         ]
         complete = result.answered == run.ranks.everyone
@@ -107,7 +107,7 @@ def _likeliest_cause_first(stuck: Stuck) -> tuple[bool, bool, int, int]:
     return not stuck.waits, stuck.place.collective >= 0, stuck.ranks.bit_count(), lowest_bit
 
 
-def _resolve(place: Place, group: Group, reached: Reached, size: int) -> Stuck:
+def _resolve(place: StuckAt, group: Group, reached: Reached, size: int) -> Stuck:
     """Work out whom a group waits for: its peers, or the members yet to enter its collective."""
     ranks = rank_sets.unpack(group.ranks)
     if place.collective == UNKNOWN_ORDINAL:

@@ -43,7 +43,7 @@ def _highest_loads(lists: list[list[HostLoad]]) -> list[HostLoad]:
     return sorted(chain(*lists), key=lambda entry: (entry["load"], entry["host"]), reverse=True)[:_MOST_NAMED]
 
 
-class Survey(TypedDict):
+class HostSurvey(TypedDict):
     hosts: Annotated[list[HostRanks], lowest_ranks(MOST_HOSTS)]  # `cpus` has each rank's, with spaces between
     sharing: Annotated[list[HostRanks], lowest_ranks(_MOST_NAMED)]  # the ranks that have too few cores
     crowded: Annotated[int, sum]  # how many hosts have such ranks
@@ -58,7 +58,7 @@ class PlacementLeaf:
         self._sharing: list[HostRanks] = []
         self._windows = 0
 
-    def look(self) -> Survey:
+    def look(self) -> HostSurvey:
         host = self._host
         useful, busy = (
             sum(float(times[at]) for times in host.part(RankTimes).times.values()) for at in (0, 1)
@@ -67,7 +67,9 @@ class PlacementLeaf:
         # Bindings seldom change, so they are read and sent in windows 1, 2, 4, 8 and so on.
         is_due = self._windows.bit_count() == 1 or self._cores.keys() != host.ranks.keys()
         hosts = [self._read_bindings(host)] if host.ranks and is_due else []
-        survey = Survey(hosts=hosts, sharing=self._sharing, crowded=len(self._sharing), loads={}, busiest=[])
+        survey = HostSurvey(
+            hosts=hosts, sharing=self._sharing, crowded=len(self._sharing), loads={}, busiest=[]
+        )
         if useful > 0 and busy > _SLOW_AFTER * len(host.ranks):
             load = useful / busy
             survey["loads"] = {round(math.log(load, LOAD_STEP)): 1}
@@ -117,6 +119,6 @@ def _physical_cores() -> dict[int, int]:
     return cores
 
 
-LOOK: Step[None, Survey] = Step(
-    "placement.look", lambda host, _: host.part(PlacementLeaf).look(), merging.of(Survey)
+LOOK: Step[None, HostSurvey] = Step(
+    "placement.look", lambda host, _: host.part(PlacementLeaf).look(), merging.of(HostSurvey)
 )

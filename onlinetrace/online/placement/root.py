@@ -6,7 +6,7 @@ from onlinetrace.model.machine import PlacedHost, Placement, SharedCores, SlowHo
 from onlinetrace.model.notices import Notice
 from onlinetrace.model.report import Documents
 from onlinetrace.online.feature import Feature
-from onlinetrace.online.placement.leaf import LOAD_STEP, LOOK, MOST_HOSTS, HostRanks, Survey, lowest_ranks
+from onlinetrace.online.placement.leaf import LOAD_STEP, LOOK, MOST_HOSTS, HostRanks, HostSurvey, lowest_ranks
 from onlinetrace.online.run_state import RunState
 
 _MOST_BINDINGS = 16
@@ -20,7 +20,7 @@ class PlacementFeature(Feature):
 
     def __init__(self, run: RunState) -> None:
         super().__init__(run)
-        self._survey: Survey | None = None
+        self._survey: HostSurvey | None = None
         self._bound: list[HostRanks] = []  # each host's latest bindings
         self._hosts: list[PlacedHost] = []
         self._bindings: list[list[str | None]] = []
@@ -52,7 +52,7 @@ class PlacementFeature(Feature):
         self._bindings = [[cpus or None for cpus in binding.split(" ")] for binding in index]
 
 
-def _slow_hosts(survey: Survey) -> list[SlowHost]:
+def _slow_hosts(survey: HostSurvey) -> list[SlowHost]:
     if not (steps := sorted(Counter(survey["loads"]).elements())):
         return []
     median = LOAD_STEP ** steps[(len(steps) - 1) // 2]

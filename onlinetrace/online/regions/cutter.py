@@ -14,13 +14,13 @@ from onlinetrace.online.regions import leaf
 from onlinetrace.online.regions.leaf import BY_TIME_ALONE
 from onlinetrace.online.regions.messages import (
     AlignRequest,
+    CutChoice,
     Files,
     Grant,
     Held,
     HoldRequest,
     MarkRequest,
     SegmentSums,
-    Selection,
 )
 from onlinetrace.online.stages.tracker import IterationTracker, kinds_of_rank
 from onlinetrace.online.step import P, R, Step
@@ -89,9 +89,9 @@ class _Survey:
     high: int
     whole_iterations: bool
 
-    def select(self, ranks: int | None, marks: list[int] | None = None) -> Selection:
+    def select(self, ranks: int | None, marks: list[int] | None = None) -> CutChoice:
         packed = None if ranks is None else rank_sets.pack(ranks)
-        return Selection(variant=self.variant, ranks=packed, marks=marks or [self.low, self.high])
+        return CutChoice(variant=self.variant, ranks=packed, marks=marks or [self.low, self.high])
 
 
 class Cutter:

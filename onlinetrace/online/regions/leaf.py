@@ -19,13 +19,13 @@ from onlinetrace.online.regions.encoding import Encoded, SliceCut, encode, owner
 from onlinetrace.online.regions.messages import (
     Aligned,
     AlignRequest,
+    CutChoice,
     Files,
     Grant,
     Held,
     HoldRequest,
     MarkRequest,
     SegmentSums,
-    Selection,
 )
 from onlinetrace.online.regions.stream_slice import StreamSlice
 from onlinetrace.online.step import P, R, Step
@@ -166,7 +166,7 @@ class RegionLeaf:
         ]
         return np.asarray(np.sum(sketches, axis=1))
 
-    def profile(self, params: Selection) -> SegmentSums | None:
+    def profile(self, params: CutChoice) -> SegmentSums | None:
         low, high = params["marks"]
         count = high - low
         spans = {events: cut.rows[low : high + 1] for events, cut in self._chosen(params).items()}
@@ -196,7 +196,7 @@ class RegionLeaf:
         delays = [worst_delays(events, *span) for events in held]
         return _merge_delays(delays) if delays else None
 
-    def encode(self, request: tuple[Selection, int]) -> Files | None:
+    def encode(self, request: tuple[CutChoice, int]) -> Files | None:
         """Makes each chunk's files in memory. The request's second part is the time that becomes 0."""
         params, zero = request
         edges = params["marks"]
@@ -228,7 +228,7 @@ class RegionLeaf:
         self._written = _Written(params["number"], list(files), ends)
         return encoded.figures(params["count"])
 
-    def _chosen(self, params: Selection) -> dict[EventSlice, SliceCut]:
+    def _chosen(self, params: CutChoice) -> dict[EventSlice, SliceCut]:
         wanted = -1 if params["ranks"] is None else rank_sets.unpack(params["ranks"])
         return {
             events: cut

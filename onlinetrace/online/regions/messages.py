@@ -45,7 +45,7 @@ class Aligned(TypedDict):
     differing: Annotated[int, sum]  # those that have not the lead's own anchor at the lead's count
 
 
-class Selection(TypedDict):
+class CutChoice(TypedDict):
     variant: int  # which way to cut
     ranks: bytes | None  # None is for all
     marks: list[int]  # their numbers: the first and last for a profile, and the chunks' edges for encoding
