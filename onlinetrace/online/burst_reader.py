@@ -50,11 +50,9 @@ class BurstReader:
         while self._parts and self.bytes > most_bytes:
             rows, weights = self._parts.pop(0)
             count = min(round(weights.sum()), self._seen)
-            self.bytes, self._seen, self._lost = (
-                self.bytes - rows.nbytes,
-                self._seen - count,
-                self._lost + count,
-            )
+            self.bytes -= rows.nbytes
+            self._seen -= count
+            self._lost += count
 
     def take(self) -> TakenBursts:
         """What was read since the last call."""

@@ -66,9 +66,8 @@ class Overhead:
         self.totals: dict[Work, float] = defaultdict(float)
         self._tree, self._ranks, self._clock, self._cpu = tree, ranks, clock, cpu
         self._costs = dict(_FIRST_COSTS)
-        self._excused: float | None = (
-            None  # what was taken and does not count: a slow start, and ordered work
-        )
+        # What was taken and does not count: a slow start, and work that the user ordered.
+        self._excused: float | None = None
         self._used_at_reading = self._used()
         self._nested = 0.0  # the cost of the work that was metered inside the present one
         self._spells = deque([(0, clock())], maxlen=_MOST_SPELLS)

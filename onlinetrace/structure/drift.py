@@ -52,10 +52,8 @@ class Trend:
     def add(self, times: Array, lengths: Array) -> None:
         """Samples in order. Those from before the latest are ignored."""
         new = times > self._times.max(initial=-np.inf)
-        self._times, self._lengths = (
-            np.append(self._times, times[new]),
-            np.append(self._lengths, lengths[new]),
-        )
+        self._times = np.append(self._times, times[new])
+        self._lengths = np.append(self._lengths, lengths[new])
         if len(self._times) > _MOST_SAMPLES:
             ends = np.arange(-_END_SAMPLES, _END_SAMPLES) % len(self._times)
             kept = np.union1d(self._nearest(_MOST_SAMPLES // 2), ends)

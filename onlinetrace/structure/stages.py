@@ -71,9 +71,8 @@ class Stages:
         self.timed = timed
         self._pending: list[Snapshot] = []  # those since the last stage
         self._unlearnt: Snapshot | None = None  # the latest, if it may yet join the reference
-        self.start_up_until = (
-            0  # where that is known; failing to settle before it is no reason to ask for less
-        )
+        # Where that is known. Failing to settle before it is no reason to ask for less.
+        self.start_up_until = 0
         self._failures = 0  # telling snapshots since the last stage
         self._evidence = 0  # the latest of those, in a row
 

@@ -74,9 +74,7 @@ def _append(stretches: list[Disturbance], new: Disturbance) -> None:
 
 
 def _notice(cause: str, stretches: list[Disturbance]) -> Notice:
-    longest, peak = (
-        max(stretches, key=lambda stretch: stretch.time),
-        max(stretch.peak for stretch in stretches),
-    )
+    longest = max(stretches, key=lambda stretch: stretch.time)
+    peak = max(stretch.peak for stretch in stretches)
     figures = {"start": longest.start, "end": longest.end, "peak": peak, "times": len(stretches)}
     return Notice("disturbed", cause, figures)

@@ -44,10 +44,8 @@ class Arrivals:
         for rank, parts in self._parts.items():
             place = look_up(complete["key"], parts["key"])
             self._parts[rank], parts, last = parts[place < 0], parts[place >= 0], complete[place[place >= 0]]
-            waiting, time = (
-                waiting_time(parts["start"], parts["end"], last["last"]),
-                parts["end"] - parts["start"],
-            )
+            waiting = waiting_time(parts["start"], parts["end"], last["last"])
+            time = parts["end"] - parts["start"]
             named = table(NAME, key=parts["name"], paired=1, paired_time=time, waiting=waiting)
             late = table(LATE_RANK, key=last["rank"], count=last["rank"] == rank, waiting=waiting)
             paired = table(

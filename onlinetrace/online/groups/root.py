@@ -51,10 +51,8 @@ class Groups(Feature):
         for group, sums, role in zip(groups, totals, roles(list(map(self._traffic, totals))), strict=True):
             self.serving |= rank_sets.unpack(group["ranks"]) if role == "service" else 0
             entry = _entry(group, role)
-            entry.load, entry.edges = (
-                rank_times.load_field(sums["load"]),
-                fields.edges(sums["edges"])[:_MOST_EDGES],
-            )
+            entry.load = rank_times.load_field(sums["load"])
+            entry.edges = fields.edges(sums["edges"])[:_MOST_EDGES]
             entry.edge_loads = edge_loads.entries(sums["edge_loads"], sums["load"]["ranks"])
             self._entries.append(entry)
 

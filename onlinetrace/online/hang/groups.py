@@ -7,12 +7,8 @@ from onlinetrace.model import rank_sets
 from onlinetrace.model.records import UNKNOWN_ORDINAL
 
 _MOST_PAIRS = 256
-NOT_WAITING = (
-    "stopped",
-    "finalized",
-    "aborted",
-    "died",
-)  # the states of a rank that is still, and in no call
+# The states of a rank that is still, and in no call.
+NOT_WAITING = ("stopped", "finalized", "aborted", "died")
 
 
 class StuckAt(NamedTuple):

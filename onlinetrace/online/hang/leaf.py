@@ -19,9 +19,8 @@ _LONGEST_NAP = 3.0  # seconds between two polls of one loop
 
 
 Groups = list[tuple[StuckAt, Group]]  # they arrive as plain lists
-Reached = list[
-    tuple[int, int, bytes]
-]  # a communicator, a collective's ordinal, and the ranks whose last it is
+# A communicator, a collective's ordinal, and the ranks whose last it is.
+Reached = list[tuple[int, int, bytes]]
 
 
 def _merge_groups(lists: list[Groups]) -> Groups:

@@ -27,9 +27,8 @@ class Loads(Feature):
         self._stages = run.feature(StageFinder).stages
         self._loads: dict[TrackedStage | None, LoadSums] = {}  # None: the whole run
         self._unsettled: dict[TrackedStage | None, LoadSums] = {}  # before each stage; None: after the last
-        self._spans: dict[
-            TrackedStage, WindowSpan | None
-        ] = {}  # the windows in each load that all hosts gave
+        # The windows in each load that all hosts gave.
+        self._spans: dict[TrackedStage, WindowSpan | None] = {}
         self._sums: HostSums | None = None
         self._edges: Array | None = None
         self._serving = 0

@@ -30,9 +30,8 @@ def _merge_recurring(values: list[dict[int, Recurrence]]) -> dict[int, Recurrenc
 
 
 class ProgressSoFar(TypedDict):
-    points: Annotated[
-        list[Array] | None, merging.first
-    ]  # counts of rank 0's events, and when it had made each
+    # Counts of rank 0's events, and when it had made each.
+    points: Annotated[list[Array] | None, merging.first]
     recurring: Annotated[dict[int, Recurrence], _merge_recurring]  # by period, with the most time first
 
 

@@ -143,10 +143,8 @@ class Cutter:
 
     def cut(self, request: RegionRequest, held: Held) -> Draft | None:
         """Keeps fewer ranks before it keeps less than an iteration."""
-        start, end = (
-            max(request.start, held["whole_from"] or request.start),
-            min(request.end, held["last"] + 1),
-        )
+        start = max(request.start, held["whole_from"] or request.start)
+        end = min(request.end, held["last"] + 1)
         if start >= end:
             return None
         survey = self._by_iterations(request, start, end, held["rate"])

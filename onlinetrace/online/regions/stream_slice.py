@@ -20,10 +20,8 @@ class StreamSlice:
         # A whole trace is written as it goes, so a record that comes late joins a later part.
         order = ARRIVED if ARRIVED in names and host.job.config.full else "end"
         self._records = records[np.argsort(records[order], kind="stable")] if ARRIVED in names else records
-        self._names, self._order = (
-            [name for name in names if name != ARRIVED],
-            host.to_job(self._records[order]),
-        )
+        self._names = [name for name in names if name != ARRIVED]
+        self._order = host.to_job(self._records[order])
         self.texts = stream.texts
         self._start, self._end = (host.to_job(self._records[name]) for name in ("start", "end"))
         for name in {*LENGTHS} & {*names}:

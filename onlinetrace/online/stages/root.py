@@ -52,9 +52,8 @@ class StageFinder(Feature):
         self._pooled: Snapshot | None = None
         self._pooled_whole = True
         self._next_search = 0
-        self._searched: dict[
-            TrackedStage, int
-        ] = {}  # how long each stage was when last searched for its period
+        # How long each stage was when it was last searched for its period.
+        self._searched: dict[TrackedStage, int] = {}
 
     @property
     def latest(self) -> TrackedStage | None:
@@ -129,10 +128,7 @@ class StageFinder(Feature):
         if 3 * self._searched.get(stage, 0) >= stage.end - stage.start:
             return
         self._searched[stage] = stage.end - stage.start
-        new, known = (
-            self._find(stage.start, stage.end, thorough=True),
-            self.trackers[stage],
-        )
+        new, known = self._find(stage.start, stage.end, thorough=True), self.trackers[stage]
         if new and (not known or new.typical > _CLEARLY_LONGER * known.typical):
             new.followed_to = new.look_back_to = stage.end
             self.trackers[stage] = new

@@ -57,10 +57,8 @@ def sums(host: Host, serving: bytes) -> ThreadSums | None:
     if not ranks:
         return None
     teams = [rank.source.parallel_regions() or _NO_TEAMS for rank in ranks]
-    sizes, regions = (
-        np.array([max(team.size, 1) for team in teams]),
-        [_regions(team, second) for team in teams],
-    )
+    sizes = np.array([max(team.size, 1) for team in teams])
+    regions = [_regions(team, second) for team in teams]
     outside, elapsed = np.zeros((2, len(ranks)))
     for index, (rank, rows) in enumerate(zip(ranks, regions, strict=True)):
         edges = rank.readers[0].totals()

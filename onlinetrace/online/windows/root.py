@@ -165,10 +165,8 @@ class Windows(Feature):
 
     def _fall_back(self) -> None:
         """Counters can open and then not count, when something else holds the hardware."""
-        self.metrics, self._unmeasured = (
-            ["duration"],
-            sorted({*self._unmeasured, *self.metrics} - {"duration"}),
-        )
+        self._unmeasured = sorted({*self._unmeasured, *self.metrics} - {"duration"})
+        self.metrics = ["duration"]
         self._catalogue.start_over(len(self.metrics) + 1)
 
     def _scatter(self, sample: sampling.BurstSample, boxes: Array) -> Scatter:
