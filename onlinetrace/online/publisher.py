@@ -70,9 +70,10 @@ class Publisher:
         with self._boundary("writing the sites"):
             self.write_sites()
         documents = self._gather(state, longest_gap)
-        report, detail = documents.report, _bounded(documents)
-        if not self._small:
-            with self._boundary("writing the snapshots"):
+        report, detail = documents.report, documents.detail
+        with self._boundary("writing the snapshots"):
+            detail = _bounded(documents)
+            if not self._small:
                 layout.replace_file(run.path / layout.DETAIL, format1.encoded(detail))
         behind = False
         with self._boundary("listing what is put off"):

@@ -8,11 +8,14 @@ from onlinetrace.model import rank_sets
 from onlinetrace.model.measured import JobFacts
 from onlinetrace.model.notices import Notice
 from onlinetrace.model.report import Report
+from onlinetrace.model.site_names import SiteName, SiteNames
+from onlinetrace.online import publisher
 from onlinetrace.online.error_boundary import ErrorBoundary
 from onlinetrace.online.rank_table import RankTable
+from onlinetrace.online.sites import Sites
 from onlinetrace.ranges import parse_ranks
 from onlinetrace.report.wording.render import put_in_words
-from tests.support.simulation import MS, ring_exchange, spmd
+from tests.support.simulation import MS, Simulation, ring_exchange, spmd
 
 
 def said(*notices, **fields):
@@ -90,3 +93,22 @@ def test_a_stage_has_its_differences_as_data_and_in_words(simulate, second, case
     stage = simulate(spmd(2, body)).run().report()["stages"][1]
     assert stage["differences"][0]["case"] == case
     assert stage["change"][0].startswith(words)
+
+
+def test_a_failure_in_shortening_the_detail_does_not_cost_the_report(tmp_path, monkeypatch):
+    def body(rank, script):
+        for _ in range(100):
+            ring_exchange(rank, 2, script, MS)
+
+    monkeypatch.setattr(publisher, "with_largest_edges", lambda *_: 1 / 0)
+    simulation = Simulation(tmp_path, spmd(2, body))
+    simulation.controller.finish()
+    report = simulation.report()
+    assert report["state"] == "finished"
+    assert "writing the snapshots" in report["warnings"]["internal"]
+
+
+def test_a_call_is_named_with_as_much_as_is_known():
+    names = {1: SiteName(call="MPI_Wait", code="halo.c:12"), 2: SiteName(call="MPI_Wait"), 3: SiteName()}
+    sites = Sites(SimpleNamespace(), SimpleNamespace(), SiteNames(names))
+    assert list(map(sites.call_code, names)) == ["MPI_Wait at halo.c:12", "MPI_Wait", None]
