@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Protocol
 
 from onlinetrace.arrays import Array
-from onlinetrace.model.records import Now, Site
+from onlinetrace.model.records import Site
 from onlinetrace.model.spans import Teams
 
 # Every thread that calls MPI has a stream of each: `records.EVENT` and `records.BURST`.
@@ -47,19 +47,6 @@ class Stream(Protocol):
         """A copy of the sums since the start, overwritten records included. For CALLS, `records.EDGE`."""
 
 
-class Process(Protocol):
-    """A rank that is running on this host, or was."""
-
-    pid: int
-
-    def recorder_seconds(self) -> float: ...
-
-    def resident_bytes(self) -> int: ...
-
-    def call_of(self, thread: int) -> Now | None:
-        """The call that a thread is in."""
-
-
 class Source(Protocol):
     """One rank."""
 
@@ -69,10 +56,6 @@ class Source(Protocol):
     library: str
     counters: tuple[str, ...]  # the names of a burst's `counters`
     memory_counter: str | None  # the one that counts trips to memory on its processor
-
-    @property
-    def process(self) -> Process | None:
-        """None for a file."""
 
     def streams(self) -> Sequence[Stream]:
         """The list only grows, and a thread's BURSTS follow its CALLS at once."""

@@ -93,12 +93,8 @@ class Publisher:
                 self._page.write(self.folder, new_timelines=run.overhead.affords("report"))
 
     def closing_lines(self) -> list[str]:
-        if os.path.isdir(self._run.path):
-            return summary.closing_lines(self.folder.report, self.folder.path)
-        return [
-            summary.state_line(self.folder.report),
-            f"this job has no report, since its run folder {self.folder.path} was removed or moved while it ran",
-        ]
+        lines = summary.closing_lines if os.path.isdir(self._run.path) else summary.lines_without_folder
+        return lines(self.folder.report, self.folder.path)
 
     def _gather(self, state: State, longest_gap: float) -> Documents:
         run = self._run

@@ -105,6 +105,11 @@ def closing_lines(report: Report, path: Path) -> list[str]:
     return lines
 
 
+def lines_without_folder(report: Report, path: Path) -> list[str]:
+    gone = f"this job has no report, since its run folder {path} was removed or moved while it ran"
+    return [state_line(report), gone]
+
+
 def state_line(report: Measured) -> str:
     state = {"running": "running for", "finished": "finished in", "interrupted": "interrupted after"}
     place = several(report.ranks, "rank")

@@ -110,8 +110,6 @@ class _Thread:
 class RecordedRank:
     """A `Source` whose ticks are nanoseconds. Site 0 is the one that initialised MPI."""
 
-    process = None
-
     def __init__(self, rank: int, sites: list[Site], capacity: int = 1 << 16) -> None:
         self.rank, self.init_ticks, self.library, self.program = rank, 0, "", ""
         self.counters: tuple[str, ...] = ()

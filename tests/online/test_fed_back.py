@@ -33,7 +33,10 @@ def main_stages(report):
 def test_a_real_job_gives_its_live_calls(tmp_path):
     program = jobs.build(jobs.ROOT / "tests/answers/programs/halo.c", tmp_path)
     jobs.run(jobs.traced(2, tmp_path / "live", "--full", program))
-    before, after = onlinetrace.open(tmp_path / "live").report, fed_back(tmp_path / "live", tmp_path / "run", 1)
+    before, after = (
+        onlinetrace.open(tmp_path / "live").report,
+        fed_back(tmp_path / "live", tmp_path / "run", 1),
+    )
     assert after["state"] == "finished" and after["calls"].keys() == before["calls"].keys()
     for name, call in before["calls"].items():
         assert after["calls"][name] == call | {"time": pytest.approx(call["time"], rel=1e-3, abs=1e-5)}

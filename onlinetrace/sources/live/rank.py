@@ -55,10 +55,6 @@ class RankMemory:
             self._threads.append(ThreadMemory(self._memory, self._header, thread))
         return list(self._threads)
 
-    @property
-    def process(self) -> "RankMemory":
-        return self
-
     def streams(self) -> list[Stream]:
         rings = [stream for thread in self.threads() for stream in (thread.events, thread.bursts)]
         return [*rings[:2], self.io, self.marks, self.teams, self.spans, *rings[2:]]
