@@ -1,9 +1,11 @@
-"""What every kind of loss has in common. Each file of losses/ names its subclass of `Cause` as `CAUSE`."""
+"""What every kind of loss has in common. Each file of losses/ defines one subclass of `Cause`."""
 
+import inspect
 import pkgutil
 from functools import cache
 from graphlib import TopologicalSorter
 from importlib import import_module
+from types import ModuleType
 from typing import ClassVar
 
 from onlinetrace.analysis.books import Books
@@ -115,11 +117,14 @@ def all_causes() -> dict[str, type[Cause]]:
     """By name, in the order in which they claim."""
     losses = import_module(f"{__package__}.losses")
     names = sorted(module.name for module in pkgutil.iter_modules(losses.__path__))
-    causes: dict[str, type[Cause]] = {
-        name: import_module(f"{losses.__name__}.{name}").CAUSE for name in names
-    }
+    causes = {name: _cause_in(import_module(f"{losses.__name__}.{name}")) for name in names}
     order = TopologicalSorter({name: cause.after for name, cause in causes.items()})
     return {name: causes[name] for name in order.static_order()}
+
+
+def _cause_in(module: ModuleType) -> type[Cause]:
+    classes = (member for _, member in inspect.getmembers(module, inspect.isclass))
+    return next(kind for kind in classes if issubclass(kind, Cause) and kind.__module__ == module.__name__)
 
 
 def claimed(books: Books) -> list[Cause]:

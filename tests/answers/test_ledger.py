@@ -179,9 +179,6 @@ def test_a_new_loss_is_one_file_and_its_words(tmp_path, monkeypatch, request):
                 for edge in self.books.detail.edges:
                     if self.books.sites.call(edge.site) == "MPI_Barrier":
                         self.ledger.take(Entry("dawdling", edge.burst_time, burst=edge.pair))
-
-
-        CAUSE = Dawdling
     '''
     (tmp_path / "dawdling.py").write_text(textwrap.dedent(source))
     monkeypatch.setattr(losses, "__path__", [*losses.__path__, str(tmp_path)])

@@ -7,6 +7,3 @@ class Blocked(Cause):
     def gain(self, share: float) -> float:
         """A host with devices is mostly blocked in waiting for them, as it should be."""
         return 0 if self.books.devices else self.gain_by_replay(share)
-
-
-CAUSE = Blocked

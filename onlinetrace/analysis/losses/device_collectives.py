@@ -14,6 +14,3 @@ class DeviceCollectives(DeviceCause):
 
     def gain(self, share: float) -> float:
         return self.replays.gain({"collective": AT_ONCE})
-
-
-CAUSE = DeviceCollectives

@@ -12,6 +12,3 @@ class DeviceCopies(DeviceCause):
 
     def gain(self, share: float) -> float:
         return self.replays.gain({"copy": AT_ONCE})
-
-
-CAUSE = DeviceCopies

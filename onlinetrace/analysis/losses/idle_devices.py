@@ -33,6 +33,3 @@ class IdleDevices(DeviceCause):
         ):
             part = function.share * samples.time / measured.ranks / measured.elapsed / idle
             evidence.function = name_of(function) if part >= LEAST_PART else None
-
-
-CAUSE = IdleDevices

@@ -5,6 +5,3 @@ from onlinetrace.analysis.cause import Cause
 
 class Imbalance(Cause):
     is_computing = True
-
-
-CAUSE = Imbalance

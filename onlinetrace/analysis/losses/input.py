@@ -42,6 +42,3 @@ class Input(Cause):
             evidence.case = "compute"
             evidence.function, evidence.function_part = self.books.sampled.cause_of(by_column["compute"])
         evidence.straggler = straggler(self.books.measured, ("input",))
-
-
-CAUSE = Input

@@ -39,6 +39,3 @@ class Io(Cause):
             for recurring in reversed(self.books.measured.recurring):
                 if abs(recurring.count - series.times) <= 1 + _SAME_COUNT * series.times:
                     evidence.figures["every"] = recurring.every
-
-
-CAUSE = Io

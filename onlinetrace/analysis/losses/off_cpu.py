@@ -8,7 +8,7 @@ from onlinetrace.model.notices import RankList
 class OffCpu(Cause):
     def claim(self) -> None:
         """Ranks that share cores give them up inside MPI, where a replay sees only a slow transfer."""
-        if self._share_cores():
+        if (placement := self.books.measured.placement) and placement.shared_cores:
             for entry in self.ledger.of("transfer"):
                 self.ledger.move(entry, self.name, "off_cpu")
 
@@ -17,14 +17,6 @@ class OffCpu(Cause):
 
     def add_evidence(self, evidence: Evidence) -> None:
         worst = self.books.totals.load.most_off_cpu
-        evidence.case = "shared_cores" if self._share_cores() else ""
         evidence.late = None
         if worst and self.books.totals.ranks > 1 and worst.slept < worst.share / 2:
             evidence.late = RankList.of([worst.rank])
-
-    def _share_cores(self) -> bool:
-        placement = self.books.measured.placement
-        return bool(placement and placement.shared_cores)
-
-
-CAUSE = OffCpu

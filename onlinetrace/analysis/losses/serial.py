@@ -45,6 +45,3 @@ class Serial(Cause):
             if others and works_alone(work, (edge.burst_time - work) / others, waiting / others):
                 alone[pair] = edge.slowest.rank
         return alone
-
-
-CAUSE = Serial

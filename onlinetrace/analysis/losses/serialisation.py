@@ -5,6 +5,3 @@ from onlinetrace.analysis.cause import Cause
 
 class Serialisation(Cause):
     is_computing = True
-
-
-CAUSE = Serialisation

@@ -27,6 +27,3 @@ class LateService(Cause):
     def add_evidence(self, evidence: Evidence) -> None:
         if service := self.books.totals.service:
             evidence.late = evidence.late or RankList.of(service.ranks)
-
-
-CAUSE = LateService

@@ -69,6 +69,3 @@ class IdleThreads(Cause):
             outside = {"unused": unclaimed * region.unused, "serial": unclaimed * region.serial}
             regions.append((region, {"imbalance": region.imbalance, "runtime": region.runtime} | outside))
         return sorted(regions, key=lambda pair: -sum(pair[1].values()))
-
-
-CAUSE = IdleThreads

@@ -15,6 +15,3 @@ class Transfer(Cause):
 
     def add_evidence(self, evidence: Evidence) -> None:
         evidence.waits_in = main_call(((entry.site, entry.time) for entry in self.entries), self.books.sites)
-
-
-CAUSE = Transfer

@@ -38,6 +38,3 @@ class UnevenDevices(DeviceCause):
     @property
     def _late_ranks(self) -> list[LateRank]:
         return self.books.measured.devices.late_ranks if self.books.measured.devices else []
-
-
-CAUSE = UnevenDevices
