@@ -11,7 +11,7 @@ from onlinetrace.errors import InputError
 from onlinetrace.model.measured import Shared
 from onlinetrace.model.regions import Manifest
 from onlinetrace.model.report import Documents, Report
-from onlinetrace.sharing.documents import documents_of, files_of, noted
+from onlinetrace.sharing.documents import files_of, noted
 from onlinetrace.sharing.redaction import Redaction
 from onlinetrace.sharing.regions import Selection, select
 from onlinetrace.sharing.thinning import MILD_STEPS, Thinned, thinner_and_thinner
@@ -31,7 +31,7 @@ class Packed(NamedTuple):
 
 
 def share(folder: RunFolder, budget: int, redact: bool) -> Packed:
-    documents, redaction, others = documents_of(folder), None, {}
+    documents, redaction, others = folder.documents, None, {}
     was_redacted = bool(documents.report.shared and documents.report.shared.redacted)
     if redact and not was_redacted:
         redaction = Redaction(documents)

@@ -8,7 +8,7 @@ import pytest
 import onlinetrace
 from onlinetrace.model.site_names import SiteName
 from onlinetrace.model.work import FunctionName
-from onlinetrace.sharing.documents import documents_of, files_of
+from onlinetrace.sharing.documents import files_of
 from onlinetrace.sharing.renaming import NewNames, renamed
 from onlinetrace.sharing.small_folder import SmallFolder
 from onlinetrace.sharing.thinning import STEPS, thinner_and_thinner
@@ -74,7 +74,7 @@ def check(before, report):
 
 
 def test_every_step_of_thinning(folder):
-    documents = documents_of(RunFolder(folder))
+    documents = RunFolder(folder).documents
     files = files_of(documents)
     for thinned in thinner_and_thinner(documents):
         check(
@@ -95,7 +95,7 @@ def test_an_archive(folder, tmp_path, budget, redact):
 
 def test_a_folder_with_a_budget(folder, tmp_path):
     (tmp_path / "manifest.json").write_text('{"regions": [], "chunks": {}}')
-    SmallFolder(tmp_path, 20_000, 0).write(documents_of(RunFolder(folder)))
+    SmallFolder(tmp_path, 20_000, 0).write(RunFolder(folder).documents)
     check(stored(folder), stored(tmp_path))
 
 
@@ -103,7 +103,7 @@ def test_renaming_also_after_thinning(folder):
     run = RunFolder(folder)
     sites = {site: SiteName(code=f"new.c:{line}") for line, site in enumerate(run.sites)}
     functions = {(old.name, old.module): FunctionName(name="new") for old in run.report.functions}
-    for thinned in thinner_and_thinner(documents_of(run)):
+    for thinned in thinner_and_thinner(run.documents):
         documents, _ = renamed(thinned.documents, run.manifest, NewNames(sites, functions, {}))
         report = format1.plain(documents.report)
         check(stored(folder), report | {"left_out": "details" in thinned.left_out})

@@ -7,7 +7,7 @@ import shutil
 import pytest
 
 import onlinetrace
-from onlinetrace.sharing.documents import documents_of, files_of, noted
+from onlinetrace.sharing.documents import files_of, noted
 from onlinetrace.sharing.thinning import thinner_and_thinner
 from onlinetrace.store.folder import RunFolder
 from tests.compatibility import reading
@@ -98,7 +98,7 @@ def test_any_budget_is_kept_and_what_is_lacking_is_said(lammps, archive, tmp_pat
 
 
 def test_what_a_copy_lacks_is_no_difference(lammps, tmp_path):
-    for thinned in thinner_and_thinner(documents_of(RunFolder(lammps.folder))):
+    for thinned in thinner_and_thinner(RunFolder(lammps.folder).documents):
         copy = shutil.copytree(lammps.folder, tmp_path / str(thinned.steps))
         for name, content in files_of(noted(thinned.documents, thinned.left_out, 1)).items():
             (copy / name).write_bytes(content)

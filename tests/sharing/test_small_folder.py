@@ -6,7 +6,7 @@ import onlinetrace
 from onlinetrace.model.detail import Edge
 from onlinetrace.model.site_names import SiteName
 from onlinetrace.model.texts import SiteId
-from onlinetrace.sharing.documents import documents_of, files_of
+from onlinetrace.sharing.documents import files_of
 from onlinetrace.sharing.small_folder import SmallFolder
 from onlinetrace.store.folder import RunFolder
 from tests.sharing.archives import messages
@@ -14,7 +14,7 @@ from tests.support import jobs
 
 
 def test_a_report_of_any_size_is_thinned_to_fit(made, tmp_path):
-    documents, chance = documents_of(RunFolder(made())), random.Random(1)
+    documents, chance = RunFolder(made()).documents, random.Random(1)
     for line in range(5000):
         site = SiteId(chance.getrandbits(63))
         documents.sites[site] = SiteName(call="MPI_Send", code=f"a.c:{line}")
