@@ -49,7 +49,7 @@ def analyse(run: Documents, regions: list[Standing], devices: DeviceReplays | No
 
 
 def _figures(
-    run: Documents, part: totals.Totals | None, regions: list[Standing]
+    run: Documents, part: totals.ExactTotals | None, regions: list[Standing]
 ) -> tuple[Efficiency, Breakdown]:
     if not part:
         return Efficiency(), Ledger(1, 0, {}).breakdown()  # all of it is unexplained

@@ -9,21 +9,25 @@ from dataclasses import replace
 
 from onlinetrace.analysis.ledger import WAITING, Entry, Ledger, time_of
 from onlinetrace.analysis.replays import Standing
-from onlinetrace.analysis.totals import ABSENT, Totals
+from onlinetrace.analysis.totals import ABSENT, ExactTotals
 from onlinetrace.model.calls import call_info
 from onlinetrace.model.detail import EdgeLoad, Pair
 from onlinetrace.model.measured import Load
 from onlinetrace.replay.calls import POLLING
-from onlinetrace.replay.dependencies import Kind
+from onlinetrace.replay.dependencies import WaitKind
 from onlinetrace.replay.losses import Part, Spent
 
-_WAITS_BY_ROLE = {"send": Kind.LATE_RECEIVER, "collective": Kind.COLLECTIVE, "lifecycle": Kind.COLLECTIVE}
+_WAITS_BY_ROLE = {
+    "send": WaitKind.LATE_RECEIVER,
+    "collective": WaitKind.COLLECTIVE,
+    "lifecycle": WaitKind.COLLECTIVE,
+}
 _NOTABLY_UNEVEN = (
     0.1  # the part of all uneven load that a stretch must have for its slowest rank to be blamed
 )
 
 
-def filled_ledger(totals: Totals, regions: list[Standing], hosts: int) -> Ledger:
+def filled_ledger(totals: ExactTotals, regions: list[Standing], hosts: int) -> Ledger:
     ledger = Ledger(totals.whole, totals.useful, totals.call_times)
     shown = _shown_by_regions(totals, regions)
     _take_measured(ledger, totals)
@@ -36,7 +40,7 @@ def filled_ledger(totals: Totals, regions: list[Standing], hosts: int) -> Ledger
     return ledger
 
 
-def _take_measured(ledger: Ledger, totals: Totals) -> None:
+def _take_measured(ledger: Ledger, totals: ExactTotals) -> None:
     """I/O and time off the CPU. A burst that is blocked and does I/O is taken to be blocked in that I/O."""
     io_left, blocked_left = totals.ranks * totals.load.io, totals.blocked
     for pair, io in totals.io.items():
@@ -54,7 +58,7 @@ def _take_measured(ledger: Ledger, totals: Totals) -> None:
             ledger.take(Entry("io", time, call, site=call[1]))
 
 
-def _shown_by_regions(totals: Totals, regions: list[Standing]) -> list[Entry]:
+def _shown_by_regions(totals: ExactTotals, regions: list[Standing]) -> list[Entry]:
     """The time that the regions show for each call, times the exact number of such calls."""
     parts = defaultdict[Part, Spent](Spent)
     counts, off_cpu = defaultdict[Pair, float](float), defaultdict[str, float](float)
@@ -110,7 +114,7 @@ def _waits_for(edge: EdgeLoad, time: float, excess: dict[str, float]) -> Iterato
             )
 
 
-def _take_waits_beside_bursts(ledger: Ledger, totals: Totals, shown: list[Entry]) -> None:
+def _take_waits_beside_bursts(ledger: Ledger, totals: ExactTotals, shown: list[Entry]) -> None:
     """Where one rank is longer in a burst, and the others as much longer in the call after it, they wait for it."""
     shown_waits = defaultdict[Pair | None, float](float)
     for entry in shown:
@@ -120,12 +124,12 @@ def _take_waits_beside_bursts(ledger: Ledger, totals: Totals, shown: list[Entry]
         longer = (
             ledger.calls[call] if call == ABSENT else edge.call_time - edge.ranks * edge.slowest.call_time
         )
-        wait = _WAITS_BY_ROLE.get(call_info(totals.sites.call(edge.site)).role, Kind.LATE_SENDER)
+        wait = _WAITS_BY_ROLE.get(call_info(totals.sites.call(edge.site)).role, WaitKind.LATE_SENDER)
         for entry in _waits_for(edge, min(sum(excess.values()), longer) - shown_waits[call], excess):
             ledger.take(replace(entry, call=call, wait=wait, site=edge.site))
 
 
-def _take_uneven_loads(ledger: Ledger, totals: Totals, regions: list[Standing]) -> None:
+def _take_uneven_loads(ledger: Ledger, totals: ExactTotals, regions: list[Standing]) -> None:
     """A rank with less to do than the slowest waits for as long, wherever that may be."""
 
     def uneven(loads: list[Load]) -> float:
@@ -160,7 +164,7 @@ def _take_uneven_loads(ledger: Ledger, totals: Totals, regions: list[Standing]) 
     ledger.take_from_calls(Entry("imbalance", time - placed, late_ranks=slowest))
 
 
-def _excesses_of(slowest: set[int], totals: Totals, replayed: set[Pair]) -> dict[Pair, dict[str, float]]:
+def _excesses_of(slowest: set[int], totals: ExactTotals, replayed: set[Pair]) -> dict[Pair, dict[str, float]]:
     """At the pairs of sites where one of these ranks is the slowest.
 
     Ranks that never come to a pair need not be idle meanwhile: a master, or a rank at a border, runs the others'
@@ -186,7 +190,7 @@ def _excesses_of(slowest: set[int], totals: Totals, replayed: set[Pair]) -> dict
     return excesses
 
 
-def _take_our_delay(ledger: Ledger, totals: Totals, hosts: int) -> None:
+def _take_our_delay(ledger: Ledger, totals: ExactTotals, hosts: int) -> None:
     """While our processes keep a rank of each host off its core, all the others may wait."""
     ledger.take(Entry("onlinetrace", totals.recorder_time))
     off_cpu = ledger.in_columns("off_cpu")

@@ -7,7 +7,7 @@ from onlinetrace.analysis.attribution import filled_ledger
 from onlinetrace.analysis.functions import Sampled
 from onlinetrace.analysis.ledger import Ledger
 from onlinetrace.analysis.replays import DeviceReplays, Standing
-from onlinetrace.analysis.totals import Totals
+from onlinetrace.analysis.totals import ExactTotals
 from onlinetrace.model.findings import Loss
 from onlinetrace.model.measured import Measured
 from onlinetrace.model.report import Documents
@@ -15,7 +15,11 @@ from onlinetrace.model.report import Documents
 
 class Books:
     def __init__(
-        self, run: Documents, totals: Totals, regions: list[Standing], devices: DeviceReplays | None = None
+        self,
+        run: Documents,
+        totals: ExactTotals,
+        regions: list[Standing],
+        devices: DeviceReplays | None = None,
     ) -> None:
         self.measured: Measured = run.report
         self.detail, self.sites = run.detail, run.sites

@@ -13,7 +13,7 @@ from dataclasses import dataclass, field, replace
 
 from onlinetrace.model.detail import Pair
 from onlinetrace.model.findings import Breakdown
-from onlinetrace.replay.dependencies import Kind
+from onlinetrace.replay.dependencies import WaitKind
 
 # The keys that every breakdown has. A new cause may bring its own.
 COLUMNS = (
@@ -37,7 +37,7 @@ class Entry:
     time: float
     call: Pair | None = None
     burst: Pair | None = None  # the one that it is in, or that it waits for
-    wait: Kind | None = None
+    wait: WaitKind | None = None
     site: int = -1  # of the call, or of the one that ended the polls
     ranks: set[int] = field(default_factory=set)  # that wait, where that is known
     late_ranks: set[int] = field(default_factory=set)

@@ -18,7 +18,7 @@ from onlinetrace.model.site_names import SiteNames
 from onlinetrace.replay.study import Study
 
 if TYPE_CHECKING:
-    from onlinetrace.replay.lanes import Outcome
+    from onlinetrace.replay.lanes import LaneSchedule
 
 _LISTED = 8
 
@@ -50,7 +50,7 @@ def of_calls(region: int, study: Study, sites: SiteNames) -> CriticalPath:
     )
 
 
-def of_spans(region: DeviceRegion, outcome: "Outcome") -> CriticalPath:
+def of_spans(region: DeviceRegion, outcome: "LaneSchedule") -> CriticalPath:
     """Its shares by `kinds` sum to 1."""
     from onlinetrace.replay.lanes import KINDS
 

@@ -10,7 +10,7 @@ from onlinetrace.replay.study import Study
 from onlinetrace.structure.phases import Steps
 
 if TYPE_CHECKING:
-    from onlinetrace.replay.lanes import LaneGraph, Outcome  # a job without devices never loads it
+    from onlinetrace.replay.lanes import LaneGraph, LaneSchedule  # a job without devices never loads it
 
 # With more of the time than this in calls whose other end is unknown, waiting cannot be told from transfer.
 _MOST_UNPAIRED = 0.05
@@ -50,7 +50,7 @@ class DeviceRegion(NamedTuple):
     weight: float
     graph: "LaneGraph"
     texts: list[str]  # the names of its spans
-    unchanged: "Outcome"
+    unchanged: "LaneSchedule"
 
 
 class DeviceReplays:

@@ -44,7 +44,7 @@ class Service(NamedTuple):
 
 
 @dataclass
-class Totals:
+class ExactTotals:
     ranks: int
     load: Load
     sites: SiteNames
@@ -101,7 +101,7 @@ class Totals:
         self.call_times, self.call_counts = dict(times), dict(counts)
 
 
-def of_run(run: Documents) -> Totals | None:
+def of_run(run: Documents) -> ExactTotals | None:
     """Of the ranks that are in no service group. None until something has been measured."""
     measured, detail = run.report, run.detail
     if not measured.load:
@@ -123,7 +123,7 @@ def of_run(run: Documents) -> Totals | None:
     return totals
 
 
-def of_group(run: Documents, whole: Totals, group: GroupSums) -> Totals | None:
+def of_group(run: Documents, whole: ExactTotals, group: GroupSums) -> ExactTotals | None:
     """Over the whole run, even where the group has ended early."""
     if not group.load:
         return None
@@ -134,7 +134,7 @@ def of_group(run: Documents, whole: Totals, group: GroupSums) -> Totals | None:
     return totals
 
 
-def of_stage(whole: Totals, stage: Stage, behaviours: list[BehaviourSums]) -> Totals | None:
+def of_stage(whole: ExactTotals, stage: Stage, behaviours: list[BehaviourSums]) -> ExactTotals | None:
     """Its calls are its part of its behaviour's. Our own cost, and the I/O in each burst, are its part of the run's."""
     if not stage.load:
         return None
@@ -158,10 +158,10 @@ def of_stage(whole: Totals, stage: Stage, behaviours: list[BehaviourSums]) -> To
 
 def _totals(
     run: Documents, members: frozenset[int], ranks: int, load: Load, edge_loads: list[EdgeLoad]
-) -> Totals:
+) -> ExactTotals:
     cost = run.report.overhead
     recorder_time = (cost.recorder_time or 0) / run.report.ranks
-    return Totals(
+    return ExactTotals(
         ranks,
         load,
         run.sites,

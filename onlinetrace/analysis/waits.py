@@ -7,7 +7,7 @@ from onlinetrace.analysis.ledger import Entry
 from onlinetrace.model.detail import Pair
 from onlinetrace.model.findings import Wait, WaitCause
 from onlinetrace.model.notices import RankList
-from onlinetrace.replay.dependencies import Kind
+from onlinetrace.replay.dependencies import WaitKind
 from onlinetrace.replay.waiting import State
 
 _MOST_WAITS, _SMALLEST_WAIT = 8, 0.0005  # the latter is a share of the ranks' time
@@ -16,7 +16,7 @@ _STATES = {"blocked": State.BLOCKED, "io": State.BLOCKED, "off_cpu": State.OFF_C
 
 
 def largest_waits(books: Books) -> list[Wait]:
-    alike = defaultdict[tuple[int, Kind, Pair | None, State], list[Entry]](list)
+    alike = defaultdict[tuple[int, WaitKind, Pair | None, State], list[Entry]](list)
     for entry in books.ledger.entries:
         if entry.wait is not None and entry.column != "onlinetrace":
             alike[entry.site, entry.wait, entry.burst, _STATES.get(entry.column, State.COMPUTING)].append(

@@ -13,7 +13,7 @@ from onlinetrace.model.regions import Region
 _NEARLY_THE_REGION = 0.98
 
 
-class Stretch(NamedTuple):
+class RegionStretch(NamedTuple):
     """A running job can afford to replay only a slice from its middle. An import replays all of it."""
 
     region: Region
@@ -24,11 +24,11 @@ class Stretch(NamedTuple):
     only_for_stages: bool = False
 
 
-def stretches(measured: Measured) -> dict[Hashable, Stretch]:
+def stretches(measured: Measured) -> dict[Hashable, RegionStretch]:
     """By a key that changes when the stretch should be replayed again. The one that speaks for a region comes last."""
-    shares, listed = weights(measured), dict[Hashable, Stretch]()
+    shares, listed = weights(measured), dict[Hashable, RegionStretch]()
     for region in measured.regions:
-        whole = Stretch(region, region.start, region.end, region.behaviour, shares.get(region.id, 0))
+        whole = RegionStretch(region, region.start, region.end, region.behaviour, shares.get(region.id, 0))
         of_stages = _longest_stages(whole, measured) if region.kind == "full" else []
         if measured.source:
             shorter = (stage for stage in of_stages if _length(stage) < _NEARLY_THE_REGION * _length(whole))
@@ -40,7 +40,7 @@ def stretches(measured: Measured) -> dict[Hashable, Stretch]:
     return listed
 
 
-def _longest_stages(whole: Stretch, measured: Measured) -> list[Stretch]:
+def _longest_stages(whole: RegionStretch, measured: Measured) -> list[RegionStretch]:
     """The longest of each behaviour, which stands for them all. The behaviour with most time comes last."""
     held = (
         whole._replace(
@@ -58,5 +58,5 @@ def _longest_stages(whole: Stretch, measured: Measured) -> list[Stretch]:
     ]
 
 
-def _length(stretch: Stretch) -> float:
+def _length(stretch: RegionStretch) -> float:
     return stretch.end - stretch.start

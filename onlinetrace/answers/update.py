@@ -8,7 +8,7 @@ from onlinetrace.analysis.analyse import analyse
 from onlinetrace.analysis.phases import find_phases
 from onlinetrace.analysis.replays import DeviceReplays, Replayed, Standing
 from onlinetrace.answers import regions
-from onlinetrace.answers.slices import Stretch, stretches
+from onlinetrace.answers.slices import RegionStretch, stretches
 from onlinetrace.errors import RunFolderError
 from onlinetrace.model.findings import CriticalPath, Findings, Phase, PhaseModel, RegionFindings
 from onlinetrace.model.measured import Measured
@@ -106,7 +106,7 @@ class Answers:
                 )
         findings.regions = list(listed.values())
 
-    def _look_closer(self, folder: RunFolder, wanted: dict[Hashable, Stretch]) -> None:
+    def _look_closer(self, folder: RunFolder, wanted: dict[Hashable, RegionStretch]) -> None:
         heaviest = sorted((key for key in wanted if wanted[key].weight), key=lambda key: -wanted[key].weight)
         for key in [key for key in heaviest if not self._replayed[key]][:_LAST_REPLAYS]:
             self._replayed[key] = _replay(folder, wanted[key], _LAST_PATIENCE)
@@ -116,7 +116,7 @@ class Answers:
                     self._replayed[key] = regions.with_all_steps(folder, wanted[key].region, replay)
 
 
-def _replay(folder: RunFolder, stretch: Stretch, patience: int = 1) -> Replayed | None:
+def _replay(folder: RunFolder, stretch: RegionStretch, patience: int = 1) -> Replayed | None:
     try:
         if folder.report.source:
             return regions.replay_stretch(folder, stretch.region, stretch.start, stretch.end)

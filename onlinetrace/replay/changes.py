@@ -104,11 +104,11 @@ def _balanced(graph: Graph, burst: Array, members: Array) -> Array:
         return burst
 
     pair = calls.pairs[0][main]
-    own, first = groups(pair, lane)
-    order = np.argsort(own, kind="stable")
-    occurrence = np.empty(len(own), np.int64)
-    occurrence[order] = np.arange(len(own)) - latest(np.diff(own[order], prepend=-1) != 0)
-    times, owners = np.bincount(own), np.bincount(pair[first])
+    pair_of_lane, first = groups(pair, lane)
+    order = np.argsort(pair_of_lane, kind="stable")
+    occurrence = np.empty(len(pair_of_lane), np.int64)
+    occurrence[order] = np.arange(len(pair_of_lane)) - latest(np.diff(pair_of_lane[order], prepend=-1) != 0)
+    times, owners = np.bincount(pair_of_lane), np.bincount(pair[first])
     uneven = np.bincount(pair[first], times * owners[pair[first]] != np.bincount(pair)[pair[first]])
     same, _ = groups(pair, occurrence)
     work = np.where(
@@ -120,31 +120,39 @@ def _balanced(graph: Graph, burst: Array, members: Array) -> Array:
     cut[joint.enter[joint.all_to_all & joint.whole & (joint.size >= lanes)]] = True
     passed = np.cumsum(cut) - cut
     stretch = passed[main] - passed[calls.first][lane]
-    own, _ = groups(stretch, lane)
+    stretch_of_lane, _ = groups(stretch, lane)
     work = work + 1e-3  # a rank without any work gets its share too
     balanced = burst.copy()
-    balanced[main] = work * (np.bincount(stretch, work)[stretch] / lanes) / np.bincount(own, work)[own]
+    balanced[main] = (
+        work
+        * (np.bincount(stretch, work)[stretch] / lanes)
+        / np.bincount(stretch_of_lane, work)[stretch_of_lane]
+    )
     return balanced
 
 
 def _on_network(graph: Graph, durations: Durations, change: WhatIf) -> Durations:
     """A transfer takes steps x latency + bytes / bandwidth. The part that is not given stays as measured."""
-    found, calls = graph.dependencies, graph.calls
-    small = (durations.flight / found.steps)[(graph.wait[found.target] > 0) & (found.bytes <= _SMALL_MESSAGE)]
+    dependencies, calls = graph.dependencies, graph.calls
+    small = (durations.flight / dependencies.steps)[
+        (graph.wait[dependencies.target] > 0) & (dependencies.bytes <= _SMALL_MESSAGE)
+    ]
     # Only a small message that was waited for shows the latency. Without one, bytes are what takes the time.
     latency = np.median(small) if len(small) else 0
     delay = np.where(
-        found.bytes > _SMALL_MESSAGE, np.minimum(durations.flight, found.steps * latency), durations.flight
+        dependencies.bytes > _SMALL_MESSAGE,
+        np.minimum(durations.flight, dependencies.steps * latency),
+        durations.flight,
     )
     wire = durations.flight - delay
     if change.latency is not None:
-        delay = found.steps * (change.latency * 1e9)
+        delay = dependencies.steps * (change.latency * 1e9)
     if change.bandwidth is not None:
-        wire = found.bytes * (1e9 / change.bandwidth)
+        wire = dependencies.bytes * (1e9 / change.bandwidth)
     flight = delay + wire
 
     longest = np.zeros(len(calls))
-    np.maximum.at(longest, found.target, flight)
+    np.maximum.at(longest, dependencies.target, flight)
     return Durations(
         durations.burst, np.where(graph.dependent, np.minimum(graph.cost, longest), graph.cost), flight
     )

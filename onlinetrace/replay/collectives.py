@@ -7,7 +7,7 @@ import numpy as np
 from onlinetrace.arrays import Array, Columns, largest, mapped
 from onlinetrace.model.records import Op
 from onlinetrace.replay.calls import Calls, calls_that
-from onlinetrace.replay.dependencies import EVIDENCE, Dependencies, Kind, depend
+from onlinetrace.replay.dependencies import EVIDENCE, Dependencies, WaitKind, depend
 from onlinetrace.replay.meetings import Meetings
 
 
@@ -74,7 +74,7 @@ class Collectives:
         other = self._last_before(left)
         by_other = completed & ~by_hub & (entry[other] - entry[self.leave] > EVIDENCE)
         return [
-            depend(source[kept], self.leave[kept], Kind.COLLECTIVE, self.bytes[kept], self.steps[kept])
+            depend(source[kept], self.leave[kept], WaitKind.COLLECTIVE, self.bytes[kept], self.steps[kept])
             for source, kept in ((len(entry) + self.hub, by_hub), (root, by_root), (other, by_other))
         ]
 

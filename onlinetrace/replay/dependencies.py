@@ -12,7 +12,7 @@ from onlinetrace.arrays import Array
 EVIDENCE = 10_000
 
 
-class Kind(IntEnum):
+class WaitKind(IntEnum):
     LATE_SENDER = 0
     LATE_RECEIVER = 1
     COLLECTIVE = 2
@@ -28,7 +28,7 @@ class Dependencies(NamedTuple):
     steps: Array  # how many latencies that takes
 
 
-def depend(source: Array, target: Array, kind: Kind, size: Array, steps: Array | int = 1) -> Dependencies:
+def depend(source: Array, target: Array, kind: WaitKind, size: Array, steps: Array | int = 1) -> Dependencies:
     count = len(target)
     return Dependencies(source, target, np.full(count, kind, np.int8), size, np.full(count, steps, np.int8))
 

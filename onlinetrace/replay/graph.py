@@ -8,7 +8,7 @@ from onlinetrace.arrays import Array, Columns, largest
 from onlinetrace.replay import clocks
 from onlinetrace.replay.calls import from_rows
 from onlinetrace.replay.collectives import Collectives
-from onlinetrace.replay.dependencies import Kind, join, select
+from onlinetrace.replay.dependencies import WaitKind, join, select
 from onlinetrace.replay.messages import Messages
 from onlinetrace.replay.windows import Windows
 
@@ -37,9 +37,11 @@ class Graph:
         self.late = np.where(latest >= 0, np.append(source, 0)[latest], np.arange(len(calls)))
         self.kind = np.append(self.dependencies.kind, 0)[latest]
         # A call that waits for both a rank's send and its receive has a late sender.
-        sent_late = (self.dependencies.kind == Kind.LATE_SENDER) & (calls.entry[source] > calls.entry[target])
+        sent_late = (self.dependencies.kind == WaitKind.LATE_SENDER) & (
+            calls.entry[source] > calls.entry[target]
+        )
         sent_late &= calls.lane[source] == calls.lane[self.late[target]]
-        self.kind[target[sent_late]] = Kind.LATE_SENDER
+        self.kind[target[sent_late]] = WaitKind.LATE_SENDER
         self.dependent = latest >= 0
         self.wait = np.maximum(calls.entry[self.late] - calls.entry, 0)
         self.cost = calls.exit - calls.entry - self.wait

@@ -34,7 +34,7 @@ class Links(NamedTuple):
     cost: Array  # for each row, its time beyond waiting; -1 if it is no such call
 
 
-class Outcome(NamedTuple):
+class LaneSchedule(NamedTuple):
     ends: Array  # of each rank
     path: Columns  # the critical one's edges: `kind`, `time`, and the `span` that each leads to
 
@@ -73,7 +73,7 @@ class LaneGraph:
         self._paths = LongestPaths(edges[0], edges[1], self._order)
         self._time, self._kind = edges[2:, self._paths.edges]
 
-    def replay(self, faster: Mapping[str, float], coupled: bool = True) -> Outcome:
+    def replay(self, faster: Mapping[str, float], coupled: bool = True) -> LaneSchedule:
         """`faster` has a factor for some KINDS. Unless `coupled`, no rank waits for another."""
         paths, count, kind = self._paths, self._count, self._kind
         time = self._time / np.array([faster.get(name, 1.0) for name in KINDS])[kind]
@@ -93,7 +93,7 @@ class LaneGraph:
         at = at[largest(group, time[at], len(examples))]  # of several edges between two nodes
         spans = np.where(head[at] < 2 * count, head[at], tail[at]) % count
         by_rank = np.maximum.reduceat(ends, np.flatnonzero(run_starts(self.rows["rank"])))
-        return Outcome(by_rank, {"kind": kind[at], "time": time[at], "span": spans})
+        return LaneSchedule(by_rank, {"kind": kind[at], "time": time[at], "span": spans})
 
     def _add(self, source: Array | int, target: Array, time: Array | int, kind: Array | int) -> None:
         columns = np.broadcast_arrays(source, target, np.maximum(time, 0), kind)

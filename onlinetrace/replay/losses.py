@@ -9,7 +9,7 @@ import numpy as np
 from onlinetrace.arrays import Array, groups
 from onlinetrace.model.detail import Pair
 from onlinetrace.replay import changes
-from onlinetrace.replay.dependencies import Kind
+from onlinetrace.replay.dependencies import WaitKind
 from onlinetrace.replay.engine import Durations
 from onlinetrace.replay.graph import Graph
 from onlinetrace.replay.waiting import STATES, Charges, State, shares_core
@@ -31,7 +31,7 @@ class Part(NamedTuple):
     column: Column
     call: Pair
     burst: Pair | None = None
-    kind: Kind | None = None
+    kind: WaitKind | None = None
     site: int = -1  # of that call, or of the one that ended the polls
 
 
@@ -103,7 +103,9 @@ def _waits(graph: Graph, charges: Charges) -> Iterator[tuple[Part, Spent]]:
         burst = (int(calls.previous[culprit[row]]), int(calls.site[culprit[row]])) if in_burst[row] else None
         previous, site = calls.spent[call[row]].tolist()
         yield (
-            Part(column, (previous, site), burst, Kind(graph.kind[call[row]]), int(calls.site[call[row]])),
+            Part(
+                column, (previous, site), burst, WaitKind(graph.kind[call[row]]), int(calls.site[call[row]])
+            ),
             spent,
         )
 
@@ -118,7 +120,7 @@ def _is_imbalance(graph: Graph, charges: Charges) -> Array:
     calls, (pair, examples) = graph.calls, graph.calls.pairs
     call, time, culprit = (column[charges.state == STATES.index(State.COMPUTING)] for column in charges[:3])
     lane, lanes = calls.lane[call], len(calls.first)
-    runs_it = graph.kind[call] == Kind.COLLECTIVE
+    runs_it = graph.kind[call] == WaitKind.COLLECTIVE
     for ends in calls.previous, calls.site:
         end = np.unique(ends[examples], return_inverse=True)[1][pair]
         runs_it |= np.isin(end[culprit] * lanes + lane, end * lanes + calls.lane)

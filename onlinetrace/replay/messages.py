@@ -8,7 +8,7 @@ from onlinetrace.arrays import Array, Columns
 from onlinetrace.model.calls import CallInfo
 from onlinetrace.model.records import Op
 from onlinetrace.replay.calls import Calls, calls_that
-from onlinetrace.replay.dependencies import EVIDENCE, Dependencies, Kind, depend
+from onlinetrace.replay.dependencies import EVIDENCE, Dependencies, WaitKind, depend
 
 # Bytes. MPIs send a message up to the first size without waiting for its receiver, and few do beyond the second.
 _ALWAYS_EAGER = 128
@@ -49,12 +49,12 @@ class Messages:
         probed = self.probed & (calls.entry[self.send] < calls.exit[self.post - 1])
         held, ready = self._held_back()
         return [
-            depend(self.send, self.receive, Kind.LATE_SENDER, size),
-            depend(self.send[probed], self.post[probed] - 1, Kind.LATE_SENDER, 0 * size[probed]),
-            depend(ready[held], self.sent[held], Kind.LATE_RECEIVER, size[held]),
+            depend(self.send, self.receive, WaitKind.LATE_SENDER, size),
+            depend(self.send[probed], self.post[probed] - 1, WaitKind.LATE_SENDER, 0 * size[probed]),
+            depend(ready[held], self.sent[held], WaitKind.LATE_RECEIVER, size[held]),
             # Data that is held back moves only once both ends are ready, whichever comes last.
-            depend(self.send[held], self.sent[held], Kind.LATE_RECEIVER, size[held]),
-            depend(ready[held], self.receive[held], Kind.LATE_SENDER, size[held]),
+            depend(self.send[held], self.sent[held], WaitKind.LATE_RECEIVER, size[held]),
+            depend(ready[held], self.receive[held], WaitKind.LATE_SENDER, size[held]),
         ]
 
     def _held_back(self) -> tuple[Array, Array]:

@@ -49,7 +49,7 @@ class Study:
         for _ in range(2):
             study, periodic = cls(change), False
             study._courses = defaultdict(
-                lambda: Course({}), {name: Course(own) for name, own in leads.items()}
+                lambda: Course({}), {name: Course(by_lane) for name, by_lane in leads.items()}
             )
             for graph in graphs():
                 study.add(graph)
@@ -66,7 +66,7 @@ class Study:
             return
         replayer, unchanged = Replayer(graph), self.change == changes.NO_CHANGE
         measured = changes.measured(graph)
-        own = schedule = replayer.as_measured(measured)
+        by_itself = schedule = replayer.as_measured(measured)
         if self._courses is not None:
             schedule = self._courses["measured"].run(replayer, measured, measured=True)
         time = schedule.time
@@ -94,7 +94,7 @@ class Study:
             self.useful[rank] += work
         if not unchanged:
             ideal = self._run("unchanged ideal", replayer, changes.ideal(graph))
-        self._add_losses(replayer, ideal, own.time, time)
+        self._add_losses(replayer, ideal, by_itself.time, time)
 
     @property
     def rank_time(self) -> float:

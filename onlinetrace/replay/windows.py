@@ -7,7 +7,7 @@ import numpy as np
 from onlinetrace.arrays import Array, Columns, groups, latest
 from onlinetrace.model.records import Op
 from onlinetrace.replay.calls import Calls, calls_that
-from onlinetrace.replay.dependencies import EVIDENCE, Dependencies, Kind, depend
+from onlinetrace.replay.dependencies import EVIDENCE, Dependencies, WaitKind, depend
 
 _MOST_IN_EPOCH = 8  # calls after a start that are tried as the one that waits
 
@@ -24,9 +24,9 @@ class Windows:
         if not self._rma.any():
             return []
         links = [
-            (self._post, self._first_to_need(self._post, self._start), Kind.LATE_RECEIVER),
-            (self._complete, self._wait, Kind.LATE_SENDER),
-            (*self._passive(), Kind.LATE_RECEIVER),
+            (self._post, self._first_to_need(self._post, self._start), WaitKind.LATE_RECEIVER),
+            (self._complete, self._wait, WaitKind.LATE_SENDER),
+            (*self._passive(), WaitKind.LATE_RECEIVER),
         ]
         return [depend(source, target, kind, np.zeros(len(target))) for source, target, kind in links]
 

@@ -26,7 +26,7 @@ _FULL_ENOUGH = 0.75  # of the room: each further try reads and writes a chunk ag
 
 
 @dataclass
-class Selection:
+class KeptTrace:
     regions: list[Region] = field(default_factory=list)
     chunks: dict[int, list[Chunk]] = field(default_factory=dict)
     files: dict[str, bytes] = field(default_factory=dict)
@@ -47,27 +47,25 @@ class Selection:
         self.files |= {name: content for copy in copies for name, content in copy.files.items()}
 
 
-def select(folder: RunFolder, regions: list[Region], room: int, redaction: Redaction | None) -> Selection:
+def select(folder: RunFolder, regions: list[Region], room: int, redaction: Redaction | None) -> KeptTrace:
     """A job's last moments come first, and then what stands for most of the run."""
-    selection = Selection()
+    trace = KeptTrace()
     waiting = sorted(regions, key=lambda region: (region.kind != "final", -_weight(region)))
     while waiting:
         region, *waiting = waiting
-        left = room - selection.size
+        left = room - trace.size
         due = left * _weight(region) / (_weight(region) + sum(map(_weight, waiting)))
         due = max(due, left - sum(later.bytes for later in waiting))
         listed = enumerate(folder.manifest.chunks[region.id])
         chunks = [ChunkCopier(folder, region.id, place, redaction) for place, entry in listed if entry.files]
         tries = (_fitting(folder, region, chunks, size) for size in dict.fromkeys([int(due), left]))
         if copies := next(filter(None, tries), None):
-            selection.add(
-                region, copies, len(copies) == len(chunks) and not any(copy.ranks for copy in copies)
-            )
+            trace.add(region, copies, len(copies) == len(chunks) and not any(copy.ranks for copy in copies))
         else:
-            selection.lost.dropped.append(region.id)
-            selection.lost.coverage += region.coverage or 0
-    selection.regions.sort(key=lambda region: region.start)
-    return selection
+            trace.lost.dropped.append(region.id)
+            trace.lost.coverage += region.coverage or 0
+    trace.regions.sort(key=lambda region: region.start)
+    return trace
 
 
 def _weight(region: Region) -> float:

@@ -13,7 +13,7 @@ from onlinetrace.model.regions import Manifest
 from onlinetrace.model.report import Documents, Report
 from onlinetrace.sharing.documents import files_of, noted
 from onlinetrace.sharing.redaction import Redaction
-from onlinetrace.sharing.regions import Selection, select
+from onlinetrace.sharing.regions import KeptTrace, select
 from onlinetrace.sharing.thinning import MILD_STEPS, Thinned, thinner_and_thinner
 from onlinetrace.store import archive, format1, layout, limits
 from onlinetrace.store.folder import RunFolder
@@ -68,7 +68,7 @@ def _candidates(documents: Documents, budget: int) -> list[tuple[Thinned, int]]:
     return candidates
 
 
-def _packed(thinned: Thinned, trace: Selection, others: dict[str, bytes], budget: int) -> Packed:
+def _packed(thinned: Thinned, trace: KeptTrace, others: dict[str, bytes], budget: int) -> Packed:
     documents = noted(thinned.documents, thinned.left_out, budget, trace.lost)
     findings = documents.report.findings
     # What was found in a whole region is not known of a part.

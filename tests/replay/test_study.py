@@ -8,7 +8,7 @@ from msgspec.structs import asdict
 
 from onlinetrace.analysis import efficiency
 from onlinetrace.replay.cuts import piece
-from onlinetrace.replay.dependencies import Kind
+from onlinetrace.replay.dependencies import WaitKind
 from onlinetrace.replay.graph import Graph
 from onlinetrace.replay.losses import Part
 from onlinetrace.replay.study import Study
@@ -59,7 +59,7 @@ def test_imbalance():
     }
     assert factors(study) == pytest.approx(expected, abs=0.001)
     wait, waited = largest_wait(study)
-    assert wait == Part("imbalance", (1, 1), (1, 1), Kind.COLLECTIVE, 1)
+    assert wait == Part("imbalance", (1, 1), (1, 1), WaitKind.COLLECTIVE, 1)
     assert (waited.time, waited.ranks, waited.late_ranks, waited.cluster) == (60 * MS, {0, 1, 2}, {3}, 7)
     assert losses(study) == {"imbalance": 0.375}
 
@@ -88,7 +88,7 @@ def test_transfer():
     assert study.saved["transfer"] / study.rank_time == pytest.approx(0.25)
 
 
-@pytest.mark.parametrize(("late", "kind"), [(0, Kind.LATE_SENDER), (1, Kind.LATE_RECEIVER)])
+@pytest.mark.parametrize(("late", "kind"), [(0, WaitKind.LATE_SENDER), (1, WaitKind.LATE_RECEIVER)])
 def test_a_late_end_of_a_message(late, kind):
     def program(rank):
         name = "MPI_Recv" if rank else "MPI_Send"

@@ -11,7 +11,7 @@ from onlinetrace.model.findings import Evidence
 _SAME_COUNT = 0.2  # the first and last times of something that recurs may not be counted with it
 
 
-class Io(Cause):
+class FileAccess(Cause):
     after = ("service",)
 
     def claim(self) -> None:
