@@ -3,6 +3,11 @@
 import pytest
 from pytest import approx
 
+from onlinetrace.analysis.analyse import analyse
+from onlinetrace.answers.devices import device_replays
+from onlinetrace.model.measured import ImportedFrom
+from onlinetrace.model.work import LateRank
+from onlinetrace.store.folder import RunFolder
 from tests.support.by_hand import Rank, finished, meet, predict
 from tests.support.simulation import MS
 
@@ -60,3 +65,12 @@ def test_the_slower_device_is_named(uneven):
 )
 def test_the_slower_device_sets_the_pace(uneven, change, step):
     assert predict(uneven, change)["predicted"] == approx(STEPS * step / 1000, rel=EXACT)
+
+
+def test_the_slower_device_of_a_profile_is_named_where_only_its_hosts_collectives_wait(uneven):
+    folder = RunFolder(uneven.path)
+    replays = device_replays(folder)
+    folder.report.source = ImportedFrom("kineto", ["rank0.json", "rank1.json"])
+    folder.report.devices.late_ranks = [LateRank(1, STEPS, STEPS * 0.004)]
+    loss = analyse(folder.documents, [], replays).verdict.losses[0]
+    assert (loss.kind, loss.gain) == ("imbalance", approx(2 / 12, abs=EXACT))

@@ -37,4 +37,6 @@ class UnevenDevices(DeviceCause):
 
     @property
     def _late_ranks(self) -> list[LateRank]:
-        return self.books.measured.devices.late_ranks if self.books.measured.devices else []
+        """None are given unless the devices' own time shows the waiting. With gloo it is the hosts that wait."""
+        devices = self.books.measured.devices
+        return devices.late_ranks if devices and self.waiting_in_collectives else []
