@@ -166,7 +166,7 @@ class Kernel(Struct):
 
 
 class Collective(Struct):
-    name: str
+    name: Code
     library: str
     count: int
     time: float
@@ -190,7 +190,7 @@ class LateRank(Struct):
 
 
 class LateCollective(Struct):
-    name: str
+    name: Code
     rank: int
     waiting: float
 

@@ -41,10 +41,8 @@ class Redaction:
         self._without_arguments = _Replacer(dict.fromkeys([*given, *ends], _HIDDEN))
         # With devices, a place on the critical path may be named after a kernel.
         spans = [place.span for path in report.findings.critical_path for place in path.sites if place.span]
-        kernels = {
-            name: self._without_arguments(name)
-            for name in [*spans, *(kernel.name for kernel in report.kernels)]
-        }
+        names = map(self._without_paths_and_names, [*spans, *(kernel.name for kernel in report.kernels)])
+        kernels = {name: self._without_arguments(name) for name in names}
         self._without_unmistakable = _Replacer(
             dict.fromkeys(arguments.unmistakable(given, _code_names(documents)), _HIDDEN)
             | {old: new for old, new in kernels.items() if new != old}
@@ -110,7 +108,10 @@ class Redaction:
         return self._without_names(path.rpartition("/")[2])
 
     def _code(self, code: str) -> str:
-        return self._without_unmistakable(self._without_names(_PATH.sub(_HIDDEN, code)))
+        return self._without_unmistakable(self._without_paths_and_names(code))
+
+    def _without_paths_and_names(self, text: str) -> str:
+        return self._without_names(_PATH.sub(_HIDDEN, text))
 
     def _chosen_name(self, name: str) -> str:
         return self._without_arguments(self._code(name))

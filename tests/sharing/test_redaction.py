@@ -126,3 +126,15 @@ def test_an_argument_is_redacted_wherever_a_name_repeats_it(redacted, argument, 
     assert "REDACTED" in report["other_threads"]["names"][0]["name"]
     assert report["verdict"]["losses"][1]["place"] == "heat.c:28 to heat.c:24"
     assert "MPI_Allreduce" in report["calls"] and "heat.c:38" in str(report["phases"])
+
+
+def test_a_span_that_has_both_the_user_and_an_argument_in_its_name_loses_both(redacted):
+    on_path = {"kind": "call", "share": 1.0, "code": "jdoe patentable", "span": "jdoe patentable"}
+    late = {"name": "sum_of_jdoe", "rank": 0, "waiting": 1.0}
+    content, _ = redacted(
+        job=STORED["job"] | {"user": "jdoe", "command": ["./heat", "patentable"]},
+        critical_path=[{"region": 1, "length": 1.0, "compute": 1.0, "sites": [on_path]}],
+        collectives=[{"name": "sum_of_jdoe", "library": "nccl", "count": 1, "time": 1.0}],
+        devices={"devices": [], "work": None, "in_calls": None, "collectives": [late]},
+    )
+    assert b"jdoe" not in content and b"patent" not in content
