@@ -138,3 +138,13 @@ def test_a_span_that_has_both_the_user_and_an_argument_in_its_name_loses_both(re
         devices={"devices": [], "work": None, "in_calls": None, "collectives": [late]},
     )
     assert b"jdoe" not in content and b"patent" not in content
+
+
+@pytest.mark.parametrize(
+    ("kind", "evidence", "name"),
+    [("device", None, "idle devices"), ("paging", {"cause": "paging"}, "paging")],
+)
+def test_a_loss_of_another_release_is_named_from_its_kind(redacted, kind, evidence, name):
+    loss = {"kind": kind, "share": 0.2, "gain": 0.2, "evidence": evidence, "summary": PLANTED}
+    verdict = redacted(verdict={"sentence": PLANTED, "losses": [loss]})[1]["verdict"]
+    assert f"the largest loss is {name}, and" in verdict["sentence"]

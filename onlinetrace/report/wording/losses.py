@@ -235,7 +235,8 @@ WORDS = {
 
 
 def put_in_words(loss: Loss, measured: Measured) -> None:
-    if not (evidence := loss.evidence):
+    evidence = loss.evidence
+    if not evidence or evidence.cause not in WORDS:
         _from_figures(loss)
         return
     words = WORDS.get(f"{evidence.cause}/{evidence.case}") or WORDS[evidence.cause]
@@ -252,8 +253,12 @@ def put_in_words(loss: Loss, measured: Measured) -> None:
 
 
 def _from_figures(loss: Loss) -> None:
-    """An earlier release kept no evidence. Its words stay, unless they were removed as private or out of date."""
-    name = WORDS[loss.kind].name if loss.kind in WORDS else loss.kind
+    """An earlier release kept no evidence, and a later one has further causes.
+
+    Their words stay, unless they were removed as private.
+    """
+    words = WORDS.get("idle_devices" if loss.kind == "device" else loss.kind)
+    name = words.name if words else loss.kind
     summary = name + (f", most of all {at(loss.place)}" if loss.place else "")
     gain = "" if loss.gain is None else f", and mending it would save {loss.gain:.1%} of the run"
     loss.summary = loss.summary or summary
