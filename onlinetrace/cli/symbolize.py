@@ -13,7 +13,7 @@ from onlinetrace.report.page import single_file
 from onlinetrace.report.sections import Section
 from onlinetrace.report.summary import verdict_sentence
 from onlinetrace.report.words import shell_path
-from onlinetrace.sharing.documents import documents_of, files_of
+from onlinetrace.sharing.documents import files_of
 from onlinetrace.sharing.small_folder import SmallFolder
 from onlinetrace.store import format1, layout
 from onlinetrace.store.folder import RunFolder
@@ -41,7 +41,7 @@ def command(directory: Path, places: tuple[Path, ...]) -> None:
     folder = RunFolder(directory)
     if folder.archive:
         raise InputError(f"{folder.path} is an archive. Unpack it with `tar xf`, and give the folder.")
-    documents = documents_of(folder)
+    documents = folder.documents
     if documents.report.state == "running":
         raise InputError(f"The job of {folder.path} is still running. Try again when it has ended.")
     if documents.detail.modules is None:

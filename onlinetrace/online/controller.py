@@ -20,6 +20,8 @@ from onlinetrace.online.run_state import LAST_TRIES, RunState
 from onlinetrace.online.schedule import LEAST_WINDOW
 from onlinetrace.online.sites import Sites
 from onlinetrace.online.transport import Transport, Tree
+from onlinetrace.report.wording.notices import recording
+from onlinetrace.report.wording.templates import filled
 from onlinetrace.store import layout
 from onlinetrace.store.create import claim, create, wanted_path
 from onlinetrace.tree import clock as clocks
@@ -35,6 +37,8 @@ _CLOCK_SLACK = 100_000  # nanoseconds by which a host may revise a time that it 
 
 def serve(job: Job, tree: Tree, on_folder: Callable[[Path], None]) -> None:
     """Serves a job that is running. `on_folder` is told where it is written."""
+    for notice in tree.notices():  # at once, as no report may follow
+        notify.say(filled(str(recording.WORDS[notice.code]), notice))
     controller = Controller(job, tree, clocks.now)
     controller.wait_for_ranks()
     try:

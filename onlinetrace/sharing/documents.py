@@ -11,7 +11,6 @@ from onlinetrace.ranges import format_ranks
 from onlinetrace.report.wording.templates import in_words
 from onlinetrace.sharing.thinning import FEW
 from onlinetrace.store import format1, layout
-from onlinetrace.store.folder import RunFolder
 
 _CODE = "left_out"
 
@@ -25,10 +24,6 @@ class LostTrace:
     @property
     def parts(self) -> list[str]:
         return ["parts_of_regions"] * bool(self.shortened) + ["regions"] * bool(self.dropped)
-
-
-def documents_of(folder: RunFolder) -> Documents:
-    return Documents(folder.report, folder.detail, folder.sites)
 
 
 def files_of(documents: Documents) -> dict[str, bytes]:

@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 
 import zmq
 
-from onlinetrace import notify
 from onlinetrace.job import Job
 from onlinetrace.model import rank_sets
 from onlinetrace.model.machine import TreeShape
@@ -43,8 +42,7 @@ class Root:
                 endpoints = self._hub.listener.listen_remotely(ticket)
                 rendezvous.publish(self._rendezvous, ticket._replace(endpoints=endpoints))
             except (OSError, zmq.ZMQError) as error:
-                self._problem = f"Only rank 0's host is traced, because the others cannot reach it: {error}."
-                notify.say(self._problem)
+                self._problem = str(error)
 
     def ask(self, step: str, params: Any, timeout: float) -> Gathered:
         """Run a step on every host. A host that misses the timeout may still run it later."""

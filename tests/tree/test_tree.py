@@ -53,10 +53,10 @@ def test_a_stale_file_is_replaced_and_the_hosts_that_read_it_still_join(plant):
     leaf.close()
 
 
-def test_without_its_interface_the_front_end_says_so_and_serves_its_own_host(plant, capfd):
+def test_without_its_interface_the_front_end_notes_that_and_serves_its_own_host(plant):
     tree = plant(interface="nowhere0").open().add(0)
     assert tree.until_all().complete
-    assert "nowhere0" in tree.root.notices()[0].quoted["problem"] and "nowhere0" in capfd.readouterr().err
+    assert "nowhere0" in tree.root.notices()[0].quoted["problem"]
 
 
 @pytest.fixture(scope="module")

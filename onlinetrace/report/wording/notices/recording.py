@@ -46,7 +46,7 @@ WORDS: Words = {
     "many queues, names or threads.",
     "dropped_spans/names": "The job has too many names of kernels to sum them all. The counts and times of those "
     "that are estimated may be too low. The devices' totals are complete.",
-    "unreachable": "{problem}",
+    "unreachable": "Only rank 0's host is traced, because the others cannot reach it: {problem}.",
     "dropped_messages": "Messages between onlinetrace's processes were dropped ({count:.0f}): "
     "they were too large or malformed, or their receiver had stopped reading.",
     "refused_peers": "Connections of another user, or without the job's key, were refused ({count:.0f}).",
