@@ -7,6 +7,7 @@ from onlinetrace.analysis.replays import Replayed, Standing
 from onlinetrace.answers.pieces import piece_rows, pieces
 from onlinetrace.answers.spans import BusyTime
 from onlinetrace.arrays import Columns
+from onlinetrace.model.calls import call_info
 from onlinetrace.model.detail import Pair
 from onlinetrace.model.measured import Measured
 from onlinetrace.model.notices import Notice
@@ -50,7 +51,7 @@ def replay_slice(folder: RunFolder, region: Region, around: float, patience: int
     )
     if not 0 < events <= patience * _MOST_READ or not _fits(listed[chunks]):
         return None
-    trace = read_region(folder, region.id, chunks=chunks)
+    trace = _read(folder, region, chunks)
     rows, study = beginning(trace.rows, _SLICE_EVENTS), Study()
     if len(rows["op"]) > patience * _MOST_REPLAYED:
         return None
@@ -75,7 +76,7 @@ def replay_stretch(folder: RunFolder, region: Region, start: float, end: float) 
     ]
     study, pairs, steps = Study(), set[Pair](), None
     for chunks, events in runs[:: len(runs) // _MOST_PARTS + 1]:
-        trace = read_region(folder, region.id, chunks=chunks)
+        trace = _read(folder, region, chunks)
         is_all = events <= _MOST_READ and len(runs) == 1
         for rows in (
             [trace.rows] if is_all else spread(trace.rows, _SLICE_EVENTS, max(_MOST_PARTS // len(runs), 1))
@@ -117,6 +118,7 @@ def replay_whole(
         for rows in pieces(trace):
             done(count / len(trace))
             count += len(rows["op"])
+            _add_first_sites(rows, folder, region)
             pairs.update(steps_of(rows).pairs)
             yield _graph(rows | {"spanned": busy.in_bursts(rows)} if busy else rows, trace)
 
@@ -127,6 +129,24 @@ def replay_whole(
         for graph in graphs():
             study.add(graph)
     return Replayed(study, None, pairs) if study.time > 0 else None
+
+
+def _read(folder: RunFolder, region: Region, chunks: slice) -> RegionTrace:
+    trace = read_region(folder, region.id, chunks=chunks)
+    if chunks.start == 0:
+        _add_first_sites(trace.rows, folder, region)
+    return trace
+
+
+def _add_first_sites(rows: Columns, folder: RunFolder, region: Region) -> None:
+    """A full trace begins with the burst after MPI_Init, but only the totals know that call's site."""
+    if region.kind != "full" or region.id != folder.manifest.regions[0].id:
+        return
+    first_edges = (
+        edge for edge in folder.detail.edges if call_info(folder.sites.call(edge.previous)).pattern == "begin"
+    )
+    for edge in first_edges:
+        rows["previous_site"][(rows["previous_site"] < 0) & (rows["site"] == edge.site)] = edge.previous
 
 
 def _fits(chunks: list[Chunk]) -> bool:

@@ -129,10 +129,10 @@ def steps_of(rows: Columns) -> Steps:
     calls = {name: rows[name][~rows["extra"]] for name in _STEP_COLUMNS}
     first = np.ones(len(calls["site"]), bool)
     first[1:] = (np.diff(calls["rank"]) != 0) | (np.diff(calls["thread"]) != 0)
-    # The site before a thread's first burst is the one that ends every iteration or, as in the totals, its first.
+    # The site before a thread's first burst is the one that ends every iteration.
     previous = calls["previous_site"]
-    taken = np.where(calls["iteration"][first] >= 0, calls["site"][np.roll(first, -1)], calls["site"][first])
-    previous[first] = np.where(previous[first] < 0, taken, previous[first])
+    unknown = (calls["iteration"][first] >= 0) & (previous[first] < 0)
+    previous[first] = np.where(unknown, calls["site"][np.roll(first, -1)], previous[first])
     pair, examples = groups(previous, calls["site"])
     pairs = list(zip(previous[examples].tolist(), calls["site"][examples].tolist(), strict=True))
     worked = np.where(is_spinning(calls["between"] / 1e9, calls["count"]), 0, calls["between"])

@@ -203,3 +203,13 @@ def test_a_list_of_ranks_is_bounded_and_valid_as_data_and_short_in_words():
     scattered = RankList.of(range(0, 16_384, 2))
     assert (scattered.ranks, scattered.count) == (",".join(map(str, range(0, 128, 2))), 8192)
     assert who(scattered) == "ranks 0,2,4,6,8,10 and 8,186 more"
+
+
+@pytest.mark.parametrize("message", [None, "after"])
+def test_a_full_trace_holds_the_first_burst_too(tmp_path, message):
+    folder = RunFolder(analysed(tmp_path, with_serial_input(message), 4, full=True).path)
+    (loss,) = predict(folder, WhatIf()).verdict.losses
+    assert (loss.kind, loss.place, loss.gain) == ("serial", "app.py:1-2", pytest.approx(9 / 32, abs=0.002))
+    assert predict(folder, WhatIf(balanced=True)).predicted == pytest.approx(5 + 3 / 4, rel=0.002)
+    (path,) = predict(folder, WhatIf()).critical_path
+    assert {place.code: place.share for place in path.sites}["app.py:1-2"] == pytest.approx(3 / 8, abs=0.002)

@@ -72,5 +72,5 @@ def test_a_step_that_fails_on_a_host_is_in_the_log_and_the_report(tmp_path, unti
     report = job.report()
     assert "placement" in next(each["message"] for each in report["warnings"] if each["code"] == "host_error")
     assert report["state"] == "finished"
-    assert "in _survey" in (job.output / "log").read_text()
+    assert "in _read_bindings" in (job.output / "log").read_text()
     assert report["calls"]["MPI_Sendrecv"]["count"] == steps

@@ -30,7 +30,13 @@ class UnevenDevices(DeviceCause):
     def add_evidence(self, evidence: Evidence) -> None:
         if late := self._late_ranks:
             evidence.case = "late"
-            part = late[0].waiting / max(sum(rank.waiting for rank in late), 1e-12)
+            # Only some late ranks are listed, and an estimate may be of more collectives than they are.
+            exact = [
+                collective.waiting or 0
+                for collective in self.books.measured.collectives
+                if not collective.estimated
+            ]
+            part = late[0].waiting / max(sum(rank.waiting for rank in late), sum(exact), 1e-12)
             evidence.figures = {"rank": late[0].rank, "part": part}
         else:
             evidence.figures = {"rank": self.sums.busiest.rank, "device": self.sums.busiest.device}
