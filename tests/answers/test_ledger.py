@@ -62,7 +62,7 @@ def uneven_kernels(count, steps):
     ("places", "words"),
     [
         (1, "load imbalance at app.py:10, and"),
-        (4, "load imbalance, 25% of it from app.py:13 to app.py:10 and more at 3 other places, and"),
+        (4, "load imbalance, 25% of it from app.py:13 to app.py:10, and"),
         (150, "load imbalance, spread over 150 places, and"),
     ],
 )

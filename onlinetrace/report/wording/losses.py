@@ -7,6 +7,7 @@ from typing import NamedTuple
 from onlinetrace.model.findings import LEAST_PART, NEARLY_ALL, Evidence, Loss, RankMove, Straggler
 from onlinetrace.model.measured import Measured
 from onlinetrace.model.notices import RankList
+from onlinetrace.model.work import FunctionName
 from onlinetrace.report.wording.code import at, function_at, in_call
 from onlinetrace.report.wording.ranks import who
 from onlinetrace.report.words import short_names
@@ -36,24 +37,27 @@ class Subject(NamedTuple):
         """Such as ` at a.c:3-9`. A gain is for all the places, so one of them is named only with its part."""
         loss, count = self.loss, self.evidence.place_count
         part = loss.places[0].share / loss.share if loss.places and loss.share else 0
-        if part > NEARLY_ALL:
-            return f" {at(loss.places[0].code)}"
-        if part >= LEAST_PART:
-            others = f" and more at {several(count - 1, 'other place')}" if count > 1 else ""
-            return f", {part:.0%} of it {at(loss.places[0].code)}{others}"
-        return f", spread over {count:,} places" if count > 1 else ""
+        if part < LEAST_PART:
+            return f", spread over {count:,} places" if count > 1 else ""
+        return f"{_of_it(part)} {at(loss.places[0].code)}"
 
     @property
-    def code(self) -> str:
-        """The function or the files that it is about, if they are known."""
-        function, part = self.evidence.function, self.evidence.function_part
-        if function and function.says_where:
-            return f"{'' if part > NEARLY_ALL else f', {part:.0%} of it'} in {function_at(function)}"
-        return f", {_access(self)}" if self.evidence.files else ""
+    def function(self) -> FunctionName | None:
+        function = self.evidence.function
+        return function if function and function.says_where else None
 
     @property
     def where(self) -> str:
-        return self.code + ("," + self.place.removeprefix(",") if self.code and self.place else self.place)
+        """The function or the files, if they are known, and the place."""
+        if self.function:
+            part = self.evidence.function_part
+            how_much = "" if part > NEARLY_ALL else " mostly" if part > 1 / 2 else " partly"
+            about = f"{how_much} in {function_at(self.function)}"
+        elif self.evidence.files:
+            about = f", {_access(self)}"
+        else:
+            return self.place
+        return about + ("," + self.place.removeprefix(",") if self.place else "")
 
     def waits_in(self, otherwise: str) -> str:
         return in_call(self.evidence.waits_in) if self.evidence.waits_in else otherwise
@@ -66,6 +70,10 @@ class LossWords(NamedTuple):
     summary: Callable[[Subject], str] | None = None  # by default likewise
     whose: str = "ranks'"  # time its share is of
     saves: str = "would save"
+
+
+def _of_it(part: float) -> str:
+    return "" if part > NEARLY_ALL else f", {part:.0%} of it"
 
 
 def _subject(ranks: RankList | None, singular: str, plural: str) -> str:
@@ -266,10 +274,11 @@ def _from_figures(loss: Loss) -> None:
 
 
 def _briefly_where(subject: Subject) -> str:
+    if not subject.function:
+        return f", {_access(subject)}" if subject.evidence.files else subject.place
     call = subject.evidence.waits_in
-    if subject.code and call and call.code and not subject.evidence.files:
-        return f"{subject.code}, for which ranks wait {at(call.code)}"
-    return subject.code or subject.place
+    waiting = f", for which ranks wait {at(call.code)}" if call and call.code else ""
+    return f"{_of_it(subject.evidence.function_part)} in {function_at(subject.function)}{waiting}"
 
 
 def _lag(late: Straggler, measured: Measured) -> str:
