@@ -74,17 +74,18 @@ def replay_stretch(folder: RunFolder, region: Region, start: float, end: float) 
     runs = [
         run for run in _chunk_runs(listed[: within[-1] + 1], _MOST_READ, within[0]) if _fits(listed[run[0]])
     ]
+    sampled = runs[:: len(runs) // _MOST_PARTS + 1]
     study, pairs, steps = Study(), set[Pair](), None
-    for chunks, events in runs[:: len(runs) // _MOST_PARTS + 1]:
+    for place, (chunks, events) in enumerate(sampled):
         trace = _read(folder, region, chunks)
         is_all = events <= _MOST_READ and len(runs) == 1
         for rows in (
-            [trace.rows] if is_all else spread(trace.rows, _SLICE_EVENTS, max(_MOST_PARTS // len(runs), 1))
+            [trace.rows] if is_all else spread(trace.rows, _SLICE_EVENTS, _MOST_PARTS // len(sampled))
         ):
             study.add(_graph(rows, trace))
-            steps = steps_of(rows)
-            pairs.update(steps.pairs)
-        steps = steps if is_all else None  # a sample cannot time the phases that are longer than its parts
+            pairs.update(steps_of(rows).pairs)
+        if place == len(sampled) // 2:  # phases are timed in all of it, since one may be longer than a slice
+            steps = steps_of(trace.rows)
     return Replayed(study, steps, pairs) if study.time > 0 else None
 
 
