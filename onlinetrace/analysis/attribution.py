@@ -65,8 +65,7 @@ def _shown_by_regions(totals: ExactTotals, regions: list[Standing]) -> list[Entr
     for region in regions:
         study, scale = region.replayed.study, region.seconds_per_nanosecond(totals.whole)
         for part, spent in study.parts.items():
-            # An ideal network also does away with the waiting that unpaired calls hide and pass on.
-            if part.column != "transfer" or part.kind is None or region.replayed.is_paired:
+            if part.column != "transfer" or _is_transfer(part, region, totals):
                 parts[part].add(spent, scale)
         for call, count in study.counts.items():
             counts[totals.listed(call)] += scale * count * 1e9
@@ -83,6 +82,15 @@ def _shown_by_regions(totals: ExactTotals, regions: list[Standing]) -> list[Entr
         who = spent.ranks, spent.late_ranks, spent.cluster
         entries.append(Entry(part.column, time, call, part.burst, part.kind, part.site, *who, replayed=True))
     return entries
+
+
+def _is_transfer(part: Part, region: Standing, totals: ExactTotals) -> bool:
+    """A function that we do not know, such as a device's in an imported trace, may wait for anything.
+
+    A wait for a rank that is inside a call may be one that an unpaired call hides and passes on.
+    """
+    is_known = bool(call_info(totals.sites.call(part.site)).family)
+    return is_known and (part.kind is None or region.replayed.is_paired)
 
 
 def _take_as_shown(ledger: Ledger, shown: list[Entry]) -> None:
