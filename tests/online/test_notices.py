@@ -112,3 +112,10 @@ def test_a_call_is_named_with_as_much_as_is_known():
     names = {1: SiteName(call="MPI_Wait", code="halo.c:12"), 2: SiteName(call="MPI_Wait"), 3: SiteName()}
     sites = Sites(SimpleNamespace(), SimpleNamespace(), SiteNames(names))
     assert list(map(sites.call_code, names)) == ["MPI_Wait at halo.c:12", "MPI_Wait", None]
+
+
+@pytest.mark.parametrize("notice", [Notice("of_next_year"), Notice("drift", "of_next_year", {"slope": 2})])
+def test_a_later_releases_warning_is_still_named(notice):
+    assert said(notice) == {
+        notice.code: f"This release of onlinetrace has no words for the warning `{notice.code}`."
+    }

@@ -7,6 +7,7 @@ the notice's figures, names and quoted texts, and its `ranks`. Besides Python's 
 
 import pkgutil
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import cache
 from importlib import import_module
 from string import Formatter
@@ -50,7 +51,11 @@ def filled(template: str, notice: Notice) -> str:
 
 
 def in_words(notice: Notice, measured: Measured) -> str:
-    """A case without words of its own has those of its code. A later release may have written one without either."""
-    if not (words := all_words().get(key_of(notice)) or all_words().get(notice.code)):
-        return f"The warning `{notice.code}` needs a newer onlinetrace."
-    return filled(words, notice) if isinstance(words, str) else words(notice, measured)
+    """A case without words of its own has those of its code.
+
+    A later release may have written a notice that has neither, or that lacks a figure which these words need.
+    """
+    with suppress(KeyError):
+        words = all_words().get(key_of(notice)) or all_words()[notice.code]
+        return filled(words, notice) if isinstance(words, str) else words(notice, measured)
+    return f"This release of onlinetrace has no words for the warning `{notice.code}`."
