@@ -12,7 +12,7 @@ from onlinetrace.arrays import Array, Columns, groups, look_up, quantiles, table
 from onlinetrace.structure.pauses import RECURRING
 
 _LONG = 3  # times the mean between the same sites; the machine's speed explains less
-_LIKE_THE_REST = 4  # long bursts shorter than their kind by this factor are noise
+_LIKE_THE_REST = 4  # long bursts shorter than their kind by this factor are noise, unless they come on time
 _FEW = 64  # counts alone give a period to one part in the count, so below this every burst is noted
 _COMMON = 0.6  # code that runs in more of the iterations than this does not recur: it is the loop
 _LEAST_PERIOD = 5  # what comes round more often is an outer loop
@@ -121,13 +121,21 @@ class _Loop:
         for row in _largest(times, times > 0):
             bursts = noted[noted["row"] == row]
             typical = quantiles(bursts["length"], bursts["length"] * bursts["weight"], [0.5])[0]
-            bursts = bursts[_LIKE_THE_REST * bursts["length"] >= typical]
+            is_typical = _LIKE_THE_REST * bursts["length"] >= typical
+            if not (every := self._spacing(bursts["event"][is_typical])):
+                continue
+            bursts = bursts[is_typical | self._are_due(bursts["event"], is_typical, every)]
             count, time = bursts["weight"].sum(), bursts["length"] @ bursts["weight"]
             usual = max(self._burst[row] - time, 0) / max(self._count[row] - count, 1)
-            if every := self._spacing(bursts["event"]):
-                yield self._with_last(
-                    RecurringPart(every, round(count), float(time - count * usual), row, False)
-                )
+            yield self._with_last(RecurringPart(every, round(count), float(time - count * usual), row, False))
+
+    def _are_due(self, events: Array, is_occasion: Array, every: float) -> Array:
+        """Whether each event is a whole number of periods from the occasion before it, or from the first."""
+        iteration = np.interp(events, self._events, self._clock)
+        occasions = iteration[is_occasion & (events >= 0)]
+        gap = iteration - occasions[np.maximum(np.searchsorted(occasions, iteration) - 1, 0)]
+        periods = np.round(gap / every)
+        return np.asarray((events >= 0) & (periods != 0) & _is_on_time(gap - periods * every, every))
 
     def _at(self, row: int, every: float) -> RecurringPart:
         in_call = bool(self._call[row] > self._burst[row])
@@ -148,7 +156,7 @@ class _Loop:
         if len(gaps) < RECURRING - 1:
             return None
         usual = float(np.median(gaps))
-        even = np.mean(np.abs(gaps - usual) <= _SLACK * usual + 0.5) >= 2 / 3
+        even = np.mean(_is_on_time(gaps - usual, usual)) >= 2 / 3
         return usual if even and round(usual) >= _LEAST_PERIOD else None
 
     def _mean_spacing(self, row: int) -> float | None:
@@ -158,6 +166,10 @@ class _Loop:
         steady = np.ptp(counts - self._clock / every) <= 2 + _SLACK * counts[-1]
         whole = abs(round(every) / every - 1) <= 2 / counts[-1] and round(every) >= _LEAST_PERIOD
         return float(every) if steady and whole and np.count_nonzero(np.diff(counts)) >= RECURRING else None
+
+
+def _is_on_time(iterations_late: Array, every: float) -> Array:
+    return np.asarray(np.abs(iterations_late) <= _SLACK * every + 0.5)
 
 
 def _largest(times: Array, among: Array) -> list[int]:

@@ -104,6 +104,17 @@ def test_rare_code_recurs_with_all_its_calls(tmp_path, every, size):
     assert recurring(report) == [(every, 2000 // every, 0.2)]
 
 
+def test_a_checkpoint_counts_also_while_the_disk_is_quick_and_noise_beside_it_does_not(tmp_path):
+    """The first half of them go to the disk's cache."""
+
+    def step(number):
+        saving = (number % 20 == 0) * (8 if number <= 400 else 50)
+        return Call("MPI_Barrier", 10, (1 + saving + 8 * (number in (47, 111, 690))) * MS)
+
+    report = report_of(tmp_path, lambda rank: [step(number) for number in range(1, 801)])
+    assert recurring(report) == [(20, 40, round(20 * 0.058 / report["elapsed"], 2))]
+
+
 def test_what_comes_irregularly_does_not_recur(tmp_path):
     steps = set(np.random.default_rng(0).choice(2000, 12).tolist())
     calls = [

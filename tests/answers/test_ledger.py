@@ -13,7 +13,7 @@ from onlinetrace.model.detail import GroupSums
 from onlinetrace.model.machine import Cores
 from onlinetrace.model.measured import Load
 from onlinetrace.model.notices import RankList
-from onlinetrace.model.work import OpenMp, OtherThreads
+from onlinetrace.model.work import FileSeries, OpenMp, OtherThreads, Recurring
 from onlinetrace.replay.changes import WhatIf
 from onlinetrace.report.wording import losses as wording
 from onlinetrace.report.wording.ranks import who
@@ -164,6 +164,21 @@ def test_a_team_that_waits_for_its_ranks_io_is_counted_once(tmp_path):
     with_threads(folder, 4, serial=(0.4 + 0.2) * 3 / 4)
     gains = {loss.kind: loss.gain for loss in findings(folder).verdict.losses}
     assert gains == pytest.approx({"io": 0.4, "threads": 0.2 * 3 / 4}, abs=0.001)
+
+
+@pytest.mark.parametrize(
+    ("occasions", "how_often"), [(19, "every 50 iterations, 20 times in all"), (5, "20 times, or every ")]
+)
+def test_writing_has_the_period_of_what_recurs_as_often(tmp_path, occasions, how_often):
+    folder = written(tmp_path / "run", calls=lambda rank: [Call("MPI_Barrier", 1, 4 * MS)])
+    report = folder.report
+    report.load.io, report.recurring = report.load.mean / 2, [Recurring(50, occasions, 0.5, "app.py:1")]
+    folder.detail.file_series = [
+        FileSeries(path="out/state.bin", several=False, times=20, time=1, bytes_read=0, bytes_written=10**6)
+    ]
+    (loss,) = findings(folder).verdict.losses
+    wording.put_in_words(loss, report)
+    assert f"writing state.bin (1 MB) {how_often}" in loss.text
 
 
 def test_a_new_loss_is_one_file_and_its_words(tmp_path, monkeypatch, request):
