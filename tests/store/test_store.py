@@ -58,6 +58,14 @@ def test_ranks_as_people_type_them(text):
     assert format_ranks(parse_ranks(text)) == "0-3,7"
 
 
+@pytest.mark.parametrize(
+    ("ranks", "most_spans", "text"),
+    [([9, 4, 0, 5, 4, 3], None, "0,3-5,9"), ([9, 4, 0, 5, 3], 2, "0,3-5"), ([], None, "")],
+)
+def test_ranks_in_any_order_are_written_as_spans(ranks, most_spans, text):
+    assert format_ranks(ranks, most_spans) == text
+
+
 @pytest.mark.parametrize("text", ["", "3-1", "-1", "all", "0-999999999", "1.5"])
 def test_bad_ranks_are_refused(text):
     with pytest.raises(onlinetrace.InputError):
