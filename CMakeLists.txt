@@ -24,7 +24,7 @@ add_custom_command(
   OUTPUT layout.h calls.h wrappers.c
   COMMAND Python::Interpreter ${PROJECT_SOURCE_DIR}/launcher/recorder/generate.py ${PROJECT_BINARY_DIR}
   DEPENDS launcher/recorder/generate.py onlinetrace/model/calls.txt onlinetrace/model/calls.py
-          onlinetrace/model/records.py onlinetrace/sources/live/counters.py)
+          onlinetrace/model/records.py onlinetrace/model/sample_records.py onlinetrace/sources/live/counters.py)
 
 # The recorder is loaded into other people's programs: it needs only the C library, and exports only its wrappers.
 file(GLOB_RECURSE recorder_sources CONFIGURE_DEPENDS launcher/recorder/*.c)
@@ -38,7 +38,7 @@ target_compile_options(onlinetrace PRIVATE -iquote ${PROJECT_SOURCE_DIR}/launche
 # These wrappers have the C library's names but not its types, which link-time optimisation would compare.
 set_source_files_properties(launcher/recorder/io/posix.c PROPERTIES COMPILE_OPTIONS -fno-lto)
 # These name symbols in assembly, which it would not see.
-set_source_files_properties(launcher/recorder/openmp/gomp.c launcher/recorder/loader.c
+set_source_files_properties(launcher/recorder/openmp/gomp.c launcher/recorder/loader.c launcher/recorder/sampling/interrupts.c
   PROPERTIES COMPILE_OPTIONS -fno-lto)
 set_source_files_properties(
   launcher/recorder/torch/exceptions.c launcher/recorder/torch/gloo.c launcher/recorder/torch/training.c

@@ -1,11 +1,13 @@
 /* What `onlinetrace doctor` asks, in a process of its own, so that the recorder's own code gives the answers. */
 #include <stdio.h>
+#include <unistd.h>
 
 #include "mpi/abi.h"
 #include "process/memory.h"
 #include "process/meter.h"
-#include "process/sampler.h"
 #include "python/python.h"
+#include "sampling/interrupts.h"
+#include "sampling/samples.h"
 #include "system/objects.h"
 #include "system/settings.h"
 
@@ -19,7 +21,9 @@ EXPORT void onlinetrace_foretell(const char *counters) {
     struct object mpi4py;
     if (object_at((word)first_symbol("PyInit_MPI"), &mpi4py)) follow_python(&mpi4py);
     if (header->notes & NOTE_NO_PYTHON_LINES) puts("no-python-lines");
-    if (!open_sampler(false)) puts("no-sampling");
+    struct tick_timer timer = {0};
+    if (!catch_samples(take_sample) || !start_ticks(&timer, getpid(), 0)) puts("no-sampling");
+    stop_ticks(&timer);
     snprintf(settings.counters, sizeof settings.counters, "%s", counters);
     choose_counters();
     for (size_t i = 0; i < LENGTH(header->counters) && *header->counters[i]; i++)

@@ -1,4 +1,4 @@
-"""Writes the recorder's generated C into a folder: layout.h from records.py, the wrappers from calls.txt."""
+"""Writes the recorder's generated C into a folder: layout.h from the records, the wrappers from calls.txt."""
 
 import re
 import runpy
@@ -152,7 +152,8 @@ def structure(name: str, dtype: np.dtype, names: dict[np.dtype, str]) -> Iterato
 def layout() -> Iterator[str]:
     yield "#pragma once\n#include <stdint.h>"
     names: dict[np.dtype, str] = {}
-    for name, value in runpy.run_path(str(PACKAGE / "model" / "records.py")).items():
+    modules = (runpy.run_path(str(PACKAGE / "model" / name)) for name in ("records.py", "sample_records.py"))
+    for name, value in (item for module in modules for item in module.items()):
         if isinstance(value, np.dtype):
             names[value] = name.lower()
             yield from structure(name.lower(), value, names)

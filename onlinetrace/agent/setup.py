@@ -62,7 +62,7 @@ def decide(handshake: Handshake, socket_name: str, nested: bool = False) -> Deci
         memory,
         min_burst_ns,
         config.counters,
-        config.sampling != "off",
+        config.sampling,
         config.pcontrol_marks,
         "CUDA_INJECTION64_PATH" in plugins,
         handshake.size or 0,

@@ -34,8 +34,8 @@ def analyse(run: Documents, regions: list[Standing], devices: DeviceReplays | No
     findings = Findings(
         factors, breakdown, _of_cores(books), verdict(books, causes, factors), largest_waits(books)
     )
-    for stage in run.report.stages:
-        of_stage = totals.of_stage(whole, stage, run.detail.behaviours)
+    for index, stage in enumerate(run.report.stages):
+        of_stage = totals.of_stage(run, whole, index)
         findings.stages.append(StageFindings(*_figures(run, of_stage, _showing(stage, regions))))
     sizes, _ = groups.better_sizes(run.detail.groups, whole.load.elapsed) or ([], 0)
     for group, size in zip_longest(run.detail.groups, sizes):

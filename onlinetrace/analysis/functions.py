@@ -1,13 +1,13 @@
 """Which function a loss, or a what-if, is about: from the samples in each burst and cluster."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from onlinetrace.analysis.ledger import Entry
-from onlinetrace.model.detail import Detail, Pair
+from onlinetrace.model.detail import Detail, Pair, SampledStack
 from onlinetrace.model.findings import LEAST_PART
 from onlinetrace.model.measured import Measured
-from onlinetrace.model.work import FunctionName
+from onlinetrace.model.work import LEAST_FOR_A_CLAIM, FunctionName
 
 _LEAST_SAMPLES = 5  # of a function that is named
 
@@ -20,16 +20,42 @@ def name_of(function: FunctionName) -> FunctionName:
     return FunctionName(name=function.name, module=function.module, file=function.file, line=function.line)
 
 
+def system_times(detail: Detail, stage: int | None = None) -> dict[Pair | None, float]:
+    """The main threads' seconds in the kernel, for anything but I/O and MPI, by burst. In the run, or in one stage."""
+    samples, times = detail.samples, defaultdict[Pair | None, float](float)
+    for stack in samples.stacks if samples else ():
+        if samples and (stack.thread, stack.state) == ("main", "system") and stage in (None, stack.stage):
+            times[None if stack.place is None else samples.places[stack.place][:2]] += stack.time
+    return dict(times)
+
+
 class Sampled:
     def __init__(self, measured: Measured, detail: Detail) -> None:
         self.functions = detail.samples.functions if detail.samples else []
         self.times = defaultdict[Pair, dict[int, FunctionTimes]](dict)  # by pair of sites, then by cluster
-        self._samples = Counter[int | None]()
+        self._kept, self._samples = detail.samples, Counter[int | None]()
         for place in detail.samples.places if detail.samples else ():
+            if place.function is not None and self.functions[place.function].is_waiting:
+                continue
             by_cluster = self.times[place.previous, place.site]
             by_cluster.setdefault(place.cluster, defaultdict(float))[place.function] += place.time
             self._samples[place.function] += place.samples
         self._bursts = {cluster.id: cluster.count for cluster in measured.clusters}
+
+    def largest(self, counts: Callable[[SampledStack], bool]) -> tuple[FunctionName | None, float]:
+        """The function to change that has most of these stacks' time, and its part. None without enough samples."""
+        if not (kept := self._kept):
+            return None, 0
+        times, samples, whole = defaultdict[int, float](float), Counter[int](), 0.0
+        for stack in filter(counts, kept.stacks):
+            whole += stack.time
+            if self.functions[function := kept.to_change(stack)].says_where:
+                times[function] += stack.time
+                samples[function] += stack.samples
+        index = max(times, key=times.__getitem__, default=None)
+        if index is None or samples[index] < LEAST_FOR_A_CLAIM or not whole:
+            return None, 0
+        return name_of(self.functions[index]), times[index] / whole
 
     def cause_of(self, entries: Iterable[Entry]) -> tuple[FunctionName | None, float]:
         """The function that most of this time is in, or is spent waiting for; and its part of that time."""

@@ -17,7 +17,7 @@ from onlinetrace.replay.dependencies import WaitKind
 
 # The keys that every breakdown has. A new cause may bring its own.
 COLUMNS = (
-    *("compute", "io", "blocked", "off_cpu", "onlinetrace"),
+    *("compute", "io", "system", "blocked", "off_cpu", "onlinetrace"),
     *("imbalance", "serialisation", "transfer", "unexplained"),
 )
 # Time in calls that is in these columns is waiting for another rank's burst.

@@ -3,7 +3,6 @@
 from onlinetrace.analysis import groups, training
 from onlinetrace.analysis.books import Books
 from onlinetrace.analysis.cause import Cause
-from onlinetrace.analysis.functions import name_of
 from onlinetrace.analysis.places import main_call, places_of
 from onlinetrace.analysis.totals import ABSENT, UNLISTED
 from onlinetrace.model.findings import Headline, Loss, RunEfficiency, Verdict
@@ -68,8 +67,9 @@ def _where_work_is(books: Books) -> Headline:
     if books.devices and measured.kernels and measured.devices and measured.devices.work:
         largest = measured.kernels[0]
         return Headline("work", "kernel", largest.time / measured.devices.work, kernel=largest.name)
-    if measured.functions and (function := measured.functions[0]).says_where:
-        return Headline("work", "function", function.share, function=name_of(function))
+    function, share = books.sampled.largest(lambda stack: stack.state != "mpi")
+    if function:
+        return Headline("work", "function", share, function=function)
     shares = ((edge.pair, edge.burst_time / totals.whole) for edge in books.detail.edges)
     for place in places_of(shares, books.sites)[:1]:
         return Headline("work", "burst", min(place.share, totals.useful / totals.whole), place=place)

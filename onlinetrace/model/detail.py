@@ -8,6 +8,8 @@ from onlinetrace.model.measured import Load
 from onlinetrace.model.texts import CodeFile, Host, Ranks, SiteId
 from onlinetrace.model.work import FileSeries, FunctionName
 
+DEEPEST_STACK = 2000  # functions; a sample has at most 256 frames, and then those that are inlined into them
+
 Pair = tuple[int, int]  # consecutive sites: a burst lies between them, and a call is at the second
 
 
@@ -108,6 +110,7 @@ class Progress(Struct):
 
 
 class SampledFunction(FunctionName, kw_only=True):
+    own: bool | None = None
     serial: float = 0.0  # seconds outside parallel regions
     extents: list[tuple[int, int]] = []
     busiest: int | None = None
@@ -122,17 +125,59 @@ class SampledPlace(NamedTuple):
     time: float
 
 
+class StackNode(NamedTuple):
+    """A function under one path of callers."""
+
+    caller: int | None  # an earlier node
+    function: int
+
+
+class SampledStack(NamedTuple):
+    node: int  # its innermost
+    place: int | None  # None in MPI, or if the burst is not known
+    stage: int | None
+    thread: Literal["main", "other"]
+    state: Literal["work", "system", "mpi"]  # the second is in the kernel, for anything but I/O
+    samples: int
+    time: float
+
+
 class Samples(Struct):
     time: float
     functions: list[SampledFunction]
     places: list[SampledPlace]
+    nodes: list[StackNode] = []
+    stacks: list[SampledStack] = []
 
     def __post_init__(self) -> None:
-        if any(
-            place.function is not None and not 0 <= place.function < len(self.functions)
-            for place in self.places
-        ):
-            raise ValueError("a sample's function is not listed")
+        references = [
+            *((place.function, len(self.functions)) for place in self.places),
+            *((node.function, len(self.functions)) for node in self.nodes),
+            *((node.caller, index) for index, node in enumerate(self.nodes)),
+            *((stack.node, len(self.nodes)) for stack in self.stacks),
+            *((stack.place, len(self.places)) for stack in self.stacks),
+        ]
+        if any(index is not None and not 0 <= index < count for index, count in references):
+            raise ValueError("a sample's function, caller or place is not listed")
+
+    def path(self, stack: SampledStack) -> list[int]:
+        """Its functions, the outermost first."""
+        node, path = self.nodes[stack.node], list[int]()
+        while node.caller is not None and len(path) < DEEPEST_STACK:
+            path.append(node.function)
+            node = self.nodes[node.caller]
+        return [node.function, *reversed(path)]
+
+    def to_change(self, stack: SampledStack) -> int:
+        """The application's innermost function, which called any library; or else the innermost of all."""
+        if stack.place is not None and (known := self.places[stack.place].function) is not None:
+            return known
+        path = self.path(stack)
+        own = (function for function in reversed(path) if self.functions[function].own)
+        return next(own, path[-1]) if self.functions[path[-1]].says_where else path[-1]
+
+    def cluster_of(self, stack: SampledStack) -> int | None:
+        return None if stack.place is None else self.places[stack.place].cluster or None
 
 
 class LoadedModule(Struct):

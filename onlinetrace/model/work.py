@@ -7,6 +7,9 @@ from msgspec import Struct
 
 from onlinetrace.model.texts import ChosenName, Code, CodeFile, DataFile, Ranks, SiteId
 
+LEAST_FOR_A_CLAIM = 20  # samples, before a function heads a report or a part of its time is stated
+MOST_BY_OWN_TIME = 50  # functions that a report lists for that, before those that it lists for their callees
+WAITING_IN = "waiting in"  # begins the name of a runtime's own time, such as `[waiting in OpenMP]`
 _LEAST_SAMPLES_TO_NAME = 3  # of a cluster's function
 
 
@@ -27,12 +30,49 @@ class FunctionName(Struct, kw_only=True):
         """False for the kernel's clock, generated code, and what is known only by its module."""
         return not self.name.startswith("[")
 
+    @property
+    def is_waiting(self) -> bool:
+        return self.name.startswith(f"[{WAITING_IN} ")
+
+
+class Caller(Struct):
+    name: Code
+    share: float
+
 
 class Function(FunctionName, kw_only=True):
     share: float
     error: float
     samples: int
     native: Code | None = None
+    total: float | None = None
+    total_error: float | None = None
+    own: bool | None = None
+    callers: list[Caller] = []
+    system: float | None = None
+    vector: float | None = None
+    in_mpi: float | None = None
+
+    @property
+    def to_change(self) -> str:
+        """Its name; or for a library's function, that of its main caller."""
+        return self.callers[0].name if self.callers and not self.own else self.name
+
+
+class Line(Struct):
+    file: CodeFile
+    line: int
+    function: Code
+    share: float
+    error: float
+
+
+class Sampling(Struct):
+    samples: int
+    time: float
+    outside_mpi: float
+    whole: float
+    cost: float
 
 
 class Cluster(Struct):
@@ -54,7 +94,7 @@ class Cluster(Struct):
     @property
     def main_function(self) -> str | None:
         """Its largest, unless the samples are too few or name none."""
-        largest = self.functions[0] if self.functions else None
+        largest = next((function for function in self.functions if not function.is_waiting), None)
         return (
             largest.name
             if largest and largest.samples >= _LEAST_SAMPLES_TO_NAME and largest.says_where

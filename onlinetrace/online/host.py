@@ -181,12 +181,6 @@ class Host:
         since = np.rint((np.asarray(ticks) - self._latest[0]) * self.tick_length)
         return np.asarray(self._now + since.astype(np.int64))
 
-    def to_ticks(self, times: Array) -> Array:
-        """From times on this host's own clock."""
-        ticks, now = self._read_clock()
-        rate = (ticks - self._origin[0]) / max(now - self._origin[1], 1)
-        return np.asarray(ticks + ((times - now) * rate).astype(np.int64))
-
     def take_bursts(self, readers: list[StreamReader], tails: dict[int, int]) -> list[TakenBursts]:
         """Those since the last call. Of some ranks, the last so many are all taken."""
         step = self._sampling_step(readers, self._latest[1])

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import reduce
-from operator import itemgetter
+from operator import ior, itemgetter
 from typing import Annotated, Any, TypeVar, get_args, get_origin, get_type_hints, is_typeddict
 
 from onlinetrace.arrays import sum_by_key
@@ -47,6 +47,11 @@ def by_key(rule: Rule) -> Rule:
         return {key: rule([value[key] for value in values if key in value]) for key in keys}
 
     return merge
+
+
+def united(values: list[dict[Any, Any]]) -> dict[Any, Any]:
+    """For dictionaries in which a key means the same everywhere."""
+    return reduce(ior, values, {})
 
 
 def pairwise(merge: Callable[[Any, Any], Any]) -> Rule:

@@ -11,6 +11,7 @@ from onlinetrace.store.folder import RunFolder
 _PARTS = {
     "compute": ("Computing", "#2A9D8F"),
     "io": ("I/O", "#8E6BBF"),
+    "system": ("In the kernel", "#5B7FC7"),
     "imbalance": ("Imbalance and serial work", "#E4572E"),
     "serialisation": ("Serialisation", "#C2417E"),
     "transfer": ("Transfer", "#F2B134"),

@@ -11,6 +11,7 @@ from onlinetrace.report.answers import shown_paths
 from onlinetrace.report.blocks import PageBlock
 from onlinetrace.report.contents_table import MENU, made_sections
 from onlinetrace.report.document import encoded
+from onlinetrace.report.flame import flame_data
 from onlinetrace.report.sections import CALL_COLOUR, MINOR_COLOUR, NOISE_COLOUR, cluster_colours
 from onlinetrace.report.timeline_cache import TimelineCache
 from onlinetrace.store.folder import RunFolder
@@ -60,6 +61,7 @@ class Contents:
             },
             "stages": [_fields(stage, _STAGE_FIELDS) for stage in report.stages],
             "regions": [_fields(region, _REGION_FIELDS) for region in report.regions],
+            "flame": flame_data(folder),
             "disturbances": report.context.disturbances if report.context else [],
             "computing": [[path.region, path.computing] for path in shown_paths(report)],
             "windows": [block.name for block in self._windows.values()],

@@ -62,7 +62,7 @@ SECTIONS = [
     # The notes of these two say what is estimated.
     Entry("kernels", devices.kernels, "Code", need=Need.MIDDLE, keeps_notes=True),
     Entry("collectives", devices.collectives, "Code", need=Need.MIDDLE, keeps_notes=True),
-    Entry("functions", code.functions, "Code", need=Need.MIDDLE),
+    Entry("functions", code.functions, "Code", on_page=code.functions_and_lines, need=Need.MIDDLE),
     Entry("flame", None, "Code", on_page=flame),
     Entry("marks", code.marks, "Code"),
     Entry("io", code.io, "Code", beside="marks"),

@@ -1,79 +1,80 @@
-"""The flame graph: the sampled functions, above the callers that the sites around their bursts have in common."""
+"""The flame graph's data: the tree of stacks, and its widths in the run, in each stage and in each large cluster."""
 
 from collections import defaultdict
-from itertools import dropwhile
 
-from onlinetrace.model.site_names import SiteName
+from onlinetrace.model.detail import SampledFunction, SampledStack, Samples
 from onlinetrace.report import words
-from onlinetrace.report.document import plot_text
-from onlinetrace.report.sections import NOISE_COLOUR, PALETTE, Section
+from onlinetrace.report.sections import Section
+from onlinetrace.report.summary import main_stages
 from onlinetrace.store.folder import RunFolder
 
-_SMALLEST = 0.002  # of the compute time
-_ROW_HEIGHT = 30
-_ROOT = "All computing"
+_SMALLEST = 0.001  # of a graph's width
+_MOST_STAGES, _MOST_CLUSTERS = 8, 12
 
 
 def flame(folder: RunFolder) -> Section | None:
-    samples, sites = folder.detail.samples, folder.sites
-    if not samples or not samples.time:
+    """web/flame.js draws it."""
+    samples = folder.detail.samples
+    return Section("Flame graph") if samples and samples.stacks else None
+
+
+def flame_data(folder: RunFolder) -> dict[str, object] | None:
+    samples = folder.detail.samples
+    if not samples or not samples.stacks:
         return None
-    # By path of callers: the share with its callees, and without them.
-    shares, alone = defaultdict[tuple[str, ...], float](float), defaultdict[tuple[str, ...], float](float)
-    for place in samples.places:
-        if place.function is not None:
-            path = _path(samples.functions[place.function].name, sites[place.previous], sites[place.site])
-            alone[path] += place.time / samples.time
-            for depth in range(2, len(path) + 1):
-                shares[path[:depth]] += place.time / samples.time
-    shown = {(_ROOT,): 1.0} | {path: share for path, share in shares.items() if share >= _SMALLEST}
-    ids = {path: str(number) for number, path in enumerate(shown)}
-    icicle = {
-        "type": "icicle",
-        "ids": list(ids.values()),
-        "parents": [ids.get(path[:-1], "") for path in shown],
-        "labels": [plot_text(words.code(path[-1])) for path in shown],
-        # Rounding must not make children larger than their parent, which Plotly refuses to draw.
-        "values": [share * (1 - 1e-6 * len(path)) for path, share in shown.items()],
-        "branchvalues": "total",
-        "tiling": {"orientation": "v", "flip": "y"},
-        "marker": {
-            "colors": [
-                PALETTE[1] if 2 * alone[path] > share else NOISE_COLOUR for path, share in shown.items()
-            ]
+    graphs = {
+        title: _widths(samples, stacks) for title, stacks in _choices(folder, samples).items() if stacks
+    }
+    nodes = {node: samples.nodes[node] for _, widths in graphs.values() for node in widths}
+    calls = {samples.nodes[stack.node].function for stack in samples.stacks if stack.state == "mpi"}
+    return {
+        "functions": {
+            node.function: _function(samples.functions[node.function], node.function in calls)
+            for node in nodes.values()
         },
-        "textfont": {"color": "#1B2430"},
-        "leaf": {"opacity": 1},
-        "pathbar": {"visible": False},
-        "hovertemplate": "%{label}: %{percentRoot:.1%}<extra></extra>",
+        "nodes": nodes,
+        "graphs": [
+            {"title": title, "time": time, "widths": widths} for title, (time, widths) in graphs.items()
+        ],
     }
-    layout = {
-        "height": 10 + _ROW_HEIGHT * max(map(len, shown)),
-        "margin": {"l": 0, "r": 0, "t": 4, "b": 4},
-        "uniformtext": {"minsize": 11, "mode": "hide"},
-    }
-    note = (
-        "Width is compute time, and a click zooms in. The callers, in grey, are those of the calls on both sides "
-        "of a sample, so some between them and the sampled function may be missing."
-    )
-    return Section("Flame graph", figures=[{"data": [icicle], "layout": layout}], notes=[note])
 
 
-def _path(function: str, before: SiteName, after: SiteName) -> tuple[str, ...]:
-    """The function's callers, as far as the calls before and after its burst tell them. Outermost first."""
-    stacks = before.stack or [], after.stack or []
-    first, last = ([frame.function for frame in stack if frame.function] for stack in stacks)
-    if holding := next((names for names in (first, last) if function in names), None):
-        return (_ROOT, *reversed(holding[holding.index(function) :]))
-    # Both calls may go through one wrapper, so what they share is counted from the outside.
-    outermost = next((name for name in reversed(first) if name in last), None)
-    if outermost is None:
-        return (_ROOT, function)
-    inwards = (dropwhile(lambda frame: frame.function != outermost, reversed(stack)) for stack in stacks)
-    callers = []
-    for frame, other in zip(*inwards, strict=False):
-        if frame.function and frame.function == other.function:
-            callers.append(frame.function)
-        if (frame.code, frame.offset) != (other.code, other.offset) or frame.code == before.code:
-            break
-    return (_ROOT, *callers, function)
+def _choices(folder: RunFolder, samples: Samples) -> dict[str, list[SampledStack]]:
+    report, choices = folder.report, {"The whole run": samples.stacks}
+    by_stage, by_cluster = (defaultdict[int | None, list[SampledStack]](list) for _ in range(2))
+    for stack in samples.stacks:
+        by_stage[stack.stage].append(stack)
+        by_cluster[samples.cluster_of(stack)].append(stack)
+    longest = sorted(main_stages(report), key=lambda pair: pair[1].start - pair[1].end)[:_MOST_STAGES]
+    for number, stage in sorted(longest, key=lambda pair: pair[0]):
+        choices[f"Stage {number}, {words.span(stage.start, stage.end)}"] = by_stage[
+            report.stages.index(stage)
+        ]
+    for cluster in report.clusters[:_MOST_CLUSTERS]:
+        choices[f"Cluster {cluster.id}, {words.code(cluster.main_function or cluster.code)}"] = by_cluster[
+            cluster.id
+        ]
+    return choices
+
+
+def _widths(samples: Samples, stacks: list[SampledStack]) -> tuple[float, dict[int, float]]:
+    """The whole time, and each node's share with its callees."""
+    times, whole = [0.0] * len(samples.nodes), sum(stack.time for stack in stacks)
+    for stack in stacks:
+        times[stack.node] += stack.time
+    for node in reversed(range(len(times))):
+        if (caller := samples.nodes[node].caller) is not None:
+            times[caller] += times[node]
+    return whole, {
+        node: round(time / whole, 4) for node, time in enumerate(times) if time > _SMALLEST * whole
+    }
+
+
+def _function(function: SampledFunction, is_call: bool) -> dict[str, str]:
+    kind = "call" if is_call else "waiting" if function.is_waiting else "own" if function.own else "library"
+    return {
+        "name": function.name,
+        "label": words.code(function.name),
+        "where": words.where(function),
+        "kind": kind,
+    }

@@ -77,7 +77,7 @@ def next_steps(folder: RunFolder, page: Path | None = None) -> Section:
     elif report.regions and report.state == "finished":
         commands.append(f"onlinetrace predict {path} --balanced")
         if largest := next((function for function in report.functions if function.says_where), None):
-            commands.append(f"onlinetrace predict {path} --function {shlex.quote(largest.name + '=2')}")
+            commands.append(f"onlinetrace predict {path} --function {shlex.quote(largest.to_change + '=2')}")
     if any("+0x" in function.name for function in report.functions[:_FUNCTIONS_TO_NAME]):
         commands.append(f"onlinetrace symbolize {path} --debug FILE_OR_FOLDER")
     folders_page = folder.path / layout.PAGE

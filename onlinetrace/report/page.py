@@ -18,6 +18,7 @@ _SCRIPTS = [
     f"{name}.js"
     for name in (
         "report",
+        "flame",
         "scatter",
         "history",
         "maps",

@@ -6,6 +6,7 @@ import shlex
 from difflib import SequenceMatcher
 from typing import Protocol, TypeVar
 
+from onlinetrace.model.work import FunctionName
 from onlinetrace.units import format_size, format_time, several
 
 UNKNOWN = "-"
@@ -94,6 +95,13 @@ def code(place: str | list[str] | None) -> str:
     return (
         clipped(short_names(" ".join([str(first), *(f"({caller})" for caller in callers)])), 120) or UNKNOWN
     )
+
+
+def where(function: FunctionName) -> str:
+    """Such as `md.c:18`, or else its module."""
+    if function.file and function.line:
+        return f"{function.file.rpartition('/')[2]}:{function.line}"
+    return function.module or ""
 
 
 def call_at(call: str | None, place: str | None) -> str:

@@ -98,6 +98,7 @@ def _lists(documents: Documents, most: int = FEW) -> Documents:
         report,
         clusters=report.clusters[:most],
         functions=report.functions[:most],
+        lines=report.lines[:most],
         marks=report.marks[:most],
         kernels=report.kernels[:most],
         openmp=openmp and replace(openmp, regions=openmp.regions[:most]),

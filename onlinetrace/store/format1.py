@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from onlinetrace.model.detail import Detail
+from onlinetrace.model.detail import Detail, SampledStack, Samples, StackNode
 from onlinetrace.model.findings import Findings
 from onlinetrace.model.measured import Load
 from onlinetrace.model.regions import Manifest
@@ -46,7 +46,9 @@ def read_report(content: bytes) -> Report:
 
 
 def read_detail(content: bytes) -> Detail:
-    return _typed(_parsed(content), Detail)
+    detail = _typed(_parsed(content), Detail)
+    _add_stacks(detail.samples)
+    return detail
 
 
 def read_sites(content: bytes) -> SiteNames:
@@ -90,6 +92,17 @@ def _split_off_cpu(load: Load | None) -> None:
         worst, time = load.most_off_cpu, load.mean * load.off_cpu
         load.blocked = time * worst.slept / worst.share if worst and worst.share else 0.0
         load.preempted = time - load.blocked
+
+
+def _add_stacks(samples: Samples | None) -> None:
+    """Earlier releases sampled only the main thread's innermost function."""
+    if samples and not samples.nodes:
+        samples.nodes = [StackNode(None, function) for function in range(len(samples.functions))]
+        samples.stacks = [
+            SampledStack(place.function, index, None, "main", "work", place.samples, place.time)
+            for index, place in enumerate(samples.places)
+            if place.function is not None
+        ]
 
 
 def _sum_devices(measured: Devices | None) -> None:

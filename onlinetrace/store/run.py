@@ -23,10 +23,15 @@ from onlinetrace.store.tables import VIEWS, RegionTables, stream_table, with_who
 Ranks = int | str | Iterable[int] | None
 
 # The tables whose size is bounded however long the job ran.
-_SMALL = ("sites", "snapshots", "totals")
+_SMALL = ("sites", "snapshots", "stacks", "totals")
 _SNAPSHOTS = pa.schema(
     [(name, pa.int64()) for name in ("window", "start", "end", "cluster", "count", "time")]
     + [("share", pa.float64())]
+)
+_STACKS = pa.schema(
+    [("stack", pa.list_(pa.string()))]
+    + [(name, pa.string()) for name in ("function", "module", "thread", "state")]
+    + [(name, pa.int64()) for name in ("stage", "cluster", "samples", "time")]
 )
 _TOTALS = pa.schema(
     [("previous_site", pa.int64()), ("site", pa.int64()), ("call", pa.string())]
@@ -79,6 +84,25 @@ class Run:
             for cluster in window.clusters
         )
         return _from_rows(rows, _SNAPSHOTS)
+
+    def stacks(self) -> pa.Table:
+        """The CPU time of the whole run, by stack. A `stack` has the outermost function first."""
+        if not (samples := self._folder.detail.samples):
+            return _STACKS.empty_table()
+        names = [
+            (_unicode(function.name), function.module and _unicode(function.module))
+            for function in samples.functions
+        ]
+        rows = (
+            (
+                [names[function][0] for function in samples.path(stack)],
+                *names[samples.nodes[stack.node].function],
+                *(stack.thread, stack.state, stack.stage, samples.cluster_of(stack)),
+                *(stack.samples, round(stack.time * 1e9)),
+            )
+            for stack in samples.stacks
+        )
+        return _from_rows(rows, _STACKS)
 
     def events(self, region: int | None = None, ranks: Ranks = None) -> pa.Table:
         """One row for each MPI call, or run of failed polls."""
@@ -159,7 +183,11 @@ class Run:
         return RegionTables(0, open_files([]), [], None).table(table, slice(0))
 
 
-def _from_rows(rows: Iterable[tuple[float | str | None, ...]], schema: pa.Schema) -> pa.Table:
+def _unicode(text: str) -> str:
+    return text.encode(errors="replace").decode()
+
+
+def _from_rows(rows: Iterable[tuple[object, ...]], schema: pa.Schema) -> pa.Table:
     return pa.Table.from_pylist([dict(zip(schema.names, row, strict=True)) for row in rows], schema)
 
 

@@ -26,7 +26,7 @@ class Flow:
         self._entry = addresses.start
         self._next: dict[int, list[int]] = {}
         self._calls: dict[int, _Call] = {}
-        decoder = _decoder(module.machine)
+        decoder = decoder_for(module.machine)
         for at, size, words, operands in (
             decoder.disasm_lite(module.code(addresses), self._entry) if decoder else ()
         ):
@@ -91,7 +91,7 @@ def _target(operands: str) -> int:
 
 
 @cache
-def _decoder(machine: str) -> Any:
+def decoder_for(machine: str) -> Any:
     import capstone
 
     kinds = {

@@ -30,6 +30,7 @@ _SYMBOL = np.dtype(
     [("name", "u4"), ("info", "u1"), ("other", "u1"), ("section", "u2"), ("start", "u8"), ("size", "u8")]
 )
 _FUNCTION = 2
+_MOST_ALIASES = 16  # a linker may fold thousands of equal functions into one
 # The header of .eh_frame_hdr, as every linker writes it: version 1, and a table of 32-bit offsets.
 _UNWIND_TABLE, _UNWIND_TABLE_AT = b"\x01\x1b\x03\x3b", 12
 
@@ -105,12 +106,18 @@ class Module:
         return start, end
 
     def function(self, address: int) -> str | None:
-        symbols = self._symbols
-        index = int(np.searchsorted(self._symbol_starts, address, side="right")) - 1
-        if index < 0 or address >= int(symbols["start"][index]) + int(symbols["size"][index]):
+        """Of several names for it, the one that a programmer would write: `pow`, and not `__pow` or `powf64`."""
+        end = int(np.searchsorted(self._symbol_starts, address, side="right"))
+        if not end or address >= int(self._symbol_starts[end - 1]) + int(self._symbols["size"][end - 1]):
             return None
-        start = int(symbols["name"][index])
-        return demangle(self._strings[start : self._strings.find(0, start)].decode(errors="replace"))
+        first = max(
+            int(np.searchsorted(self._symbol_starts, self._symbol_starts[end - 1])), end - _MOST_ALIASES
+        )
+        names = (
+            self._strings[at : self._strings.find(0, at)] for at in self._symbols["name"][first:end].tolist()
+        )
+        plain = (demangle(name.decode(errors="replace")) for name in names)
+        return min(plain, key=lambda name: (name.startswith("_"), len(name), name))
 
     def code(self, addresses: range) -> bytes:
         """Empty if the file does not hold it."""

@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 
-from onlinetrace.online.samples.root import share_error
+from onlinetrace.online.samples.figures import share_error
 from tests.code.sources import PROGRAMS
 from tests.support import jobs
 from tests.support.running import trace

@@ -1,4 +1,4 @@
-/* The files whose code has called us. Any thread may ask, and none waits for the loader. */
+/* The files whose code has called us, or was sampled. Any thread may ask, and none waits for the loader. */
 #pragma once
 
 #include "system/objects.h"
@@ -9,6 +9,8 @@ enum { MOST_CODE_FILES = 512 };
 struct code_file {
     word start, size;
     uint64_t identity; /* the same only for the same file, unchanged, at the same address */
+    uint64_t version;  /* the same for the same file, unchanged; 0 if it has been deleted */
+    uint64_t layout;   /* a hash of its table of segments */
     bool is_loaded;
     int number; /* below MOST_CODE_FILES. After dlclose, another file may get this entry. */
     const char *path;
@@ -17,6 +19,10 @@ struct code_file {
 
 /* NULL if the address is not mapped, or there is no room. */
 const struct code_file *code_file_at(word address);
+
+/* For an address that may be anything. NULL unless a program or library that can be read has code there; `gap` is then
+   set to the addresses around it for which that holds as well. */
+const struct code_file *library_at(word address, word gap[2]);
 
 /* Whatever is cached about an address keeps its origin, so that `is_current` can tell when the file has been
    unloaded. An origin of all zeros is always current. */

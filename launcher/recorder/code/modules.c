@@ -95,11 +95,16 @@ static enum role role_of(const struct object *object) {
     return object_defines(object, "PyInit_MPI") ? MPI4PY : USER;
 }
 
+bool is_applications(const struct code_file *file) {
+    const struct object *object = &file->object;
+    return role_of(object) == USER && (!*object->name || (belongs_to_program(file->path) && !is_layer(object)));
+}
+
 static struct module describe(const struct code_file *file) {
     const struct object *object = &file->object;
     struct module module = {file->identity, role_of(object), place_in(file->path, 0)};
     if (module.role != USER) return module;
-    module.place.own = !*object->name || (belongs_to_program(file->path) && !is_layer(object));
+    module.place.own = is_applications(file);
     if (!settings.cuda && imports_any(object, gpu_imports)) note(NOTE_GPU);
     return module;
 }

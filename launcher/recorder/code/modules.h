@@ -26,5 +26,8 @@ struct place place_in(const char *path, int64_t offset);
 /* The offset of this text in the header, or 0 if there is no room. */
 uint32_t intern(const char *text);
 
-/* This one needs no lock. It notes a GPU driver that has been loaded, and an OpenMP runtime that has another tool. */
+/* These two need no lock. The first tells the application from the libraries that it uses. */
+bool is_applications(const struct code_file *file);
+
+/* Notes a GPU driver that has been loaded, and an OpenMP runtime that has another tool. */
 void note_unseen(void);

@@ -44,14 +44,43 @@ COLD void register_team_thread(void) {
         }
 }
 
-COLD void read_other_cpu(void) {
-    static int64_t before = -1;
+/* Of the threads that are neither the main one nor OpenMP's: their CPU time at the first reading and at the latest, and
+   the part in which they stood in for the main one. */
+static int64_t first_reading = -1, latest_reading, stood_in;
+
+/* A reading takes a system call for each of OpenMP's threads. So bursts begin with one only while others stand in. */
+static bool is_watching;
+
+static COLD void take_reading(void) {
     KEEP_ERRNO;
     GUARD(&busy);
     for (size_t slot = 0; slot < MAX_TEAM; slot++)
         if (header->team_threads[slot]) count_thread(slot);
     int64_t main_cpu = nanoseconds(CLOCK_THREAD_CPUTIME_ID);
-    int64_t others = nanoseconds(CLOCK_PROCESS_CPUTIME_ID) - main_cpu - team_cpu;
-    if (before < 0) before = others;
-    header->other_cpu = others > before ? others - before : 0;
+    latest_reading = nanoseconds(CLOCK_PROCESS_CPUTIME_ID) - main_cpu - team_cpu;
+    if (first_reading < 0) first_reading = latest_reading;
+}
+
+COLD void read_other_cpu(void) {
+    static int64_t stood_in_before;
+    take_reading();
+    int64_t beside = latest_reading - first_reading - stood_in;
+    header->other_cpu = beside > 0 ? beside : 0;
+    is_watching = is_watching && stood_in > stood_in_before;
+    stood_in_before = stood_in;
+}
+
+void watch_other_threads(void) {
+    if (is_watching) take_reading();
+}
+
+int64_t worked_in_place(int64_t slept) {
+    enum { SHORTEST_NS = 100000 }; /* less may be the clocks' own error, and is not worth a reading */
+    if (slept < SHORTEST_NS) return 0;
+    int64_t before = latest_reading;
+    take_reading();
+    int64_t worked = latest_reading - before < slept ? latest_reading - before : slept;
+    if (!(is_watching = worked > SHORTEST_NS / 2)) return 0;
+    stood_in += worked;
+    return worked;
 }

@@ -40,6 +40,15 @@ static void *map_new_file(int file, int64_t bytes) {
     return mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
 }
 
+void *map_shared(struct descriptor *file, int64_t bytes) {
+    int opened = syscall(__NR_memfd_create, "onlinetrace", MEMFD_CLOEXEC | MEMFD_ALLOW_SEALING);
+    if (!keep_descriptor(file, opened, false)) return NULL;
+    void *memory = map_new_file(number_of(file), bytes);
+    if (memory == MAP_FAILED) return close_descriptor(file), NULL;
+    madvise(memory, bytes, MADV_DONTDUMP);
+    return memory;
+}
+
 /* Page faults in the rings would otherwise show up in the first seconds of the trace. */
 static void touch(char *start, int64_t bytes) {
     enum { POPULATE_WRITE = 23 }; /* Linux 5.14 */
@@ -63,15 +72,7 @@ bool create_memory(struct descriptor *file, int rank, int size) {
         int64_t count = settings.events / events_per_range[kind];
         ranges[kind] = place(&end, count > LEAST_RANGES ? count : LEAST_RANGES, sizeof(struct range));
     }
-    int opened = syscall(__NR_memfd_create, "onlinetrace", MEMFD_CLOEXEC | MEMFD_ALLOW_SEALING);
-    if (!keep_descriptor(file, opened, false)) return false;
-    void *memory = map_new_file(number_of(file), end);
-    if (memory == MAP_FAILED) {
-        close_descriptor(file);
-        return false;
-    }
-    madvise(memory, end, MADV_DONTDUMP);
-    header = memory;
+    if (!(header = map_shared(file, end))) return false;
     header->magic = MAGIC;
     header->rank = rank;
     header->size = size;

@@ -21,3 +21,6 @@ void note(unsigned what);
 
 /* Zeroed memory of our own, outside the application's heap; NULL if there is none. */
 void *private_memory(size_t bytes);
+
+/* New memory that `file` can hand to the agent. NULL, with errno set, if there is none. */
+void *map_shared(struct descriptor *file, int64_t bytes);

@@ -7,7 +7,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "process/cpu_time.h"
 #include "process/memory.h"
+#include "process/state.h"
 #include "system/clock.h"
 #include "system/kernel.h"
 #include "system/settings.h"
@@ -113,6 +115,7 @@ static int64_t sleeps(void) {
 
 void start_meter(struct meter *meter) {
     KEEP_ERRNO;
+    if (is_main_thread) watch_other_threads();
     meter->sleeps = sleeps();
     meter->team_wait = 0;
     meter->cpu = nanoseconds(CLOCK_THREAD_CPUTIME_ID);
@@ -136,6 +139,7 @@ void read_meter(struct meter *meter, struct burst *burst) {
         cpu += meter->team_wait * tick_ns;
         burst->cpu = cpu < wall ? cpu : wall;
     }
+    if (burst->slept && is_main_thread) burst->cpu += worked_in_place(wall - burst->cpu);
     /* When the kernel shares the hardware between groups, a count covers only part of the burst. */
     if (!after.count || !before->count || after.enabled - before->enabled != after.running - before->running) return;
     for (int i = 0; i < meter->counter_count; i++) burst->counters[i] = after.values[i] - before->values[i];

@@ -7,7 +7,6 @@
     X(void *, PyEval_SaveThread, void)                      \
     X(void, PyEval_RestoreThread, void *)                   \
     X(void *, PyEval_GetFrame, void)                        \
-    X(void *, PyThreadState_Get, void)                      \
     X(void *, PyFrame_GetBack, void *)                      \
     X(void *, PyFrame_GetCode, void *)                      \
     X(long, PyLong_AsLong, void *)                          \
@@ -18,7 +17,6 @@
     X(const char *, PyBytes_AsString, void *)               \
     X(void, PyErr_Fetch, void **, void **, void **)         \
     X(void, PyErr_Restore, void *, void *, void *)          \
-    X(const char *, Py_GetVersion, void)                    \
     X(void, Py_IncRef, void *)                              \
     X(void, Py_DecRef, void *)
 

@@ -4,7 +4,6 @@
 #include "process/state.h"
 #include "python/cpython.h"
 #include "python/python_frames.h"
-#include "python/python_samples.h"
 #include "system/guard.h"
 #include "system/objects.h"
 
@@ -85,12 +84,7 @@ static const struct node *current_stack(void) {
 }
 
 static void *save_thread(void) {
-    static bool tried;
     python_stack = recording ? current_stack() : NULL;
-    if (unlikely(!tried) && python_stack && is_main_thread) {
-        tried = true;
-        sample_python();
-    }
     return PyEval_SaveThread();
 }
 
@@ -113,35 +107,23 @@ void follow_python(const struct object *mpi4py) {
     else note(NOTE_NO_PYTHON_LINES);
 }
 
-static bool knows_frames;
-
-static int learn_with_gil(void *unused) {
-    (void)unused;
-    if (!recording || !is_main_thread || !find_python()) return 0;
-    if (!(knows_frames = learn_frames())) note(NOTE_NO_PYTHON_LINES);
-    sample_python();
-    return 0;
-}
-
-void follow_python_later(void) {
-    int (*add_pending_call)(int (*)(void *), void *) = first_symbol("Py_AddPendingCall"), (*is_running)(void) = first_symbol("Py_IsInitialized");
-    if (add_pending_call && is_running && is_running()) add_pending_call(learn_with_gil, NULL);
+void follow_python_callers(void) {
+    if (first_symbol("Py_GetVersion") && !learn_frames()) note(NOTE_NO_PYTHON_LINES);
 }
 
 static COLD const struct node *describe_own(const struct own_frame *cursor, struct node draft) {
-    static uint8_t table[LONGEST_LINE_TABLE];
     static char file[1024];
     KEEP_ERRNO;
     struct python_code code;
     if (!read_code(cursor->code, &code) || !read_string(code.file, file, sizeof file)) return NULL;
     draft.does_work = is_own_python(file);
-    return draft.depth ? add_node(draft, file, line_of(cursor->frame, &code, table) ?: code.first_line) : add_node(draft, NULL, 0);
+    return draft.depth ? add_node(draft, file, line_of(cursor->frame) ?: (int)code.first_line) : add_node(draft, NULL, 0);
 }
 
 const struct node *python_caller(void) {
     static const struct node root;
     struct own_frame cursor = {0};
-    for (int depth = 0; knows_frames && is_main_thread && depth < DEEPEST_LIBRARY && next_own_frame(&cursor); depth++) {
+    for (int depth = 0; interpreter_address && is_main_thread && depth < DEEPEST_LIBRARY && next_own_frame(&cursor); depth++) {
         word key = mix(cursor.code, cursor.file);
         const struct node *code = find_node(&root, key) ?: describe_own(&cursor, (struct node){.key = key, .parent = &root});
         if (code && code->does_work)

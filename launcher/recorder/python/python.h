@@ -9,8 +9,8 @@ extern PER_THREAD const struct node *python_stack;
 
 void follow_python(const struct object *mpi4py);
 
-/* For code that calls us without the GIL: the interpreter is looked at when it next runs. */
-void follow_python_later(void);
+/* For code that calls us without the GIL, which then asks for `python_caller`. */
+void follow_python_callers(void);
 
 /* The application's innermost line in this thread, as a stack; NULL if it is not known. It needs no GIL. */
 const struct node *python_caller(void);

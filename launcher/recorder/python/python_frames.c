@@ -3,81 +3,89 @@
 #include <stdio.h>
 
 #include "process/text.h"
-#include "python/cpython.h"
+#include "system/objects.h"
+#include "system/readable.h"
 
-enum { CODE_WORDS = 24, INSTRUCTION_AT = 56, LONGEST_LETTER = 4 /* bytes of UTF-8 */ };
+/* Offsets in bytes within CPython's private structures: of any object, of a string or of bytes, and of a frame. */
+enum { TYPE_AT = 8, LENGTH_AT = 16, BYTES_AT = 32, TYPE_SIZE_AT = 32, INSTRUCTION_AT = 56 };
 
-/* Offsets in bytes within CPython's private structures, for each version 3.`minor`. `current` leads from the thread's
-   state to its frame, through one more pointer at `hop` unless that is -1. `code` and `back` are in a frame, and
-   `first_line` is in a code object. `ascii` and `compact` are where the characters begin in those kinds of string. */
+/* Those that differ for each version 3.`minor`. */
 static const struct layout {
-    int minor, current, hop, code, back, first_line, ascii, compact;
+    int minor;
+    int current, hop;              /* from the thread's state to its frame, through one more pointer unless `hop` is -1 */
+    int code, back;                /* in a frame */
+    int mark, entry;               /* a byte of a frame, and its value in an entry frame; or 0, if all are such */
+    int first_line, file, name, lines; /* in a code object */
+    int ascii, compact;            /* where the characters begin in those kinds of string */
 } layouts[] = {
-    {9, 24, -1, 32, 24, 40, 48, 72},  {10, 24, -1, 32, 24, 40, 48, 72}, {11, 56, 8, 32, 48, 72, 48, 72},
-    {12, 56, 0, 0, 8, 68, 40, 56},    {13, 72, -1, 0, 8, 68, 40, 56},   {14, 72, -1, 0, 8, 68, 40, 56},
+    {9, 24, -1, 32, 24, 0, 0, 40, 104, 112, 0, 48, 72},    {10, 24, -1, 32, 24, 0, 0, 40, 104, 112, 0, 48, 72},
+    {11, 56, 8, 32, 48, 68, 1, 72, 112, 128, 136, 48, 72}, {12, 56, 0, 0, 8, 70, 3, 68, 112, 128, 136, 40, 56},
+    {13, 72, -1, 0, 8, 70, 3, 68, 112, 128, 136, 40, 56},  {14, 72, -1, 0, 8, 74, 3, 68, 112, 128, 136, 40, 56},
 }, *layout;
 
-static word thread_state, code_type;
-static int name_at, file_at, lines_at; /* in a code object, in words; the last is 0 before 3.11 */
+static word code_type, string_type;
+static word (*thread_state)(void);
+word interpreter_address;
 
-static word word_at(word address) {
-    word value;
-    return address && peek(address, &value, sizeof value) == sizeof value ? value : 0;
+static word bytes_at(word address, int count) {
+    return load_word(address & -sizeof(word)) >> 8 * (address % sizeof(word)) & (((word)1 << 8 * count) - 1);
 }
+
+static bool is_of_type(word object, word type) { return load_word(object + TYPE_AT) == type; }
 
 word current_frame(void) {
-    word frame = word_at(thread_state + layout->current);
-    return layout->hop < 0 || !frame ? frame : word_at(frame + layout->hop);
+    word state = OBSERVE(interpreter_address) ? thread_state() : 0, frame = state ? load_word(state + layout->current) : 0;
+    return frame && layout->hop >= 0 ? load_word(frame + layout->hop) : frame;
 }
 
-/* From 3.14 on, the lowest bits are tags. */
-word code_of(word frame) { return word_at(frame + layout->code) & ~(word)3; }
+word calling_frame(word frame) { return load_word(frame + layout->back); }
 
-bool read_string(word string, char *text, size_t size) {
-    struct { word count, type, length, hash; uint32_t interned : 2, width : 3, compact : 1, ascii : 1; } head;
-    uint32_t letters[64];
-    if (peek(string, &head, sizeof head) != sizeof head || !head.compact || !head.width || head.width > 4) return false;
-    word from = string + (head.ascii ? layout->ascii : layout->compact);
-    size_t used = 0, at_once = sizeof letters / head.width;
-    *text = '\0';
-    for (size_t done = 0; done < head.length && used + LONGEST_LETTER < size; done += at_once) {
-        size_t count = head.length - done < at_once ? head.length - done : at_once;
-        if (peek(from + done * head.width, letters, count * head.width) < count * head.width) return false;
-        to_utf8(letters, head.width, count, text + used, size - used);
-        used += strlen(text + used);
-    }
+bool is_entry_frame(word frame) { return !layout->mark || (int)bytes_at(frame + layout->mark, 1) == layout->entry; }
+
+/* From 3.12 on, an entry frame runs no code. From 3.14 on, the lowest bits are tags. */
+word code_of(word frame) {
+    return layout->minor >= 12 && is_entry_frame(frame) ? 0 : load_word(frame + layout->code) & ~(word)3;
+}
+
+bool read_code(word address, struct python_code *code) {
+    if (!is_of_type(address, code_type)) return false;
+    *code = (struct python_code){address, load_word(address + layout->name), load_word(address + layout->file),
+                                 layout->lines ? load_word(address + layout->lines) : 0, bytes_at(address + layout->first_line, 4)};
     return true;
 }
 
-word calling_frame(word frame) { return word_at(frame + layout->back); }
-
-bool read_code(word address, struct python_code *code) {
-    word fields[CODE_WORDS];
-    if (peek(address, fields, sizeof fields) <= (lines_at ?: name_at) * sizeof(word) || fields[1] != code_type) return false;
-    *code = (struct python_code){address, fields[name_at], fields[file_at], lines_at ? fields[lines_at] : 0, 0};
-    memcpy(&code->first_line, (char *)fields + layout->first_line, sizeof code->first_line);
+bool read_string(word string, char *text, size_t size) {
+    enum { STATE_AT = 32, WIDTH_SHIFT = 2, COMPACT = 1 << 5, ASCII = 1 << 6 };
+    word state = load_word(string + STATE_AT), width = state >> WIDTH_SHIFT & 7, length = load_word(string + LENGTH_AT);
+    word letters = string + (state & ASCII ? layout->ascii : layout->compact);
+    if (length > size) length = size;
+    if (!is_of_type(string, string_type) || !(state & COMPACT) || width > 4 || !is_readable(letters, length * width)) return false;
+    to_utf8((const void *)letters, width, length, text, size);
     return true;
 }
 
 HOT word own_word(word address, int at) { return address ? *(word *)(address + at) : 0; }
 
 bool next_own_frame(struct own_frame *cursor) {
-    word frame = cursor->frame ? own_word(cursor->frame, layout->back) : own_word(thread_state, layout->current), code = 0;
+    word frame = cursor->frame ? own_word(cursor->frame, layout->back) : own_word(thread_state(), layout->current), code = 0;
     if (!cursor->frame && layout->hop >= 0) frame = own_word(frame, layout->hop);
-    while (frame && own_word(code = own_word(frame, layout->code) & ~(word)3, sizeof(word)) != code_type)
+    while (frame && own_word(code = own_word(frame, layout->code) & ~(word)3, TYPE_AT) != code_type)
         frame = own_word(frame, layout->back);
-    if (frame) *cursor = (struct own_frame){frame, code, ((word *)code)[file_at], lines_at ? own_word(frame, INSTRUCTION_AT) : 0};
+    if (frame) *cursor = (struct own_frame){frame, code, own_word(code, layout->file), layout->lines ? own_word(frame, INSTRUCTION_AT) : 0};
     return frame;
 }
 
 /* From 3.11 on, the table of locations is a run of entries that each begin with the high bit. */
-int line_of(word frame, const struct python_code *code, uint8_t table[LONGEST_LINE_TABLE]) {
-    enum { TYPE_SIZE_AT = 32, LENGTH_AT = 16, BYTES_AT = 32, NEXT_LINE = 10, ANY_LINE = 13, NO_LINE = 15 };
-    if (!code->lines) return 0;
-    size_t length = word_at(code->lines + LENGTH_AT);
-    length = peek(code->lines + BYTES_AT, table, length < LONGEST_LINE_TABLE ? length : LONGEST_LINE_TABLE);
-    int64_t left = (int64_t)(word_at(frame + INSTRUCTION_AT) - code->address - word_at(code_type + TYPE_SIZE_AT)) / 2;
-    int line = code->first_line;
+int line_of(word frame) {
+    enum { NEXT_LINE = 10, ANY_LINE = 13, NO_LINE = 15, LONGEST_TABLE = 1 << 16 };
+    struct python_code code;
+    if (!read_code(code_of(frame), &code) || !code.lines) return 0;
+    size_t length = load_word(code.lines + LENGTH_AT);
+    if (length > LONGEST_TABLE) length = LONGEST_TABLE;
+    if (!is_readable(code.lines + BYTES_AT, length)) return 0;
+    const uint8_t *table = (const uint8_t *)code.lines + BYTES_AT;
+    int64_t left = (int64_t)(load_word(frame + INSTRUCTION_AT) - code.address - load_word(code_type + TYPE_SIZE_AT)) / 2;
+    int line = code.first_line;
     for (size_t at = 0; at < length; at++) {
         if (!(table[at] & 0x80)) continue;
         int kind = table[at] >> 3 & 15;
@@ -92,40 +100,17 @@ int line_of(word frame, const struct python_code *code, uint8_t table[LONGEST_LI
     return 0;
 }
 
-/* Which word of the code object is this attribute; 0 if none. */
-static int find_field(void *code, const char *attribute) {
-    void *value = PyObject_GetAttrString(code, attribute);
-    int at = CODE_WORDS - 1;
-    while (at && (!value || word_at((word)code + at * sizeof(word)) != (word)value)) at--;
-    Py_DecRef(value);
-    return at;
-}
-
-/* A row of `layouts` is trusted only if it leads to the code that the public functions say is running now. */
-static bool check_layout(void *code, int minor) {
+/* A build without the GIL, or one that traces references, has an object's type elsewhere, and all other fields too. */
+COLD bool learn_frames(void) {
+    const char *(*version)(void) = interpreter_address ? NULL : first_symbol("Py_GetVersion");
+    int minor = 0;
+    if (!version || sscanf(version(), "3.%d", &minor) != 1) return interpreter_address;
     for (layout = layouts; layout->minor != minor;)
         if (++layout == layouts + LENGTH(layouts)) return false;
-    thread_state = (word)PyThreadState_Get();
-    code_type = word_at((word)code + sizeof(word));
-    file_at = find_field(code, "co_filename");
-    name_at = find_field(code, minor < 11 ? "co_name" : "co_qualname");
-    void *line = PyObject_GetAttrString(code, "co_firstlineno");
-    bool agrees = line && PyLong_AsLong(line) == (int)word_at((word)code + layout->first_line);
-    Py_DecRef(line);
-    lines_at = minor < 11 ? 0 : find_field(code, "co_linetable");
-    return agrees && file_at && name_at > file_at && code_of(current_frame()) == (word)code && read_code((word)code, &(struct python_code){0});
-}
-
-COLD bool learn_frames(void) {
-    static bool tried, known;
-    if (tried || !PyEval_GetFrame()) return known;
-    tried = true;
-    void *type, *value, *traceback, *code = PyFrame_GetCode(PyEval_GetFrame());
-    int minor = 0;
-    sscanf(Py_GetVersion(), "3.%d", &minor);
-    PyErr_Fetch(&type, &value, &traceback);
-    known = check_layout(code, minor);
-    Py_DecRef(code);
-    PyErr_Restore(type, value, traceback);
-    return known;
+    code_type = (word)first_symbol("PyCode_Type");
+    string_type = (word)first_symbol("PyUnicode_Type");
+    thread_state = first_symbol("PyGILState_GetThisThreadState");
+    if (thread_state && is_of_type(code_type, (word)first_symbol("PyType_Type")))
+        PUBLISH(interpreter_address, (word)first_symbol("_PyEval_EvalFrameDefault"));
+    return interpreter_address;
 }

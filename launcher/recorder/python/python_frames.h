@@ -1,30 +1,36 @@
-/* The first thread's Python frames, read without the GIL. */
+/* The calling thread's Python frames, read without the GIL. */
 #pragma once
 
 #include "system/base.h"
 
-enum { DEEPEST_LIBRARY = 64, LONGEST_LINE_TABLE = 1 << 16 };
+enum { DEEPEST_LIBRARY = 64 };
+
+/* Looks for a CPython whose structures we know. It need not be running yet. Nothing below finds a frame before this
+   has returned true. */
+bool learn_frames(void);
+
+/* That of the function which runs Python's frames, once they are known; or 0. */
+extern word interpreter_address;
 
 /* `name` and `file` are the addresses of strings. */
 struct python_code {
-    word address, name, file, lines;
-    int first_line;
+    word address, name, file, lines, first_line;
 };
 
-/* In the first thread, with the GIL. Nothing below may be used unless this has returned true. */
-bool learn_frames(void);
-
-/* From any thread, as they survive memory that has gone. */
+/* These survive frames that are half made, and memory that has gone, so a signal handler may use them. */
 word current_frame(void);
 word calling_frame(word frame);
-word code_of(word frame);
+word code_of(word frame); /* 0 for a frame that only marks where the interpreter was called */
 bool read_code(word address, struct python_code *);
 bool read_string(word string, char *text, size_t size);
 
-/* 0 if it is not known, as before 3.11. `table` is room to work in. */
-int line_of(word frame, const struct python_code *, uint8_t table[LONGEST_LINE_TABLE]);
+/* Whether it is the outermost of the frames that one call of the interpreter runs. */
+bool is_entry_frame(word frame);
 
-/* A frame of the calling thread. It cannot change while we look, so it is read directly and not through the kernel. */
+/* 0 if it is not known, as before 3.11. */
+int line_of(word frame);
+
+/* A frame of a thread that has called out of Python. It cannot change while we look, so it is read directly. */
 struct own_frame {
     word frame, code, file, instruction;
 };

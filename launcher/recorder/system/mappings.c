@@ -44,6 +44,7 @@ bool find_mapping(word address, struct mapping *mapping) {
         mapping->start = strtoul(at, &at, 16);
         mapping->end = strtoul(at + 1, &at, 16);
         bool is_readable = at[1] == 'r';
+        mapping->is_code = at[3] == 'x';
         if (!was_readable || mapping->start != previous_end)
             mapping->readable_from = mapping->start, mapping->end_below = previous_end;
         was_readable = is_readable;

@@ -11,6 +11,7 @@ struct mapping {
     /* Where its file's ELF header may be: the first and the last of the mappings just below that have offset 0 in the
        same file. Both are 0 if there is none. */
     word file_heads[2];
+    bool is_code;
     const char *path; /* absolute, whichever folder the program has moved to; empty if there is no file */
 };
 

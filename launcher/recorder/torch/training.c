@@ -19,7 +19,7 @@ bool follow_training(int rank, int size) {
     KEEP_ERRNO;
     followed = is_training = true;
     if (lacks_torch_symbols()) note(NOTE_UNKNOWN_TORCH);
-    follow_python_later();
+    follow_python_callers();
     return true;
 }
 

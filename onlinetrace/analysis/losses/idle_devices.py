@@ -1,7 +1,6 @@
 """Devices have no work: they wait for the host, or for launches to take effect."""
 
 from onlinetrace.analysis.devices import AT_ONCE, DeviceCause, device_efficiency
-from onlinetrace.analysis.functions import name_of
 from onlinetrace.analysis.ledger import Entry
 from onlinetrace.model.findings import LEAST_PART, Evidence
 
@@ -28,8 +27,7 @@ class IdleDevices(DeviceCause):
         idle, efficiency = self.ledger.share(self.entries), device_efficiency(measured)
         if efficiency and efficiency.offload < idle / 2:  # the hosts are hardly outside the devices' calls
             evidence.case = "latency"
-        elif samples and (
-            function := next((named for named in measured.functions if named.says_where), None)
-        ):
-            part = function.share * samples.time / measured.ranks / measured.elapsed / idle
-            evidence.function = name_of(function) if part >= LEAST_PART else None
+        elif samples:
+            function, share = self.books.sampled.largest(lambda stack: stack.state != "mpi")
+            part = share * samples.time / measured.ranks / measured.elapsed / idle
+            evidence.function = function if part >= LEAST_PART else None

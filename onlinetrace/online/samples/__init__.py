@@ -1,1 +1,1 @@
-"""Samples: the functions in which the ranks compute."""
+"""Samples: the stacks of the ranks' threads, and the functions and lines that they show."""

@@ -204,6 +204,13 @@ WORDS = {
     "io": LossWords(
         "I/O", "doing it less often, or in the background,", lambda subject: _not_computing("in I/O", subject)
     ),
+    "system": LossWords(
+        "time in the kernel",
+        "doing without it, as by keeping memory instead of freeing it,",
+        lambda subject: (
+            f"The kernel works for the ranks, as on page faults{',' * bool(subject.function)}{subject.where}"
+        ),
+    ),
     "blocked": LossWords(
         "time blocked off the CPU",
         "doing without that",

@@ -1,50 +1,86 @@
-"""The kernel's samples of one thread, from the perf event that its recorder has opened."""
+"""A rank's samples, from the memory that its recorder writes them to."""
 
-import fcntl
 import mmap
 import os
-import struct
 
 import numpy as np
 
-from onlinetrace.arrays import Array
+from onlinetrace.arrays import Array, table, text_key
+from onlinetrace.files import mapped_path
+from onlinetrace.model import sample_records as records
 from onlinetrace.sources.live.ring import Ring
 
-# A notice of throttling has the same size. The buffer is mapped read-only, so the kernel overwrites the oldest.
-_RECORD = np.dtype(
-    [("type", "u4"), ("misc", "u2"), ("size", "u2"), ("ip", "u8"), ("time", "i8"), ("period", "i8")]
-)
-_SAMPLE = 9
-_BYTES = 1 << 16
-_HEAD_AT = 1024
-_ENABLE, _SET_PERIOD = 0x2400, 0x40082404
+# A frame as all ranks have it. `code` is a key of `Sampler.texts`, and `own` says that it is the application's.
+FRAME = np.dtype([("code", "i8"), ("offset", "u4"), ("own", "?")])
+GENERATED = "[generated code]"
 
 
-class Sampler(Ring):
-    """It takes `fd` over. Times and periods are nanoseconds, of CLOCK_MONOTONIC_RAW and of CPU time."""
+class Sampler:
+    """It takes `fd` over."""
 
     def __init__(self, fd: int) -> None:
-        self._file = os.fdopen(fd, "rb", buffering=0)
-        memory = mmap.mmap(fd, mmap.PAGESIZE + _BYTES, prot=mmap.PROT_READ)
-        super().__init__(
-            np.frombuffer(memory, _RECORD, offset=mmap.PAGESIZE),
-            np.frombuffer(memory, np.int64, 1, _HEAD_AT).reshape(()),
-        )
-        self._next = 0
-
-    @property
-    def head(self) -> int:
-        return super().head // _RECORD.itemsize
+        try:
+            self._memory = mmap.mmap(fd, records.SAMPLE_MEMORY.itemsize, prot=mmap.PROT_READ)
+        finally:
+            os.close(fd)
+        shared = self._shared = np.frombuffer(self._memory, records.SAMPLE_MEMORY, 1).reshape(())
+        self._samples = Ring(shared["samples"], shared["sample_head"])
+        self._frames = Ring(shared["frames"], shared["frame_head"])
+        self._next_sample = self._next_frame = 0
+        # A module's path; or a Python function's name, file and first line, with zeros between.
+        self.texts = {text_key(GENERATED): GENERATED}
+        self._codes = table(FRAME, code=[text_key(GENERATED)])
+        self._versions: dict[int, int] = {}  # of the first file at each path
 
     @property
     def unread(self) -> int:
-        return self.head - self._next
+        return self._samples.head - self._next_sample
 
-    def run_at(self, rate: float) -> None:
-        fcntl.ioctl(self._file, _SET_PERIOD, struct.pack("Q", round(1e9 / rate)))
-        fcntl.ioctl(self._file, _ENABLE)
+    @property
+    def is_filling(self) -> bool:
+        frames = self._frames.head - self._next_frame
+        return max(self.unread / records.SAMPLE_CAPACITY, frames / records.FRAME_CAPACITY) > 1 / 4
 
-    def new_samples(self) -> Array:
-        first, rows = self.read(self._next)
-        self._next = first + len(rows)
-        return np.asarray(rows[rows["type"] == _SAMPLE])
+    @property
+    def cost(self) -> int:
+        """The ticks that taking samples has taken."""
+        return int(self._shared["cost"])
+
+    def keys_of(self, codes: Array) -> Array:
+        return np.asarray(self._codes["code"][codes])
+
+    def read(self) -> tuple[Array, Array]:
+        """The new samples, and the FRAME records that their `first` now refers to.
+
+        Those that were overwritten are taken to be like the others, which weigh more for them.
+        """
+        first, samples = self._samples.read(self._next_sample)
+        taken, self._next_sample = first + len(samples) - self._next_sample, first + len(samples)
+        first_frame, frames = self._frames.read(self._next_frame)
+        safe_from = max(first_frame, self._frames.head + records.DEEPEST_SAMPLE - records.FRAME_CAPACITY)
+        self._next_frame = int((samples["first"] + samples["depth"]).max(initial=self._next_frame))
+        samples = samples[samples["first"] >= safe_from]
+        samples["weight"] *= taken / max(len(samples), 1)
+        samples["first"] -= first_frame
+        self._learn_codes()
+        named = self._codes.take(frames["code"], mode="clip")
+        named["offset"] = frames["offset"]
+        return samples, named
+
+    def _learn_codes(self) -> None:
+        new = self._shared["codes"][len(self._codes) : int(self._shared["code_count"])].tolist()
+        if new:
+            rows = [(self._learn(key, version, text), 0, own) for key, version, text, own in new]
+            self._codes = np.append(self._codes, np.array(rows, FRAME))
+
+    def _learn(self, key: int, version: int, at: int) -> int:
+        """Once a path has held two builds, neither's names would be right for all its samples."""
+        at, fields = at + records.SAMPLE_MEMORY.itemsize - records.CODE_TEXT_BYTES, []
+        for _ in range(3):
+            fields.append(self._memory[at : self._memory.find(b"\0", at)])
+            at += len(fields[-1]) + 1
+        text = os.fsdecode(b"\0".join(fields)) if fields[0] else mapped_path(fields[1])
+        self.texts.setdefault(key, text)
+        if version and self._versions.setdefault(key, version) != version:
+            self.texts[key] = f"{text} (replaced)"
+        return key

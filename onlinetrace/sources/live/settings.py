@@ -8,6 +8,7 @@ TABLE_BYTES = 2_000_000
 BYTES_PER_EVENT = 106.5
 MIN_EVENTS = 4096
 MAX_EVENTS = 1 << 26
+_RATES = {"off": 0, "auto": -1}  # any other is given in samples per 1,000 seconds
 
 
 def recorder_setting(
@@ -15,7 +16,7 @@ def recorder_setting(
     memory_per_rank: int,
     min_burst_ns: int,
     counters: Sequence[str],
-    sampling: bool = False,
+    sampling: str | float = "off",
     pcontrol_marks: bool = False,
     cuda: bool = False,
     size: int = 0,
@@ -26,7 +27,8 @@ def recorder_setting(
     """
     room = min(max(int((memory_per_rank - TABLE_BYTES) / BYTES_PER_EVENT), MIN_EVENTS), MAX_EVENTS)
     events = 1 << (room.bit_length() - 1)
+    rate = _RATES[sampling] if isinstance(sampling, str) else round(1000 * sampling)
     return (
         f"socket={socket};events={events};bursts={events // 4};min_burst={min_burst_ns};"
-        f"sampling={sampling:d};pcontrol={pcontrol_marks:d};cuda={cuda:d};size={size};counters={','.join(counters)}"
+        f"sampling={rate};pcontrol={pcontrol_marks:d};cuda={cuda:d};size={size};counters={','.join(counters)}"
     )

@@ -3,8 +3,8 @@
 from onlinetrace.report.wording.templates import Words
 
 SAMPLING_REFUSED = (
-    "The kernel refuses sampling, so no functions are named. Set kernel.perf_event_paranoid to 2 or less, and in a "
-    "container allow perf_event_open; or give --sampling off."
+    "Some threads cannot be sampled, so their functions are not named. A thread needs a timer (see `ulimit -i`), "
+    "a stack for signals of at least 16 kB, and a build without ThreadSanitizer."
 )
 WORDS: Words = {
     "sites_full": "The table of call sites is full. Further calls are counted without a place.",
@@ -34,7 +34,7 @@ WORDS: Words = {
     "All calls of a function share one site.",
     "no_sampling": SAMPLING_REFUSED,
     "no_python_samples": "Samples name the interpreter's functions and not Python's. Those need CPython 3.9 to "
-    "3.14 with a GIL, and leave to start a thread and to use process_vm_readv.",
+    "3.14 with a GIL.",
     "no_stdio": "I/O through stdio is not counted, as the C library is not a glibc that the recorder knows.",
     "marks_full": "A rank has too many marks. Further names are counted together, and marks beyond those that "
     "may be open at once are left out.",
