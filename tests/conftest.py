@@ -38,6 +38,7 @@ ONE_JOB_AT_A_TIME = (
     "code/test_descriptors.py",
     "code/test_overlapping_marks.py",
     "code/test_tools.py",
+    "code/test_undisturbed.py",
     "devices/test_cuda.py",
     "devices/test_opencl.py",
     "launch",

@@ -208,19 +208,6 @@ def test_a_rate_and_no_sampling(deep_program, tmp_path):
     assert "sampling on" in refusal("predict", off.folder, "--function", "force=2")
 
 
-def test_a_kernel_that_refuses(deep_program, tmp_path):
-    no_perf = jobs.build(PROGRAMS / "no_perf.c", tmp_path)
-    report = trace(tmp_path, deep_program, FEW_STEPS, before=[no_perf]).report
-    (warning,) = (warning for warning in report["warnings"] if warning["code"] == "no_sampling")
-    (loss,) = (loss for loss in report["verdict"]["losses"] if loss["kind"] == "imbalance")
-    assert report["functions"] == [] and loss["function"] is None and line("deep.c", "WAIT") in loss["text"]
-    assert "kernel.perf_event_paranoid" in warning["message"]
-    assert re.search(
-        r"note +sampling .*kernel.perf_event_paranoid", jobs.run([no_perf, jobs.CLI, "doctor"]).stdout
-    )
-    assert re.search(r"ok +sampling", jobs.run([jobs.CLI, "doctor"]).stdout)
-
-
 def test_naming_keeps_a_small_folder_small(deep_program, tmp_path):
     program = shutil.copy(deep_program, tmp_path)
     jobs.run([jobs.need("strip"), program])

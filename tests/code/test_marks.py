@@ -144,5 +144,5 @@ def test_the_page_shows_names_of_marks_files_and_functions_as_text(tmp_path, vis
     )
     page = visit(trace(tmp_path, sys.executable, "app.py", name, ranks=1).folder / "report.html")
     assert all(name in page.inner_text(f"#{section} table") for section in ("functions", "marks", "io"))
-    assert {"All computing", "<module>", name} <= set(page.locator("#flame .slicetext").all_text_contents())
+    assert {"The whole run", "<module>", name} <= set(page.locator("#flame button").all_text_contents())
     assert page.locator("img").count() == 0

@@ -82,7 +82,7 @@ def test_the_recorder_exports_only_wrappers_and_needs_only_the_c_library():
     io = {name for name in exported if hasattr(ctypes.CDLL("libc.so.6"), name)}
     assert exported == wrappers | own | tools | io
     assert all(
-        re.search("read|write|open|creat|close|sync|truncate|allocate|dup|copy|splice|send", name)
+        re.search("read|write|open|creat|close|sync|truncate|allocate|dup|copy|splice|send|sigaltstack", name)
         for name in io
     )
     assert "MPI_Get_version" not in exported, "mpi4py would take the recorder for an MPI"

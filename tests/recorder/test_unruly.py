@@ -1,5 +1,7 @@
 """Programs with bad habits give the same output, files and exit status, traced or not.
 
+Each is also traced where the kernel refuses perf events.
+
 All 200 of them: UNRULY_SEEDS=0:200 make test TESTS=tests/recorder/test_unruly.py
 """
 
@@ -12,6 +14,7 @@ from pathlib import Path
 import pytest
 
 import onlinetrace
+from tests.code.sources import PROGRAMS as CODE_PROGRAMS
 from tests.recorder.checks import PROGRAMS
 from tests.support import jobs
 from tests.support.mock_agent import UNDER_SANITIZER, record
@@ -64,6 +67,11 @@ def unruly(tmp_path_factory):
     return build
 
 
+@pytest.fixture(scope="module")
+def no_perf(tmp_path_factory):
+    return jobs.build(CODE_PROGRAMS / "no_perf.c", tmp_path_factory.mktemp("no_perf"))
+
+
 def draw(seed):
     """An MPI, a sanitizer, a number of ranks, and the habits before, in and after MPI."""
     chance = random.Random(seed)
@@ -99,14 +107,16 @@ def outcome(command, folder):
 
 @pytest.mark.plain_build
 @pytest.mark.parametrize("seed", SEEDS)
-def test_a_mix_of_habits(seed, unruly, tmp_path):
+def test_a_mix_of_habits(seed, unruly, no_perf, tmp_path):
     name, sanitizer, ranks, before, during, after = draw(seed)
     launcher, program = MPIS[name].launcher(ranks), [unruly(name, sanitizer), *before, *during, *after]
-    (tmp_path / "config.yaml").write_text(f"counters: {COUNTERS}\n")
+    (tmp_path / "config.yaml").write_text(f"counters: {COUNTERS}\nsampling: 2000\n")
     tracer = [jobs.RUN, "--config", tmp_path / "config.yaml", "--output", tmp_path / "run"]
     _, (printed, _), _ = alone = outcome([*launcher, *program], tmp_path / "alone")
     assert "rank 0: 0 closed, 0 read, -1 written" in printed
     assert outcome([*launcher, *tracer, *program], tmp_path / "traced") == alone, program
+    refused = [no_perf, *tracer[:-1], tmp_path / "refused run"]
+    assert outcome([*launcher, *refused, *program], tmp_path / "refused") == alone, program
     if "limits_file_size" not in before:
         report = onlinetrace.open(tmp_path / "run").report
         assert report["calls"]["MPI_Allreduce"]["count"] >= ranks

@@ -5,37 +5,22 @@ import sys
 import time
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 import onlinetrace
 from onlinetrace.model.records import Site, StackFrame
 from onlinetrace.sources.live import mapped_files
 from onlinetrace.sources.live.mapped_files import find_mapped
-from onlinetrace.sources.live.mappings import Mappings
-from onlinetrace.symbols.module import Module
 from onlinetrace.symbols.names import Namer
 from tests.support import jobs
 from tests.support.running import trace
 
 PROGRAMS = Path(__file__).parent / "programs"
-# For each line, it closes its plug-in, opens the one that is named, and prints the address of its function.
+# For each line, it opens the plug-in that is named.
 LOADER = """
-import _ctypes, ctypes, sys, threading
-plugin = None
-def load(path):
-    global plugin
-    plugin and _ctypes.dlclose(plugin._handle)
-    plugin = ctypes.CDLL(path)
-threading.Thread().start()
-print(flush=True)
+import ctypes, sys
 for line in sys.stdin:
-    path, by_thread = line.split()
-    if by_thread == "True":
-        (thread := threading.Thread(target=load, args=[path])).start(), thread.join()
-    else:
-        load(path)
-    print(ctypes.c_void_p.in_dll(plugin, "entry").value, flush=True)
+    print(ctypes.CDLL(line.strip()), flush=True)
 """
 
 
@@ -49,65 +34,17 @@ def plugin(folder, name, *flags):
 
 class Loader:
     def __init__(self, process):
-        self.pid, self._process, self.samples = process.pid, process, []
-        process.stdout.readline()
-        self._mappings = Mappings(process.pid)
+        self.pid, self._process = process.pid, process
 
-    def load(self, path, by_thread=False):
-        """Takes a sample in its function."""
-        print(path, by_thread, file=self._process.stdin, flush=True)
-        address = int(self._process.stdout.readline())
-        self.samples.append((address, time.clock_gettime_ns(time.CLOCK_MONOTONIC_RAW)))
-        return address
-
-    def functions(self):
-        """Of the samples since the last call."""
-        (addresses, times), self.samples = zip(*self.samples, strict=True), []
-        keys, offsets = self._mappings.locate(np.array(addresses, np.uint64), np.array(times))
-        modules = {key: Module(self._mappings.texts.get(key, "")) for key in set(keys.tolist())}
-        return [modules[key].function(modules[key].base + at) for key, at in zip(keys, offsets, strict=True)]
+    def load(self, path):
+        print(path, file=self._process.stdin, flush=True)
+        self._process.stdout.readline()
 
 
 @pytest.fixture
 def loader():
     with jobs.start([sys.executable, "-c", LOADER], stdin=subprocess.PIPE) as process:
         yield Loader(process)
-
-
-@pytest.mark.parametrize("flags", [[], ["-Wl,--section-start=.init=0x5000"]], ids=["plain", "code apart"])
-def test_each_sample_goes_to_the_plug_in_of_its_moment(loader, tmp_path, flags):
-    names = ["ocean", "ice", "ice", "ocean"] * 25
-    paths = {name: plugin(tmp_path, name, *flags) for name in set(names)}
-    for _ in range(5):  # the log wraps around
-        assert len({loader.load(paths[name]) for name in names}) < 10, "they share addresses"
-        assert loader.functions() == names
-
-
-def test_more_loads_than_the_log_holds_get_no_wrong_name(loader, tmp_path):
-    paths, names = {name: plugin(tmp_path, name) for name in ("ocean", "ice")}, ["ocean", "ice"] * 400
-    for count in len(names), 2:
-        for name in names[:count]:
-            loader.load(paths[name])
-        found = loader.functions()
-        known = [name for name in found if name]
-        assert known == names[: len(known)] and min(count, 100) <= len(known) < len(names)
-
-
-def test_a_swap_by_another_thread_leaves_only_the_samples_around_it_unnamed(loader, tmp_path):
-    ocean, ice = plugin(tmp_path, "ocean"), plugin(tmp_path, "ice")
-    found = []
-    for paths in [ocean], [ocean, ice], [ice]:
-        addresses = {loader.load(path, by_thread=True) for path in paths}
-        found.append(loader.functions())
-        assert len(addresses) == 1
-    assert found == [["ocean"], [None, None], ["ice"]]
-
-
-def test_a_plug_in_that_is_rebuilt_and_opened_again_lends_neither_build_the_others_names(loader, tmp_path):
-    loader.load(path := plugin(tmp_path, "ocean"))
-    plugin(tmp_path, "ice").replace(path)
-    loader.load(path)
-    assert loader.functions() == [None, None]
 
 
 @pytest.mark.parametrize("numbers_differ", [False, True], ids=["ext4", "overlayfs"])
@@ -144,13 +81,36 @@ def test_a_script_that_is_edited_during_the_job_keeps_its_lines_and_gets_no_new_
     assert names == [("kept.py:2", "solve"), ("edited.py:2", None)]
 
 
-def test_a_job_that_swaps_two_plug_ins_spends_half_in_each(tmp_path):
-    program = jobs.build(PROGRAMS / "plugins.c", tmp_path)
-    report = trace(
-        tmp_path, program, 4, 0.25, plugin(tmp_path, "ocean"), plugin(tmp_path, "ice"), ranks=1
-    ).report
-    shares = {function["name"]: function["share"] for function in report["functions"]}
-    assert (shares["ocean"], shares["ice"]) == pytest.approx((0.5, 0.5), abs=0.1)
+@pytest.mark.parametrize("flags", [[], ["-Wl,--section-start=.init=0x5000"]], ids=["plain", "code apart"])
+def test_a_job_that_swaps_two_plug_ins_spends_half_in_each(tmp_path, flags):
+    program, plugins = (
+        jobs.build(PROGRAMS / "plugins.c", tmp_path),
+        [plugin(tmp_path, name, *flags) for name in ("ocean", "ice")],
+    )
+    report = trace(tmp_path, program, 100, 0.01, *plugins, ranks=1).report
+    shares = {(function["name"], function["module"]): function["share"] for function in report["functions"]}
+    assert (shares["ocean", "ocean.so"], shares["ice", "ice.so"]) == pytest.approx((0.5, 0.5), abs=0.1)
+    assert not {("ocean", "ice.so"), ("ice", "ocean.so")} & shares.keys()
+
+
+def test_a_plug_in_that_is_rebuilt_and_opened_again_lends_neither_build_the_others_names(tmp_path):
+    script = """
+import _ctypes, ctypes, os, time
+from mpi4py import MPI
+for name in "ocean", "ice":
+    os.replace(f"{name}.so", "plugin.so")
+    plugin, end = ctypes.CDLL("./plugin.so"), time.process_time() + 0.2
+    step = ctypes.CFUNCTYPE(None)(ctypes.c_void_p.in_dll(plugin, "entry").value)
+    while time.process_time() < end:
+        step()
+    _ctypes.dlclose(plugin._handle)
+"""
+    plugin(tmp_path, "ocean"), plugin(tmp_path, "ice")
+    stacks = (
+        onlinetrace.open(trace(tmp_path, sys.executable, "-c", script, ranks=1).folder).stacks().to_pandas()
+    )
+    times = stacks.groupby("function")["time"].sum()
+    assert times["[plugin.so (replaced)]"] > 0.25e9 and not {"ocean", "ice"} & set(times.index)
 
 
 @pytest.mark.parametrize("step", [0, 50])

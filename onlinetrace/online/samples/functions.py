@@ -25,6 +25,7 @@ _SYSTEM_HEADER = re.compile(
     r".*/include/(c\+\+|bits|[\w-]+-linux-gnu)/|.*/lib(64)?/(gcc|clang)/|/usr/include/"
 )
 _COMPREHENSION = re.compile(r"(.+?)(\.<locals>)?\.<(list|dict|set)comp>")
+_INSTALLED = re.compile(r".*(?:-packages|/python3[\d.]*)/(.+?)(?:/__init__)?\.py")
 _NAMELESS = (None, "operator()")
 _MOST_ADDRESSES = 12  # of a library's function, whose lines are looked up
 
@@ -116,6 +117,8 @@ class Functions:
         name, path, first_line = text.split("\0")
         while match := _COMPREHENSION.fullmatch(name):
             name = match[1]
+        if name == "<module>" and not is_own and (installed := _INSTALLED.fullmatch(path)):
+            name = f"<module {installed[1].replace('/', '.')}>"
         number = self.number(name, path, is_own, int(first_line or 0))
         return [(Level(number, (path, line) if line else None),) for line in lines]
 
