@@ -15,6 +15,7 @@ ALONE = (
     "compatibility/test_fields.py",
     "imports/test_round_trips.py",
     "jobs/test_site_recipe.py",
+    "launch/test_any_program.py",
     "launch/test_frontend_elsewhere.py",
     "launch/test_slurm.py",
     "launch/test_succession.py",

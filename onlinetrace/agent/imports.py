@@ -42,7 +42,7 @@ def _resume_collections() -> None:
 
 def _names(has_front_end: Callable[[], bool]) -> Iterator[str]:
     yield from _LIBRARIES
-    yield "onlinetrace.agent.loop"
+    yield "onlinetrace.agent.succession"
     from onlinetrace.online.features import FEATURES
 
     yield from (f"{feature}.leaf" for feature in FEATURES)

@@ -1,18 +1,19 @@
-"""The agent's work while MPI runs: it joins the ranks' socket, the tree and the analysis of this host."""
+"""The agent's work while a program runs: it joins the ranks' socket, the tree and the analysis of this host."""
 
 import math
 import signal
 import socket
 import time
+from collections.abc import Mapping
 
 from onlinetrace import notify
 from onlinetrace.agent.gathering import gather
 from onlinetrace.agent.handover import hand_over
 from onlinetrace.agent.process import Heartbeat
-from onlinetrace.agent.rank_socket import WITHOUT_MPI, RankMessage
+from onlinetrace.agent.rank_socket import RankLink, RankMessage
 from onlinetrace.agent.ranks import Ranks, open_memory
 from onlinetrace.agent.reception import Reception
-from onlinetrace.agent.succession import Trial
+from onlinetrace.agent.trial import Trial
 from onlinetrace.agent.trouble import say_once, survived
 from onlinetrace.job import Job
 from onlinetrace.online import status
@@ -31,20 +32,26 @@ BUSY_SILENCE = 25  # if it says nothing, but we can see it working
 WORK_COUNTS_FOR = 3  # it counts as working for so long after it was seen to, since it sleeps now and then
 FAREWELL = 3  # for it to tidy up and exit, since Slurm kills it as soon as the ranks have gone
 LONGEST_SLEEP = 2.0
+SHORT_SLEEP = 0.02  # while we look for the front-end, or another program waits for its turn
 
 
 def serve(
-    reception: Reception, hello: RankMessage, heartbeat: Heartbeat, cpu_before: float
-) -> RankMessage | None:
-    """Serves the program that has said `hello`. Returns the hello of one that takes its place."""
-    memory = open_memory(reception, hello)
-    if memory is None or reception.job is None or not _can_be_traced(reception.job, memory):
-        return None
-    job, memories = reception.job.model_copy(update={"size": memory.size}), {hello.link: memory}
-    if reception.job.size == 1 < memory.size:
+    reception: Reception,
+    job: Job,
+    hello: RankMessage,
+    memory: RankMemory,
+    heartbeat: Heartbeat,
+    cpu_before: float,
+) -> None:
+    """Serves the program that has said `hello`, which no other can take the place of."""
+    if not _can_be_traced(job, memory):
+        return
+    needs_gathering = job.size == 1 < memory.size
+    job, memories = job.model_copy(update={"size": memory.size}), {hello.link: memory}
+    if needs_gathering:
         gathered = gather(job, hello, reception.pids[0], reception.rank_socket, heartbeat)
         if gathered is None:
-            return None
+            return
         job, others = gathered
         memories |= {other.link: opened for other in others if (opened := open_memory(reception, other))}
         reception.launched, reception.starting = {opened.rank for opened in memories.values()}, {}
@@ -52,24 +59,53 @@ def serve(
         if hand_over(elsewhere := job.model_copy(update={"one_host": False})):
             job = elsewhere
         elif not reception.start_front_end(job):
-            return None
-    trial = None
-    if job.size == 1 and hello.body == WITHOUT_MPI and reception.front_end:
-        trial = Trial(reception, reception.front_end, hello.link, memory)
-    leaf = Leaf(job, has_root=reception.front_end is not None)
-    try:
-        host = Host(job, socket.gethostname(), leaf.clock, recorder_clock.read)
-        host.cost = HostCost(lambda: _helpers(reception, leaf), cpu_before)
-        host.part(context.ContextLeaf)  # its baseline cannot wait for the first step
-        agent = Agent(reception, Ranks(reception, host, trial, memories), leaf, host, heartbeat)
-        agent.run()
-    finally:
-        leaf.close()
-    return trial.await_successor(heartbeat) if trial else None
+            return
+    Watched(reception, job, memories, cpu_before).serve(job, heartbeat)
 
 
-def _helpers(reception: Reception, leaf: Leaf) -> list[int]:
-    return [pid for pid in (reception.front_end.pid if reception.front_end else None, leaf.relay_pid) if pid]
+class Watched:
+    """A program's ranks on this host. They can be followed before there is a front-end to tell."""
+
+    def __init__(
+        self,
+        reception: Reception,
+        job: Job,
+        memories: Mapping[RankLink, RankMemory],
+        cpu_before: float,
+        trial: Trial | None = None,
+    ) -> None:
+        self._reception = reception
+        self._leaf: Leaf | None = None
+        self.host = Host(job, socket.gethostname(), self._clock, recorder_clock.read)
+        self.host.cost = HostCost(self._helpers, cpu_before)
+        self.host.part(context.ContextLeaf)  # its baseline cannot wait for the first step
+        self.ranks = Ranks(reception, self.host, trial, memories)
+
+    def hear(self, timeout: float = 0) -> None:
+        """Handles what the ranks have said."""
+        trial = self.ranks.trial
+        for message in self._reception.rank_socket.read(timeout):
+            with survived("following a rank"):
+                self.ranks.handle(message)
+            if trial and trial.is_given_up:  # what else has come is for the next program's turn
+                return
+
+    def serve(self, job: Job, heartbeat: Heartbeat) -> None:
+        """Joins the tree, and answers until the job's end."""
+        leaf = self._leaf = Leaf(job, has_root=self._reception.front_end is not None)
+        try:
+            Agent(self._reception, self, leaf, heartbeat).run()
+        finally:
+            leaf.close()
+
+    def _clock(self) -> tuple[float, float]:
+        return self._leaf.clock() if self._leaf else (0, 0)
+
+    def _helpers(self) -> list[int]:
+        if not self._leaf:  # a front-end would be an earlier program's
+            return []
+        front_end = self._reception.front_end
+        return [pid for pid in (front_end.pid if front_end else None, self._leaf.relay_pid) if pid]
 
 
 def _can_be_traced(job: Job, memory: RankMemory) -> bool:
@@ -90,16 +126,15 @@ def _can_be_traced(job: Job, memory: RankMemory) -> bool:
 
 
 class Agent:
-    def __init__(
-        self, reception: Reception, ranks: Ranks, leaf: Leaf, host: Host, heartbeat: Heartbeat
-    ) -> None:
-        self.ranks = ranks
+    def __init__(self, reception: Reception, watched: Watched, leaf: Leaf, heartbeat: Heartbeat) -> None:
+        self.ranks = watched.ranks
+        self._watched = watched
         self._rank_socket = reception.rank_socket
         self._reception = reception
         self._front_end = reception.front_end
         self._has_rank_0 = 0 in reception.launched
         self._leaf = leaf
-        self._host = host
+        self._host = watched.host
         self._heartbeat = heartbeat
         self._steps = Steps()
         self._finished = False
@@ -118,7 +153,8 @@ class Agent:
             if self.ranks.has_news:
                 self.ranks.has_news = False
                 self._leaf.nudge()
-            self._serve_once(min(pause, 0.02) if self._leaf.silent_for() == math.inf else pause)
+            is_urgent = self._leaf.silent_for() == math.inf or self.ranks.are_challenged
+            self._serve_once(min(pause, SHORT_SLEEP) if is_urgent else pause)
         deadline = time.monotonic() + FAREWELL
         while self._finished and self._front_end and self._front_end.exit_status is None:
             if time.monotonic() > deadline:
@@ -127,11 +163,10 @@ class Agent:
 
     def _serve_once(self, pause: float) -> None:
         ready, requests = self._leaf.poll([self._rank_socket.fileno()], pause)
-        for message in self._rank_socket.read() if ready else ():
-            with survived("following a rank"):
-                self.ranks.handle(message)
-            if self.ranks.are_given_up:  # what else has come is for the next program's turn
-                return
+        if ready:
+            self._watched.hear()
+        if self.ranks.are_given_up:
+            return
         if not self._has_rank_0 and 0 in self._reception.launched:  # MPI_Init need not wait for all ranks
             self._has_rank_0 = True
             self._front_end = self._reception.start_front_end(self._host.job)

@@ -33,8 +33,8 @@ def _serve(reception: Reception) -> None:
     hello = reception.wait_for_mpi(heartbeat, imports.load_one)
     if not hello:
         reception.say_nothing_was_kept()
-    while hello:
-        imports.load_rest()
-        from onlinetrace.agent import loop
+        return
+    imports.load_rest()
+    from onlinetrace.agent.succession import Succession
 
-        hello = loop.serve(reception, hello, heartbeat, imports.cpu_before)
+    Succession(reception, heartbeat, imports.cpu_before).serve(hello)

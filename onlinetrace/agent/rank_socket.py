@@ -3,7 +3,9 @@
 A message's first byte says what it is:
 
     L  onlinetrace-run asks for the go-ahead (handshake.py)
-    H  recording has begun, `without MPI` if that follows; the rank's memory is attached
+    T  a provisional recording is about to begin; its ticket, a socket that we are to keep, is attached
+    H  recording has begun, `without MPI` or `provisional PROGRAM` if that follows; the rank's memory is attached
+    W  a provisional recording is withdrawn, and the process may connect again to begin another
     S  its perf event for samples is attached
     U  the rank runs untraced, for the reason that follows
     F  it has entered MPI_Finalize  \\  and waits, for a bounded time,
@@ -21,7 +23,8 @@ from typing import NamedTuple
 
 MESSAGE_BYTES = 65536  # as in launcher/run/run.h
 HANDSHAKE, HELLO, SAMPLER, UNTRACED, FINALIZE, ABORT, HUNG_UP = b"L", b"H", b"S", b"U", b"F", b"A", b""
-WITHOUT_MPI = b"without MPI"
+TICKET, WITHDRAWN = b"T", b"W"
+WITHOUT_MPI, PROVISIONAL = b"without MPI", b"provisional "
 
 
 class Peer(NamedTuple):
@@ -49,7 +52,13 @@ class RankMessage(NamedTuple):
     link: RankLink
     kind: bytes
     body: bytes = b""
-    memory: int = -1  # the descriptor that comes with HELLO or SAMPLER, for the reader to close
+    memory: int = -1  # the descriptor that comes with HELLO, SAMPLER or TICKET, for the reader to close
+
+    @property
+    def provisional_program(self) -> str | None:
+        """Its name, if this is the hello of a provisional recording."""
+        is_provisional = self.kind == HELLO and self.body.startswith(PROVISIONAL)
+        return os.fsdecode(self.body.removeprefix(PROVISIONAL)) if is_provisional else None
 
 
 class RankSocket:
@@ -70,21 +79,30 @@ class RankSocket:
         return self._poll.fileno()
 
     def read(self, timeout: float = 0) -> Iterator[RankMessage]:
-        for fd, _ in self._poll.poll(timeout):
-            if fd == self._listener.fileno():
-                self._admit()
-            elif fd in self._links and (message := self._receive(self._links[fd])):
+        """All that a process has said comes before the first word of one that connected after it had ended."""
+        ready = [fd for fd, _ in self._poll.poll(timeout)]
+        for fd in ready:
+            while fd in self._links and (message := self._receive(self._links[fd])):
                 yield message
+        if self._listener.fileno() in ready:
+            self._admit()
 
     def follow(self, connection: socket.socket) -> RankLink:
         connection.setblocking(False)
-        link = self._links[connection.fileno()] = RankLink(connection, peer_of(connection).pid)
-        self._poll.register(connection, select.EPOLLIN)
+        self.listen_to(link := RankLink(connection, peer_of(connection).pid))
         return link
 
-    def hang_up(self, link: RankLink) -> None:
+    def listen_to(self, link: RankLink) -> None:
+        self._links[link.socket.fileno()] = link
+        self._poll.register(link.socket, select.EPOLLIN)
+
+    def ignore(self, link: RankLink) -> None:
+        """Its messages wait until we listen to it again."""
         if self._links.pop(link.socket.fileno(), None):
             self._poll.unregister(link.socket)
+
+    def hang_up(self, link: RankLink) -> None:
+        self.ignore(link)
         link.socket.close()
 
     def close(self) -> None:
@@ -110,11 +128,11 @@ class RankSocket:
         except OSError:
             data, fds, flags = HUNG_UP, [], 0
         kind = data[:1]
-        known = kind in (HANDSHAKE, HELLO, SAMPLER, UNTRACED, FINALIZE, ABORT, HUNG_UP)
+        known = kind in (HANDSHAKE, HELLO, SAMPLER, UNTRACED, FINALIZE, ABORT, TICKET, WITHDRAWN, HUNG_UP)
         if (
             not known
             or flags & (socket.MSG_TRUNC | socket.MSG_CTRUNC)
-            or len(fds) != (kind in (HELLO, SAMPLER))
+            or len(fds) != (kind in (HELLO, SAMPLER, TICKET))
         ):
             self.dropped += 1
             for fd in fds:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 
 from onlinetrace.agent.rank_socket import ABORT, FINALIZE, HELLO, HUNG_UP, SAMPLER, RankLink, RankMessage
 from onlinetrace.agent.reception import Reception
-from onlinetrace.agent.succession import Trial
+from onlinetrace.agent.trial import Trial
 from onlinetrace.online.host import Host
 from onlinetrace.online.samples.leaf import SamplesLeaf
 from onlinetrace.sources.live.rank import RankMemory
@@ -21,7 +21,7 @@ class Ranks:
         self.has_news = False  # that the front-end should hear at once
         self._reception = reception
         self._host = host
-        self._trial = trial
+        self.trial = trial
         self._announced: set[int] = set()
         self._started: set[int] = set()
         self._running: dict[RankLink, int] = {}
@@ -38,7 +38,11 @@ class Ranks:
 
     @property
     def are_given_up(self) -> bool:
-        return self._trial is not None and self._trial.is_given_up
+        return self.trial is not None and self.trial.is_given_up
+
+    @property
+    def are_challenged(self) -> bool:
+        return self.trial is not None and self.trial.is_challenged
 
     @property
     def are_waiting(self) -> bool:
@@ -49,9 +53,11 @@ class Ranks:
         if self._reception.handle(message):
             self._announce()
         elif message.kind == HELLO:
-            if self._trial and self._trial.gives_way_to(message):
+            if self.trial and self.trial.sets_aside(message):
                 return
-            if memory := open_memory(self._reception, message):
+            if message.provisional_program is not None:
+                self._reception.turn_away(message)
+            elif memory := open_memory(self._reception, message):
                 self._add(message.link, memory)
         elif message.kind == SAMPLER and message.link in self._running:
             self._host.part(SamplesLeaf).add(self._running[message.link], message.memory)
@@ -61,14 +67,15 @@ class Ranks:
             if message.kind == ABORT:
                 self._aborting.append(message.link)
             rank = self._running.pop(message.link)
-            kind = self._trial.ending(message.kind) if self._trial else message.kind
+            kind = self.trial.ending(message.kind) if self.trial else message.kind
             self._ended(rank, ENDINGS[kind])
             if kind == HUNG_UP:
-                self._host.ranks[rank].signal = ending_signal(self._host.memories[rank].pid)
+                ended, memory = self._host.ranks[rank], self._host.memories[rank]
+                ended.signal, ended.ended_at = ending_signal(memory.pid), memory.exited_at or ended.ended_at
 
     def _add(self, link: RankLink, memory: RankMemory) -> None:
         if memory.rank in self._started or memory.size != self._host.job.size:
-            self._reception.turn_away(link)
+            self._reception.refuse_second_program(link)
             memory.close()
             return
         self.has_news |= not self._started
@@ -79,6 +86,8 @@ class Ranks:
         self._host.add(memory)
 
     def check_starting(self) -> None:
+        if self.trial:
+            self.trial.check()
         for rank in self._reception.take_ended():
             self._ended(rank, "died")
 

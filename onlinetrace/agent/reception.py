@@ -3,19 +3,30 @@
 This is the application's start-up path, so nothing that it imports may import NumPy or ZeroMQ.
 """
 
+import os
 import select
 import time
+from collections import Counter
 from collections.abc import Callable
 
 from onlinetrace.agent.front_end import FrontEnd
 from onlinetrace.agent.handshake import TRY_AGAIN, Handshake
 from onlinetrace.agent.process import Heartbeat, has_ended
-from onlinetrace.agent.rank_socket import HANDSHAKE, HELLO, UNTRACED, RankLink, RankMessage, RankSocket
+from onlinetrace.agent.rank_socket import (
+    HANDSHAKE,
+    HELLO,
+    TICKET,
+    UNTRACED,
+    RankLink,
+    RankMessage,
+    RankSocket,
+)
 from onlinetrace.agent.setup import Decision, decide
 from onlinetrace.agent.trouble import say_once
 from onlinetrace.job import Job
 
 LATE_RANKS = 0.5  # seconds to stay for ranks that the launcher has announced, once all others have ended
+_MOST_TICKETS = 512  # that we keep, as each takes a descriptor
 
 
 class Reception:
@@ -26,8 +37,11 @@ class Reception:
         self.pids: dict[int, int] = {}  # of the processes that onlinetrace-run has become, by rank
         self.starting: dict[int, int] = {}  # those that no recorder has spoken for yet
         self.explained = False  # why a rank runs untraced
+        self.trials = Counter[str]()  # the provisional recordings that each program has begun
         self._jobs: dict[int, Job] = {}  # as each rank last asked for it
         self._mpi_has_started = False
+        self._set_aside: list[RankMessage] = []
+        self._tickets = 0
         self._greeted: set[int] = set()
         self._expected: int | None = None
         self._decisions: dict[object, Decision] = {}
@@ -47,6 +61,9 @@ class Reception:
         last_heard = time.monotonic()
         while True:
             heartbeat.beat()
+            if self._set_aside:
+                self.rank_socket.listen_to(self._set_aside[0].link)
+                return self._set_aside.pop(0)
             busy = bool(self.starting) and len(self._greeted) == self._expected and prepare()
             pause = 0.05 if time.monotonic() - last_heard < 5 else 0.5
             for message in self.rank_socket.read(0 if busy else pause):
@@ -54,6 +71,8 @@ class Reception:
                 if not self.handle(message) and message.kind == HELLO:
                     self._mpi_has_started = True
                     return message
+                if message.memory >= 0:
+                    os.close(message.memory)
             self.take_ended()
             all_came = len(self._greeted) == self._expected or time.monotonic() - last_heard > LATE_RANKS
             if all_came and not self.starting and not select.select([self.rank_socket], [], [], 0)[0]:
@@ -70,7 +89,14 @@ class Reception:
                 self.rank_socket.dropped += 1
             else:
                 self._answer(message, handshake)
+        elif message.kind == TICKET:
+            self._tickets += 1
+            if self._tickets > _MOST_TICKETS:
+                os.close(message.memory)
+            return True
         else:
+            if (program := message.provisional_program) is not None:
+                self.trials[program] += 1
             return False
         self.rank_socket.hang_up(message.link)
         return True
@@ -89,13 +115,36 @@ class Reception:
         say_once(why_untraced)
 
     def say_nothing_was_kept(self) -> None:
-        if self.job and 0 in self.launched and not self.explained:
-            self.explain(
-                f"{self.job.command[0]} ended before any call of MPI_Init was seen, or any use of OpenMP, OpenCL or "
-                "PyTorch. Nothing was kept."
+        if not self.job or 0 not in self.launched or self.explained:
+            return
+        name = self.job.command[0]
+        if self.job.size == 1:
+            why = f"{name} ran only brief commands, or a program that cannot be traced or never called its MPI_Init."
+        else:
+            why = (
+                f"{name} ended before any call of MPI_Init was seen, or any use of OpenCL or PyTorch. "
+                "A job without those must have one rank."
             )
+        self.explain(f"{why} Nothing was kept.")
 
-    def turn_away(self, link: RankLink) -> None:
+    def set_aside(self, hello: RankMessage) -> None:
+        """Until `wait_for_mpi` returns it."""
+        self.rank_socket.ignore(hello.link)
+        self._set_aside.append(hello)
+
+    def drop(self, hello: RankMessage) -> None:
+        if hello in self._set_aside:
+            self._set_aside.remove(hello)
+        os.close(hello.memory)
+        self.rank_socket.hang_up(hello.link)
+
+    def turn_away(self, hello: RankMessage) -> None:
+        """Any command may begin a provisional recording, so nothing is said of one."""
+        if hello.provisional_program is None:
+            self.refuse_second_program(hello.link)
+        self.drop(hello)
+
+    def refuse_second_program(self, link: RankLink) -> None:
         self.explain("a rank started a second program, which runs untraced.")
         self.rank_socket.hang_up(link)
 

@@ -1,69 +1,129 @@
 """Which program is traced, where a job's only rank runs several, as a script does or a program that starts again.
 
-Any process that has loaded OpenMP, a device or PyTorch may ask to be the rank, before anyone knows whether it is the
-application or a tool that prepares for it. So such a program is traced on trial. It gives way to the first MPI
-program, and to any other if it has recorded nothing.
+It is the first that starts MPI; otherwise the first that makes any call; otherwise the one that runs longest. A program
+without MPI is watched on trial, and gets a front-end only once it is the best so far.
 """
 
-import os
+import time
 
 from onlinetrace import notify
-from onlinetrace.agent.front_end import FrontEnd
+from onlinetrace.agent import loop
+from onlinetrace.agent.handover import hand_over
 from onlinetrace.agent.process import Heartbeat
-from onlinetrace.agent.rank_socket import FINALIZE, HUNG_UP, WITHOUT_MPI, RankLink, RankMessage
+from onlinetrace.agent.rank_socket import RankMessage
+from onlinetrace.agent.ranks import open_memory
 from onlinetrace.agent.reception import Reception
+from onlinetrace.agent.trial import LEAST_SECONDS, Trial
+from onlinetrace.agent.trouble import survived
+from onlinetrace.model.records import TICKETS
 from onlinetrace.sources.live.rank import RankMemory
 
+_LOOK_EVERY = 0.05  # seconds, for a program's first call
 
-class Trial:
-    def __init__(self, reception: Reception, front_end: FrontEnd, link: RankLink, memory: RankMemory) -> None:
-        self.is_given_up = False
-        self._reception, self._front_end, self._link, self._memory = reception, front_end, link, memory
-        self._successor: RankMessage | None = None
-        self._rank_goes_on = link.pid != reception.pids[0]
 
-    def gives_way_to(self, hello: RankMessage) -> bool:
-        """To a process that asks while this one is being recorded."""
-        has_started_again = hello.link.pid == self._link.pid and self._is_empty
-        if not self._memory.uses_mpi and (hello.body != WITHOUT_MPI or has_started_again):
-            self.is_given_up, self._successor = True, hello
-        return self._successor is hello
+class Succession:
+    """`cpu_before` is our CPU time when the first recording began."""
 
-    def ending(self, kind: bytes) -> bytes:
-        """How the program has ended, by its last message. One that becomes another by exec has finished."""
-        if self._memory.uses_mpi:
-            return kind
-        if kind == HUNG_UP and self._memory.is_left_by_exec():
-            kind, self._rank_goes_on = FINALIZE, True
-        self.is_given_up |= kind == FINALIZE and self._rank_goes_on and self._is_empty
-        return kind
+    def __init__(self, reception: Reception, heartbeat: Heartbeat, cpu_before: float) -> None:
+        self._reception, self._heartbeat, self._cpu_before = reception, heartbeat, cpu_before
+        self._best: tuple[Trial, loop.Watched] | None = None
 
-    def await_successor(self, heartbeat: Heartbeat) -> RankMessage | None:
-        """Once it has ended or been given up: the hello of the program that takes its place, if one comes."""
-        if self._memory.uses_mpi or not (self._rank_goes_on or self._successor):
-            return None
+    def serve(self, hello: RankMessage | None) -> None:
+        """Serves the program that has said `hello`, and those that follow it."""
         reception = self._reception
-        if self.is_given_up:
-            self._discard()
-        reception.rank_socket.hang_up(self._link)
+        while hello:
+            if hello.body and self._best and self._best[0].memory.has_calls:
+                reception.turn_away(hello)
+            elif not self._give_turn(hello):
+                break
+            hello = reception.wait_for_mpi(self._heartbeat)
+        self._report_brief_program()
+
+    def _give_turn(self, hello: RankMessage) -> bool:
+        """Returns whether another program may follow."""
+        reception, job = self._reception, self._reception.job
+        if job is None or not (memory := open_memory(reception, hello)):
+            return False
+        # We have one thread, so what we used before that is not this program's cost.
+        cpu_before = max(self._cpu_before, time.process_time() - memory.seconds_since_start())
+        if not hello.body or not job.size == memory.size == 1:
+            self._discard_best(memory)
+            reception.explained = True
+            loop.serve(reception, job, hello, memory, self._heartbeat, cpu_before)
+            return False
+        trial = Trial(reception, hello, memory)
+        if self._best and self._best[0].link.pid == hello.link.pid:  # it has gone by exec
+            self._discard_best(memory)
+        watched = loop.Watched(reception, job, {hello.link: memory}, cpu_before, trial)
+        if not self._try(trial, watched) or trial.is_the_last:
+            return False
+        reception.rank_socket.hang_up(hello.link)
         reception.starting[0] = reception.pids[0]
-        while hello := self._successor or reception.wait_for_mpi(heartbeat):
-            if self.is_given_up or self._is_empty or hello.body != WITHOUT_MPI:
-                self._discard()
-                return hello
-            os.close(hello.memory)
-            reception.turn_away(hello.link)
-        if self.is_given_up:
+        if not self._best or self._best[0] is not trial:
+            memory.close()
+        return True
+
+    def _try(self, trial: Trial, watched: loop.Watched) -> bool:
+        """False if no other program may follow, since the front-end is not ours to discard."""
+        to_beat = self._best[0].seconds if self._best else 0
+        self._watch(trial, watched, max(to_beat, LEAST_SECONDS))
+        if trial.is_given_up or not (trial.memory.has_calls or trial.seconds > to_beat):
+            return True
+        self._discard_best(trial.memory)
+        self._best = trial, watched
+        if trial.memory.has_calls or trial.seconds > LEAST_SECONDS:
+            if not self._report(trial, watched):
+                self._best, self._reception.explained = None, True
+                return False
+            if trial.is_given_up:
+                self._discard_best(None)
+        return True
+
+    def _watch(self, trial: Trial, watched: loop.Watched, seconds: float) -> None:
+        """Without a front-end, until it has made a call, has run for so long, or is over."""
+        while not (trial.has_ended or trial.is_given_up):
+            self._heartbeat.beat()
+            watched.hear(_LOOK_EVERY if trial.seconds < seconds and not trial.memory.has_calls else 0)
+            with survived("reading its ranks"):
+                watched.host.tick()
+                trial.check()
+            if trial.memory.has_calls or trial.seconds > seconds:
+                break
+
+    def _report(self, trial: Trial, watched: loop.Watched) -> bool:
+        """Returns whether a front-end of ours has served it."""
+        job = watched.host.job
+        if not trial.is_provisional and hand_over(elsewhere := job.model_copy(update={"one_host": False})):
+            job, watched.ranks.trial = elsewhere, None
+        elif not self._reception.start_front_end(job):
+            return False
+        watched.serve(job, self._heartbeat)
+        return self._reception.front_end is not None
+
+    def _report_brief_program(self) -> None:
+        """Only the job's end shows that no longer one follows."""
+        reception = self._reception
+        if self._best and not reception.front_end:
+            trial, watched = self._best
+            # A program that has used up its tickets may since have run for longer than the best.
+            if trial.is_launched or max(reception.trials.values(), default=0) < TICKETS:
+                reception.starting.clear()
+                self._report(trial, watched)
+        if not reception.front_end:
             reception.say_nothing_was_kept()
-        return None
+        elif self._best and not self._best[0].is_launched and reception.trials.total() > 1:
+            notify.say(f"of the programs that this job ran, {self._best[0].name} is the one in the report.")
 
-    @property
-    def _is_empty(self) -> bool:
-        """Nothing has happened but its start and its exit."""
-        return all(site.call in ("process_start", "process_exit") for site in self._memory.sites())
-
-    def _discard(self) -> None:
-        if self._reception.front_end and not self._is_empty:
-            notify.say(f"an MPI program has started, and is traced in place of {self._memory.program}.")
-        self._front_end.discard()
-        self._reception.front_end = None
+    def _discard_best(self, successor: RankMemory | None) -> None:
+        """`successor` is None where the best has itself been given up."""
+        if not self._best:
+            return
+        (trial, _), self._best = self._best, None
+        if front_end := self._reception.front_end:
+            if trial.memory.has_calls:
+                notify.say(f"an MPI program has started, and is traced in place of {trial.name}.")
+            elif successor:
+                notify.say(f"{successor.program or 'a later program'} is traced in place of {trial.name}.")
+            front_end.discard()
+            self._reception.front_end = None
+        trial.memory.close()

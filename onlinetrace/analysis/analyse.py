@@ -72,12 +72,13 @@ def _showing(stage: Stage, regions: list[Standing]) -> list[Standing]:
 
 
 def _of_cores(books: Books) -> CoreFindings | None:
-    """Service groups, and threads outside the teams, are known only by their time at work."""
+    """Service groups, threads outside the teams and child processes are known only by their time at work."""
     measured = books.measured
     if not measured.cores:
         return None
     serving = [group for group in books.detail.groups if group.role == "service"]
     beside = sum(group.size * group.load.mean for group in serving if group.load)
     beside += measured.other_threads.cpu_time if measured.other_threads else 0
+    beside += measured.cores.children_cpu_time or 0
     given, held = measured.cores.given * books.totals.load.elapsed, books.cores_per_rank * books.totals.whole
     return CoreFindings(books.ledger.breakdown_of_cores(given, held, beside))

@@ -10,6 +10,7 @@ class Cores(Struct):
     used: float | None
     threads: int
     reserved: bool
+    children_cpu_time: float | None = None
 
 
 class TreeShape(Struct):

@@ -160,6 +160,11 @@ class Measured(Struct, kw_only=True):
         return max(self.ranks - self.missing_ranks, 1)
 
     @property
+    def is_one_burst(self) -> bool:
+        """One rank that has made no call, as in a serial program. So it has no structure, and waits for no other."""
+        return self.ranks == 1 and not (self.source or self.job.mpi or self.calls or self.devices)
+
+    @property
     def device_totals(self) -> work.DeviceTotals | None:
         """None unless some device's work was followed."""
         return self.devices.totals if self.devices else None

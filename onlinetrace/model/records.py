@@ -26,6 +26,7 @@ MAX_LABELS = 512  # of each kind
 LABEL_TEXT_BYTES = 32768
 MAX_TEAM = 512  # OpenMP threads
 MAX_DEVICES = 32  # of a rank
+TICKETS = 32  # how often one program may begin a provisional recording; each delays a script a little
 
 
 class Op(IntEnum):
@@ -210,6 +211,9 @@ LANE_SPAN = _struct(
 # Label 0 stands for all that there was no room for.
 LABELS = _struct(ranges=TABLE, count="i8", entries=(LABEL, MAX_LABELS), text=f"S{LABEL_TEXT_BYTES}")
 
+# The children that a process has waited for: their CPU time in nanoseconds, and the most bytes that one has held.
+REAPED = _struct(cpu="i8", peak_memory="i8")
+
 HEADER = _struct(
     magic="u8",
     rank="i4",
@@ -236,6 +240,9 @@ HEADER = _struct(
     init_cpu="i8",  # the process's CPU clock in nanoseconds, when recording began
     end_cpu="i8",  # and when it ended, or 0
     other_cpu="i8",  # nanoseconds, of all threads but those and the one that initialised MPI
+    init_other_cpu="i8",  # the part of that which came before this recording
+    init_children=REAPED,
+    end_children=REAPED,
     devices=("i8", MAX_DEVICES),  # alike in all ranks that share one; 0 if that is not known
     has_exited="i4",
     exit_status="i4",

@@ -151,6 +151,8 @@ class Controller:
         return ranks.in_trouble or not may_come or now - self._born > _LATE_HOSTS * 1e9
 
     def _close_window(self, until: int) -> None:
+        if death := self._ranks.only_death:  # we may have been started long after it
+            until = max(min(until, death + _CLOCK_SLACK), (self.run.now or 0) + 1)
         self.run.now = until
         self.run.schedule.note_window(until)
         with self._overhead.meter("window", self.run.schedule.ignores_limit):

@@ -30,7 +30,7 @@ _FLEETING = 0.03  # of a ring in a second, which then lasts no longer than a win
 _FOR_TICKS, _WAKE_UP_COST = 0.15, 6e-4
 _FOR_BURSTS, _BURST_COST = 0.1, 1e-6
 _LEAST_BURSTS = 4000  # in a window
-_BUSY = 0.1  # of a core; the helper threads of MPI and of libraries use less
+BUSY = 0.1  # of a core; the helper threads of MPI and of libraries use less
 
 
 class Rank:
@@ -175,7 +175,7 @@ class Host:
 
     def busy_from(self, memory: RankMemory) -> float:
         """The CPU seconds so far from which a rank's other threads count as busy."""
-        return _BUSY * max(self.seconds_of(memory), 1)
+        return BUSY * max(self.seconds_of(memory), 1)
 
     def to_job(self, ticks: Array | int) -> Array:
         since = np.rint((np.asarray(ticks) - self._latest[0]) * self.tick_length)

@@ -29,6 +29,8 @@ from onlinetrace.store import format1, layout
 from onlinetrace.store.folder import RunFolder
 
 MOST_EDGES = 2000  # in each list of detail.json, so that it stays small
+# These warnings say nothing of a run that is one burst.
+_ABOUT_STRUCTURE = ("not_stable", "low_coverage", "no_counters", "no_region")
 
 
 class Publisher:
@@ -109,6 +111,8 @@ class Publisher:
             with self._boundary(f"reporting {feature.name}"):
                 feature.report(documents)
         documents.report.warn(*run.tree.notices(), *self.notices.values())
+        if (report := documents.report).is_one_burst:
+            report.warnings = [warning for warning in report.warnings if warning.code not in _ABOUT_STRUCTURE]
         self.folder.report, self.folder.detail = documents.report, documents.detail
         self.folder.manifest = run.feature(Regions).budget.manifest
         return documents

@@ -29,6 +29,7 @@ class RankTable:
         self.starting = 0
         self.terminating = self.alarmed = self.has_spans = False
         self.end: int | None = None
+        self.only_death: int | None = None  # of a job's only rank, if it has no MPI
         self._tree = tree
         self._heard: dict[int, int | None] = {self.everyone: None}  # when each set of ranks last answered
 
@@ -57,6 +58,8 @@ class RankTable:
         self.memory_counter = status["memory_counter"] or None
         if self.zero is None and status["first"]:
             self.zero, self.library = status["first"]["initialised"], status["first"]["library"]
+        if self.size == 1 and not self.library:
+            self.only_death = status["death"]
 
     def seconds(self, time: int) -> float:
         return (time - (self.zero or 0)) / 1e9

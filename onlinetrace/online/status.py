@@ -29,6 +29,7 @@ class Status(TypedDict):
     alarmed: Annotated[bool, any]
     has_spans: Annotated[bool, any]
     end: Annotated[int | None, max]  # of the last event of any rank that has finalised
+    death: Annotated[int | None, max]  # of the last rank to die
     counters: Annotated[dict[str, int], merging.by_key(sum)]  # how many ranks have each
     memory_counter: Annotated[str | None, min]  # empty if some host has none
     cost: Annotated[list[float] | None, max]  # `RankTable.taken` and `contention`
@@ -41,6 +42,9 @@ def status(host: Host, _: None) -> Status:
     alarmed, host.alarmed = host.alarmed, False
     states = {state: [number for number, rank in ranks.items() if rank.state == state] for state in STATES}
     ends = [_last_moment(host, rank) for rank in ranks.values() if rank.state == "finalized"]
+    deaths = [
+        int(host.to_job(rank.ended_at)) for rank in ranks.values() if rank.state == "died" and rank.ended_at
+    ]
     first = next(iter(ranks.values()), None)
     return Status(
         states={state: rank_sets.pack(rank_sets.bits(members)) for state, members in states.items()},
@@ -49,6 +53,7 @@ def status(host: Host, _: None) -> Status:
         alarmed=alarmed,
         has_spans=any(rank.has_spans for rank in ranks.values()),
         end=max(ends, default=None),
+        death=max(deaths, default=None),
         counters=dict(Counter(name for rank in ranks.values() for name in rank.source.counters)),
         memory_counter=(first.source.memory_counter or "") if first else None,
         cost=[host.cost.taken(), host.cost.contention] if host.cost else None,

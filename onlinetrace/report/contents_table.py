@@ -41,6 +41,7 @@ class Entry:
     menu: str = "Breakdown"
     _: KW_ONLY
     misleads_with_devices: bool = False  # it is about the hosts' computing
+    needs_calls: bool = False  # it says nothing of a run that is one burst
     on_page: Make | None = None  # what the page has in its place
     beside: str = ""  # the key of the section before it, if the two may share a row of the page
     guide: str | None = None  # what a newcomer must know to read it on the page
@@ -55,7 +56,8 @@ SECTIONS = [
     Entry("verdict", overview.verdict, "Verdict", on_page=overview.verdict_on_page,
           need=Need.ALWAYS, keeps_notes=True),
     Entry("breakdown", breakdown, misleads_with_devices=True, need=Need.MIDDLE),
-    Entry("efficiency", answers.efficiency, beside="breakdown", need=Need.HIGH, short_rows=_ALL_ROWS),
+    Entry("efficiency", answers.efficiency, beside="breakdown", need=Need.HIGH, short_rows=_ALL_ROWS,
+          needs_calls=True),
     Entry("groups", answers.groups),
     Entry("parallel_regions", code.parallel_regions, "Code", need=Need.MIDDLE),
     Entry("steps", devices.steps, "Code", need=Need.MIDDLE),
@@ -68,20 +70,20 @@ SECTIONS = [
     Entry("io", code.io, "Code", beside="marks"),
     Entry("timeline", None, "Timeline", on_page=plots.timeline,
           guide="A stretch of the run, call by call. A burst is the computing between two calls."),
-    Entry("phases", answers.phases, "Bursts", misleads_with_devices=True,
+    Entry("phases", answers.phases, "Bursts", misleads_with_devices=True, needs_calls=True,
           guide="A phase is a repeating piece of an iteration, with its calls. Its room is the part not computing."),
-    Entry("clusters", profile.clusters, "Bursts", need=Need.HIGH,
+    Entry("clusters", profile.clusters, "Bursts", need=Need.HIGH, needs_calls=True,
           guide="A cluster is a group of bursts that are alike. It has one colour throughout the page."),
-    Entry("scatter", None, "Bursts", on_page=plots.scatter, guide="Each dot is a sampled burst."),
+    Entry("scatter", None, "Bursts", on_page=plots.scatter, needs_calls=True, guide="Each dot is a sampled burst."),
     Entry("calls", profile.calls, "Calls"),
     Entry("traffic", None, "Calls", on_page=plots.traffic, beside="calls"),
     Entry("waiting", answers.waiting, "Calls", misleads_with_devices=True,
           guide="Who waits, in which call, and for whom."),
-    Entry("critical_path", answers.critical_path, "Calls",
+    Entry("critical_path", answers.critical_path, "Calls", needs_calls=True,
           guide="The chain of bursts and messages that sets a region's length."),
     Entry("stages", stages, "Over time", on_page=plots.over_time, need=Need.MIDDLE, short_rows=_LATEST_ROWS,
           guide="A stage is a stretch in which the program behaves alike. A region is one that was kept in full."),
-    Entry("load", None, "Over time", on_page=plots.load, misleads_with_devices=True,
+    Entry("load", None, "Over time", on_page=plots.load, misleads_with_devices=True, needs_calls=True,
           guide="The share of its time that each rank computes. The others wait for a bright row."),
     Entry("earlier", overview.before_the_ending, "Over time"),
     Entry("regions", profile.regions, "Tracing", need=Need.HIGH, short_rows=_LATEST_ROWS,
@@ -99,6 +101,8 @@ def made_sections(folder: RunFolder, for_page: bool = False) -> dict[Entry, Sect
     devices_work = bool(efficiency and efficiency.device)
     sections = {}
     for entry in SECTIONS:
+        if entry.needs_calls and folder.report.is_one_burst:
+            continue
         make = entry.on_page if for_page and entry.on_page else entry.make
         if make and not (devices_work and entry.misleads_with_devices) and (section := make(folder)):
             sections[entry] = section

@@ -75,7 +75,8 @@ def next_steps(folder: RunFolder, page: Path | None = None) -> Section:
     if report.state == "running":
         commands += [f"onlinetrace watch {path}", f"onlinetrace capture {path}"]
     elif report.regions and report.state == "finished":
-        commands.append(f"onlinetrace predict {path} --balanced")
+        if not report.is_one_burst:
+            commands.append(f"onlinetrace predict {path} --balanced")
         if largest := next((function for function in report.functions if function.says_where), None):
             commands.append(f"onlinetrace predict {path} --function {shlex.quote(largest.to_change + '=2')}")
     if any("+0x" in function.name for function in report.functions[:_FUNCTIONS_TO_NAME]):

@@ -122,7 +122,7 @@ def regions(folder: RunFolder) -> Section:
     notes = [
         f"Region {region.id}: {'; '.join(said)}."
         for region in kept
-        if (said := summary.region_remarks(region))
+        if (said := summary.region_remarks(region)) and not report.is_one_burst
     ]
     if kept and report.budget:
         notes.append(f"The trace takes {size(report.trace_bytes)} of its budget of {size(report.budget)}.")

@@ -148,7 +148,7 @@ def test_an_unknown_torch_runs_unharmed_with_a_warning(tmp_path):
     jobs.run([jobs.need("gcc"), "-shared", "-o", tmp_path / "libtorch_cpu.so", tmp_path / "torch.c"])
     script = f"import ctypes; print(ctypes.CDLL('{tmp_path}/libtorch_cpu.so').answer())"
     job = jobs.run([jobs.RUN, sys.executable, "-c", script], cwd=tmp_path)
-    assert job.stdout == "42\n" and "its PyTorch is not one that the recorder knows" in job.stderr
+    assert job.stdout == "42\n" and "PyTorch has functions that the recorder does not know" in job.stderr
 
 
 def test_torchrun_goes_first(tmp_path):

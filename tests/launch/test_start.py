@@ -79,12 +79,12 @@ def test_help(launch):
     assert "--budget SIZE" in result.stdout
 
 
-def test_program_without_mpi_leaves_nothing(launch, tmp_path):
+def test_program_gets_its_arguments(launch, tmp_path):
     words = ["--help", "", "a b", "\udcff", *map(str, range(30_000))]
     script = f"import sys; assert sys.argv[1:5] == {words[:4]!r}; print(len(sys.argv)); sys.exit(5)"
     result = launch("--output", "new/run", sys.executable, "-c", script, *words)
-    assert (result.returncode, result.stdout, os.listdir(tmp_path)) == (5, "30005\n", [])
-    assert "before any call of MPI_Init" in result.stderr
+    assert (result.returncode, result.stdout, os.listdir(tmp_path)) == (5, "30005\n", ["new"])
+    assert "exited with status 5" in result.stderr
 
 
 def test_program_inherits_only_the_preload(launch, tmp_path):
@@ -102,7 +102,7 @@ def test_program_inherits_only_the_preload(launch, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("flag", "said"), [("-static", "statically linked"), ("-fsanitize=address", "MPI_Init")]
+    ("flag", "said"), [("-static", "statically linked"), ("-fsanitize=address", "exited with status 4")]
 )
 def test_programs_that_dislike_a_preload(launch, tmp_path, flag, said):
     run([need("cc"), flag, "-o", tmp_path / "app", PROGRAMS / "static.c"])

@@ -58,10 +58,9 @@ def test_without_mpi_it_is_the_first_that_runs_a_region(traced):
     assert "a second program, which runs untraced" in job.stderr
 
 
-def test_a_script_of_tools_alone_leaves_nothing(programs, tmp_path):
-    job = jobs.run([jobs.RUN, "sh", "-c", "threaded 0; true"], cwd=tmp_path, env=programs)
-    assert (os.listdir(tmp_path), job.stderr.count("\n")) == ([], 1)
-    assert "Nothing was kept" in job.stderr
+def test_a_program_that_runs_no_region_is_traced_if_no_other_does(traced):
+    _, report = traced("sh", "-c", "threaded 0; true")
+    assert (report["calls"], report["job"]["exit_status"]) == ({}, 0)
 
 
 def test_the_applications_files_in_a_replaced_run_stay(programs, tmp_path):

@@ -42,7 +42,8 @@ class Machine:
         self.meter = Meter(
             lambda: self.ranks, Counters(self.root), lambda: self.now, lambda: self.ours * self.now
         )
-        self.leaf = ContextLeaf(SimpleNamespace(name=self.name, on_tick=[], memories={}))
+        host = SimpleNamespace(name=self.name, on_tick=[], memories={}, part=lambda kind: kind(host))
+        self.leaf = ContextLeaf(host)
         self.leaf.meter = self.meter
         ranks = SimpleNamespace(seconds=lambda time: time)
         self.context = ContextFeature(SimpleNamespace(tree=self, ranks=ranks, clock=lambda: self.now))

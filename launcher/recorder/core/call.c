@@ -4,7 +4,7 @@
    a pause, is not counted as a burst. */
 static COLD bool choose_writer(bool *resumed) {
     unsigned now = OBSERVE(epoch);
-    if (!recording) return false;
+    if (!recording_calls) return false;
     bool hidden = paused;
     struct writer *writer = this_thread.writers[hidden] ?: claim_writer(hidden);
     if (!writer) return false;
@@ -18,7 +18,7 @@ static COLD bool choose_writer(bool *resumed) {
 
 bool enter(struct call *call) {
     bool resumed = false;
-    if (unlikely(this_thread.epoch != epoch) && (!recording || inside_mpi() || !choose_writer(&resumed))) return false;
+    if (unlikely(this_thread.epoch != epoch) && (!recording_calls || inside_mpi() || !choose_writer(&resumed))) return false;
     call->start = ticks();
     struct writer *writer = this_thread.writer;
     int function = call->function->classic;

@@ -91,7 +91,7 @@ static void take_buffer(word context, uint32_t stream, void *buffer, size_t byte
     int64_t now[2] = {ticks()};
     size_t dropped = 0;
     cupti.GetTimestamp((word)&now[1]);
-    for (const uint32_t *record = NULL; recording && !paused && !cupti.ActivityGetNextRecord((word)buffer, valid, &record);)
+    for (const uint32_t *record = NULL; recording_calls && !paused && !cupti.ActivityGetNextRecord((word)buffer, valid, &record);)
         if (*record == CONCURRENT_KERNEL) add_kernel((const void *)record, now);
         else if (*record == MEMCPY || *record == MEMSET) add_copy((const void *)record, now);
     if (!cupti.ActivityGetNumDroppedRecords(context, stream, &dropped) && dropped) note(NOTE_DROPPED_SPANS);
@@ -116,10 +116,10 @@ static void on_call(void *unused, int domain, uint32_t id, const struct api_call
     (void)unused, (void)domain, (void)id;
     KEEP_ERRNO;
     if (call->site == API_ENTER) {
-        if (!recording) start_with_device();
-        if (!depth++) start = recording ? ticks() : 0;
+        if (!recording_calls) start_with_device();
+        if (!depth++) start = recording_calls ? ticks() : 0;
         if (start) launches[call->correlation % LENGTH(launches)] = (struct launch){call->correlation, ticks()};
-    } else if (depth && !--depth && start && recording) {
+    } else if (depth && !--depth && start && recording_calls) {
         bool for_all = strstr(call->function, "DeviceSync") || strstr(call->function, "CtxSync");
         finish_host_call(is_wait(call->function) ? KIND_WAIT : KIND_RUNTIME, call->function, start,
                          for_all ? EVERY_LANE : UNKNOWN, (struct frame){.pc = FROM_PYTHON});
@@ -146,7 +146,7 @@ static void flush(void) { cupti.ActivityFlushAll(FLUSH_FORCED); }
 
 /* CUDA is gone by the time that destructors run. */
 static void flush_at_exit(void) {
-    if (recording && flush_spans) flush();
+    if (recording_calls && flush_spans) flush();
     flush_spans = NULL;
 }
 
@@ -182,7 +182,7 @@ static bool find_cupti(void) {
 EXPORT int InitializeInjection(void) {
     KEEP_ERRNO;
     if (subscriber || !is_wanted()) return 1;
-    if (!recording) start_with_device();
+    if (!recording_calls) start_with_device();
     if (!find_cupti() || cupti.Subscribe((word)&subscriber, on_call, NULL)) return subscriber = 0, note(NOTE_NO_CUPTI), 1;
     enable_callbacks(DRIVER_API);
     enable_callbacks(RUNTIME_API);

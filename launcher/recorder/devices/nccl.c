@@ -48,7 +48,7 @@ bool follows_nccl;
 static int begin(void **context, int *events, uint64_t id, int size) {
     static struct communicator_state communicators[1024];
     static unsigned count;
-    if (!recording) start_with_device();
+    if (!recording_calls) start_with_device();
     unsigned number = ADD(count, 1);
     *context = NULL;
     if (!is_wanted()) return 0;
@@ -102,7 +102,7 @@ static int start_event(struct communicator_state *on, void **handle, const struc
     KEEP_ERRNO;
     uint8_t type = event->type;
     *handle = NULL;
-    if (!on || !recording || paused) return 0;
+    if (!on || !recording_calls || paused) return 0;
     if (type == COLLECTIVE && event->collective.function) {
         struct operation *operation = *handle =
             launch(on, event->collective.function, bytes_of(event->collective.type, event->collective.count), event->collective.channels);
@@ -121,7 +121,7 @@ static int start_event(struct communicator_state *on, void **handle, const struc
 }
 
 static int record_state(char *handle, int state, const int64_t *time) {
-    if (!((word)handle & 1) || state != CHANNEL_STOP || !time || !recording) return 0;
+    if (!((word)handle & 1) || state != CHANNEL_STOP || !time || !recording_calls) return 0;
     struct operation *operation = (struct operation *)(handle - 1);
     if (*time > operation->last) operation->last = *time;
     int64_t now = compare_clocks(operation->on, *time);

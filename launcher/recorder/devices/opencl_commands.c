@@ -15,7 +15,7 @@ static bool busy;
 
 static void give_back(struct pending *pending, word event) {
     opencl[clReleaseEvent](event);
-    if (!recording) return; /* in a forked child, the lock may be held for good */
+    if (!recording_calls) return; /* in a forked child, the lock may be held for good */
     lock(&busy);
     POOL_GIVE(pendings, pending);
     unlock(&busy);
@@ -31,7 +31,7 @@ static int64_t time_of(word event, unsigned what) {
 static void on_completion(word event, int status, struct pending *pending) {
     KEEP_ERRNO;
     int64_t queued = time_of(event, COMMAND_QUEUED), start = time_of(event, COMMAND_START), end = time_of(event, COMMAND_END);
-    if (recording && status == COMPLETE && queued && start && end) {
+    if (recording_calls && status == COMPLETE && queued && start && end) {
         struct lane_span span = pending->span;
         int64_t now = ticks();
         span.start = span.launched + as_ticks(start - queued);
@@ -71,7 +71,7 @@ static word pass_on(const struct command *command, const word *a) {
 }
 
 static word enqueue(const struct command *command, word *args, struct frame caller) {
-    if (!recording || paused) return pass_on(command, args);
+    if (!recording_calls || paused) return pass_on(command, args);
     int lane = find_queue(args[0]);
     if (lane < 0) return note(NOTE_DROPPED_SPANS), pass_on(command, args);
     word our_event = 0, *users_event = (word *)args[command->event];
@@ -92,7 +92,7 @@ static word enqueue(const struct command *command, word *args, struct frame call
 }
 
 int on_clFinish(word handle) {
-    if (!recording) return opencl[clFinish](handle);
+    if (!recording_calls) return opencl[clFinish](handle);
     int64_t start = ticks();
     int error = opencl[clFinish](handle);
     int lane = find_queue(handle);
@@ -101,7 +101,7 @@ int on_clFinish(word handle) {
 }
 
 int on_clWaitForEvents(unsigned count, const word *events) {
-    if (!recording) return opencl[clWaitForEvents](count, events);
+    if (!recording_calls) return opencl[clWaitForEvents](count, events);
     int64_t start = ticks();
     int error = opencl[clWaitForEvents](count, events);
     finish_host_call(KIND_WAIT, "clWaitForEvents", start, UNKNOWN, (struct frame){CALLER});

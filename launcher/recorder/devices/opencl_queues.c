@@ -37,7 +37,7 @@ static int device_number(word device) {
     while (number < MAX_DEVICES - 1 && devices[number] && devices[number] != device) number++;
     devices[number] = device;
     uint64_t id[2];
-    if (recording && !(int)opencl[clGetDeviceInfo](device, DEVICE_UUID, sizeof id, id, NULL) && (id[0] | id[1]))
+    if (recording_calls && !(int)opencl[clGetDeviceInfo](device, DEVICE_UUID, sizeof id, id, NULL) && (id[0] | id[1]))
         header->devices[number] = mix(id[0], id[1]) >> 1;
     return number;
 }
@@ -45,7 +45,7 @@ static int device_number(word device) {
 /* Creates a queue with the `changed` properties, which turn profiling on. It gets those that were `asked` for if that
    fails, or if there is no room to remember that profiling must be hidden from the program. */
 static word create_queue(int function, word context, word device, word asked, word changed, int *error, struct queue draft) {
-    if (!recording) start_with_device();
+    if (!recording_calls) start_with_device();
     bool wanted = is_wanted() && OBSERVE(queue_count) < MOST_QUEUES / 2;
     word handle = wanted ? opencl[function](context, device, changed, error) : 0;
     if (!handle) draft.hides_profiling = false, handle = opencl[function](context, device, asked, error);

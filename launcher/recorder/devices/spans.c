@@ -22,7 +22,7 @@ struct lane_span launch_span(int kind, const char *name, int device, int lane, i
 }
 
 void finish_span(struct lane_span span) {
-    if (!recording || (!span.label && span.kind != KIND_KERNEL)) return;
+    if (!recording_calls || (!span.label && span.kind != KIND_KERNEL)) return;
     if (span.start < span.launched) span.start = span.launched;
     if (span.end < span.start) span.end = span.start;
     struct label *label = other_label(LABELLED_SPANS) + span.label;
@@ -42,7 +42,7 @@ void finish_span(struct lane_span span) {
 }
 
 void finish_host_call(int kind, const char *name, int64_t start, int awaited, struct frame caller) {
-    if (!recording || paused) return;
+    if (!recording_calls || paused) return;
     int64_t end = ticks();
     struct lane_span span = launch_span(kind, name, ON_HOST, own_lane(), 0, 0);
     span.start = start;

@@ -6,7 +6,7 @@
 
 enum { ON_HOST = -1, UNKNOWN = -1, EVERY_LANE = -2 };
 
-/* Counts one, and begins its record. `bytes` may be UNKNOWN. Only while `recording`. */
+/* Counts one, and begins its record. `bytes` may be UNKNOWN. Only while `recording_calls`. */
 struct lane_span launch_span(int kind, const char *name, int device, int lane, int64_t bytes, int64_t launched);
 
 /* Once its `start` and `end` are known. */

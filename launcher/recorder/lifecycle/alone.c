@@ -3,6 +3,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "lifecycle/helpers.h"
 #include "lifecycle/lifecycle.h"
 #include "mpi/behaviours.h"
 #include "system/objects.h"
@@ -38,8 +39,10 @@ void record_alone(int function, struct frame caller) {
     if (enter(&call)) on_plain(&call);
 }
 
-/* An OpenMP program's serial start is part of its run. */
+/* An OpenMP program's serial start is part of its run. Of a program with neither OpenMP nor MPI, nothing is known yet. */
 __attribute__((constructor)) static void at_start(void) {
     KEEP_ERRNO;
     if (next_symbol("GOMP_barrier")) start_alone((struct frame){0});
+    else if (!next_symbol("MPI_Init") && is_wanted() && settings.size == 1 && settings.launched && !is_a_helper())
+        start_provisionally();
 }

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "core/sites.h"
+#include "io/open_files.h"
 #include "io/posix.h"
 #include "lifecycle/prices.h"
 #include "lifecycle/stopping.h"
@@ -12,7 +13,7 @@
 #include "mpi/payload.h"
 #include "process/agent.h"
 #include "process/cpu_time.h"
-#include "process/memory.h"
+#include "process/labels.h"
 #include "process/sampler.h"
 #include "system/objects.h"
 #include "system/settings.h"
@@ -52,25 +53,64 @@ static bool follow_mpi(void) {
     return true;
 }
 
+/* A provisional recording's files and marks would take up the room of those that are to come. Files that are still
+   open are looked up again. */
+static void forget_provisional(void) {
+    enum { MOST_DESCRIPTORS = 1 << 15 };
+    release_first_thread();
+    forget_labels(LABELLED_MARKS);
+    forget_labels(LABELLED_IO);
+    for (int descriptor = 0; descriptor < MOST_DESCRIPTORS; descriptor++)
+        if (closing_file_at(descriptor)) opened_file_at(descriptor);
+}
+
+/* This is done once, also where a recording follows a provisional one. */
+static void prepare_process(void) {
+    choose_counters();
+    follow_stdio();
+}
+
+/* Site 0 is where every thread's first burst comes from. After a provisional recording it is the process's start
+   already, unless a call takes its place. */
+static void add_first_site(int function, struct frame caller) {
+    header->site_count = 0;
+    if (!caller.pc || find_site(function, caller, &(struct shortcut){0}) == NOT_THE_USERS) placeless_site(function);
+    header->site_count = header->site_count ?: 1;
+}
+
+/* As the agent is told it. */
+static const char *program_name(void) {
+    static char name[48];
+    return strncpy(name, program_invocation_short_name, sizeof name - 1);
+}
+
+static bool say_hello(const struct descriptor *memory) {
+    char provisional[64];
+    snprintf(provisional, sizeof provisional, "Hprovisional %s", program_name());
+    return tell_agent(is_provisional ? provisional : is_without_mpi ? "Hwithout MPI" : "H", number_of(memory));
+}
+
 static void begin_recording(int function, struct frame caller, const struct descriptor *memory, const int64_t began[2]) {
+    bool follows_provisional = header->init_ticks;
     header->ticks_per_second = ticks_per_second(began);
     long_burst = settings.min_burst * header->ticks_per_second / 1e9;
-    choose_counters();
+    if (follows_provisional) forget_provisional();
+    else prepare_process();
     struct writer *writer = claim_writer(false);
     if (!writer || (!is_without_mpi && !follow_mpi())) {
         run_untraced("the recorder could not make its tables", strerror(ENOMEM));
         return;
     }
-    /* Site 0 is where every thread's first burst comes from. */
-    if (!caller.pc || find_site(function, caller, &(struct shortcut){0}) == NOT_THE_USERS) placeless_site(function);
+    add_first_site(function, caller);
     note_unseen();
-    follow_stdio();
     prepare_sampler();
-    time_prices(writer);
+    if (!is_provisional) time_prices(writer);
     read_other_cpu();
+    header->init_other_cpu = header->other_cpu;
+    header->init_children = reaped_children();
     header->init_cpu = nanoseconds(CLOCK_PROCESS_CPUTIME_ID);
     writer->last_end = header->init_ticks = ticks();
-    set_recording(tell_agent(is_without_mpi ? "Hwithout MPI" : "H", number_of(memory)));
+    set_recording(say_hello(memory));
     start_sampler();
     this_thread.writer = this_thread.writers[0] = writer;
     is_main_thread = true;
@@ -80,9 +120,11 @@ static void begin_recording(int function, struct frame caller, const struct desc
 }
 
 static bool meet_agent(bool may_start_again) {
+    withdraw_provisional();
     if (!connect_agent()) return false;
     withhold_settings(may_start_again);
-    pthread_atfork(NULL, NULL, stand_down);
+    if (!is_provisional) pthread_atfork(NULL, NULL, stand_down);
+    is_provisional = false;
     return true;
 }
 
@@ -108,16 +150,35 @@ static void start(struct call *call, const int64_t began[2]) {
     else run_untraced("this MPI library is not one that the recorder knows", library);
 }
 
+bool may_start(void) {
+    KEEP_ERRNO;
+    return (!header || is_provisional) && read_settings();
+}
+
 static bool wanted(int64_t began[2]) {
     KEEP_ERRNO;
-    if (header || !read_settings()) return false;
+    if (!may_start()) return false;
     onlinetrace_clock(began);
     return true;
 }
 
-bool is_wanted(void) {
-    KEEP_ERRNO;
-    return recording || (!header && read_settings());
+bool is_wanted(void) { return recording_calls || may_start(); }
+
+void start_provisionally(void) {
+    int64_t began[2];
+    if (!wanted(began) || !connect_provisionally(program_name())) return;
+    pthread_atfork(NULL, NULL, stand_down);
+    is_provisional = is_without_mpi = true;
+    begin(CALL_process_start, (struct frame){0}, (struct shape){.rank = 0, .size = 1}, "", began);
+}
+
+void withdraw_provisional(void) {
+    if (!is_provisional) return;
+    set_recording(false);
+    is_without_mpi = false;
+    demote_first_thread();
+    tell_agent("W", -1);
+    disconnect_agent();
 }
 
 void start_without_mpi(struct frame caller, int rank, int size) {
@@ -150,9 +211,10 @@ static int init_late(struct call *call) {
 
 int on_init(struct call *call) {
     int64_t began[2];
-    if (is_without_mpi && !called_init) return called_init = true, init_late(call);
+    if (is_without_mpi && !is_provisional && !called_init) return called_init = true, init_late(call);
     if (called_init || !wanted(began)) return forward(call);
     called_init = true;
+    withdraw_provisional();
     offer_as_tool();
     int result = forward(call);
     if (!result) start(call, began);
@@ -164,6 +226,7 @@ int on_init(struct call *call) {
 static void allow_for_session(void) {
     lock(&choosing_level);
     used_sessions = true;
+    withdraw_provisional();
     if (recording && !threaded) {
         memset(known_types, 0, sizeof known_types);
         if (is_without_mpi || !set_threaded_if_alone()) {

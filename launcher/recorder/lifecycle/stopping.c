@@ -1,6 +1,7 @@
 #include "lifecycle/stopping.h"
 
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "marks/marks.h"
@@ -9,19 +10,41 @@
 #include "process/cpu_time.h"
 #include "process/memory.h"
 #include "system/objects.h"
+#include "system/settings.h"
 
 enum { EXIT_SECONDS = 10, ABORT_SECONDS = 3 };
+
+/* A script's command that took less than this, and made no call, does not wait for the agent. */
+#define BRIEF_SECONDS 0.1
 
 static bool finalised, has_tables, has_last_callback, is_destructed;
 
 /* The thread that began the recording. */
-static const struct this_thread *first_thread;
+static struct this_thread *first_thread;
+static bool *first_is_main;
 static struct writer *first_writer;
 
 void (*flush_spans)(void);
 void (*cut_short)(int64_t now);
 
+void demote_first_thread(void) {
+    if (first_is_main) *first_is_main = false;
+}
+
+void release_first_thread(void) {
+    close_meter(&first_writer->meter);
+    *first_thread = (struct this_thread){0};
+}
+
+struct reaped reaped_children(void) {
+    struct rusage usage = {0};
+    getrusage(RUSAGE_CHILDREN, &usage);
+    int64_t seconds = usage.ru_utime.tv_sec + usage.ru_stime.tv_sec, microseconds = usage.ru_utime.tv_usec + usage.ru_stime.tv_usec;
+    return (struct reaped){.cpu = seconds * 1000000000 + microseconds * 1000, .peak_memory = usage.ru_maxrss * 1024};
+}
+
 void stop_recording(void) {
+    header->end_children = reaped_children();
     if (is_main_thread) read_other_cpu();
     header->end_cpu = nanoseconds(CLOCK_PROCESS_CPUTIME_ID);
     set_recording(false);
@@ -130,29 +153,36 @@ int on_pcontrol(struct call *call, int level, word name) {
 }
 
 /* Writes the last event of a process without MPI. It belongs to the thread that began the recording. If another
-   thread exits, that one stops the recording and writes the event in its place, unless the first is inside a call. */
+   thread exits, that one stops the recording and writes the event in its place, unless the first is inside a call.
+   A provisional recording, which lets no call enter, ends in that way too. */
 static void record_exit(void) {
     struct call call = {.function = &(struct function){.classic = CALL_process_exit}};
     if (cut_short) cut_short(ticks());
-    if (is_main_thread) {
+    if (is_main_thread && !is_provisional) {
         record_last_event(&call);
         return;
     }
     set_recording(false);
     call.start = call.end = ticks();
     if (OBSERVE(first_writer->taken) && OBSERVE(first_thread->epoch) == INSIDE_MPI) return;
-    first_writer->metered_from = 0; /* a reading would be of this thread */
+    if (!is_main_thread) first_writer->metered_from = 0; /* a reading would be of this thread */
     enter_at(&call, first_writer, find_route(first_writer, CALL_process_exit, 0, 0, 0));
     leave(&call, 0);
 }
 
+static bool is_brief_command(void) {
+    enum { START_AND_EXIT = 2 };
+    return settings.launched && settings.launched != getpid() && is_without_mpi && header->site_count <= START_AND_EXIT &&
+           ticks() - header->init_ticks < BRIEF_SECONDS * header->ticks_per_second;
+}
+
 /* A batch system may kill the agent as soon as the last rank has gone, so ranks wait for its last report. */
 static void end_process(void) {
-    if (recording && is_without_mpi && !header->exit_status) {
+    if (recording && is_without_mpi && (is_provisional || !header->exit_status)) {
         record_exit();
         stop_recording();
     }
-    if (finalised) await_agent(EXIT_SECONDS);
+    if (finalised && !is_brief_command()) await_agent(EXIT_SECONDS);
 }
 
 /* If recording began before `main`, this comes after the destructors. */
@@ -165,9 +195,10 @@ static void keep_exit_status(int status, void *unused) {
 }
 
 void stop_at_exit(void) {
+    if (!first_thread) on_exit(keep_exit_status, NULL);
     first_thread = &this_thread;
+    first_is_main = &is_main_thread;
     first_writer = this_thread.writer;
-    on_exit(keep_exit_status, NULL);
 }
 
 /* `end_process` needs both the destructors and the exit status, so whichever of the two comes last calls it. */

@@ -8,7 +8,15 @@
 void stop_at_finalize(void);
 void stop_at_exit(void);
 
+/* Another thread may begin the recording that follows a provisional one. So the first thread ceases to be the main one,
+   and only later, when it can no longer be using its writer, loses that too. */
+void demote_first_thread(void);
+void release_first_thread(void);
+
 void stop_recording(void);
+
+/* What the children that this process has waited for have used. */
+struct reaped reaped_children(void);
 
 /* After a fork, without a word to the agent. */
 void stop_in_child(void);

@@ -17,7 +17,7 @@ static struct open_mark open_mark(word scope, const char *name, const struct wri
 
 /* `writer` is that of the thread that began it, if it has one. */
 static void count_mark(const struct open_mark *mark, const struct writer *writer, bool counts) {
-    if (paused) return;
+    if (paused || mark->start < header->init_ticks) return; /* the latter began in a provisional recording */
     int64_t end = ticks();
     if (end < mark->start) end = mark->start;
     int64_t length = end - mark->start - (ticks_paused(end) - mark->paused_ticks);

@@ -87,8 +87,8 @@ static bool hold_if_possible(void) {
 /* Handles are reused, so even a call that is not recorded must take its handle off the list. */
 int on_free(struct call *call, enum kind kind, word freed) {
     bool recorded = enter(call);
-    if (recording && !threaded && freed) neighbours_slot(handle_at(freed, 0))->comm = 0;
-    if (recording && freed && hold_if_possible()) {
+    if (recording_calls && !threaded && freed) neighbours_slot(handle_at(freed, 0))->comm = 0;
+    if (recording_calls && freed && hold_if_possible()) {
         word handle = handle_at(freed, 0);
         if (handle != abi.world && handle != abi.self) unlist_comm(find_comm(kind, handle));
         release();

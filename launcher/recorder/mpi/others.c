@@ -3,7 +3,7 @@
 #include "mpi/payload.h"
 
 int on_free_type(struct call *call, word freed) {
-    if (recording && !threaded && freed) *type_slot(handle_at(freed, 0)) = (struct known_type){0};
+    if (recording_calls && !threaded && freed) *type_slot(handle_at(freed, 0)) = (struct known_type){0};
     return forward(call);
 }
 

@@ -101,7 +101,7 @@ OPENMP_LLVM_DOACROSS(WRAP_DOACROSS)
 #define WRAP_LOCK(kind)                                                               \
     EXPORT_AS(omp_set_##kind, "OMP_3.0")(word lock) {                                 \
         const struct runtime *runtime = CALLERS_RUNTIME;                              \
-        if (runtime->has_ompt || !recording) return runtime->omp_set_##kind(lock);    \
+        if (runtime->has_ompt || !recording_calls) return runtime->omp_set_##kind(lock);    \
         if ((int)runtime->omp_test_##kind(lock)) return 0;                            \
         bool was = set_working(false);                                                \
         runtime->omp_set_##kind(lock);                                                \
@@ -145,7 +145,7 @@ static word stand_in_for(word body) {
 #define WRAP_TASK(name, version)                                                          \
     EXPORT_AS(name, version)(word body, SEVEN_MORE, word i, word j, word k) {             \
         const struct runtime *runtime = runtime_for(body);                                \
-        if (runtime->has_ompt || !recording) return runtime->name(body, b, c, d, e, f, g, h, i, j, k); \
+        if (runtime->has_ompt || !recording_calls) return runtime->name(body, b, c, d, e, f, g, h, i, j, k); \
         bool waits = runtime->name != runtime->GOMP_task, was = waits && set_working(false);   \
         word result = runtime->name(stand_in_for(body), b, c, d, e, f, g, h, i, j, k);    \
         if (waits) set_working(was);                                                      \

@@ -106,7 +106,7 @@ EXPORT void *ompt_start_tool(unsigned version, const char *runtime) {
     static struct { void *initialise, *finalise; word data; } tool = {initialise, finalise, 0};
     void *(*next)(unsigned, const char *) = next_symbol("ompt_start_tool"), *theirs = next ? next(version, runtime) : NULL;
     openmp_has_other_tool = theirs || getenv("OMP_TOOL_LIBRARIES") || first_symbol("__tsan_init");
-    if (openmp_has_other_tool || !(recording || read_settings())) return theirs;
+    if (openmp_has_other_tool || !(recording_calls || read_settings())) return theirs;
     /* Without us, the runtime would load this tool, which serves only ThreadSanitizer. The C++ library comes with it,
        and flushes the program's output before a leak checker ends the process. */
     dlopen("libarcher.so", RTLD_LAZY);

@@ -79,8 +79,8 @@ HOT int64_t lap(int64_t now) {
 
 bool begin_team(word code, struct frame caller) {
     static int64_t known_pauses = -1;
-    if (unlikely(!recording)) start_alone(caller);
-    if (unlikely(!recording || paused || !is_main_thread || team.label || member.nested || inside_mpi())) {
+    if (unlikely(!recording_calls)) start_alone(caller);
+    if (unlikely(!recording_calls || paused || !is_main_thread || team.label || member.nested || inside_mpi())) {
         member.nested++;
         return false;
     }
@@ -165,7 +165,7 @@ void pass_barrier(void) {
     if (!member.slot || member.is_only_thread) return;
     int64_t now = ticks();
     if (!member.nested) {
-        if (member.slot == slots && recording) end_phase(now);
+        if (member.slot == slots && recording_calls) end_phase(now);
         member.phase++;
         member.began = 0;
     }
@@ -182,7 +182,7 @@ void end_team(void) {
     int64_t now = ticks();
     if (member.working) member.slot = slots, stop_working(now);
     leave_team();
-    if (recording) count_region(now);
+    if (recording_calls) count_region(now);
     team.label = NULL;
 }
 

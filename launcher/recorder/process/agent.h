@@ -6,6 +6,10 @@
 /* False if no agent of this user listens. */
 bool connect_agent(void);
 
+/* The same, for a provisional recording. Also false if another process of the job has one, or if this program has used
+   up its TICKETS. */
+bool connect_provisionally(const char *program);
+
 /* Sends one message, with a descriptor unless that is -1. */
 bool tell_agent(const char *message, int descriptor);
 

@@ -1,5 +1,7 @@
 #include "process/labels.h"
 
+#include <pthread.h>
+
 #include "system/guard.h"
 
 enum { INDEX_BITS = 10 };
@@ -59,6 +61,20 @@ struct label *try_label(int kind, const char *name, const char *file, int line, 
     if (likely(OBSERVE(slot->label) && slot->hash == hash)) return slot->label;
     return has_room(kind, most_full) ? add_label(kind, hash, name, file, line, most_full) : NULL;
 }
+
+void forget_labels(int kind) {
+    struct labels *labels = &header->labels[kind];
+    GUARD(&adding);
+    memset(&indexes[kind], 0, sizeof *indexes);
+    memset(labels->entries, 0, sizeof labels->entries);
+    memset(labels->text, 0, sizeof labels->text);
+    labels->count = 1;
+}
+
+/* A forked child may begin a recording of its own, and lacks the thread that held the lock. */
+static void free_lock(void) { adding = false; }
+
+__attribute__((constructor)) static void prepare_for_forks(void) { pthread_atfork(NULL, NULL, free_lock); }
 
 void add_range(int kind, const struct label *label, struct range range) {
     /* A signal handler that interrupts us leaves the rings alone. */

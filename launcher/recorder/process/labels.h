@@ -8,6 +8,9 @@ enum { LONGEST_LABEL = 1024 }; /* bytes; the rest is cut off */
 /* Finds a label. A new one is added only while less than the share `most_full` of its table is used; otherwise NULL. */
 struct label *try_label(int kind, const char *name, const char *file, int line, double most_full);
 
+/* Empties a table. A label that was found before must not be used again. */
+void forget_labels(int kind);
+
 /* The first label of a table, which stands for all that there was no room for. */
 HOT struct label *other_label(int kind) { return header->labels[kind].entries; }
 

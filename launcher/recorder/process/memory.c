@@ -6,9 +6,13 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "process/state.h"
 #include "system/settings.h"
 
 enum { PAGE = 4096, OTHER_THREAD_EDGES = 640, OTHER_THREAD_SHARE = 128, LEAST_RANGES = 1024 };
+
+/* The ranks that a job may turn out to have, after a provisional recording has taken it to have one. */
+enum { MOST_UNFORESEEN_RANKS = 1 << 16 };
 
 static const int events_per_range[] = {[LABELLED_IO] = 32, [LABELLED_MARKS] = 32, [LABELLED_PYTHON] = 64, [LABELLED_TEAMS] = 16};
 
@@ -37,7 +41,8 @@ static void *map_new_file(int file, int64_t bytes) {
         return MAP_FAILED;
     }
     if (ftruncate(file, bytes) || fcntl(file, ADD_SEALS, SEAL_SHRINK | SEAL_GROW)) return MAP_FAILED;
-    return mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    if (header && syscall(SYS_write, file, header, sizeof *header) != sizeof *header) return MAP_FAILED;
+    return mmap(header, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | (header ? MAP_FIXED : 0), file, 0);
 }
 
 void *map_shared(struct descriptor *file, int64_t bytes) {
@@ -59,7 +64,8 @@ static void touch(char *start, int64_t bytes) {
 bool create_memory(struct descriptor *file, int rank, int size) {
     static struct thread threads[MAX_THREADS];
     int64_t end = sizeof *header;
-    struct table peers = place(&end, size, sizeof(struct peer));
+    struct table peers = place(&end, is_provisional || header ? MOST_UNFORESEEN_RANKS : size, sizeof(struct peer));
+    if (size > peers.capacity) return errno = ENOMEM, false;
     for (int i = 0; i < MAX_THREADS; i++) {
         threads[i].events = place(&end, ring_size(i, settings.events), sizeof(struct event));
         threads[i].bursts = place(&end, ring_size(i, settings.bursts / (i ? 2 : 1)), sizeof(struct burst));
@@ -77,14 +83,15 @@ bool create_memory(struct descriptor *file, int rank, int size) {
     header->rank = rank;
     header->size = size;
     header->pid = getpid();
-    header->notes = early_notes;
+    header->notes |= early_notes;
+    header->thread_count = header->end_cpu = header->has_exited = header->exit_status = 0;
     header->peers = peers;
     memcpy(header->threads, threads, sizeof threads);
     for (size_t kind = 0; kind < LENGTH(ranges); kind++) {
         header->labels[kind].ranges = ranges[kind];
-        header->labels[kind].count = 1;
+        header->labels[kind].count = header->labels[kind].count ?: 1;
     }
-    touch(entries(&threads[0].events), threads[0].edges.at - threads[0].events.at);
+    if (!is_provisional) touch(entries(&threads[0].events), threads[0].edges.at - threads[0].events.at);
     return true;
 }
 

@@ -11,7 +11,10 @@ enum { THREADS_BESIDE_SPANS = 20 };
 
 extern struct header *header;
 
-/* Creates the shared memory, with `file` as its descriptor. False, with errno set, if that fails. */
+/* Creates the shared memory, with `file` as its descriptor. False, with errno set, if that fails.
+
+   It may follow a provisional recording's, which the agent keeps as it is. The new memory then has the same address and
+   a copy of its header, so that the names in there stay valid. Its rings are empty, and it has no thread yet. */
 bool create_memory(struct descriptor *file, int rank, int size);
 
 HOT void *entries(const struct table *table) { return (char *)header + table->at; }

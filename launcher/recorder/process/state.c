@@ -2,7 +2,7 @@
 
 #include "system/clock.h"
 
-bool recording, paused, threaded, is_without_mpi, is_training, openmp_has_other_tool;
+bool recording, recording_calls, paused, threaded, is_provisional, is_without_mpi, is_training, openmp_has_other_tool;
 PER_THREAD bool is_main_thread;
 unsigned epoch = FIRST_EPOCH, quick_epoch = FIRST_EPOCH;
 
@@ -13,6 +13,7 @@ static void begin_epoch(void) {
 
 void set_recording(bool wanted) {
     recording = wanted;
+    recording_calls = wanted && !is_provisional;
     begin_epoch();
 }
 

@@ -5,6 +5,13 @@
 
 extern bool recording, paused;
 
+/* The latest recording began with the process, before any use of MPI, OpenMP, a device or PyTorch. It has files, marks
+   and samples, but no calls. The first such use withdraws it, and begins a new one. */
+extern bool is_provisional;
+
+/* A recording is on, and it is not provisional. */
+extern bool recording_calls;
+
 /* This thread began the recording, usually in MPI_Init. */
 extern PER_THREAD bool is_main_thread;
 

@@ -140,7 +140,7 @@ static void end_launch(struct gloo_work *const *work) {
 }
 
 static word launch(torch_function real, const word *a, int function, const char *name, enum form_of_data form, int data) {
-    if (!recording || paused || launching) return real(a[0], a[1], a[2], a[3], a[4], a[5], a[6]);
+    if (!recording_calls || paused || launching) return real(a[0], a[1], a[2], a[3], a[4], a[5], a[6]);
     int op = function == CALL_torch_send ? OP_SEND : function == CALL_torch_recv ? OP_POST : OP_COLLECTIVE_START;
     struct lane_span span = launch_span(KIND_COLLECTIVE, name, ON_HOST, 0, bytes_of(form, (const word *)a[data]), ticks());
     lock(&busy);
@@ -178,14 +178,14 @@ GLOO_OPERATIONS(LAUNCH)
 EXPORT void on_enqueue(word group, const word *work) __asm__(TORCH_ENQUEUE);
 void on_enqueue(word group, const word *work) {
     if (launching && !launching->address) PUBLISH(launching->address, *work);
-    else if (!launching && recording && !paused) note(NOTE_UNKNOWN_TORCH);
+    else if (!launching && recording_calls && !paused) note(NOTE_UNKNOWN_TORCH);
     TORCH(TORCH_ENQUEUE)(group, work);
 }
 
 /* Marks a work as executed or as awaited, and returns a copy. Its address is 0 if it is unknown or was so marked before. */
 static struct gloo_work take_work(word address, bool to_execute) {
     struct gloo_work taken = {0};
-    if (!recording) return taken;
+    if (!recording_calls) return taken;
     lock(&busy);
     struct gloo_work *work = find_work(address);
     bool *done = !work ? NULL : to_execute ? &work->executed : &work->awaited;
@@ -247,7 +247,7 @@ void on_gradients(word reducer) {
     uint64_t oldest = work_count;
     struct envelope about = NO_ENVELOPE;
     __attribute__((cleanup(close_visit))) struct visit visit = {0};
-    if (recording) {
+    if (recording_calls) {
         lock(&busy);
         const struct gloo_work *work;
         for (uint64_t age = 0; (work = work_of_age(age)) && work->backward_pass == backward_passes; age++)

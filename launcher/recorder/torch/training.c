@@ -13,9 +13,9 @@ unsigned backward_passes;
 
 bool follow_training(int rank, int size) {
     static bool followed;
-    if (likely(followed && recording)) return true;
-    if (!recording && is_wanted()) start_training(rank, size);
-    if (!recording || !is_main_thread) return recording;
+    if (likely(followed && recording_calls)) return true;
+    if (!recording_calls && is_wanted()) start_training(rank, size);
+    if (!recording_calls || !is_main_thread) return recording_calls;
     KEEP_ERRNO;
     followed = is_training = true;
     if (lacks_torch_symbols()) note(NOTE_UNKNOWN_TORCH);
@@ -87,7 +87,7 @@ word *on_range(word *made, const char *const *name, word arguments) {
 /* Most calls are for ranges that we never saw begin. */
 EXPORT void on_range_end(word record) __asm__(TORCH_END_RANGE);
 void on_range_end(word record) {
-    for (int at = is_main_thread && recording ? range_count : 0; at--;)
+    for (int at = is_main_thread && recording_calls ? range_count : 0; at--;)
         if (record - ranges[at] < RANGE_HEAD) {
             end_range(&ranges[at]);
             memmove(&ranges[at], &ranges[at + 1], (--range_count - at) * sizeof *ranges);

@@ -4,6 +4,7 @@ from itertools import chain
 from typing import Annotated, TypedDict
 
 from onlinetrace.online import merging
+from onlinetrace.online.children import Children
 from onlinetrace.online.context import processes, spread
 from onlinetrace.online.context.counters import Counters
 from onlinetrace.online.context.meter import Meter
@@ -34,6 +35,10 @@ class ContextLeaf:
     def __init__(self, host: Host) -> None:
         self.meter: Meter | None = None
         self._host = host
+        self._children = host.part(Children)
+        self._peak_memory = 0
+        self._executable: bytes | None = None
+        self._has_seen_end = False
         host.on_tick.append(self._tick)
 
     def _tick(self) -> None:
@@ -48,6 +53,26 @@ class ContextLeaf:
             self.meter.tick()
         elif self.meter:
             self.meter.stop()
+        # A script's program may have gone by the time of its first report.
+        if (
+            not self._has_seen_end
+            and host.ranks
+            and all(rank.state != "running" for rank in host.ranks.values())
+        ):
+            self._has_seen_end = True
+            self._read_processes()
+
+    def _read_processes(self) -> None:
+        host = self._host
+        pids = {
+            rank: memory.pid
+            for rank, memory in host.memories.items()
+            if host.ranks[rank].state != "died" or memory.exited_at
+        }
+        with_children = (family.peak_memory for family in self._children.families().values())
+        self._peak_memory = max(self._peak_memory, processes.peak_memory(pids.values()), *with_children)
+        if 0 in pids:
+            self._executable = self._executable or processes.executable(pids[0])
 
     def look(self) -> Conditions | None:
         host, meter = self._host, self.meter
@@ -55,9 +80,7 @@ class ContextLeaf:
             return None
         now = meter.window()
         network = ("traffic", "other_traffic", "stalls", "retransmits")
-        pids = {
-            rank: memory.pid for rank, memory in host.memories.items() if host.ranks[rank].state != "died"
-        }
+        self._read_processes()
         return {
             "hosts": 1,
             "networks": [meter.network] if meter.network else [],
@@ -70,8 +93,8 @@ class ContextLeaf:
                 for name in ("steal", "cpu_wait")
                 if name in now
             },
-            "peak_memory": processes.peak_memory(pids.values()),
-            "executable": processes.executable(pids[0]) if 0 in pids else None,
+            "peak_memory": self._peak_memory,
+            "executable": self._executable,
         }
 
 

@@ -1,4 +1,4 @@
-"""A host's cores, and its ranks' CPU time and busy threads so far."""
+"""A host's cores, and the CPU time and busy threads of its ranks and their children so far."""
 
 import math
 import os
@@ -6,6 +6,7 @@ from collections import Counter
 from typing import Annotated, TypedDict
 
 from onlinetrace.online import merging
+from onlinetrace.online.children import Children
 from onlinetrace.online.cores.given import Given, given
 from onlinetrace.online.host import Host
 from onlinetrace.online.host_cost import cpu_seconds
@@ -18,6 +19,7 @@ class CoreSums(TypedDict):
     reserved: Annotated[bool, all]
     threads: Annotated[int, sum]
     cpu_time: Annotated[float, sum]  # NaN if a rank's is not known
+    children_cpu_time: Annotated[float, sum]
     read_at: Annotated[int | None, max]  # None once no rank runs
 
 
@@ -34,12 +36,17 @@ class CoresLeaf:
             return None
         self._given = self._given or given(host.name, (memory.pid for memory in memories), os.environ)
         now, is_running = host.now(), any(rank.state == "running" for rank in host.ranks.values())
+        children = host.part(Children)
+        children.catch_up()
+        families = children.families().values()
+        threads = sum(max(memory.team_size, 1) + self._other_threads(memory) for memory in memories)
         return {
             "cpu_time": sum(map(self._cpu_time, memories)),
+            "children_cpu_time": sum(family.cpu_time for family in families),
             "read_at": now if is_running else None,
             "given": self._given.cpus,
             "reserved": self._given.reserved,
-            "threads": sum(max(memory.team_size, 1) + self._other_threads(memory) for memory in memories),
+            "threads": threads + sum(family.most_busy for family in families),
         }
 
     def _cpu_time(self, memory: RankMemory) -> float:

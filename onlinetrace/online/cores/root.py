@@ -7,16 +7,25 @@ from onlinetrace.model.report import Documents
 from onlinetrace.online.cores.leaf import SUM, CoreSums
 from onlinetrace.online.feature import RunningSums
 
+_SHORTEST_RUN = 0.002  # seconds; the two clocks are not read at the same instant
+
 
 class CoresFeature(RunningSums[None, CoreSums]):
     step = SUM
+    _used: float | None = None
 
     def add_fields(self, into: Documents, sums: CoreSums) -> None:
         # Ranks that still run were read a little after the report's last window.
         elapsed = into.report.elapsed if sums["read_at"] is None else self.run.ranks.seconds(sums["read_at"])
-        used = sums["cpu_time"] / elapsed if elapsed > 0 and not math.isnan(sums["cpu_time"]) else None
+        cpu_time = sums["cpu_time"] + sums["children_cpu_time"]
+        if elapsed > _SHORTEST_RUN and not math.isnan(cpu_time):
+            self._used = cpu_time / elapsed
+        elif not into.report.is_one_burst:  # of such a run, little else is known once it is killed
+            self._used = None
         if sums["given"]:
-            into.report.cores = Cores(sums["given"], used, sums["threads"], sums["reserved"])
+            into.report.cores = Cores(
+                sums["given"], self._used, sums["threads"], sums["reserved"], sums["children_cpu_time"]
+            )
 
 
 FEATURE = CoresFeature

@@ -35,7 +35,8 @@ class EndingFeature(Feature):
         ranks = [self._named(end) for end in self._ends]
         count = (run.ranks.sets["died"] | run.ranks.sets["aborted"]).bit_count()
         into.report.ending = Ending(ranks, max(count, len(ranks)))
-        if not self._has_said and not run.last:  # the launcher may not wait for our closing lines
+        # The launcher may not wait for our closing lines. A rank that has recorded its exit does.
+        if not self._has_said and not run.last and ranks[0].call != "process_exit":
             self._has_said = True
             run.news.append(how_it_ended(ranks[0], followers=0))
 

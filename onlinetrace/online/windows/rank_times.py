@@ -13,6 +13,7 @@ from onlinetrace.model.polls import is_spinning
 from onlinetrace.online.host import Host, Rank
 from onlinetrace.online.stream_reader import StreamReader
 from onlinetrace.online.windows.open_calls import OpenCall
+from onlinetrace.sources.live.tasks import scheduled_seconds
 
 LOAD_BINS = 256
 _WINDOWS_REMEMBERED = 256
@@ -42,6 +43,7 @@ class RankTimes:
         self.unfinished: dict[int, Array] = {}  # what `times` lack of the bursts and calls that go on
         self.off_cpu = np.zeros(0, _OFF_CPU)  # so far, by `mix(edge, rank)`
         self._host = host
+        self._endless_shares = np.zeros(len(TIMES))
 
     def note(
         self,
@@ -72,6 +74,8 @@ class RankTimes:
             for reader, call in unfinished.items()
             if reader.thread == 0
         }
+        if 0 in self.unfinished and host.job.size == 1:
+            self.unfinished[0] += self.unfinished[0][0] * self._shares_of_endless_burst()
         load = table(
             _LOAD,
             key=np.array(list(latest)) // ranks_per_bin(host.job.size, LOAD_BINS),
@@ -79,6 +83,23 @@ class RankTimes:
             busy=[times[1] for times in latest.values()],
         )
         return sum_by_key([load])
+
+    def _shares_of_endless_burst(self) -> Array:
+        """The recorder meters a burst as it ends, which in a program without calls is at its exit, if ever.
+
+        So we ask the kernel. Once the program has died, the last answer stands.
+        """
+        host, memory = self._host, self._host.memories[0]
+        if memory.uses_mpi or memory.has_calls or memory.exited_at:
+            return np.zeros(len(TIMES))
+        if host.ranks[0].state == "running" and (scheduled := scheduled_seconds(memory.pid)):
+            seconds, (running, waiting) = host.seconds_of(memory), scheduled
+            off_cpu = min(max(1 - (running - memory.cpu_clock[0]) / seconds, 0), 1)
+            in_io = memory.io.totals()["ticks"].sum() * host.tick_length / 1e9 / seconds
+            self._endless_shares = np.array(
+                [0, 0, 1, off_cpu, max(off_cpu - waiting / seconds, 0), min(in_io, 1)]
+            )
+        return self._endless_shares
 
     def _add_off_cpu(self, bursts: Columns, preempted: Array, blocked: Array, io: Array) -> None:
         rows = np.flatnonzero(preempted + blocked + io > _LEAST_OFF_CPU)

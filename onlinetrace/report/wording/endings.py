@@ -39,6 +39,8 @@ def how_it_ended(first: EndedRank, followers: int) -> str:
         elif first.exit_status is not None:
             how = f"exited with status {first.exit_status}"
         what = f"{how} {'in' if first.in_call else 'after'} {first.call or 'an MPI call'}"
+        if first.call in ("process_start", "process_exit") and not (first.rank or followers):
+            return f"The program {how}, {first.time:.1f} s into the run."
     others = f", and {several(followers, 'other rank')} followed" if followers > 0 else ""
     return f"Rank {first.rank} {what}{_at(first.code)}, {first.time:.1f} s into the run{others}."
 

@@ -7,6 +7,7 @@ from onlinetrace.report.wording.code import at, call_at, function_at
 from onlinetrace.report.wording.ranks import who
 
 _HANG_LINES = 3
+_NOTABLE_CORES = 0.1
 _LONGEST_KERNEL = 80  # characters of its name
 _OUTSIDE_ONE_CALL = {
     "polling": "polling",
@@ -24,7 +25,11 @@ def put_in_words(report: Report) -> None:
     if headline := verdict.headline:
         about = {"unexplained": _unexplained, "work": _work}.get(headline.about)
         rest = about(headline) if about else _largest(verdict.losses[0])
-        verdict.sentence = f"{_efficiency(efficiency, headline, report)}; {rest}."
+        # The only burst is no place to name.
+        rest = (
+            "" if report.is_one_burst and headline.about == "work" and not headline.function else f"; {rest}"
+        )
+        verdict.sentence = f"{_efficiency(efficiency, headline, report)}{rest}."
     elif report.hang and report.bad_ending == "hang" and not verdict.losses:
         verdict.sentence = " ".join(report.hang.lines[:_HANG_LINES])
     elif report.ending and not verdict.losses:
@@ -39,12 +44,25 @@ def put_in_words(report: Report) -> None:
 def _efficiency(efficiency: RunEfficiency, headline: Headline, report: Report) -> str:
     if headline.of_devices and efficiency.device:
         return f"The devices compute for {efficiency.device.parallel:.0%} of the time"
+    if report.is_one_burst:
+        return _cores_in_use(report)
     figure = f"{efficiency.parallel or 0:.0%}"
     if efficiency.hybrid is not None and report.openmp and report.openmp.threads > 1:
         between = f", and {figure} between ranks" if report.ranks > 1 else ""
         figure = f"{efficiency.hybrid:.0%} over all threads{between}"
     without = f" without the service {who(headline.service)}" if headline.service else ""
     return f"Parallel efficiency is {figure}{without}"
+
+
+def _cores_in_use(report: Report) -> str:
+    if not (cores := report.cores) or cores.used is None or not report.elapsed:
+        return "The program uses neither MPI nor OpenMP"
+    in_children = (cores.children_cpu_time or 0) / report.elapsed
+    children = (
+        f", {in_children:.1f} of them with its child processes" if in_children >= _NOTABLE_CORES else ""
+    )
+    given = "its one core" if cores.given == 1 else f"{cores.given:,g} cores"
+    return f"The program keeps {cores.used:.1f} of {given} busy{children}"
 
 
 def _largest(loss: Loss) -> str:

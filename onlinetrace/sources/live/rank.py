@@ -11,7 +11,7 @@ from onlinetrace.arrays import table
 from onlinetrace.model import records
 from onlinetrace.model.source import Stream
 from onlinetrace.model.spans import PARALLEL_REGION, Teams
-from onlinetrace.sources.live import processor
+from onlinetrace.sources.live import clock, processor
 from onlinetrace.sources.live.labels import Labels
 from onlinetrace.sources.live.mapped_files import EVERY_KIND, mappings_of
 from onlinetrace.sources.live.spans import LaneSpans
@@ -92,6 +92,23 @@ class RankMemory:
         """Once it has called `exit`, or returned from `main`."""
         return int(self._header["exit_status"]) if self._header["has_exited"] else None
 
+    @property
+    def has_calls(self) -> bool:
+        """Whether it has more events than its start and its exit."""
+        return any(site.call not in ("process_start", "process_exit") for site in self.sites())
+
+    @property
+    def exited_at(self) -> int | None:
+        """The time of its event `process_exit`, if it has one."""
+        events = self._threads[0].events
+        last = events.read(max(events.head - 1, 0))[1]
+        is_exit = len(last) and self.sites(int(last["site"][0]))[0].call == "process_exit"
+        return int(last["end"][0]) if is_exit else None
+
+    def seconds_since_start(self, until: int | None = None) -> float:
+        """Roughly, up to that time or else until now."""
+        return ((until or clock.read()[0]) - self.init_ticks) / float(self._header["ticks_per_second"])
+
     def recorder_seconds(self) -> float:
         """An estimate of the time that recording has cost: counts, at the prices timed at start-up."""
         threads = self.threads()
@@ -123,7 +140,18 @@ class RankMemory:
     @property
     def other_cpu(self) -> float:
         """The CPU seconds of the threads that are neither the main one nor OpenMP's."""
-        return int(self._header["other_cpu"]) / 1e9
+        return max(int(self._header["other_cpu"] - self._header["init_other_cpu"]), 0) / 1e9
+
+    @property
+    def reaped_cpu(self) -> tuple[float, float]:
+        """The CPU seconds of the children that it had waited for when recording began, and when it ended, or else 0."""
+        return int(self._header["init_children"]["cpu"]) / 1e9, int(self._header["end_children"]["cpu"]) / 1e9
+
+    @property
+    def reaped_peak(self) -> int:
+        """Once recording has ended: the most bytes of any such child, or 0 unless one has set a record meanwhile."""
+        first, last = (int(self._header[when]["peak_memory"]) for when in ("init_children", "end_children"))
+        return last if last > first else 0
 
     def other_threads(self) -> list[tuple[str, float]]:
         """The name and CPU seconds of each of those that is still there."""

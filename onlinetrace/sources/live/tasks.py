@@ -39,6 +39,15 @@ def program_of(pid: int) -> str:
     return Path(next(scripts, first) if is_script else first).name
 
 
+def scheduled_seconds(pid: int) -> tuple[float, float] | None:
+    """For how long a process's first thread has had a core, and has waited for one. None if that cannot be read."""
+    try:
+        running, waiting, _ = map(int, Path(f"/proc/{pid}/schedstat").read_bytes().split())
+    except (OSError, ValueError):
+        return None
+    return (running / 1e9, waiting / 1e9) if running else None
+
+
 def thread_times(pid: int) -> dict[int, tuple[str, float]]:
     """The name and the CPU seconds of each thread that a process has now."""
     times = {}
