@@ -33,7 +33,8 @@ static int64_t ring_size(int thread, int64_t first) {
     return !thread ? first : first > 32 * OTHER_THREAD_SHARE ? first / OTHER_THREAD_SHARE : 32;
 }
 
-static void *map_new_file(int file, int64_t bytes) {
+/* With `earlier`, the file begins with a copy of that header, and takes its place. */
+static void *map_new_file(int file, int64_t bytes, struct header *earlier) {
     struct rlimit limit;
     /* Growing past the limit on file sizes would kill the application with SIGXFSZ. */
     if (!getrlimit(RLIMIT_FSIZE, &limit) && limit.rlim_cur < (rlim_t)bytes) {
@@ -41,18 +42,20 @@ static void *map_new_file(int file, int64_t bytes) {
         return MAP_FAILED;
     }
     if (ftruncate(file, bytes) || fcntl(file, ADD_SEALS, SEAL_SHRINK | SEAL_GROW)) return MAP_FAILED;
-    if (header && syscall(SYS_write, file, header, sizeof *header) != sizeof *header) return MAP_FAILED;
-    return mmap(header, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | (header ? MAP_FIXED : 0), file, 0);
+    if (earlier && syscall(SYS_write, file, earlier, sizeof *earlier) != sizeof *earlier) return MAP_FAILED;
+    return mmap(earlier, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | (earlier ? MAP_FIXED : 0), file, 0);
 }
 
-void *map_shared(struct descriptor *file, int64_t bytes) {
+static void *map_in_place_of(struct header *earlier, struct descriptor *file, int64_t bytes) {
     int opened = syscall(__NR_memfd_create, "onlinetrace", MEMFD_CLOEXEC | MEMFD_ALLOW_SEALING);
     if (!keep_descriptor(file, opened, false)) return NULL;
-    void *memory = map_new_file(number_of(file), bytes);
+    void *memory = map_new_file(number_of(file), bytes, earlier);
     if (memory == MAP_FAILED) return close_descriptor(file), NULL;
     madvise(memory, bytes, MADV_DONTDUMP);
     return memory;
 }
+
+void *map_shared(struct descriptor *file, int64_t bytes) { return map_in_place_of(NULL, file, bytes); }
 
 /* Page faults in the rings would otherwise show up in the first seconds of the trace. */
 static void touch(char *start, int64_t bytes) {
@@ -78,7 +81,9 @@ bool create_memory(struct descriptor *file, int rank, int size) {
         int64_t count = settings.events / events_per_range[kind];
         ranges[kind] = place(&end, count > LEAST_RANGES ? count : LEAST_RANGES, sizeof(struct range));
     }
-    if (!(header = map_shared(file, end))) return false;
+    struct header *memory = map_in_place_of(header, file, end);
+    if (!memory) return false;
+    header = memory;
     header->magic = MAGIC;
     header->rank = rank;
     header->size = size;
