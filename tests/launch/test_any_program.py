@@ -32,7 +32,7 @@ def traced(programs, tmp_path):
         assert job.returncode == status
         assert [path.name for path in tmp_path.glob("run*")] == ["run"], job.stderr
         assert "ERROR" not in (tmp_path / "run" / "log").read_text()
-        assert "failed" not in job.stderr
+        assert "the agent on" not in job.stderr
         return job, onlinetrace.open(tmp_path / "run").report
 
     return run

@@ -23,6 +23,9 @@ bool called_init, used_sessions;
 /* A session may be opened by any thread at any time, also while another is in MPI_Init. */
 static bool choosing_level;
 
+/* A child that was forked in a provisional recording may begin its own, but its memory for samples is its parent's. */
+static bool is_forked;
+
 void run_untraced(const char *reason, const char *detail) {
     static char message[512];
     snprintf(message, sizeof message, "UThe application runs untraced: %s (%s).", reason, detail);
@@ -33,6 +36,7 @@ void run_untraced(const char *reason, const char *detail) {
 static void stand_down(void) {
     stop_in_child();
     choosing_level = false;
+    is_forked = true;
     close_descriptor(&sampler);
     disconnect_agent();
 }
@@ -103,7 +107,8 @@ static void begin_recording(int function, struct frame caller, const struct desc
     }
     add_first_site(function, caller);
     note_unseen();
-    prepare_sampler();
+    if (!is_forked) prepare_sampler();
+    else if (settings.sampling) note(NOTE_NO_SAMPLING);
     if (!is_provisional) time_prices(writer);
     read_other_cpu();
     header->init_other_cpu = header->other_cpu;
@@ -111,7 +116,7 @@ static void begin_recording(int function, struct frame caller, const struct desc
     header->init_cpu = nanoseconds(CLOCK_PROCESS_CPUTIME_ID);
     writer->last_end = header->init_ticks = ticks();
     set_recording(say_hello(memory));
-    start_sampler();
+    if (!is_forked) start_sampler();
     this_thread.writer = this_thread.writers[0] = writer;
     is_main_thread = true;
     writer->epoch = epoch;
