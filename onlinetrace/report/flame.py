@@ -71,7 +71,7 @@ def _widths(samples: Samples, stacks: list[SampledStack]) -> tuple[float, dict[i
 
 
 def _function(function: SampledFunction, is_call: bool) -> dict[str, str]:
-    kind = "call" if is_call else "waiting" if function.is_waiting else "own" if function.own else "library"
+    kind = "call" if is_call else "own" if function.own else "library" if function.says_where else "other"
     return {
         "name": function.name,
         "label": words.code(function.name),

@@ -2,6 +2,7 @@
 
 import json
 import os
+import platform
 import re
 import shutil
 import sys
@@ -241,6 +242,16 @@ def test_an_inlined_function_runs_serially_while_a_thread_waits_in_openmp(tmp_pa
 def test_packed_arithmetic_is_told_from_scalar(tmp_path):
     functions = by_name(trace(tmp_path, jobs.build(PROGRAMS / "vectors.c", tmp_path, "-O2"), ranks=1).report)
     assert [functions[name]["vector"] for name in ("packed", "scalar", "main")] == [1, 0, None]
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="the program is in x86-64's assembly")
+def test_code_whose_frames_are_not_described(tmp_path):
+    library = tmp_path / "libkernels.so"
+    jobs.build(PROGRAMS / "assembly.c", tmp_path, "-O2", "-DLIBRARY", "-shared", "-fPIC").rename(library)
+    traced = trace(tmp_path, jobs.build(PROGRAMS / "assembly.c", tmp_path, library), ranks=1)
+    times, lost = times_by_path(traced.folder), "[unknown callers];[generated code]"
+    assert [path for path, _ in times.most_common(2)] == ["main;multiply;kernel", lost]
+    assert traced.report["sampling"]["whole"] == pytest.approx(1 - times[lost] / times.total(), abs=0.01)
 
 
 def test_a_python_thread_that_calls_mpi(tmp_path):

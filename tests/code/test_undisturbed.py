@@ -40,6 +40,12 @@ def test_a_habit(programs, tmp_path, habit, is_refused):
     assert sum(row["samples"] for row in rows if stack in ";".join(row["stack"])) >= 5
 
 
+@pytest.mark.parametrize("limit", [0, 1, 8])
+def test_a_user_who_may_have_few_signals_pending(programs, tmp_path, limit):
+    words = jobs.need("prlimit"), f"--sigpending={limit}", programs[0], "catches_all"
+    assert trace(tmp_path, *words, ranks=1).printed.strip() == HABITS["catches_all"][0]
+
+
 def test_a_build_with_threadsanitizer_is_not_sampled_and_is_told_so(tmp_path):
     program = jobs.build(PROGRAMS / "vectors.c", tmp_path, "-O2", "-fsanitize=thread")
     before = [

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <linux/perf_event.h>
 #include <sys/ioctl.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -25,6 +26,13 @@ enum { IS_PROMPT = false };
 static struct descriptor events[MOST_EVENTS];
 static bool taken[MOST_EVENTS];
 
+/* If the kernel cannot queue an event's signal, it sends SIGIO, which ends the process. */
+static bool has_room_for_signals(void) {
+    enum { PLENTY = 4096 };
+    struct rlimit limit;
+    return !getrlimit(RLIMIT_SIGPENDING, &limit) && limit.rlim_cur >= PLENTY;
+}
+
 static bool open_event(struct descriptor *event, int64_t period) {
     /* From Linux 5.13. Without it, the next program would be sent a signal that it does not catch. */
     enum { REMOVE_ON_EXEC = 36 };
@@ -42,7 +50,7 @@ bool start_fine_timer(struct fine_timer *timer, int64_t period) {
     while (slot < MOST_EVENTS && !try_lock(&taken[slot])) slot++;
     if (slot == MOST_EVENTS) return false;
     *timer = (struct fine_timer){&events[slot], period, period, 0};
-    if (!IS_PROMPT || !open_event(timer->event, period)) stop_fine_timer(timer);
+    if (!IS_PROMPT || !has_room_for_signals() || !open_event(timer->event, period)) stop_fine_timer(timer);
     return timer->event;
 }
 

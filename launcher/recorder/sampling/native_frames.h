@@ -9,7 +9,7 @@ struct native_frame {
     word address;                 /* of the running instruction, or within the call */
     const struct code_file *file; /* NULL for code that no file holds */
     word function;                /* its start, or 0 */
-    bool is_outermost;
+    bool is_innermost, is_outermost;
     struct registers registers;
     const struct frame_description *description;
 };

@@ -4,8 +4,9 @@ const FLAME_KINDS = {
   own: ["The application", "#F2B134"],
   library: ["Libraries", "#9CC9E8"],
   call: ["MPI", "#CDB9E8"],
-  waiting: ["Waiting in a runtime", "#D3D8DF"],
+  other: ["Waiting, and the rest", "#D3D8DF"],
 };
+const THINNEST = 0.004; // of the width; a function that is thinner shows once its caller is widened
 const FLAME_HINT = "Width is CPU time, over all threads. A function's callees are beneath it. Click one to widen it, and the top row to see all again.";
 
 painters.flame = (parent) => {
@@ -37,25 +38,26 @@ painters.flame = (parent) => {
     const hadFocus = graph.contains(document.activeElement);
     let widened;
 
-    function box(node, names) {
+    // `scale` is the share that the whole width stands for.
+    function box(node, names, scale) {
       const { name, label, where, kind } = node === null ? { name: shown, label: shown } : functions[nodes[node][1]];
       const [share, below] = [widths[node] ?? 1, callees.get(node) ?? []];
       const text = `${name}${where ? ` (${where})` : ""}: ${(100 * share).toFixed(1)}%, ${formatTime(share * time)}`;
       const bar = button(label, text, () => show({ title: shown, path: names }));
       Object.assign(bar, { tabIndex: -1, onpointerenter: () => (readout.textContent = text), onfocus: () => (readout.textContent = text) });
-      bar.style.background = (FLAME_KINDS[kind] ?? FLAME_KINDS.waiting)[1];
+      bar.style.background = (FLAME_KINDS[kind] ?? FLAME_KINDS.other)[1];
       if (names.length <= path.length) widened = bar;
       const nameOf = (callee) => functions[nodes[callee][1]].name;
       const onPath = below.find((callee) => nameOf(callee) === path[names.length]);
       const row = element("div");
-      for (const callee of onPath === undefined ? below : [onPath]) {
-        const inner = row.appendChild(box(callee, [...names, nameOf(callee)]));
+      for (const callee of onPath === undefined ? below.filter((shown) => widths[shown] >= THINNEST * scale) : [onPath]) {
+        const inner = row.appendChild(box(callee, [...names, nameOf(callee)], callee === onPath ? widths[callee] : scale));
         inner.style.width = onPath === undefined ? `${(100 * widths[callee]) / share}%` : "100%";
       }
       return element("div", {}, bar, row);
     }
 
-    graph.replaceChildren(box(null, []));
+    graph.replaceChildren(box(null, [], 1));
     widened.tabIndex = 0;
     if (hadFocus) widened.focus({ preventScroll: true });
   }

@@ -83,7 +83,7 @@ WORDS: Words = {
     "disturbed": "The machine was disturbed in {share:.0%} of the run, so times may be too long.",
     **{f"disturbed/{cause}": _disturbance for cause in _DISTURBANCES},
     "no_sampling/not_mapped": "Some ranks were not sampled, as their samples could not be mapped ({error}). "
-    "Raise kernel.perf_event_mlock_kb or `ulimit -l`.",
+    "Raise `ulimit -v` and `ulimit -n`.",
     "incomplete_totals": "Some figures lack the latest work of {ranks}.",  # for a feature without words of its own
     **{
         f"incomplete_totals/{feature}": f"{totals} lack the latest work of {{ranks}}."
