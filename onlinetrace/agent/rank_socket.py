@@ -6,7 +6,7 @@ A message's first byte says what it is:
     T  a provisional recording is about to begin; its ticket, a socket that we are to keep, is attached
     H  recording has begun, `without MPI` or `provisional PROGRAM` if that follows; the rank's memory is attached
     W  a provisional recording is withdrawn, and the process may connect again to begin another
-    S  its perf event for samples is attached
+    S  the memory of its samples is attached
     U  the rank runs untraced, for the reason that follows
     F  it has entered MPI_Finalize  \\  and waits, for a bounded time,
     A  it is in MPI_Abort           /  until we hang up

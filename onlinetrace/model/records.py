@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-MAGIC = 0x33_45_43_41_52_54_4C_4F  # "OLTRACE3"; the last byte is the layout's version
+MAGIC = 0x34_45_43_41_52_54_4C_4F  # "OLTRACE4"; the last byte is the layout's version
 UNKNOWN_ORDINAL = -1
 UNKNOWN_CPU = -1
 UNKNOWN_COUNTER = -1
@@ -88,9 +88,8 @@ class Labelled(IntEnum):
 
     IO = 0
     MARKS = 1
-    PYTHON = 2
-    TEAMS = 3  # of OpenMP, by their parallel region
-    SPANS = 4  # kernels, copies, collectives outside MPI, and the host's calls for them
+    TEAMS = 2  # of OpenMP, by their parallel region
+    SPANS = 3  # kernels, copies, collectives outside MPI, and the host's calls for them
 
 
 class Kind(IntEnum):
@@ -167,7 +166,7 @@ TABLE = _struct(at="i8", capacity="i8", head="i8")
 # `readings` counts reads of the CPU clock and counters. The padding keeps threads' cache lines apart.
 THREAD = _struct(now=NOW, events=TABLE, bursts=TABLE, edges=TABLE, readings="i8", padding=("i8", 9))
 
-# A file, a mark, a Python function or a parallel region, with its totals.
+# A file, a mark or a parallel region, with its totals.
 # `name` and `file` are offsets in its table's `text`.
 LABEL = _struct(
     name="u2",
@@ -181,8 +180,7 @@ LABEL = _struct(
     bytes_written="i8",
 )
 
-# A file's access, a mark, or a sample of Python's stack, in the thread that initialised MPI. A sample's
-# `bytes` are its line.
+# A file's access or a mark, in the thread that initialised MPI.
 # Or one thread's part of a parallel region up to a barrier: then `bytes` is when it stopped working.
 RANGE = _struct(start="i8", end="i8", bytes="i8", label="u2", thread="u2", access="u1")
 

@@ -30,7 +30,7 @@ from onlinetrace.store.folder import RunFolder
 
 MOST_EDGES = 2000  # in each list of detail.json, so that it stays small
 # These warnings say nothing of a run that is one burst.
-_ABOUT_STRUCTURE = ("not_stable", "low_coverage", "no_counters", "no_region")
+_ABOUT_STRUCTURE = ("not_stable", "low_coverage", "no_counters", "no_region", "other_threads")
 
 
 class Publisher:

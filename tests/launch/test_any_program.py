@@ -117,24 +117,34 @@ def test_a_program_that_fails(traced):
     assert job.stderr.count("The program exited with status 3") == 1
 
 
-def test_a_program_is_reported_while_it_runs_and_when_it_is_killed(programs, tmp_path):
-    line = [jobs.RUN, "--output", "run", "serial", "read", "input", "await", "nothing"]
-    (tmp_path / "input").write_bytes(bytes(MEGABYTE))
-    with jobs.start(line, cwd=tmp_path, env=programs) as job:
+def live_and_last_report(programs, folder, *steps):
+    """The first report of a program that does not end, and the one after it has been killed."""
+    with jobs.start([jobs.RUN, "--output", "run", "serial", *steps], cwd=folder, env=programs) as job:
         try:
             deadline = time.monotonic() + 60
-            while not (tmp_path / "run" / "report.json").exists() and time.monotonic() < deadline:
+            while not (folder / "run" / "report.json").exists() and time.monotonic() < deadline:
                 time.sleep(0.05)
-            live = onlinetrace.open(tmp_path / "run").report
+            live = onlinetrace.open(folder / "run").report
         finally:
             job.kill()
         job.communicate()
-    last = onlinetrace.open(tmp_path / "run").report
+    return live, onlinetrace.open(folder / "run").report
+
+
+def test_a_program_is_reported_while_it_runs_and_when_it_is_killed(programs, tmp_path):
+    (tmp_path / "input").write_bytes(bytes(MEGABYTE))
+    live, last = live_and_last_report(programs, tmp_path, "read", "input", "await", "nothing")
     assert (live["state"], last["state"]) == ("running", "interrupted")
     for report in live, last:
         assert bytes_read(report) == {"input": MEGABYTE}
         assert report["cores"]["used"] < 0.2
         assert report["breakdown"]["compute"] < 0.2, "it sleeps"
+
+
+def test_a_program_that_waits_for_its_threads_computes_while_it_runs(programs, tmp_path):
+    live, _ = live_and_last_report(programs, tmp_path, "threads", 1000)
+    assert live["breakdown"]["compute"] > 0.8
+    assert "other_threads" not in {warning["code"] for warning in live["warnings"]}
 
 
 LATE_MPI = """
@@ -179,9 +189,10 @@ def test_a_script_that_starts_mpi_under_an_unknown_launcher(traced, tmp_path):
     ],
 )
 def test_mpi_may_start_in_another_thread_or_a_forked_child(traced, start):
-    work = "def work():\n from mpi4py import MPI\n MPI.COMM_WORLD.Barrier()\n MPI.Finalize()\n"
+    work = "def work():\n from mpi4py import MPI\n MPI.COMM_WORLD.Barrier()\n sum(range(20_000_000))\n MPI.Finalize()\n"
     _, report = traced(sys.executable, "-c", work + start)
     assert (report["state"], report["calls"]["MPI_Barrier"]["count"]) == ("finished", 1)
+    assert report["functions"][0]["name"] == "work"
 
 
 @pytest.mark.parametrize("regions", [0, 20])

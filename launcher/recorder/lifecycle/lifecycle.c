@@ -14,7 +14,7 @@
 #include "process/agent.h"
 #include "process/cpu_time.h"
 #include "process/labels.h"
-#include "process/sampler.h"
+#include "sampling/sampler.h"
 #include "system/objects.h"
 #include "system/settings.h"
 
@@ -22,9 +22,6 @@ bool called_init, used_sessions;
 
 /* A session may be opened by any thread at any time, also while another is in MPI_Init. */
 static bool choosing_level;
-
-/* A child that was forked in a provisional recording may begin its own, but its memory for samples is its parent's. */
-static bool is_forked;
 
 void run_untraced(const char *reason, const char *detail) {
     static char message[512];
@@ -36,8 +33,6 @@ void run_untraced(const char *reason, const char *detail) {
 static void stand_down(void) {
     stop_in_child();
     choosing_level = false;
-    is_forked = true;
-    close_descriptor(&sampler);
     disconnect_agent();
 }
 
@@ -107,8 +102,7 @@ static void begin_recording(int function, struct frame caller, const struct desc
     }
     add_first_site(function, caller);
     note_unseen();
-    if (!is_forked) prepare_sampler();
-    else if (settings.sampling) note(NOTE_NO_SAMPLING);
+    prepare_sampler();
     if (!is_provisional) time_prices(writer);
     read_other_cpu();
     header->init_other_cpu = header->other_cpu;
@@ -116,7 +110,7 @@ static void begin_recording(int function, struct frame caller, const struct desc
     header->init_cpu = nanoseconds(CLOCK_PROCESS_CPUTIME_ID);
     writer->last_end = header->init_ticks = ticks();
     set_recording(say_hello(memory));
-    if (!is_forked) start_sampler();
+    start_sampler();
     this_thread.writer = this_thread.writers[0] = writer;
     is_main_thread = true;
     writer->epoch = epoch;

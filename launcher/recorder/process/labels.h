@@ -1,4 +1,4 @@
-/* Files, marks and Python functions by name. Any thread may call these, also from a signal handler. */
+/* Files, marks and parallel regions by name. Any thread may call these, also from a signal handler. */
 #pragma once
 
 #include "process/memory.h"

@@ -14,7 +14,7 @@ enum { PAGE = 4096, OTHER_THREAD_EDGES = 640, OTHER_THREAD_SHARE = 128, LEAST_RA
 /* The ranks that a job may turn out to have, after a provisional recording has taken it to have one. */
 enum { MOST_UNFORESEEN_RANKS = 1 << 16 };
 
-static const int events_per_range[] = {[LABELLED_IO] = 32, [LABELLED_MARKS] = 32, [LABELLED_PYTHON] = 64, [LABELLED_TEAMS] = 16};
+static const int events_per_range[] = {[LABELLED_IO] = 32, [LABELLED_MARKS] = 32, [LABELLED_TEAMS] = 16};
 
 static unsigned early_notes;
 

@@ -11,7 +11,20 @@ _Static_assert(1 << INDEX_BITS > MAX_CODES, "the index needs a free slot");
 
 struct sample_memory *sample_memory;
 
-static size_t text_used = 3; /* by the empty strings of code 0 */
+static size_t text_used;
+
+/* Codes by their key, by the number of a code file, and by the address of a Python code object. */
+static struct {
+    uint16_t index[1 << INDEX_BITS];
+    struct known_file { uint64_t identity; unsigned code; } files[MOST_CODE_FILES];
+    struct known_function { struct python_code fields; unsigned code; } functions[1 << KNOWN_BITS];
+} known;
+
+void clear_codes(void) {
+    if (text_used) memset(&known, 0, sizeof known);
+    sample_memory->code_count = 1;
+    text_used = 3; /* by the empty strings of code 0 */
+}
 
 static void append(const char *text) {
     size_t bytes = strlen(text) + 1;
@@ -20,10 +33,10 @@ static void append(const char *text) {
 }
 
 static unsigned find_code(const char *name, const char *file, unsigned line, uint64_t version, bool is_own) {
-    static uint16_t index[1 << INDEX_BITS];
+    uint16_t *index = known.index;
     int64_t key = mix(mix_text(mix_text(0, name), file), line) >> 1, count = sample_memory->code_count;
     unsigned slot = slot_of(key, INDEX_BITS);
-    for (; index[slot]; slot = (slot + 1) % LENGTH(index))
+    for (; index[slot]; slot = (slot + 1) % LENGTH(known.index))
         if (sample_memory->codes[index[slot]].key == key && sample_memory->codes[index[slot]].version == version) return index[slot];
     char digits[12] = "", *first_digit = digits + sizeof digits - 1;
     for (; line; line /= 10) *--first_digit = '0' + line % 10;
@@ -42,18 +55,15 @@ static bool is_own_library(const struct code_file *file) {
 }
 
 unsigned code_of_file(const struct code_file *file) {
-    static struct { uint64_t identity; unsigned code; } known[MOST_CODE_FILES];
-    if (known[file->number].identity != file->identity) {
-        known[file->number].identity = file->identity;
-        known[file->number].code = find_code("", file->path, 0, file->version, is_own_library(file));
-    }
-    return known[file->number].code;
+    struct known_file *latest = &known.files[file->number];
+    if (latest->identity != file->identity)
+        *latest = (struct known_file){file->identity, find_code("", file->path, 0, file->version, is_own_library(file))};
+    return latest->code;
 }
 
 unsigned code_of_python(word address) {
-    static struct { struct python_code fields; unsigned code; } known[1 << KNOWN_BITS];
     static char name[256], file[PATH_MAX];
-    __auto_type latest = &known[slot_of(address, KNOWN_BITS)];
+    struct known_function *latest = &known.functions[slot_of(address, KNOWN_BITS)];
     struct python_code fields;
     if (!read_code(address, &fields)) return 0;
     /* Addresses are used again, as by one module's code after another's. */

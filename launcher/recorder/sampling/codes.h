@@ -6,6 +6,9 @@
 
 extern struct sample_memory *sample_memory;
 
+/* Once it is new. */
+void clear_codes(void);
+
 /* Both return an index of its `codes`. `code` is the address of a Python code object, which may be anything. */
 unsigned code_of_file(const struct code_file *);
 unsigned code_of_python(word code);

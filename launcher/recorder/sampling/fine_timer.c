@@ -83,5 +83,5 @@ int64_t on_fine_timer(struct fine_timer *timer, int64_t next_period) {
 }
 
 void forget_fine_timers(void) {
-    for (int slot = 0; slot < MOST_EVENTS; slot++) close_descriptor(&events[slot]);
+    for (int slot = 0; slot < MOST_EVENTS; slot++) close_descriptor(&events[slot]), unlock(&taken[slot]);
 }

@@ -4,8 +4,6 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "system/guard.h"
-
 /* The application's own handlers may come to run on our stack. Only the pages that are used take memory. */
 enum { STACK_BYTES = 256 << 10, GUARD_BYTES = 64 << 10, LEAST_STACK_BYTES = 16 << 10, SPARE_STACKS = 64 };
 
@@ -38,9 +36,7 @@ enum { HAS_RESTORER };
 #endif
 
 bool catch_samples(void (*handler)(const siginfo_t *, const ucontext_t *)) {
-    static bool busy;
     KEEP_ERRNO;
-    GUARD(&busy);
     struct action present, ours = {on_signal, SA_SIGINFO | SA_RESTART | SA_ONSTACK | HAS_RESTORER, return_from_signal, UINT64_MAX};
     if (syscall(SYS_rt_sigaction, SAMPLE_SIGNAL, NULL, &present, sizeof present.mask)) return false;
     if (present.handler == on_signal) return true;

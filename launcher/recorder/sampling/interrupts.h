@@ -12,7 +12,7 @@
 enum { SAMPLE_SIGNAL = 33 };
 
 /* All signals are blocked while `handler` runs. glibc sets its own handler when the first thread is created, so call
-   this again after that. */
+   this again after that, in one thread at a time. */
 bool catch_samples(void (*handler)(const siginfo_t *, const ucontext_t *));
 
 /* Gives the calling thread a stack for signals, unless it has one. Its own stack may have no room to spare. False if

@@ -1,4 +1,7 @@
-#include "process/sampler.h"
+#include "sampling/sampler.h"
+
+#include <pthread.h>
+#include <sys/mman.h>
 
 #include "process/agent.h"
 #include "process/memory.h"
@@ -10,11 +13,11 @@
 #include "system/objects.h"
 #include "system/settings.h"
 
-struct descriptor sampler;
+static struct descriptor memory_file;
 
 static bool create_sample_memory(void) {
-    if (!(sample_memory = map_shared(&sampler, sizeof *sample_memory))) return false;
-    sample_memory->code_count = 1;
+    if (!(sample_memory = map_shared(&memory_file, sizeof *sample_memory))) return false;
+    clear_codes();
     return true;
 }
 
@@ -29,5 +32,17 @@ void prepare_sampler(void) {
 }
 
 void start_sampler(void) {
-    if (recording && sample_memory) tell_agent("S", number_of(&sampler));
+    if (recording && sample_memory) tell_agent("S", number_of(&memory_file));
 }
+
+/* A child has none of the timers. It may yet be the rank, and then gets memory of its own. */
+static void stand_down(void) {
+    KEEP_ERRNO;
+    forget_threads();
+    forget_timers();
+    close_descriptor(&memory_file);
+    if (sample_memory) munmap(sample_memory, sizeof *sample_memory);
+    sample_memory = NULL;
+}
+
+__attribute__((constructor)) static void prepare_for_forks(void) { pthread_atfork(NULL, NULL, stand_down); }

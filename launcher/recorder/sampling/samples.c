@@ -6,9 +6,10 @@
 #include "system/clock.h"
 #include "system/settings.h"
 
-/* Samples in a second of CPU time: many at first, for a short job. A larger job gets as many as one of FULL_RANKS ranks,
-   and a rank with more busy threads as many as one of FULL_THREADS. */
-enum { FIRST_RATE = 499, FIRST_SECONDS = 10, LATER_RATE = 97, FULL_RANKS = 16, FULL_THREADS = 4 };
+/* Samples in a second of CPU time: many at first, for a short job. Then the rate falls as the run grows longer, which
+   keeps the whole run's error as it is. A larger job gets as many samples as one of FULL_RANKS ranks, and a rank with
+   more busy threads as many as one of FULL_THREADS. */
+enum { FIRST_RATE = 499, FIRST_SECONDS = 3, LAST_RATE = 19, FULL_RANKS = 16, FULL_THREADS = 4 };
 enum { SECOND = 1000000000 };
 
 /* A fine timer takes ten times as long to set up as ticks, which a thread must have earned. */
@@ -24,7 +25,8 @@ static int64_t began, period;
 
 static int64_t choose_period(int64_t now, int busy_threads) {
     if (settings.sampling > 0) return 1000L * SECOND / settings.sampling;
-    int64_t chosen = SECOND / (now - began < FIRST_SECONDS * header->ticks_per_second ? FIRST_RATE : LATER_RATE);
+    double age = (now - began) / (FIRST_SECONDS * header->ticks_per_second);
+    int64_t chosen = age < 1 ? SECOND / FIRST_RATE : age < FIRST_RATE / LAST_RATE ? age * SECOND / FIRST_RATE : SECOND / LAST_RATE;
     if (header->size > FULL_RANKS) chosen = chosen * header->size / FULL_RANKS;
     if (busy_threads > FULL_THREADS) chosen *= busy_threads / FULL_THREADS;
     return chosen < SECOND ? chosen : SECOND;
@@ -63,6 +65,12 @@ bool has_ended(void) { return !recording && header->end_cpu; }
 void stop_timers(void) {
     stop_ticks(&timers.ticks);
     stop_fine_timer(&timers.fine);
+}
+
+void forget_timers(void) {
+    unlock(&is_taking_sample);
+    timers = (struct timers){0};
+    forget_fine_timers();
 }
 
 /* Beside a fine timer, ticks are only for the kernel's time. Each costs two signals, so half as many are taken. */

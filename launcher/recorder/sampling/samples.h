@@ -25,3 +25,6 @@ bool has_ended(void);
 
 /* The calling thread's. */
 void stop_timers(void);
+
+/* In a forked child. */
+void forget_timers(void);

@@ -30,7 +30,6 @@ static struct known_thread *threads;
 static POOL(struct start, 4096) starts;
 static bool is_sampling;
 
-static bool is_forked;
 static pthread_key_t thread_end;
 static PER_THREAD struct known_thread known;
 
@@ -51,17 +50,12 @@ static void forget_thread(void *unused) {
     release_signal_stack();
 }
 
-/* A child has neither the timers nor the other threads. If it was forked before recording began, it may be the rank. */
-static void start_afresh(void) {
-    is_forked = header;
+void forget_threads(void) {
     unlock(&busy);
+    is_sampling = false;
     threads = NULL;
     known = (struct known_thread){0};
-    timers = (struct timers){0};
-    forget_fine_timers();
 }
-
-__attribute__((constructor)) static void prepare_for_forks(void) { pthread_atfork(NULL, NULL, start_afresh); }
 
 /* The caller holds the lock. */
 static void add_thread(void) {
@@ -75,8 +69,8 @@ static void add_thread(void) {
 }
 
 bool sample_threads(void) {
-    if (!catch_samples(take_sample)) return false;
     GUARD(&busy);
+    if (!catch_samples(take_sample)) return false;
     is_sampling = true;
     add_thread();
     for (const struct known_thread *thread = threads; thread; thread = thread->next) start_timers(thread);
@@ -103,7 +97,6 @@ static void *run_thread(void *given) {
 static struct start *new_start(void *(*function)(void *), void *argument) {
     static bool has_asked, is_wanted;
     KEEP_ERRNO;
-    if (is_forked) return NULL;
     GUARD(&busy);
     if (!has_asked) has_asked = true, is_wanted = (header || read_settings()) && settings.sampling;
     struct start *start = is_wanted ? POOL_TAKE(starts) : NULL;
@@ -112,11 +105,10 @@ static struct start *new_start(void *(*function)(void *), void *argument) {
 }
 
 static int after_creation(struct start *start, int error) {
-    if (OBSERVE(is_sampling) && !is_forked) catch_samples(take_sample);
-    if (start && error) {
-        GUARD(&busy);
-        POOL_GIVE(starts, start);
-    }
+    if (!start) return error;
+    GUARD(&busy);
+    if (is_sampling) catch_samples(take_sample);
+    if (error) POOL_GIVE(starts, start);
     return error;
 }
 

@@ -5,3 +5,6 @@
 
 /* Of those that there are, and of all later ones. False if the calling thread cannot be sampled. */
 bool sample_threads(void);
+
+/* In a forked child. */
+void forget_threads(void);

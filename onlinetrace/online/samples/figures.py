@@ -14,7 +14,7 @@ from onlinetrace.model.work import LEAST_FOR_A_CLAIM, MOST_BY_OWN_TIME, Caller, 
 from onlinetrace.online.samples.call_tree import NONE, CallTree
 
 _MOST_OTHERS, _MOST_CALLERS, _MOST_LINES = 40, 5, 20
-_LEAST_TOTAL = 0.005  # for a function to be listed for its callees' sake
+_LEAST_TOTAL = 0.005  # for a function to be listed for its callees' sake, or as a caller
 _LEAST_NATIVE = 0.1  # of a Python function's time
 _Z = 1.96  # standard deviations on either side of a 95% interval
 
@@ -105,7 +105,7 @@ class Figures:
         times = np.bincount(self._tree.nodes["caller"][nodes] + 1, beneath[nodes])
         return [
             Caller(self._listed[caller].name, min(float(times[caller + 1] / times.sum()), 1))
-            for caller in largest(times[1:], _MOST_CALLERS)
+            for caller in largest(times[1:] * (times[1:] > _LEAST_TOTAL * times.sum()), _MOST_CALLERS)
         ]
 
     def _native(self, number: int) -> str | None:

@@ -11,6 +11,7 @@ from onlinetrace.arrays import Array, Columns, mix, sum_by_key, table
 from onlinetrace.model.measured import Load, MostOffCpu
 from onlinetrace.model.polls import is_spinning
 from onlinetrace.online.host import Host, Rank
+from onlinetrace.online.host_cost import cpu_seconds
 from onlinetrace.online.stream_reader import StreamReader
 from onlinetrace.online.windows.open_calls import OpenCall
 from onlinetrace.sources.live.tasks import scheduled_seconds
@@ -95,10 +96,11 @@ class RankTimes:
         if host.ranks[0].state == "running" and (scheduled := scheduled_seconds(memory.pid)):
             seconds, (running, waiting) = host.seconds_of(memory), scheduled
             off_cpu = min(max(1 - (running - memory.cpu_clock[0]) / seconds, 0), 1)
-            in_io = memory.io.totals()["ticks"].sum() * host.tick_length / 1e9 / seconds
-            self._endless_shares = np.array(
-                [0, 0, 1, off_cpu, max(off_cpu - waiting / seconds, 0), min(in_io, 1)]
-            )
+            slept = max(off_cpu - waiting / seconds, 0)
+            # As in the recorder, other threads that compute while it sleeps work in its place.
+            in_its_place = min(max(cpu_seconds(memory.pid) - running, 0) / seconds, slept)
+            in_io = min(memory.io.totals()["ticks"].sum() * host.tick_length / 1e9 / seconds, 1)
+            self._endless_shares = np.array([0, 0, 1, off_cpu - in_its_place, slept - in_its_place, in_io])
         return self._endless_shares
 
     def _add_off_cpu(self, bursts: Columns, preempted: Array, blocked: Array, io: Array) -> None:

@@ -1,4 +1,4 @@
-"""A rank's files, marks, Python functions or parallel regions: their totals, and a `Stream` of their ranges."""
+"""A rank's files, marks or parallel regions: their totals, and a `Stream` of their ranges."""
 
 import mmap
 import os
@@ -24,7 +24,6 @@ _TABLES: dict[Labelled, tuple[str, np.dtype[np.void], str]] = {
         "(other files)",
     ),
     Labelled.MARKS: (MARKS, np.dtype([*_TIMES, ("name", "u8")]), "(other marks)"),
-    Labelled.PYTHON: ("python", np.dtype([*_TIMES, ("function", "u8"), ("line", "i8")]), "(other functions)"),
     Labelled.TEAMS: (
         SPANS,
         np.dtype([*_TIMES, ("name", "u8"), ("kind", "u8"), ("lane", "i4")]),
@@ -38,10 +37,7 @@ _OPERATION_KEYS = np.array(list(_OPERATIONS), np.uint64)
 
 
 class Labels:
-    """A Python function's text is its name, file and line, with zeros between.
-
-    A parallel region's is its caller's address, its module and its own address.
-    """
+    """A parallel region's text is its caller's address, its module and its own address, with zeros between."""
 
     lane = 0
     _record = records.RANGE

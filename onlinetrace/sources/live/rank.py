@@ -41,7 +41,7 @@ class RankMemory:
         self.memory_counter = processor.memory_counter()
         self._peers = entries(self._memory, header["peers"], records.PEER)
         self._threads = [ThreadMemory(self._memory, header, 0)]
-        self.io, self.marks, self.python, self.teams = (
+        self.io, self.marks, self.teams = (
             Labels(self._memory, header, kind) for kind in records.Labelled if kind != records.Labelled.SPANS
         )
         self.spans = LaneSpans(self._memory, header)
@@ -178,7 +178,7 @@ class RankMemory:
             os.close(self._fd)
             self._fd = -1
             del self._memory, self._header, self._peers, self._threads, self._site_count, self._thread_count
-            del self.io, self.marks, self.python, self.teams, self.spans
+            del self.io, self.marks, self.teams, self.spans
 
     def _stack(self, first: int, depth: int) -> tuple[records.StackFrame, ...]:
         rows = self._header["frames"][first : first + depth].tolist()

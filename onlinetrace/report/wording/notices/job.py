@@ -33,7 +33,7 @@ def _other_threads(notice: Notice, measured: Measured) -> str:
     where = filled("each of {ranks}" if notice.ranks and notice.ranks.count > 1 else "{ranks}", notice)
     return (
         f"Other threads{f' ({named})' if named else ''} kept {notice.figures['cores']:.1f} cores busy in {where}. "
-        "Whether they worked or spun is not known, so the efficiency and the functions leave them out."
+        "The functions show what they did. No efficiency includes them."
     )
 
 

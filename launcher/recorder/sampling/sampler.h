@@ -1,11 +1,6 @@
 /* Samples every thread's stack, into memory of its own that the agent reads. model/sample_records.py has its layout. */
 #pragma once
 
-#include "system/descriptor.h"
-
-/* That memory. */
-extern struct descriptor sampler;
-
 /* Starts the timers, if sampling is on. A host's first takes the kernel 10 ms or more, so this is done before the run's
    clock starts. */
 void prepare_sampler(void);
