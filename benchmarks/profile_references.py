@@ -38,7 +38,7 @@ class Frame(NamedTuple):
 
 
 class Stack(NamedTuple):
-    names: tuple[str, ...]  # the innermost first
+    frames: tuple[Frame, ...]  # the innermost first
     whole: bool
 
 
@@ -178,7 +178,7 @@ def _stack(sample):
         return None  # a thread of the recorder's
     if callers and OPENMP.match(callers[0].module):
         not_ours = [Frame(WAITING, ""), *callers]
-    return Stack(tuple(frame.name for frame in not_ours if not OPENMP.match(frame.module)), whole)
+    return Stack(tuple(frame for frame in not_ours if not OPENMP.match(frame.module)), whole)
 
 
 @contextlib.contextmanager
@@ -207,16 +207,18 @@ def py_spy_stacks(data, program, mpi_function):
         places = re.findall(r"([^;]+) \(([^;]+):\d+\)", text)
         names = [COMPREHENSION.sub("", name) or "<module>" for name, _ in places]
         if ("main", str(program)) in places and mpi_function not in names:
-            stacks[Stack(tuple(reversed(names)), names[0] == "<module>")] += int(count)
+            stacks[Stack(tuple(Frame(name, "") for name in reversed(names)), names[0] == "<module>")] += int(
+                count
+            )
     return stacks
 
 
 def functions(stacks):
-    """By name, as report.json has them. A stack that is cut short lacks callers, so totals are of whole ones."""
+    """By name and module, as report.json has them. A stack that is cut short lacks callers, so totals are of whole ones."""
     own, total = Counter(), Counter()
     for stack, count in stacks.items():
-        own[stack.names[0]] += count
-        total.update(dict.fromkeys(stack.names, count * stack.whole))
+        own[stack.frames[0]] += count
+        total.update(dict.fromkeys(stack.frames, count * stack.whole))
     samples, whole = stacks.total(), sum(count for stack, count in stacks.items() if stack.whole)
     return {
         name: dict(

@@ -150,7 +150,10 @@ def judge(our_function, their_function, share, error):
 
 def compare(report, stacks, tool):
     """Print the table, and return whether all of it passes."""
-    ours = {function["name"]: function for function in reversed(report["functions"])}
+    ours = {
+        references.Frame(function["name"], (function["module"] or "") * (tool == "perf")): function
+        for function in reversed(report["functions"])
+    }
     theirs, sampling = references.functions(stacks), report.get("sampling") or {}
     print(f"{'own %: ours':>12}{tool:>12}{'total %: ours':>18}{tool:>12}")
     verdicts = []
@@ -158,7 +161,7 @@ def compare(report, stacks, tool):
         own, own_columns = judge(ours.get(name), theirs.get(name), "share", "error")
         total, total_columns = judge(ours.get(name), theirs.get(name), "total", "total_error")
         absent = "" if name in ours else " (not in our report)"
-        print(f"{own_columns}{total_columns}  {name}{absent}")
+        print(f"{own_columns}{total_columns}  {name.name}{absent}")
         verdicts += [own, total]
     our_whole = sampling.get("whole") or 0
     their_whole = sum(count for stack, count in stacks.items() if stack.whole) / stacks.total()
