@@ -214,7 +214,7 @@ def py_spy_stacks(data, program, mpi_function):
 
 
 def functions(stacks):
-    """By name and module, as report.json has them. A stack that is cut short lacks callers, so totals are of whole ones."""
+    """By name and module, as in report.json. A stack that is cut short lacks callers, so totals leave it out."""
     own, total = Counter(), Counter()
     for stack, count in stacks.items():
         own[stack.frames[0]] += count
