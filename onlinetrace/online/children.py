@@ -13,6 +13,7 @@ _SHORTEST_PAUSE = 0.25  # seconds between looks; the kernel counts CPU time in h
 # The seconds that pass for each that we spend on looking, and on adding up memory, which the kernel does page by page.
 _TIME_PER_COST = 2000
 _TIME_PER_MEMORY_COST = 500
+_GROWTH = 1.2  # memory is also added up whenever it has grown so much, which cannot happen often
 
 
 class Family:
@@ -28,6 +29,7 @@ class Family:
         self._living: dict[int, Usage] = {}
         self._counted: dict[int, Usage] = {}  # those that lived when the busy ones were last counted
         self._cpu_before: float | None = None
+        self._most_added_up = 0  # pages of the children, with shared ones counted for each
 
     def look(self) -> None:
         memory = self._memory
@@ -46,8 +48,13 @@ class Family:
         self.peak_memory = max(memory.reaped_peak, self.peak_memory)
         self._count_busy()
 
+    @property
+    def has_grown(self) -> bool:
+        return _pages_of(self._living) > _GROWTH * self._most_added_up
+
     def add_up_memory(self) -> None:
         if self._living:
+            self._most_added_up = max(_pages_of(self._living), self._most_added_up)
             self.peak_memory = max(joint_memory([self._memory.pid, *self._living]), self.peak_memory)
 
     def _count_busy(self) -> None:
@@ -83,6 +90,7 @@ class Children:
     def catch_up(self) -> None:
         """Looks again at the ranks that are known to have had children."""
         self._look_at_those(lambda family: family.cpu_time > 0)
+        self._add_up_memory(of_all=False)
 
     def _look_at_those(self, is_wanted: Callable[[Family], bool]) -> None:
         """A rank that has ended gets one last look in any case."""
@@ -99,11 +107,15 @@ class Children:
             return
         looked = time.thread_time()
         self._look_at = _now() + max(_SHORTEST_PAUSE, _TIME_PER_COST * (looked - began))
-        if _now() >= self._add_up_at:
-            for family in self._families.values():
-                if not family.is_complete:
-                    family.add_up_memory()
+        is_due = _now() >= self._add_up_at
+        self._add_up_memory(of_all=is_due)
+        if is_due:
             self._add_up_at = _now() + _TIME_PER_MEMORY_COST * (time.thread_time() - looked)
+
+    def _add_up_memory(self, of_all: bool) -> None:
+        for family in self._families.values():
+            if not family.is_complete and (of_all or family.has_grown):
+                family.add_up_memory()
 
 
 def _now() -> float:
@@ -113,3 +125,7 @@ def _now() -> float:
 
 def _cpu_of(processes: dict[int, Usage]) -> float:
     return sum(usage.own_cpu + usage.reaped_cpu for usage in processes.values())
+
+
+def _pages_of(processes: dict[int, Usage]) -> int:
+    return sum(usage.resident for usage in processes.values())

@@ -18,7 +18,11 @@ def seconds_held(monkeypatch, tmp_path, ranks_end, front_end=None):
         return [], []
 
     ranks = SimpleNamespace(
-        are_waiting=False, are_given_up=False, has_news=False, check_starting=lambda: None
+        are_waiting=False,
+        are_given_up=False,
+        are_challenged=False,
+        has_news=False,
+        check_starting=lambda: None,
     )
     monkeypatch.setattr(loop, "time", SimpleNamespace(monotonic=lambda: clock.now))
     monkeypatch.setattr(loop.signal, "signal", lambda *_: None)
@@ -26,9 +30,8 @@ def seconds_held(monkeypatch, tmp_path, ranks_end, front_end=None):
     job = Job(key="k", size=2, command=["app"], cwd=tmp_path)
     loop.Agent(
         SimpleNamespace(rank_socket=rank_socket, front_end=front_end, launched={0}),
-        ranks,
+        SimpleNamespace(ranks=ranks, host=SimpleNamespace(job=job, tick=lambda: 1, take_alarm=lambda: False)),
         SimpleNamespace(poll=poll, silent_for=lambda: clock.now),
-        SimpleNamespace(job=job, tick=lambda: 1, take_alarm=lambda: False),
         SimpleNamespace(beat=lambda: None, awake_for=1e6),
     ).run()
     return clock.now - ranks_end

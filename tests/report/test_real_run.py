@@ -91,6 +91,6 @@ def test_the_page_works_offline(real, visit):
 
     box = plot_area(page, "timeline")
     page.mouse.move(box["x"] + 0.7 * box["width"], box["y"] + 20)
-    assert f"{real.name}.c:" in page.inner_text(".readout")
+    assert f"{real.name}.c:" in page.inner_text("#timeline .readout")
     page.get_by_label("Colour").select_option("call")
     assert "MPI_Waitall" in page.inner_text("#timeline .legend")

@@ -18,6 +18,7 @@ class Usage(NamedTuple):
     threads: int
     own_cpu: float
     reaped_cpu: float  # of the children that it has waited for, and theirs
+    resident: int  # pages, shared or not
 
 
 def usage_of(pid: int) -> Usage | None:
@@ -25,7 +26,8 @@ def usage_of(pid: int) -> Usage | None:
     try:
         fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b") ")[2].split()
         user, system, reaped_user, reaped_system = (int(field) * TICK for field in fields[11:15])
-        return Usage(int(fields[19]) * TICK, int(fields[17]), user + system, reaped_user + reaped_system)
+        started, threads, resident = int(fields[19]) * TICK, int(fields[17]), int(fields[21])
+        return Usage(started, threads, user + system, reaped_user + reaped_system, resident)
     except (OSError, ValueError):
         return None
 

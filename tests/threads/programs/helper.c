@@ -1,4 +1,4 @@
-/* A thread that is neither MPI's nor OpenMP's is busy while the main one sleeps, until the file `stop` appears.
+/* A thread that is neither MPI's nor OpenMP's is busy beside the main one, until the file `stop` appears.
    Prints its CPU seconds. */
 #define _GNU_SOURCE
 #include <mpi.h>
@@ -23,7 +23,7 @@ int main(int argc, char **argv) {
     MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &(int){0});
     pthread_create(&thread, NULL, spin, NULL);
     while (access("stop", F_OK)) {
-        usleep(10000);
+        for (double until = MPI_Wtime() + 0.01; MPI_Wtime() < until;) {}
         MPI_Barrier(MPI_COMM_WORLD);
     }
     over = 1;
