@@ -107,9 +107,9 @@ class Children:
             return
         looked = time.thread_time()
         self._look_at = _now() + max(_SHORTEST_PAUSE, _TIME_PER_COST * (looked - began))
-        is_due = _now() >= self._add_up_at
-        self._add_up_memory(of_all=is_due)
-        if is_due:
+        is_memory_due = _now() >= self._add_up_at
+        self._add_up_memory(of_all=is_memory_due)
+        if is_memory_due:
             self._add_up_at = _now() + _TIME_PER_MEMORY_COST * (time.thread_time() - looked)
 
     def _add_up_memory(self, of_all: bool) -> None:
