@@ -10,6 +10,16 @@ from onlinetrace.config import Config, FileName
 from onlinetrace.masking import masked
 
 _ACCOUNTS = ("SLURM_JOB_ACCOUNT", "PBS_ACCOUNT", "LSB_PROJECT_NAME")
+# By a variable that it sets. The first wins, since each of these may be started by a later one.
+_LAUNCHERS = {
+    "TORCHELASTIC_RUN_ID": "torchrun",
+    "OMPI_COMM_WORLD_SIZE": "open_mpi",
+    "I_MPI_HYDRA_UUID": "intel_mpi",
+    "MPI_LOCALNRANKS": "hydra",
+    "PALS_LOCAL_SIZE": "pals",
+    "FLUX_JOB_ID": "flux",
+    "SLURM_STEP_NUM_TASKS": "srun",
+}
 
 
 def as_text(name: str | Path) -> str:
@@ -28,6 +38,10 @@ def _account() -> str | None:
     return next((as_text(os.environ[name]) for name in _ACCOUNTS if os.environ.get(name)), None)
 
 
+def _launcher() -> str | None:
+    return next((name for variable, name in _LAUNCHERS.items() if variable in os.environ), None)
+
+
 class Job(BaseModel):
     """An agent makes it, in the job's environment."""
 
@@ -41,6 +55,7 @@ class Job(BaseModel):
     scheduler_id: str | None = None
     user: str = Field(default_factory=_user)
     account: str | None = Field(default_factory=_account)
+    launcher: str | None = Field(default_factory=_launcher)
     config: Config = Config()
 
     @field_validator("command")

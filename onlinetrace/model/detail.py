@@ -10,6 +10,8 @@ from onlinetrace.model.work import FileSeries, FunctionName
 
 DEEPEST_STACK = 2000  # functions; a sample has at most 256 frames, and then those that are inlined into them
 
+# `text` turns numbers into text or back, `io` is in a file's calls, and `system` in the kernel for anything else.
+State = Literal["work", "text", "io", "system", "mpi"]
 Pair = tuple[int, int]  # consecutive sites: a burst lies between them, and a call is at the second
 
 
@@ -111,6 +113,7 @@ class Progress(Struct):
 
 class SampledFunction(FunctionName, kw_only=True):
     own: bool | None = None
+    handicap: str | None = None  # see symbols/handicaps.py
     serial: float = 0.0  # seconds outside parallel regions
     extents: list[tuple[int, int]] = []
     busiest: int | None = None
@@ -137,7 +140,7 @@ class SampledStack(NamedTuple):
     place: int | None  # None in MPI, or if the burst is not known
     stage: int | None
     thread: Literal["main", "other"]
-    state: Literal["work", "system", "mpi"]  # the second is in the kernel, for anything but I/O
+    state: State
     samples: int
     time: float
 

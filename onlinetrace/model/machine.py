@@ -5,12 +5,29 @@ from msgspec import Struct
 from onlinetrace.model.texts import Host, Ranks
 
 
+class Crowd(Struct):
+    """Busy threads of the job that had too few CPUs between them, on the host where that lasted longest."""
+
+    share: float  # of the run, for which one of them was waiting
+    until: float  # the share of the run that had passed when it was last seen
+    host: Host
+    ranks: Ranks
+    threads: int  # of those ranks
+    children: int  # threads of their child processes
+    cpus: float
+    host_ranks: int
+    host_threads: int  # all the job's busy ones there, with the children's
+    host_cpus: float
+
+
 class Cores(Struct):
     given: float
     used: float | None
     threads: int
     reserved: bool
     children_cpu_time: float | None = None
+    cpus_per_core: int = 1
+    crowd: Crowd | None = None
 
 
 class TreeShape(Struct):

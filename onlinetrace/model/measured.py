@@ -19,6 +19,7 @@ Seconds = Annotated[float, Meta(ge=0, le=1e12)]
 class JobFacts(Struct):
     command: Annotated[list[Quoted], Meta(min_length=1)]
     mpi: str | None = None
+    launcher: str | None = None
     started: str | None = None
     scheduler_id: Quoted | None = None
     user: Quoted | None = None
@@ -124,6 +125,7 @@ class Measured(Struct, kw_only=True):
     hang: Hang | None = None
 
     calls: dict[str, work.CallTotals] = {}
+    message_sizes: list[work.MessageSize] = []
     compute_time: float | None = None
     load: Load | None = None
     metrics: list[str] = []

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-MAGIC = 0x34_45_43_41_52_54_4C_4F  # "OLTRACE4"; the last byte is the layout's version
+MAGIC = 0x35_45_43_41_52_54_4C_4F  # "OLTRACE5"; the last byte is the layout's version
 UNKNOWN_ORDINAL = -1
 UNKNOWN_CPU = -1
 UNKNOWN_COUNTER = -1
@@ -24,6 +24,7 @@ MAX_STACK_FRAMES = 24576  # of all sites together
 LARGEST_WRAPPER = 512  # bytes of machine code; a larger function does more than pass a call on
 MAX_LABELS = 512  # of each kind
 LABEL_TEXT_BYTES = 32768
+SIZE_CLASSES = 64  # of messages: class 0 is empty, and class n has up to 2 ** (n - 1) bytes
 MAX_TEAM = 512  # OpenMP threads
 MAX_DEVICES = 32  # of a rank
 TICKETS = 32  # how often one program may begin a provisional recording; each delays a script a little
@@ -163,8 +164,15 @@ NOW = _struct(since="i8", polled="i8", site="i4", peer="i4", tag="i4", comm="u4"
 # `at` is an offset in the shared memory; `head` counts the entries ever written.
 TABLE = _struct(at="i8", capacity="i8", head="i8")
 
-# `readings` counts reads of the CPU clock and counters. The padding keeps threads' cache lines apart.
-THREAD = _struct(now=NOW, events=TABLE, bursts=TABLE, edges=TABLE, readings="i8", padding=("i8", 9))
+THREAD = _struct(
+    now=NOW,
+    events=TABLE,
+    bursts=TABLE,
+    edges=TABLE,
+    readings="i8",  # of the CPU clock and counters
+    messages=("i8", SIZE_CLASSES),  # how many it has sent
+    padding=("i8", 9),  # keeps threads' cache lines apart
+)
 
 # A file, a mark or a parallel region, with its totals.
 # `name` and `file` are offsets in its table's `text`.
@@ -178,6 +186,7 @@ LABEL = _struct(
     call_ticks="i8",  # of a mark's ticks, those in MPI
     bytes_read="i8",
     bytes_written="i8",
+    accesses=("i8", Access.OPEN + 1),  # how many a file has had, by `Access`
 )
 
 # A file's access or a mark, in the thread that initialised MPI.

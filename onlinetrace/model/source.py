@@ -69,6 +69,9 @@ class Source(Protocol):
     def peer_bytes(self) -> tuple[Array, Array]:
         """World ranks, and the bytes sent to each so far."""
 
+    def message_counts(self) -> Array:
+        """How many it has sent so far, in each of `records.SIZE_CLASSES`."""
+
     def parallel_regions(self) -> Teams | None:
         """None if it has had none."""
 

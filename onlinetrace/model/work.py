@@ -19,6 +19,11 @@ class CallTotals(Struct):
     bytes_sent: int
 
 
+class MessageSize(Struct):
+    bytes: int
+    count: int
+
+
 class FunctionName(Struct, kw_only=True):
     name: Code
     module: CodeFile | None = None
@@ -112,6 +117,7 @@ class Recurring(Struct):
     count: int
     share: float
     code: Code | None
+    function: Code | None = None
 
 
 class Mark(Struct):
@@ -144,6 +150,9 @@ class Accesses(Struct, kw_only=True):
     time: float
     bytes_read: int
     bytes_written: int
+    reads: int | None = None
+    writes: int | None = None
+    opens: int | None = None
 
 
 class FileAccesses(Accesses, kw_only=True):

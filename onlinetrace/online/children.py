@@ -49,6 +49,11 @@ class Family:
         self._count_busy()
 
     @property
+    def pids(self) -> list[int]:
+        """Of those that lived at the last look."""
+        return list(self._living)
+
+    @property
     def has_grown(self) -> bool:
         return _pages_of(self._living) > _GROWTH * self._most_added_up
 

@@ -12,10 +12,10 @@ from onlinetrace.online.deltas import Unacknowledged
 from onlinetrace.online.host import Host
 from onlinetrace.online.step import Step
 
-# Each of these builds on those before it. Any other folder with a `root.py` runs after them, in order of name.
-_FIRST = ("windows", "stages", "groups", "load", "regions")
-_OTHERS = sorted({root.parent.name for root in Path(__file__).parent.glob("*/root.py")} - {*_FIRST})
-FEATURES = tuple(f"{__package__}.{name}" for name in (*_FIRST, *_OTHERS))
+# Each of these builds on those before it. Any other folder with a `root.py` runs between the two, in order of name.
+_FIRST, _LAST = ("windows", "stages", "groups", "load", "regions"), ("progress",)
+_OTHERS = sorted({root.parent.name for root in Path(__file__).parent.glob("*/root.py")} - {*_FIRST, *_LAST})
+FEATURES = tuple(f"{__package__}.{name}" for name in (*_FIRST, *_OTHERS, *_LAST))
 
 
 class Steps:

@@ -30,7 +30,7 @@ from onlinetrace.store.folder import RunFolder
 
 MOST_EDGES = 2000  # in each list of detail.json, so that it stays small
 # These warnings say nothing of a run that is one burst.
-_ABOUT_STRUCTURE = ("not_stable", "low_coverage", "no_counters", "no_region", "other_threads")
+_ABOUT_STRUCTURE = ("not_stable", "low_coverage", "no_region", "other_threads")
 
 
 class Publisher:
@@ -145,6 +145,7 @@ class Publisher:
         facts = JobFacts(job.command, ranks.library, scheduler_id=job.scheduler_id, tags=job.config.tags)
         if not self.source:
             facts.started = self._started.isoformat(timespec="seconds")
+            facts.launcher = job.launcher
             facts.user, facts.account, facts.folder = job.user, job.account, as_text(job.cwd)
         return Report(
             state=state,

@@ -121,6 +121,7 @@ class RecordedRank:
         self._threads: dict[int, _Thread] = {}
         self._streams: list[Stream] = []
         self._peers = np.zeros(0, _PEER)
+        self._messages = np.zeros(records.SIZE_CLASSES, np.int64)
         self._thread(0)
 
     @property
@@ -163,6 +164,7 @@ class RecordedRank:
             events = thread.advance(now, min_burst)
             if len(events) and len(sent := events[(events["op"] == Op.SEND) & (events["peer"] >= 0)]):
                 self._peers = sum_by_key([self._peers, table(_PEER, key=sent["peer"], bytes=sent["bytes"])])
+                np.add.at(self._messages, np.frexp(np.maximum(2 * sent["bytes"] - 1, 0))[1], 1)
 
     def streams(self) -> Sequence[Stream]:
         return self._streams
@@ -175,6 +177,9 @@ class RecordedRank:
 
     def peer_bytes(self) -> tuple[Array, Array]:
         return self._peers["key"], self._peers["bytes"]
+
+    def message_counts(self) -> Array:
+        return self._messages
 
     def parallel_regions(self) -> Teams | None:
         return self.teams()

@@ -90,8 +90,7 @@ def _target(operands: str) -> int:
     return int(last, 16) if last.startswith("0x") else 0
 
 
-@cache
-def decoder_for(machine: str) -> Any:
+def new_decoder(machine: str) -> Any:
     import capstone
 
     kinds = {
@@ -99,3 +98,6 @@ def decoder_for(machine: str) -> Any:
         "EM_AARCH64": (capstone.CS_ARCH_ARM64, capstone.CS_MODE_ARM),
     }
     return capstone.Cs(*kinds[machine]) if machine in kinds else None
+
+
+decoder_for = cache(new_decoder)

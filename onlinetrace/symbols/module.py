@@ -85,6 +85,10 @@ class Module:
     def symbol_count(self) -> int:
         return len(self._symbols)
 
+    def mentions(self, name: bytes) -> bool:
+        """Whether the name of a symbol that it defines or uses begins so."""
+        return b"\0" + name in self._strings
+
     def frames(self, address: int) -> list[Frame]:
         """The code at an address: the innermost inlined function first. Never empty."""
         if address not in self._frames:

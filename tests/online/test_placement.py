@@ -3,8 +3,8 @@ import os
 import pytest
 
 from onlinetrace.model.machine import SharedCores
+from onlinetrace.online.cpus import too_confined
 from onlinetrace.online.placement import leaf as placement
-from onlinetrace.online.placement.leaf import sharing_ranks
 from onlinetrace.online.placement.root import PlacementFeature
 from onlinetrace.online.windows.rank_times import RankTimes
 from tests.online.watching import SECOND, Watch
@@ -13,7 +13,7 @@ from tests.online.watching import SECOND, Watch
 @pytest.fixture
 def cluster(monkeypatch):
     """Makes hosts of 4 cores with 2 CPUs each. `cpus` gives each rank's, and a rank's pid is its number."""
-    monkeypatch.setattr(placement, "_physical_cores", lambda: {cpu: cpu % 4 for cpu in range(8)})
+    monkeypatch.setattr(placement, "physical_cores", lambda: {cpu: cpu % 4 for cpu in range(8)})
 
     def make(hosts, ranks_per_host, cpus):
         monkeypatch.setattr(os, "sched_getaffinity", cpus)
@@ -36,7 +36,7 @@ def cluster(monkeypatch):
     ],
 )
 def test_ranks_share_when_they_outnumber_the_cores_that_they_may_use(allowed, sharing):
-    assert sharing_ranks(dict(enumerate(map(frozenset, allowed)))) == sharing
+    assert too_confined(dict(enumerate(map(frozenset, allowed)))) == sharing
 
 
 def test_ranks_are_mapped_to_hosts_and_cores_and_the_map_is_not_sent_every_window(cluster):

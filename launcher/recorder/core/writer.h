@@ -61,6 +61,10 @@ extern PER_THREAD struct this_thread {
     struct writer *writers[2]; /* the second is hidden, and takes the calls during a pause */
 } this_thread;
 
+HOT void count_message(struct writer *writer, uint64_t bytes) {
+    writer->shared->messages[(63 - __builtin_clzll(bytes ? 4 * bytes - 1 : 1)) % SIZE_CLASSES]++;
+}
+
 HOT bool inside_mpi(void) { return this_thread.epoch == INSIDE_MPI; }
 
 /* A slot of the shared pool, or a hidden writer if asked for or if the pool is full. NULL without memory.

@@ -51,6 +51,7 @@ void count_access(struct open_file *file, int access, int64_t start, int64_t end
     struct label *label = other_label(LABELLED_IO) + file->label;
     if (unlikely(end < start)) end = start;
     ADD(label->ticks, end - start);
+    if (access <= ACCESS_OPEN) ADD(label->accesses[access], 1);
     if (access == ACCESS_READ) ADD(label->bytes_read, bytes);
     if (access == ACCESS_WRITE) {
         ADD(label->bytes_written, bytes);

@@ -50,6 +50,7 @@ void report_start(struct call *call, struct request *request, bool ok) {
     case SENDING: {
         int64_t *total = add_peer_bytes(request->about.peer, request->bytes);
         if (request->channel) request->channel->total = total;
+        if (total) count_message(call->writer, request->bytes);
         emit_for_request(call, request, OP_SEND, request->bytes, false);
         break;
     }

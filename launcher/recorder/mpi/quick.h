@@ -116,6 +116,7 @@ HOT bool quick_send(struct call *call, int *result, word comm, int dest, int tag
     }
     call->edge->bytes += event->bytes;
     *channel->total += event->bytes;
+    count_message(call->writer, event->bytes);
     if (immediate) quick_request(call, SENDING, channel)->about.ordinal = event->ordinal;
     return quick_leave(call);
 }

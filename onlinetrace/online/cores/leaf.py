@@ -3,11 +3,14 @@
 import math
 import os
 from collections import Counter
+from functools import cached_property
 from typing import Annotated, TypedDict
 
 from onlinetrace.online import merging
 from onlinetrace.online.children import Children
+from onlinetrace.online.cores.crowding import Crowd, Crowding
 from onlinetrace.online.cores.given import Given, given
+from onlinetrace.online.cpus import physical_cores
 from onlinetrace.online.host import Host
 from onlinetrace.online.host_cost import cpu_seconds
 from onlinetrace.online.step import Step
@@ -21,20 +24,25 @@ class CoreSums(TypedDict):
     cpu_time: Annotated[float, sum]  # NaN if a rank's is not known
     children_cpu_time: Annotated[float, sum]
     read_at: Annotated[int | None, max]  # None once no rank runs
+    cpus_per_core: Annotated[int, max]
+    crowd: Annotated[Crowd | None, merging.largest("share")]
 
 
 class CoresLeaf:
     def __init__(self, host: Host) -> None:
         self._host = host
-        self._given: Given | None = None
+        self._crowding = Crowding(host, lambda: self._given.cpus)
         # By rank: the most other threads that were busy, and in how many reports some were.
         self._most_busy, self._reports = Counter[int](), Counter[int]()
+
+    @cached_property
+    def _given(self) -> Given:
+        return given(self._host.name, (memory.pid for memory in self._host.memories.values()), os.environ)
 
     def sums(self) -> CoreSums | None:
         host, memories = self._host, self._host.memories.values()
         if not memories:
             return None
-        self._given = self._given or given(host.name, (memory.pid for memory in memories), os.environ)
         now, is_running = host.now(), any(rank.state == "running" for rank in host.ranks.values())
         children = host.part(Children)
         children.catch_up()
@@ -46,6 +54,8 @@ class CoresLeaf:
             "read_at": now if is_running else None,
             "given": self._given.cpus,
             "reserved": self._given.reserved,
+            "cpus_per_core": max(Counter(physical_cores().values()).values(), default=1),
+            "crowd": self._crowding.crowd(),
             "threads": threads + sum(family.most_busy for family in families),
         }
 

@@ -2,7 +2,7 @@
 
 import math
 
-from onlinetrace.model.machine import Cores
+from onlinetrace.model.machine import Cores, Crowd
 from onlinetrace.model.report import Documents
 from onlinetrace.online.cores.leaf import SUM, CoreSums
 from onlinetrace.online.feature import RunningSums
@@ -24,7 +24,13 @@ class CoresFeature(RunningSums[None, CoreSums]):
             self._used = None
         if sums["given"]:
             into.report.cores = Cores(
-                sums["given"], self._used, sums["threads"], sums["reserved"], sums["children_cpu_time"]
+                sums["given"],
+                self._used,
+                sums["threads"],
+                sums["reserved"],
+                sums["children_cpu_time"],
+                sums["cpus_per_core"],
+                Crowd(**sums["crowd"]) if sums["crowd"] else None,
             )
 
 

@@ -9,8 +9,9 @@ from onlinetrace.arrays import Array, join, mix, sum_by_key, table, text_key
 from onlinetrace.online.host import Host
 from onlinetrace.online.step import Step
 
-FIGURES = ("time", "bytes_read", "bytes_written")
-_FIGURES = [("time", "f8"), ("bytes_read", "i8"), ("bytes_written", "i8")]
+_BYTES, _COUNTS = ("bytes_read", "bytes_written"), ("reads", "writes", "opens")  # the latter as in `Access`
+FIGURES = ("time", *_BYTES, *_COUNTS)
+_FIGURES = [("time", "f8"), *((name, "i8") for name in FIGURES[1:])]
 _FILE = np.dtype([("key", "i8"), *_FIGURES])
 # `path` is one of its files. `times` is how often the rank that wrote to it most often did.
 _SERIES = np.dtype([("key", "i8"), *_FIGURES, ("path", "i8"), ("times", "i8"), ("several", "i8")])
@@ -18,9 +19,7 @@ _MOST_SENT = 256
 
 
 class IoSums(TypedDict):
-    time: float
-    bytes_read: int
-    bytes_written: int
+    totals: Array  # one row of _FILE
     files: Array  # _FILE, with the most time first
     series: Array  # _SERIES, likewise
     texts: dict[int, str]  # the paths, by key
@@ -41,14 +40,11 @@ class IoLeaf:
         rows, keys = join(parts), np.concatenate([labels.keys for labels in tables]).astype(np.int64)
         used = rows["ticks"] + rows["bytes_read"] + rows["bytes_written"] > 0
         rows, keys, rank = rows[used], keys[used], np.repeat(list(host.ranks), list(map(len, parts)))[used]
-        figures = {"time": rows["ticks"] * host.tick_length / 1e9} | {
-            name: rows[name] for name in FIGURES[1:]
-        }
+        figures = {"time": rows["ticks"] * host.tick_length / 1e9} | {name: rows[name] for name in _BYTES}
+        figures |= zip(_COUNTS, rows["accesses"].T, strict=True)
         texts = {key: text for labels in tables for key, text in labels.texts.items()}
         sums = IoSums(
-            time=float(figures["time"].sum()),
-            bytes_read=int(rows["bytes_read"].sum()),
-            bytes_written=int(rows["bytes_written"].sum()),
+            totals=table(_FILE, **{name: [column.sum()] for name, column in figures.items()}),
             files=table(_FILE, key=keys, **figures),
             series=self._by_series(keys, rank, rows, figures, texts),
             texts=texts,
@@ -76,9 +72,7 @@ def merge(values: list[IoSums]) -> IoSums:
     series = _largest(sum_by_key([rows], ("path", "times")))
     wanted = {*files["key"].tolist(), *series["path"].tolist()}
     return {
-        "time": sum(value["time"] for value in values),
-        "bytes_read": sum(value["bytes_read"] for value in values),
-        "bytes_written": sum(value["bytes_written"] for value in values),
+        "totals": sum_by_key([value["totals"] for value in values]),
         "files": files,
         "series": series,
         "texts": {key: value["texts"][key] for value in values for key in wanted & value["texts"].keys()},

@@ -1,5 +1,8 @@
 """The report's `io`."""
 
+from typing import Any
+
+from onlinetrace.arrays import Array
 from onlinetrace.model.report import Documents
 from onlinetrace.model.work import FileAccesses, FileSeries, Io
 from onlinetrace.online.feature import RunningSums
@@ -14,21 +17,22 @@ class IoFeature(RunningSums[None, IoSums]):
     def add_fields(self, into: Documents, sums: IoSums) -> None:
         paths = sums["texts"]
         files = [
-            FileAccesses(path=paths[int(row["key"])], **{name: row[name].item() for name in FIGURES})
-            for row in sums["files"][:_MOST_FILES]
+            FileAccesses(path=paths[int(row["key"])], **_figures(row)) for row in sums["files"][:_MOST_FILES]
         ]
-        into.report.io = Io(
-            time=sums["time"], bytes_read=sums["bytes_read"], bytes_written=sums["bytes_written"], files=files
-        )
+        into.report.io = Io(files=files, **_figures(sums["totals"][0]))
         into.detail.file_series = [
             FileSeries(
                 path=paths[int(row["path"])],
                 several=bool(row["several"]),
                 times=int(row["times"]),
-                **{name: row[name].item() for name in FIGURES},
+                **_figures(row),
             )
             for row in sums["series"][:_MOST_SERIES]
         ]
+
+
+def _figures(row: Array) -> dict[str, Any]:
+    return {name: row[name].item() for name in FIGURES}
 
 
 FEATURE = IoFeature

@@ -41,6 +41,7 @@ class HostSums(TypedDict):
     loads: Annotated[dict[int, LoadSums], merging.by_key(merging.of(LoadSums))]
     edges: Annotated[Array | None, edge_loads.merge]
     traffic: Annotated[Array, merging.tables()]
+    messages: Annotated[Array, sum]  # how many were sent, by class of size
     notes: Annotated[dict[str, bool], merging.by_key(merging.first)]  # the codes of the recorder's notices
     cost: HostCosts | None  # None for a recording
 
@@ -79,6 +80,7 @@ class LoadLeaf:
             loads={index: load_sums(ranks, stretch, counted) for index, stretch in enumerate(stretches)},
             edges=edge_loads.of_ranks(host, ranks[counted].tolist()) if has_edges else None,
             traffic=self._traffic(),
+            messages=np.sum([rank.source.message_counts() for rank in host.ranks.values()], axis=0),
             notes={code: True for rank in host.ranks.values() for code in rank.source.notes()},
             cost=self._cost() if host.memories else None,
         )

@@ -5,11 +5,13 @@ import time
 import numpy as np
 
 from onlinetrace.arrays import Array, run_starts
+from onlinetrace.config import Config
 from onlinetrace.model import rank_sets
 from onlinetrace.model.detail import Traffic
 from onlinetrace.model.measured import OwnCost
 from onlinetrace.model.notices import Notice
 from onlinetrace.model.report import Documents
+from onlinetrace.model.work import MessageSize
 from onlinetrace.online.feature import Feature
 from onlinetrace.online.groups.root import Groups
 from onlinetrace.online.load.leaf import LOAD, TRAFFIC_BINS, HostSums, LoadRequest, WindowSpan, own_memory
@@ -52,7 +54,16 @@ class Loads(Feature):
         bins, traffic = ranks_per_bin(size, width), np.zeros(TRAFFIC_BINS**2, np.int64)
         if sums := self._sums:
             traffic[sums["traffic"]["key"]] = sums["traffic"]["bytes"]
-            report.warn(*map(Notice, sums["notes"]))
+            report.message_sizes = [
+                MessageSize(2**size // 2, count)
+                for size, count in enumerate(sums["messages"].tolist())
+                if count
+            ]
+            # Most clusters allow no counters, so only a user who has chosen some misses them.
+            is_default = self.run.job.config.counters == Config().counters
+            report.warn(
+                *(Notice(code) for code in sums["notes"] if not (is_default and code == "no_counters"))
+            )
         detail.traffic = Traffic(width, traffic.reshape(TRAFFIC_BINS, -1)[:bins, :bins].tolist())
         self.warn_of_lacking(into, self._lacking)
 
@@ -109,6 +120,7 @@ def _with_lost_hosts(sums: HostSums, earlier: HostSums) -> HostSums:
     if (cost := sums["cost"]) and (earlier_cost := earlier["cost"]):
         for name in ("recorder_time", "cpu_time"):
             cost[name] = max(cost[name], earlier_cost[name])
+    sums["messages"] = np.maximum(sums["messages"], earlier["messages"])
     sums["traffic"] = traffic[run_starts(traffic["key"])]
     return sums
 

@@ -3,12 +3,11 @@
 import contextlib
 import math
 import os
-from functools import cache
 from itertools import chain
-from pathlib import Path
 from typing import Annotated, TypedDict
 
 from onlinetrace.online import merging
+from onlinetrace.online.cpus import Cpus, physical_cores, too_confined
 from onlinetrace.online.host import Host
 from onlinetrace.online.step import Step
 from onlinetrace.online.windows.rank_times import RankTimes
@@ -18,8 +17,6 @@ MOST_HOSTS = 1024
 LOAD_STEP = 1.005  # between the bins in which hosts' loads are counted
 _MOST_NAMED = 8
 _SLOW_AFTER = 1e9  # nanoseconds of a rank's time, before which no host is called slow
-
-Cpus = frozenset[int]
 
 
 class HostRanks(TypedDict):
@@ -83,11 +80,11 @@ class PlacementLeaf:
                 with contextlib.suppress(OSError):
                     self._cores[number] = frozenset(os.sched_getaffinity(host.memories[number].pid))
         known = {number: cores for number, cores in self._cores.items() if cores}
-        shared = sharing_ranks(known)
+        shared = too_confined(known)
         # Two threads of one core are shared by mistake only if there is a whole core for each rank.
-        if not shared and len(known) <= len(set(_physical_cores().values())):
-            whole = {n: frozenset(_physical_cores().get(c, c) for c in cores) for n, cores in known.items()}
-            shared = sharing_ranks(whole)
+        if not shared and len(known) <= len(set(physical_cores().values())):
+            whole = {n: frozenset(physical_cores().get(c, c) for c in cores) for n, cores in known.items()}
+            shared = too_confined(whole)
         cpus = format_ranks(cpu for number in shared for cpu in known[number])
         self._sharing = [self._entry(shared, cpus)] if shared else []
         texts = {cores: format_ranks(cores) for cores in set(self._cores.values())}
@@ -96,27 +93,6 @@ class PlacementLeaf:
 
     def _entry(self, ranks: list[int], cpus: str) -> HostRanks:
         return {"first": min(ranks), "host": self._host.name, "ranks": format_ranks(ranks), "cpus": cpus}
-
-
-def sharing_ranks(allowed: dict[int, Cpus]) -> list[int]:
-    """The ranks that are confined to some set of cores which is smaller than their number."""
-    shared: set[int] = set()
-    for cores in [*set(allowed.values()), frozenset[int]().union(*allowed.values())]:
-        within = [rank for rank, cpus in allowed.items() if cpus <= cores]
-        # Smaller sets name the culprits better than the whole host does.
-        if len(within) > len(cores) and not (shared and cores not in allowed.values()):
-            shared.update(within)
-    return sorted(shared)
-
-
-@cache
-def _physical_cores() -> dict[int, int]:
-    """For each CPU, the first CPU of its core."""
-    cores = {}
-    for path in Path("/sys/devices/system/cpu").glob("cpu[0-9]*/topology/thread_siblings_list"):
-        with contextlib.suppress(OSError, ValueError):
-            cores[int(path.parts[-3][3:])] = int(path.read_text().replace("-", ",").split(",")[0])
-    return cores
 
 
 LOOK: Step[None, HostSurvey] = Step(

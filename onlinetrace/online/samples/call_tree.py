@@ -17,7 +17,7 @@ NODE = np.dtype(
     [(name, "i4") for name in ("parent", "function", "depth", "caller")] + [("is_outermost", "?")]
 )
 # What the rows of the front-end refer to: a node, and the functions that `Shape` names.
-STACK = np.dtype([(name, "i4") for name in ("node", "owner", "blamed")] + [("is_io", "?")])
+STACK = np.dtype([(name, "i4") for name in ("node", "owner", "blamed")] + [("doing", "i1")])
 
 _MOST_NODES = 200_000  # further paths keep only their innermost function
 _MOST_REMEMBERED = 50_000  # stacks, which need not be shaped again
@@ -35,7 +35,7 @@ class CallTree:
         self._shaper = Shaper(functions)
         self._texts: dict[int, str] = {}
         self._nodes: dict[tuple[int, int], int] = {}
-        self._stacks: dict[tuple[int, int, int, bool], int] = {}
+        self._stacks: dict[tuple[int, int, int, int], int] = {}
         self._new_nodes: list[tuple[int, int, int, int, bool]] = []
         self._remembered: dict[tuple[int, int], tuple[int, Level, Level]] = {}
 
@@ -102,7 +102,7 @@ class CallTree:
                     listed[level.function].addresses[level.address] += 0
             node = self._nodes[node, level.function]
             own_caller = level.function if listed[level.function].is_own else own_caller
-        key = node, shape.owner.function, shape.blamed.function, shape.is_io
+        key = node, shape.owner.function, shape.blamed.function, shape.doing
         return self._stacks.setdefault(key, len(self._stacks))
 
     def _count(self, owner: Level, blamed: Level, time: float, square: float) -> None:

@@ -31,6 +31,8 @@ class Figures:
         self._stacks = tree.stacks[self._rows["stack"]]
         self.time, self._squares = (float(self._rows[name].sum()) for name in ("time", "squares"))
         self.own = self._by_owner("time")
+        # Unlike their own time, that of a native function beneath Python is not the Python function's here.
+        self.innermost = np.bincount(tree.nodes["function"][self._stacks["node"]], self._rows["time"])
         in_calls = tree.stacks["node"][calls["stack"]], calls["time"] / rows["time"].sum()
         self._in_mpi, self._calls_beneath = tree.totals(*in_calls), tree.with_callees(*in_calls)
         self._in_mpi[tree.stacks["owner"][calls["stack"]]] = 0

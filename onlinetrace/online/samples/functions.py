@@ -12,6 +12,7 @@ import numpy as np
 
 from onlinetrace.arrays import Array
 from onlinetrace.model.work import FunctionName
+from onlinetrace.symbols.handicaps import handicap_of
 from onlinetrace.symbols.module import Frame
 from onlinetrace.symbols.names import Namer, unnamed
 
@@ -38,6 +39,8 @@ class KnownFunction:
     path: str
     is_own: bool = False  # it is the application's
     first_line: int | None = None  # only in Python
+    handicap: str | None = None
+    is_examined: bool = False  # for that
     extents: set[tuple[int, int]] = field(
         default_factory=set
     )  # from the module's start, unless it is inlined
@@ -106,6 +109,13 @@ class Functions:
             file, line_number = max(lines, key=lines.__getitem__)
             named.file, named.line = file or None, line_number or None
         return named
+
+    def examine(self, number: int) -> None:
+        function = self.listed[number]
+        if function.path.startswith("/") and not (function.is_examined or function.is_python):
+            module = self.namer.module(function.path)
+            busiest = max(function.addresses, key=function.addresses.__getitem__, default=None)
+            function.handicap, function.is_examined = handicap_of(module, function.name, busiest), True
 
     def _read_modules(self, frames: Array, texts: dict[int, str]) -> list[int]:
         codes: list[int] = np.unique(frames["code"]).tolist()

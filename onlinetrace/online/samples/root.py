@@ -15,7 +15,7 @@ from onlinetrace.model.work import LEAST_FOR_A_CLAIM, Sampling
 from onlinetrace.online.feature import Feature
 from onlinetrace.online.run_state import RunState
 from onlinetrace.online.samples.call_tree import NONE, CallTree
-from onlinetrace.online.samples.figures import Figures, in_cluster
+from onlinetrace.online.samples.figures import Figures, in_cluster, largest
 from onlinetrace.online.samples.functions import Functions
 from onlinetrace.online.samples.leaf import SUM, SampleSums, merge
 from onlinetrace.online.samples.stored import stored
@@ -24,9 +24,8 @@ from onlinetrace.symbols.arithmetic import packed_share
 
 _MOST_ROWS = 100_000
 _MOST_IN_CLUSTER = 3
-_WORTH_A_LOOK = (
-    0.01  # of the compute time, for which a library's lines and a function's instructions are read
-)
+# Of the compute time: for which a library's lines and a function's arithmetic are read, and its build is examined.
+_WORTH_A_LOOK, _WORTH_EXAMINING, _MOST_EXAMINED = 0.01, 0.002, 60
 # A stage's ends may be moved for so many reports, and at least so many nanoseconds.
 _UNSETTLED_REPORTS, _UNSETTLED_TIME = 3, 30e9
 
@@ -96,6 +95,11 @@ class SamplesFeature(Feature):
             module = tree.functions.namer.module(function.path)
             return packed_share(module, function.addresses, LEAST_FOR_A_CLAIM / samples)
 
+        # An unoptimised build spreads its time over many small functions, which would have been inlined.
+        for number in largest(
+            figures.innermost * (figures.innermost >= _WORTH_EXAMINING * figures.time), _MOST_EXAMINED
+        ):
+            tree.functions.examine(number)
         report.functions, report.lines = figures.functions(describe, vector), figures.lines()
         time = float(rows["time"].sum())
         whole = float(rows["time"][rows["flags"] & Taken.WHOLE > 0].sum()) / time

@@ -2,16 +2,23 @@
 
 import re
 from collections.abc import Callable
-from enum import Enum, auto
+from enum import Enum, IntEnum, auto
 from os.path import basename
 from typing import NamedTuple
 
 from onlinetrace.model.calls import call_info
 from onlinetrace.model.work import WAITING_IN
 from onlinetrace.online.samples.functions import Functions, KnownFunction, Level
+from onlinetrace.online.samples.text import handles_text
 from onlinetrace.sources.live.library import recorder_path
 
 UNKNOWN_CALLERS = "[unknown callers]"
+
+
+class Doing(IntEnum):
+    WORK = 0
+    FILES = 1  # in a call that the recorder times
+    TEXT = 2  # turns numbers into text, or back
 
 
 class Role(Enum):
@@ -45,19 +52,23 @@ class Shape(NamedTuple):
     levels: list[Level]  # the outermost first, and never empty
     owner: Level
     blamed: Level
-    is_io: bool
+    doing: Doing
 
 
 class Shaper:
     def __init__(self, functions: Functions) -> None:
         self._functions = functions
         self._roles: list[Role] = []
+        self._handles_text: list[bool] = []
 
     def shape(self, levels: list[Level], is_in_mpi: bool, is_whole: bool) -> Shape:
         listed = self._functions.listed
         self._roles += map(_role, listed[len(self._roles) :])
+        self._handles_text += map(handles_text, listed[len(self._handles_text) :])
         roles = [self._roles[level.function] for level in levels]
         end, last, is_io = self._call_at(levels, roles) if is_in_mpi else self._work_at(roles)
+        is_text = not last and any(self._handles_text[level.function] for level in levels[:end])
+        doing = Doing.FILES if is_io else Doing.TEXT if is_text else Doing.WORK
         shown = [] if is_whole or not levels else [self._named(UNKNOWN_CALLERS)]
         for index in range(self._start(levels, roles) if is_whole else 0, end):
             if roles[index] in (Role.HIDDEN, Role.OPENMP, *_OURS):
@@ -68,11 +79,11 @@ class Shaper:
             shown.append(levels[index])
         if last or not shown:
             shown.append(self._named(last or ("[start-up]" if levels else "[kernel]")))
-            return Shape(shown, shown[-1], shown[-1], is_io)
+            return Shape(shown, shown[-1], shown[-1], doing)
         owner = shown[-1]
         if any(listed[level.function].is_python for level in shown):
             owner = self._innermost(shown, lambda function: function.is_python or function.is_own) or owner
-        return Shape(shown, owner, self._innermost(shown, lambda function: function.is_own) or owner, is_io)
+        return Shape(shown, owner, self._innermost(shown, lambda function: function.is_own) or owner, doing)
 
     def _innermost(self, levels: list[Level], suits: Callable[[KnownFunction], bool]) -> Level | None:
         return next(

@@ -9,6 +9,7 @@ from onlinetrace.model.sample_records import Taken
 from onlinetrace.model.texts import SiteId
 from onlinetrace.online.samples.call_tree import NONE, CallTree
 from onlinetrace.online.samples.figures import Describe
+from onlinetrace.online.samples.shaping import Doing
 from onlinetrace.online.samples.sums import SERIAL, at_most, summed
 
 # So many rows leave an error of at most half a point in any sum. They are fewer where their paths are long.
@@ -34,13 +35,18 @@ def stored(tree: CallTree, rows: Array, stages: Array, describe: Describe) -> Sa
     numbers = np.union1d(nodes["function"], stacks["blamed"])
     parents = np.where(nodes["parent"] == NONE, NONE, np.searchsorted(kept, nodes["parent"]))
     place, places = _places(rows, np.searchsorted(numbers, stacks["blamed"]))
-    is_system = (rows["flags"] & Taken.IN_KERNEL > 0) & ~stacks["is_io"]
+    states = {
+        "mpi": rows["flags"] & Taken.IN_MPI > 0,
+        "io": stacks["doing"] == Doing.FILES,
+        "text": stacks["doing"] == Doing.TEXT,
+        "system": rows["flags"] & Taken.IN_KERNEL > 0,
+    }
     columns = (
         np.searchsorted(kept, stacks["node"]).tolist(),
         _or_none(place),
         _or_none(rows["when"]),
         np.where(rows["flags"] & Taken.IN_MAIN_THREAD, "main", "other").tolist(),
-        np.where(rows["flags"] & Taken.IN_MPI, "mpi", np.where(is_system, "system", "work")).tolist(),
+        np.select(list(states.values()), list(states), "work").tolist(),
         rows["samples"].tolist(),
         rows["time"].round(6).tolist(),
     )
@@ -84,6 +90,7 @@ def _function(tree: CallTree, number: int, describe: Describe, serial: float) ->
     return SampledFunction(
         **asdict(describe(number)),
         own=function.is_own,
+        handicap=function.handicap,
         serial=round(serial, 6),
         extents=sorted(function.extents),
         busiest=None if busiest is None else busiest - tree.functions.namer.module(function.path).base,

@@ -78,6 +78,9 @@ class RankMemory:
         peers = self._peers[: int(self._header["peers"]["head"])]
         return peers["rank"].copy(), peers["bytes"].copy()
 
+    def message_counts(self) -> NDArray[np.int64]:
+        return np.asarray(self._header["threads"]["messages"][: len(self.threads())].sum(axis=0))
+
     def notes(self) -> list[str]:
         """Warnings for the report, by code."""
         return [str(note.name).lower() for note in records.Note(int(self._header["notes"]))]

@@ -1,0 +1,1 @@
+"""Ordinary faults with their real fixes, and healthy runs, against which the report's advice is scored."""

@@ -1,0 +1,90 @@
+"""Tells from a function's instructions whether it was compiled without optimisation. No debug information is needed.
+
+Such code keeps every variable in its stack frame, and loads it anew for each statement. So it uses the frame all
+the time, and carries next to nothing in registers from one block of instructions to the next. Optimised code may
+also use its frame a lot, but only beside the registers.
+"""
+
+import re
+from functools import cache, lru_cache
+from typing import Any
+
+from onlinetrace.symbols.machine_code import new_decoder
+from onlinetrace.symbols.module import Module
+
+_MOST_BYTES = 1500  # of a function's start, which are enough to tell
+_LEAST_IN_FRAME = 0.15  # of the instructions
+_MOST_CARRYING = 0.25  # of the blocks; a conditional expression carries its value
+_FRAME = re.compile(r"\[(rbp|sp|x29|fp)\b")
+_JUMP = re.compile(r"j\w+|b|b\.\w+|[ct]bn?z")
+_NOT_VALUES = {"bp", "sp", "ip", "flags", "29", "30", "fp", "lr", "nzcv", "zr", "fs", "fpcr", "fpsw", "mxcsr"}
+# These write a register whatever it held, although they name it as an input.
+_OVERWRITES = re.compile(r"v?(p?xor|cvt|movs[sd]|mov[dq])\w*|nop|push|pop|stp|ldp")
+_X86_NAMES = re.compile(r"[re]?([a-d])[xlh]|[re]?(si|di|bp|sp|ip|flags)l?|(r\d+)[dwb]?|[xyz](mm\d+)")
+
+
+@lru_cache(maxsize=1 << 12)
+def is_unoptimised(module: Module, addresses: range) -> bool:
+    code, decoder = module.code(addresses[:_MOST_BYTES]), _decoder(module.machine)
+    if not (code and decoder):
+        return False
+    plain = [(name, operands) for _, _, name, operands in decoder.disasm_lite(code, addresses.start)]
+    if module.machine == "EM_X86_64" and ("mov", "rbp, rsp") not in plain[:6]:
+        return False
+    if sum(bool(_FRAME.search(operands)) for _, operands in plain) < _LEAST_IN_FRAME * len(plain):
+        return False
+    carrying = _blocks_carrying(list(decoder.disasm(code, addresses.start)), module.machine)
+    return sum(carrying) <= _MOST_CARRYING * len(carrying) and (len(carrying) > 1 or _reloads(plain))
+
+
+def _reloads(plain: list[tuple[str, str]]) -> bool:
+    """Whether it loads from its frame what it has just stored there. So a function without a loop shows it too."""
+    stored = set[str]()
+    for name, operands in plain:
+        if slot := re.search(r"\[(rbp|sp|x29|fp)\b[^]]*]", operands):
+            if name.startswith("st") or "]," in operands:
+                stored.add(slot[0])
+            elif slot[0] in stored:
+                return True
+        elif name in ("call", "bl"):
+            stored.clear()
+    return False
+
+
+def _blocks_carrying(instructions: list[Any], machine: str) -> list[bool]:
+    """For each block but the first, whether it reads a register that an earlier block has set."""
+    jumps = [instruction for instruction in instructions if _JUMP.fullmatch(instruction.mnemonic)]
+    starts = {jump.address + jump.size for jump in jumps}
+    starts |= {int(target, 16) for jump in jumps for target in re.findall(r"0x\w+$", jump.op_str)}
+    carrying, written = list[bool](), set[str]()
+    for instruction in instructions:
+        if instruction.address in starts:
+            carrying.append(False)
+            written = set(_NOT_VALUES)
+        reads, writes = (
+            {_whole(instruction.reg_name(register), machine) for register in registers}
+            for registers in instruction.regs_access()
+        )
+        if _OVERWRITES.fullmatch(instruction.mnemonic):
+            reads -= writes
+        if carrying and reads - written:
+            carrying[-1] = True
+        written |= writes | (
+            {"a", "d", "mm0", "mm1", "0", "1"} if instruction.mnemonic in ("call", "bl") else set()
+        )
+    return carrying
+
+
+def _whole(register: str, machine: str) -> str:
+    """One name for all parts of a register."""
+    if machine != "EM_X86_64":
+        return re.sub(r"^[wxbhsdqv](?=\d|zr|sp)", "", register)
+    match = _X86_NAMES.fullmatch(register)
+    return match[match.lastindex or 0] if match else register
+
+
+@cache
+def _decoder(machine: str) -> Any:
+    if decoder := new_decoder(machine):
+        decoder.detail = True
+    return decoder
