@@ -31,9 +31,7 @@ def analyse(run: Documents, regions: list[Standing], devices: DeviceReplays | No
     books = Books(run, whole, of_run, devices)
     causes = claimed(books)
     factors, breakdown = efficiency.of_run(efficiency.of_ranks(books), run.report), books.ledger.breakdown()
-    findings = Findings(
-        factors, breakdown, _of_cores(books), verdict(books, causes, factors), largest_waits(books)
-    )
+    findings = Findings(factors, breakdown, _of_cores(books), verdict(books, causes), largest_waits(books))
     for index, stage in enumerate(run.report.stages):
         of_stage = totals.of_stage(run, whole, index)
         findings.stages.append(StageFindings(*_figures(run, of_stage, _showing(stage, regions))))

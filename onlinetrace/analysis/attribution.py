@@ -41,7 +41,7 @@ def filled_ledger(totals: ExactTotals, regions: list[Standing], hosts: int) -> L
 
 
 def _take_measured(ledger: Ledger, totals: ExactTotals) -> None:
-    """I/O, the kernel's work and time off the CPU.
+    """I/O with its text, the kernel's work and time off the CPU.
 
     A burst that is blocked and does I/O is taken to be blocked in that I/O.
     """
@@ -56,8 +56,8 @@ def _take_measured(ledger: Ledger, totals: ExactTotals) -> None:
         blocked_left -= ledger.take(Entry("blocked", min(edge.blocked - edge.io, blocked_left), burst=pair))
     ledger.take(Entry("off_cpu", totals.preempted))
     ledger.take(Entry("blocked", blocked_left))
-    for burst, time in totals.system.items():
-        ledger.take(Entry("system", time, burst=burst))
+    for (state, burst), time in totals.sampled.items():
+        ledger.take(Entry("io" if state == "text" else state, time, burst=burst))
     for call, time in totals.call_times.items():
         if call_info(totals.sites.call(call[1])).role == "io":
             ledger.take(Entry("io", time, call, site=call[1]))

@@ -8,8 +8,8 @@ from onlinetrace.analysis.functions import Sampled
 from onlinetrace.analysis.ledger import Ledger
 from onlinetrace.analysis.replays import DeviceReplays, Standing
 from onlinetrace.analysis.totals import ExactTotals
+from onlinetrace.model.detail import Pair
 from onlinetrace.model.findings import Loss
-from onlinetrace.model.measured import Measured
 from onlinetrace.model.report import Documents
 
 
@@ -21,7 +21,7 @@ class Books:
         regions: list[Standing],
         devices: DeviceReplays | None = None,
     ) -> None:
-        self.measured: Measured = run.report
+        self.measured = run.report
         self.detail, self.sites = run.detail, run.sites
         self.totals, self.regions, self.devices = totals, regions, devices
         self.ledger = filled_ledger(totals, regions, run.report.hosts)
@@ -41,6 +41,17 @@ class Books:
         sums = self.measured.device_totals
         whole = (sums.count if sums else 1) * self.measured.elapsed
         return Ledger(whole, whole, {})
+
+    @cached_property
+    def once_only(self) -> set[Pair]:
+        """The bursts that each rank runs just once or twice, as in setting up. A run that is one burst has none."""
+        edges = () if self.measured.is_one_burst else self.detail.edges
+        return {edge.pair for edge in edges if edge.count <= 2 * self.totals.ranks}
+
+    @property
+    def tracing(self) -> float:
+        """The share of the ranks' time that we took."""
+        return self.ledger.share(self.ledger.of("onlinetrace"))
 
     @property
     def cores_per_rank(self) -> float:

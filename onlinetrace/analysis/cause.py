@@ -10,11 +10,14 @@ from typing import ClassVar
 
 from onlinetrace.analysis.books import Books
 from onlinetrace.analysis.ledger import Entry, Ledger, time_of
-from onlinetrace.analysis.places import Spot, main_call, places_of
+from onlinetrace.analysis.places import Spot, code_of, main_call, places_of
 from onlinetrace.model.findings import LEAST_PART, Evidence, Loss, Place
 from onlinetrace.model.notices import RankList
 
 _SMALLEST_GAIN = 0.02  # of the run; less is within the noise of most machines
+LARGEST_GAIN = 0.99
+# From run to run, the mended time changes by about this part against the rest. A share is also off by the other.
+_NOISE, _LEAST_NOISE = 0.2, 0.005
 _MOST_PLACES, _SMALLEST_PLACE = 8, 0.01  # the latter is a part of the loss
 _LARGE_ENTRY = 1 / 4  # of the largest; only such entries say which ranks a loss is about
 
@@ -23,7 +26,10 @@ class Cause:
     """It is named like its file, and has the ledger's entries of that name, which `claim` may add to."""
 
     kind: ClassVar[str | None] = None  # in the report, if that is not its name
-    after: ClassVar[tuple[str, ...]] = ()  # the causes that claim first
+    # The causes that claim first. Threads that wait for a core look like anything else, so they precede all.
+    after: ClassVar[tuple[str, ...]] = ("oversubscribed",)
+    # The least part of its gain that a real fix brings, since what replaces the mended code takes time too.
+    least_yield: ClassVar[float] = 0.85
     of_devices: ClassVar[bool] = False
     is_computing: ClassVar[bool] = False  # the bursts that it is in, or waits for, have a function to change
 
@@ -41,9 +47,18 @@ class Cause:
     def claim(self) -> None:
         """Takes from the ledger, or moves from other causes, the time that this one explains."""
 
+    def mended(self) -> list[Entry]:
+        """The entries that its action is about."""
+        return self.entries
+
     def gain(self, share: float) -> float:
-        """The share of the run that mending all of it would save."""
+        """The share of the run that its action would save, if those entries have this share."""
         return share
+
+    def gain_range(self, gain: float) -> tuple[float, float]:
+        """An untraced run lacks our part, so the same seconds are more of it."""
+        noise = _NOISE * gain * (1 - gain) + _LEAST_NOISE
+        return min(gain - noise, self.least_yield * gain), gain / (1 - min(self.books.tracing, 0.5)) + noise
 
     def spot_of(self, entry: Entry) -> Spot | None:
         return entry.burst
@@ -55,31 +70,45 @@ class Cause:
     def add_evidence(self, evidence: Evidence) -> None:
         """Whatever its words need beyond its places, its function and who waits for whom."""
 
+    def calls(self) -> tuple[int, float] | None:
+        """Their number and mean bytes, where calls are the cause."""
+        return None
+
+    def share(self) -> float:
+        return self.ledger.share(self.entries)
+
     def loss(self) -> Loss | None:
         """None if too little would be gained."""
-        share = self.ledger.share(self.entries)
-        if not share or (gain := self._possible(self.gain(share))) < _SMALLEST_GAIN:
+        if not (share := self.share()):
+            return None
+        mended = self.mended()
+        part = time_of(mended) / time_of(self.entries) if self.entries else 1
+        if (gain := self._possible(self.gain(part * share))) < _SMALLEST_GAIN:
             return None
         places = self.places()
         notable = sum(place.share >= LEAST_PART * places[0].share for place in places)
-        evidence = Evidence(self.name, place_count=notable)
+        evidence = Evidence(self.name, place_count=notable, mended_part=part)
         if self.is_computing:
-            evidence.function, evidence.function_part = self.books.sampled.cause_of(self.entries)
-        self._add_waiting(evidence)
+            evidence.function, evidence.function_part = self.books.sampled.cause_of(mended)
+        if mended:
+            self._add_waiting(evidence, mended)
         self.add_evidence(evidence)
-        listed = places[:1] + [
+        loss = Loss(self.kind or self.name, share, gain, evidence=evidence)
+        loss.place = places[0].code if places else None
+        loss.places = places[:1] + [
             place for place in places[1:_MOST_PLACES] if place.share >= _SMALLEST_PLACE * share
         ]
-        function = evidence.function.name if evidence.function else None
-        return Loss(
-            self.kind or self.name,
-            share,
-            gain,
-            places[0].code if places else None,
-            listed,
-            function,
-            evidence,
-        )
+        loss.function = evidence.function.name if evidence.function else None
+        low, high = self.gain_range(gain)
+        loss.gain_range = min(max(low, 0), gain), max(min(high, LARGEST_GAIN), gain)
+        loss.count, loss.bytes = self.calls() or (None, None)
+        return loss
+
+    def at_first_place(self) -> list[Entry]:
+        """The entries at the place that has most of it; or all, if none has a name."""
+        sites, codes = self.books.sites, [place.code for place in self.places()[:1]]
+        spots = ((entry, self.spot_of(entry)) for entry in self.entries)
+        return [entry for entry, spot in spots if spot and code_of(spot, sites) in codes] or self.entries
 
     def gain_by_replay(self, share: float) -> float:
         """For a cause that the regions were replayed without. Its time outside them is taken to be all gain."""
@@ -93,8 +122,7 @@ class Cause:
             return gain
         return min(gain, 1 - totals.service.useful / totals.load.elapsed)
 
-    def _add_waiting(self, evidence: Evidence) -> None:
-        entries = self.entries
+    def _add_waiting(self, evidence: Evidence, entries: list[Entry]) -> None:
         waits = [entry for entry in entries if entry.wait is not None]
         if late := set[int]().union(*(entry.late_ranks for entry in _large(entries))):
             evidence.late = RankList.of(late)

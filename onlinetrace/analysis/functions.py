@@ -2,9 +2,10 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
+from functools import cached_property
 
 from onlinetrace.analysis.ledger import Entry
-from onlinetrace.model.detail import Detail, Pair, SampledStack
+from onlinetrace.model.detail import Detail, Pair, SampledFunction, SampledStack, State
 from onlinetrace.model.findings import LEAST_PART
 from onlinetrace.model.measured import Measured
 from onlinetrace.model.work import LEAST_FOR_A_CLAIM, FunctionName
@@ -13,6 +14,8 @@ _LEAST_SAMPLES = 5  # of a function that is named
 
 # Seconds by function, which is known by its index in `Sampled.functions`. None stands for all that are not listed.
 FunctionTimes = dict[int | None, float]
+# The main threads' seconds in the kernel and on text, which only samples show, by burst.
+StateTimes = dict[tuple[State, Pair | None], float]
 
 
 def name_of(function: FunctionName) -> FunctionName:
@@ -20,12 +23,17 @@ def name_of(function: FunctionName) -> FunctionName:
     return FunctionName(name=function.name, module=function.module, file=function.file, line=function.line)
 
 
-def system_times(detail: Detail, stage: int | None = None) -> dict[Pair | None, float]:
-    """The main threads' seconds in the kernel, for anything but I/O and MPI, by burst. In the run, or in one stage."""
-    samples, times = detail.samples, defaultdict[Pair | None, float](float)
+def state_times(detail: Detail, stage: int | None = None) -> StateTimes:
+    """In the run, or in one stage."""
+    samples, times = detail.samples, defaultdict[tuple[State, Pair | None], float](float)
     for stack in samples.stacks if samples else ():
-        if samples and (stack.thread, stack.state) == ("main", "system") and stage in (None, stack.stage):
-            times[None if stack.place is None else samples.places[stack.place][:2]] += stack.time
+        if (
+            samples
+            and stack.thread == "main"
+            and stack.state in ("system", "text")
+            and stage in (None, stack.stage)
+        ):
+            times[stack.state, samples.burst_of(stack)] += stack.time
     return dict(times)
 
 
@@ -42,6 +50,25 @@ class Sampled:
             self._samples[place.function] += place.samples
         self._bursts = {cluster.id: cluster.count for cluster in measured.clusters}
 
+    @cached_property
+    def at_work(self) -> list[tuple[SampledStack, SampledFunction]]:
+        """The stacks that are neither in MPI nor in a runtime's waiting, each with its innermost function."""
+        if not (kept := self._kept):
+            return []
+        innermost = ((stack, self.functions[kept.nodes[stack.node].function]) for stack in kept.stacks)
+        return [
+            (stack, function)
+            for stack, function in innermost
+            if stack.state != "mpi" and not function.is_waiting
+        ]
+
+    def burst_of(self, stack: SampledStack) -> Pair | None:
+        return self._kept.burst_of(stack) if self._kept else None
+
+    def function_to_change(self, stack: SampledStack) -> SampledFunction:
+        assert self._kept
+        return self.functions[self._kept.to_change(stack)]
+
     def largest(self, counts: Callable[[SampledStack], bool]) -> tuple[FunctionName | None, float]:
         """The function to change that has most of these stacks' time, and its part. None without enough samples."""
         if not (kept := self._kept):
@@ -56,6 +83,23 @@ class Sampled:
         if index is None or samples[index] < LEAST_FOR_A_CLAIM or not whole:
             return None, 0
         return name_of(self.functions[index]), times[index] / whole
+
+    def caller_of(self, call: str) -> tuple[FunctionName | None, float]:
+        """The application's function that is most often found in that MPI call, and its part."""
+        if not (kept := self._kept):
+            return None, 0
+        times = defaultdict[int, float](float)
+        for stack in kept.stacks:
+            if stack.state == "mpi" and self.functions[kept.nodes[stack.node].function].name == call:
+                *callers, _ = kept.path(stack)
+                for own in [function for function in callers if self.functions[function].own][-1:]:
+                    times[own] += stack.time
+        index = max(times, key=times.__getitem__, default=None)
+        return (
+            (None, 0)
+            if index is None
+            else (name_of(self.functions[index]), times[index] / sum(times.values()))
+        )
 
     def cause_of(self, entries: Iterable[Entry]) -> tuple[FunctionName | None, float]:
         """The function that most of this time is in, or is spent waiting for; and its part of that time."""

@@ -11,13 +11,16 @@ from onlinetrace.model.texts import SiteId
 Spot = tuple[int | None, int]
 
 
+def code_of(spot: Spot, sites: SiteNames) -> str | None:
+    previous, site = spot
+    return sites[site].code if previous is None else sites.burst(previous, site)
+
+
 def places_of(shares: Iterable[tuple[Spot, float]], sites: SiteNames) -> list[Place]:
     """Largest first, without the code that has no name."""
     by_code = defaultdict[str | None, dict[Spot, float]](lambda: defaultdict(float))
-    for (previous, site), share in shares:
-        by_code[sites[site].code if previous is None else sites.burst(previous, site)][previous, site] += (
-            share
-        )
+    for spot, share in shares:
+        by_code[code_of(spot, sites)][spot] += share
     places = [_place(code, spots) for code, spots in by_code.items() if code]
     return sorted(places, key=lambda place: -place.share)
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from onlinetrace.analysis.functions import system_times
+from onlinetrace.analysis.functions import StateTimes, state_times
 from onlinetrace.model.calls import call_info
 from onlinetrace.model.detail import BehaviourSums, Detail, Edge, EdgeLoad, GroupSums, OtherEdges, Pair
 from onlinetrace.model.measured import Load
@@ -56,9 +56,7 @@ class ExactTotals:
     recorder_time: float = 0
     edge_loads: dict[Pair, EdgeLoad] = field(default_factory=dict)
     io: dict[Pair, BurstIo] = field(default_factory=dict)
-    system: dict[Pair | None, float] = field(
-        default_factory=dict
-    )  # the main threads' time in the kernel, by burst
+    sampled: StateTimes = field(default_factory=dict)
     service: Service | None = None
     # Only a whole run has these.
     threads: OpenMp | None = None
@@ -118,10 +116,10 @@ def of_run(run: Documents) -> ExactTotals | None:
     if serving:
         edges = [edge for group in detail.groups if group.role == "compute" for edge in group.edges]
         starts = {edge.previous for edge in edges}
-        totals.system = _system_in(run.detail, edges)
+        totals.sampled = _sampled_in(run.detail, edges)
         totals.count_calls(edges + [edge for edge in detail.open_edges if edge.previous in starts], None)
     else:
-        totals.system = system_times(detail)
+        totals.sampled = state_times(detail)
         totals.count_calls(detail.edges + detail.open_edges, detail.other_edges)
     totals.service, totals.unsettled_loads = service, detail.unsettled
     totals.threads = measured.openmp if measured.openmp and measured.openmp.useful else None
@@ -136,7 +134,7 @@ def of_group(run: Documents, whole: ExactTotals, group: GroupSums) -> ExactTotal
     load = msgspec.structs.replace(group.load, elapsed=max(group.load.elapsed, whole.load.elapsed))
     totals = _totals(run, frozenset(parse_ranks(group.ranks)), group.size, load, group.edge_loads)
     totals.count_calls(group.edges, None)
-    totals.system = _system_in(run.detail, group.edges)
+    totals.sampled = _sampled_in(run.detail, group.edges)
     totals.service = whole.service if group.role == "compute" else None
     return totals
 
@@ -152,7 +150,7 @@ def of_stage(run: Documents, whole: ExactTotals, index: int) -> ExactTotals | No
         * whole.ranks
         / run.report.counted_ranks
     )
-    totals.system = {burst: measured_part * time for burst, time in system_times(run.detail, index).items()}
+    totals.sampled = {key: measured_part * time for key, time in state_times(run.detail, index).items()}
     behaviour = next((sums for sums in behaviours if sums.id == stage.behaviour), BehaviourSums(0, 0))
     edges = [*behaviour.edges, *filter(None, [behaviour.other_edges])]
     behaviour_time = max(sum(edge.burst_time + edge.call_time for edge in edges), 1e-9)
@@ -187,13 +185,16 @@ def _totals(
     )
 
 
-def _system_in(detail: Detail, edges: list[Edge]) -> dict[Pair | None, float]:
-    """Samples do not tell their rank. So some ranks' part of a burst is taken as their part of its kernel time."""
-    system, of_all = system_times(detail), {edge.pair: edge.burst_time for edge in detail.edges}
+def _sampled_in(detail: Detail, edges: list[Edge]) -> StateTimes:
+    """Samples do not tell their rank. So some ranks' part of a burst is taken as their part of its samples."""
+    of_all = {edge.pair: edge.burst_time for edge in detail.edges}
+    parts = {
+        edge.pair: min(edge.burst_time / of_all[edge.pair], 1) for edge in edges if of_all.get(edge.pair)
+    }
     return {
-        edge.pair: system[edge.pair] * min(edge.burst_time / of_all[edge.pair], 1)
-        for edge in edges
-        if edge.pair in system and of_all.get(edge.pair)
+        (state, burst): time * parts[burst]
+        for (state, burst), time in state_times(detail).items()
+        if burst in parts
     }
 
 

@@ -109,5 +109,5 @@ def _cause(report: Report) -> tuple[str | None, str | None]:
         # A hang's first sentence says only how long it lasted, and its second says where.
         return kind, " ".join(endings.sentences(report)[: 2 if kind == "hang" else 1])
     if verdict := report.findings.verdict:
-        return verdict.losses[0].kind if verdict.losses else None, verdict.sentence or None
+        return verdict.advised[0].kind if verdict.advised else None, verdict.sentence or None
     return None, None

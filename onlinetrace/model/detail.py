@@ -179,6 +179,9 @@ class Samples(Struct):
         own = (function for function in reversed(path) if self.functions[function].own)
         return next(own, path[-1]) if self.functions[path[-1]].says_where else path[-1]
 
+    def burst_of(self, stack: SampledStack) -> Pair | None:
+        return None if stack.place is None else self.places[stack.place][:2]
+
     def cluster_of(self, stack: SampledStack) -> int | None:
         return None if stack.place is None else self.places[stack.place].cluster or None
 

@@ -113,7 +113,9 @@ class Evidence(Struct, omit_defaults=True):
     figures: dict[str, float] = {}
     place_count: int = 0  # without those that are slight beside the largest
     function: FunctionName | None = None
-    function_part: float = 0.0  # of the loss
+    function_part: float = 0.0  # of what the action mends
+    callee: Code | None = None  # the library's function in which that time is
+    mended_part: float = 1.0  # of the loss, that the action is about
     late: RankList | None = None
     waiting: RankList | None = None
     waits_in: CallShare | None = None
@@ -134,14 +136,19 @@ class Loss(Struct):
     evidence: Evidence | None = None
     text: Sentence = ""
     summary: Sentence = ""
+    action: Sentence = ""
+    gain_range: tuple[float, float] | None = None
+    count: int | None = None
+    bytes: float | None = None
 
 
 class Headline(Struct, omit_defaults=True):
-    """What the first sentence is about: the first loss, or a `share` of the time that is unexplained or is work."""
+    """What the first sentence is about: losses that can be saved, or time that is unexplained or is work."""
 
     about: Literal["loss", "unexplained", "work"]
     case: str = ""  # what kind of place most of that is at
-    share: float = 0.0
+    share: float = 0.0  # of the run
+    advised: int = 1  # how many of the first losses that share is of
     part: float = 1.0  # of that share, at that place
     call: CallShare | None = None
     function: FunctionName | None = None
@@ -155,6 +162,13 @@ class Verdict(Struct):
     sentence: Sentence = ""
     losses: list[Loss] = []
     headline: Headline | None = None  # None if nothing was measured, or the job ended badly
+
+    @property
+    def advised(self) -> list[Loss]:
+        """The losses that are worth acting on. An earlier release told only of one."""
+        if not self.headline:
+            return self.losses[:1]
+        return self.losses[: self.headline.advised] if self.headline.about == "loss" else []
 
 
 class WaitCause(Struct):

@@ -167,6 +167,10 @@ class Measured(Struct, kw_only=True):
         return self.ranks == 1 and not (self.source or self.job.mpi or self.calls or self.devices)
 
     @property
+    def crowd(self) -> machine.Crowd | None:
+        return self.cores.crowd if self.cores else None
+
+    @property
     def device_totals(self) -> work.DeviceTotals | None:
         """None unless some device's work was followed."""
         return self.devices.totals if self.devices else None

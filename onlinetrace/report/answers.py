@@ -98,7 +98,7 @@ def groups(folder: RunFolder) -> Section | None:
 
 def recurring_sentences(report: Report) -> list[str]:
     return [
-        f"Every {work.every:,} iterations, {code(work.code)} takes {percent(work.share)} of the run "
+        f"Every {work.every:,} steps, {code(work.function or work.code)} takes {percent(work.share)} of the run "
         f"({work.count:,} times)."
         for work in largest(report.recurring, 0, _MOST_RECURRING)
     ]
@@ -121,10 +121,11 @@ def phases(folder: RunFolder) -> Section | None:
     notes = shortened_note(len(rows), len(findings.phases), "phase")
     if model := findings.phase_model:
         notes.append(
-            f"Durations times weights give {seconds(model.modelled)}, and {seconds(model.measured)} was measured."
+            f"Timed in the kept regions, the phases add up to {seconds(model.modelled)}. "
+            f"The run took {seconds(model.measured)}."
         )
         if model.from_totals:
-            notes[-1] += f" Phases that no region holds are {percent(model.from_totals)} of the model."
+            notes[-1] += f" Phases that no region holds are {percent(model.from_totals)} of that sum."
     columns = ["Phase", "Share", "Efficiency", "Room", "Weight", "Mean", "Code"]
     return Section("Phases", tables=[Table(columns, "lrrrrrl", rows)], notes=notes)
 

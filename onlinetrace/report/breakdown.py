@@ -28,6 +28,12 @@ _NOTICEABLE = 0.01  # of the cores' time; below this, their shares only repeat t
 _MOST_OF_A_STAGE = 0.8  # figures from less of it may be unlike its plot
 
 
+def part_name(key: str) -> str:
+    """For the middle of a sentence."""
+    name = _PARTS[key][0] if key in _PARTS else key
+    return name if name.isupper() else name[0].lower() + name[1:]
+
+
 def breakdown(folder: RunFolder) -> Section | None:
     report = folder.report
     if not (report.load and (run := report.findings.breakdown)):

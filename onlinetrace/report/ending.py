@@ -5,6 +5,7 @@ from onlinetrace.model.notices import ReportWarning
 from onlinetrace.model.report import Report
 from onlinetrace.report import words
 from onlinetrace.report.sections import Section, Table
+from onlinetrace.report.warning_order import by_importance
 from onlinetrace.report.wording.endings import sentences
 from onlinetrace.store.folder import RunFolder
 
@@ -31,11 +32,11 @@ def first_to_end(report: Report) -> int | None:
 
 
 def other_warnings(report: Report) -> list[ReportWarning]:
-    """Without those that the ending has told."""
+    """Without those that the ending has told, and with the job's own first."""
     told = ["interrupted", "stale"] if report.bad_ending else []
     if report.hang:
         told.append("hang")
-    return [warning for warning in report.warnings if warning.code not in told]
+    return by_importance([warning for warning in report.warnings if warning.code not in told])
 
 
 def _title(report: Report) -> str:

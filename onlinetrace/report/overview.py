@@ -68,12 +68,12 @@ def warnings(folder: RunFolder) -> Section | None:
     return Section("Warnings", [f"- {warning.message}" for warning in shown]) if shown else None
 
 
-def next_steps(folder: RunFolder, page: Path | None = None) -> Section:
-    """`page` is where the plots are, if not in the folder."""
+def ways_to_look_closer(folder: RunFolder) -> list[str]:
+    """Commands, with the most useful last."""
     report, path = folder.report, words.shell_path(folder.path)
     commands = []
     if report.state == "running":
-        commands += [f"onlinetrace watch {path}", f"onlinetrace capture {path}"]
+        commands += [f"onlinetrace capture {path}", f"onlinetrace watch {path}"]
     elif report.regions and report.state == "finished":
         if not report.is_one_burst:
             commands.append(f"onlinetrace predict {path} --balanced")
@@ -81,6 +81,12 @@ def next_steps(folder: RunFolder, page: Path | None = None) -> Section:
             commands.append(f"onlinetrace predict {path} --function {shlex.quote(largest.to_change + '=2')}")
     if any("+0x" in function.name for function in report.functions[:_FUNCTIONS_TO_NAME]):
         commands.append(f"onlinetrace symbolize {path} --debug FILE_OR_FOLDER")
+    return commands
+
+
+def next_steps(folder: RunFolder, page: Path | None = None) -> Section:
+    """`page` is where the plots are, if not in the folder."""
+    report, path, commands = folder.report, words.shell_path(folder.path), ways_to_look_closer(folder)
     folders_page = folder.path / layout.PAGE
     make_page = f"onlinetrace report {path} --html {summary.output_name(folder.path, '.html')}"
     plots = page or (folders_page if folders_page.exists() else make_page)

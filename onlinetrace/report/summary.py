@@ -146,7 +146,7 @@ def change_sentence(report: Report) -> str | None:
     if len(behaviours) == 1:
         speed = any(stage.speed_only for stage in main)
         partly = report.warning("low_coverage")
-        return f"{'What has settled' if partly else 'The run'} has one behaviour" + (
+        return f"{'The steady part of the run' if partly else 'The run'} does the same throughout" + (
             f"; {drift}." if drift else "; only its speed changes." if speed else "."
         )
     order = words.clipped(" ".join(str(stage.behaviour) for stage in main), 60)

@@ -14,6 +14,7 @@ _INPUT_BEGINS = "torch_input"  # the call before a loader's burst
 
 class Input(Cause):
     after = ("io",)
+    least_yield = 0.7  # handing batches over takes time too
 
     def claim(self) -> None:
         """All of the loader's bursts, and the waiting for them."""
@@ -41,4 +42,6 @@ class Input(Cause):
         if time_of(by_column["compute"]) > time_of(in_bursts) / 2:
             evidence.case = "compute"
             evidence.function, evidence.function_part = self.books.sampled.cause_of(by_column["compute"])
+        if cores := self.books.measured.cores:
+            evidence.figures["free_cores"] = cores.given - cores.threads
         evidence.straggler = straggler(self.books.measured, ("input",))

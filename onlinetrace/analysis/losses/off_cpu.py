@@ -1,4 +1,4 @@
-"""Ranks are kept off their cores, and others wait for them."""
+"""Another process keeps ranks off their cores, and others wait for them."""
 
 from onlinetrace.analysis.cause import Cause
 from onlinetrace.model.findings import Evidence
@@ -6,12 +6,6 @@ from onlinetrace.model.notices import RankList
 
 
 class OffCpu(Cause):
-    def claim(self) -> None:
-        """Ranks that share cores give them up inside MPI, where a replay sees only a slow transfer."""
-        if (placement := self.books.measured.placement) and placement.shared_cores:
-            for entry in self.ledger.of("transfer"):
-                self.ledger.move(entry, self.name, "off_cpu")
-
     def gain(self, share: float) -> float:
         return self.gain_by_replay(share)
 

@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from onlinetrace.analysis.cause import Cause
-from onlinetrace.analysis.ledger import time_of
+from onlinetrace.analysis.ledger import Entry, time_of
 from onlinetrace.model.detail import Pair
 from onlinetrace.model.findings import Evidence
 from onlinetrace.replay.serial import is_one_ranks, works_alone
@@ -25,9 +25,12 @@ class Serial(Cause):
             if rank is not None and (entry.column == "imbalance" or is_one_ranks(turns[rank], all_turns)):
                 self.ledger.move(entry, self.name, "imbalance")
 
+    def mended(self) -> list[Entry]:
+        return self.at_first_place()
+
     def add_evidence(self, evidence: Evidence) -> None:
         totals = self.books.totals
-        evidence.figures["alone"] = time_of(self.entries) / max(totals.ranks - 1, 1) / totals.load.elapsed
+        evidence.figures["alone"] = time_of(self.mended()) / max(totals.ranks - 1, 1) / totals.load.elapsed
 
     def _rank_alone_in(self) -> dict[Pair | None, int]:
         """By burst, the rank that works there while all the others wait."""

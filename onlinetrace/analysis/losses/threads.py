@@ -15,13 +15,14 @@ class IdleThreads(Cause):
     def claim(self) -> None:
         if threads := self.books.totals.threads:
             outside_calls = threads.useful + threads.serial + threads.imbalance + threads.runtime
-            self.ledger.take(
-                Entry("threads", self.books.totals.useful * sum(self._idle.values()) / outside_calls)
-            )
+            idle = self.books.totals.useful * sum(self._idle.values()) / outside_calls
+            # Threads that take turns on a core are idle by turns too.
+            crowded = self.ledger.share(self.ledger.of("oversubscribed"))
+            self.ledger.take(Entry("threads", idle - crowded * self.ledger.whole))
 
     def gain(self, share: float) -> float:
         """Where devices do the work, a host's threads are meant to wait."""
-        return 0 if self.books.devices else share
+        return 0 if self.books.devices else share * self._named[2]
 
     def places(self) -> list[Place]:
         scale = self.ledger.share(self.entries) / sum(self._idle.values())
@@ -33,21 +34,27 @@ class IdleThreads(Cause):
 
     def add_evidence(self, evidence: Evidence) -> None:
         evidence.figures = {reason: time / sum(self._idle.values()) for reason, time in self._idle.items()}
-        after_the_last = self._idle["serial"] - sum(
-            idle["serial"] + idle["unused"] for _, idle in self._at_regions
-        )
-        evidence.case = "at_the_end"
-        for region, idle in self._at_regions[:1]:
-            if sum(idle.values()) > after_the_last:
-                evidence.case = max(idle, key=idle.__getitem__)
-                evidence.function = (
-                    FunctionName(name=region.function, module=region.module) if region.function else None
-                )
+        evidence.case, region, evidence.mended_part = self._named
+        if region and region.function:
+            evidence.function = FunctionName(name=region.function, module=region.module)
         if evidence.case in ("serial", "at_the_end"):
             largest = max(self.books.sampled.functions, key=lambda function: function.serial, default=None)
             evidence.function = (
                 name_of(largest) if largest and largest.serial and largest.says_where else None
             )
+
+    @cached_property
+    def _named(self) -> tuple[str, ParallelRegion | None, float]:
+        """The largest reason at the region where most threads are idle, that region, and their part of it all."""
+        after_the_last = self._idle["serial"] - sum(
+            idle["serial"] + idle["unused"] for _, idle in self._at_regions
+        )
+        all_idle = sum(self._idle.values())
+        for region, idle in self._at_regions[:1]:
+            if sum(idle.values()) > after_the_last:
+                reason = max(idle, key=idle.__getitem__)
+                return reason, region, idle[reason] / all_idle
+        return "at_the_end", None, after_the_last / all_idle
 
     @cached_property
     def _idle(self) -> dict[str, float]:

@@ -7,6 +7,12 @@ from onlinetrace.model.findings import Evidence
 
 
 class Transfer(Cause):
+    after = ("small_messages",)
+    least_yield = 0.25  # the data still has to move, and there may be little work to hide it behind
+
+    def mended(self) -> list[Entry]:
+        return self.at_first_place()
+
     def gain(self, share: float) -> float:
         return share * self.books.yield_of(self.name)
 
@@ -14,4 +20,4 @@ class Transfer(Cause):
         return None, entry.site
 
     def add_evidence(self, evidence: Evidence) -> None:
-        evidence.waits_in = main_call(((entry.site, entry.time) for entry in self.entries), self.books.sites)
+        evidence.waits_in = main_call(((entry.site, entry.time) for entry in self.mended()), self.books.sites)

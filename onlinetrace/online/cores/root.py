@@ -3,7 +3,7 @@
 import math
 
 from onlinetrace.model.machine import Cores, Crowd
-from onlinetrace.model.report import Documents
+from onlinetrace.model.report import Documents, Report
 from onlinetrace.online.cores.leaf import SUM, CoreSums
 from onlinetrace.online.feature import RunningSums
 
@@ -32,6 +32,15 @@ class CoresFeature(RunningSums[None, CoreSums]):
                 sums["cpus_per_core"],
                 Crowd(**sums["crowd"]) if sums["crowd"] else None,
             )
+        if sums["crowd"]:
+            _without_own_disturbance(into.report)
+
+
+def _without_own_disturbance(report: Report) -> None:
+    """Ranks that wait for the job's own threads are not disturbed by the machine."""
+    disturbed = report.warning("disturbed")
+    if disturbed and {notice.case for notice in disturbed.notices} == {"", "cpu_wait"}:
+        report.warnings.remove(disturbed)
 
 
 FEATURE = CoresFeature

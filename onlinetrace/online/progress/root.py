@@ -77,18 +77,13 @@ def _stacks(into: Documents, recurrence: Recurrence) -> list[SampledStack]:
     """Those in its bursts, which are the longest kind between its sites."""
     if not (samples := into.detail.samples) or recurrence["in_call"]:
         return []
-    pair, durations = (
-        (recurrence["previous"], recurrence["site"]),
-        {c.id: c.mean_duration for c in into.report.clusters},
-    )
-    stacks = [
-        stack
-        for stack in samples.stacks
-        if stack.place is not None and samples.places[stack.place][:2] == pair
-    ]
-    longest = max((durations.get(samples.cluster_of(stack) or 0, 0) for stack in stacks), default=0)
+    pair = recurrence["previous"], recurrence["site"]
+    durations = {cluster.id: cluster.mean_duration for cluster in into.report.clusters}
+    stacks = [stack for stack in samples.stacks if samples.burst_of(stack) == pair]
+    lengths = [durations.get(samples.cluster_of(stack) or 0) for stack in stacks]
+    longest = max(filter(None, lengths), default=0)
     return [
-        stack for stack in stacks if 2 * durations.get(samples.cluster_of(stack) or 0, longest) >= longest
+        stack for stack, length in zip(stacks, lengths, strict=True) if not length or 2 * length >= longest
     ]
 
 

@@ -2,10 +2,12 @@
 
 from onlinetrace.model.findings import NEARLY_ALL, Headline, Loss, RunEfficiency
 from onlinetrace.model.report import Report
-from onlinetrace.report.wording import losses
 from onlinetrace.report.wording.code import at, call_at, function_at
+from onlinetrace.report.wording.losses import render as losses
+from onlinetrace.report.wording.losses.subject import capitalised
 from onlinetrace.report.wording.ranks import who
 
+NOTHING_STANDS_OUT = "Nothing stands out"
 _HANG_LINES = 3
 _NOTABLE_CORES = 0.1
 _LONGEST_KERNEL = 80  # characters of its name
@@ -22,14 +24,15 @@ def put_in_words(report: Report) -> None:
     for loss in verdict.losses:
         losses.put_in_words(loss, report)
     efficiency = report.findings.efficiency or RunEfficiency()
-    if headline := verdict.headline:
-        about = {"unexplained": _unexplained, "work": _work}.get(headline.about)
-        rest = about(headline) if about else _largest(verdict.losses[0])
+    if (headline := verdict.headline) and headline.about == "loss":
+        verdict.sentence = _first_action(verdict.losses[0])
+    elif headline:
         # The only burst is no place to name.
-        rest = (
-            "" if report.is_one_burst and headline.about == "work" and not headline.function else f"; {rest}"
+        has_place = headline.about == "unexplained" or headline.function or not report.is_one_burst
+        rest = f", and {_unexplained(headline) if headline.about == 'unexplained' else _work(headline)}"
+        verdict.sentence = (
+            f"{NOTHING_STANDS_OUT}: {_efficiency(efficiency, headline, report)}{rest * bool(has_place)}."
         )
-        verdict.sentence = f"{_efficiency(efficiency, headline, report)}{rest}."
     elif report.hang and report.bad_ending == "hang" and not verdict.losses:
         verdict.sentence = " ".join(report.hang.lines[:_HANG_LINES])
     elif report.ending and not verdict.losses:
@@ -38,12 +41,13 @@ def put_in_words(report: Report) -> None:
         verdict.sentence = "Nothing has been measured yet."
     elif not verdict.sentence:  # those of an earlier release were removed, and it kept no headline
         largest = "".join(f"; {_largest(loss)}" for loss in verdict.losses[:1])
-        verdict.sentence = f"{_efficiency(efficiency, Headline('loss', of_devices=True), report)}{largest}."
+        figure = _efficiency(efficiency, Headline("loss", of_devices=True), report)
+        verdict.sentence = f"{capitalised(figure)}{largest}."
 
 
 def _efficiency(efficiency: RunEfficiency, headline: Headline, report: Report) -> str:
     if headline.of_devices and efficiency.device:
-        return f"The devices compute for {efficiency.device.parallel:.0%} of the time"
+        return f"the devices compute for {efficiency.device.parallel:.0%} of the time"
     if report.is_one_burst:
         return _cores_in_use(report)
     figure = f"{efficiency.parallel or 0:.0%}"
@@ -51,18 +55,27 @@ def _efficiency(efficiency: RunEfficiency, headline: Headline, report: Report) -
         between = f", and {figure} between ranks" if report.ranks > 1 else ""
         figure = f"{efficiency.hybrid:.0%} over all threads{between}"
     without = f" without the service {who(headline.service)}" if headline.service else ""
-    return f"Parallel efficiency is {figure}{without}"
+    return f"parallel efficiency is {figure}{without}"
 
 
 def _cores_in_use(report: Report) -> str:
     if not (cores := report.cores) or cores.used is None or not report.elapsed:
-        return "The program uses neither MPI nor OpenMP"
+        return "the program uses neither MPI nor OpenMP"
     in_children = (cores.children_cpu_time or 0) / report.elapsed
     children = (
         f", {in_children:.1f} of them with its child processes" if in_children >= _NOTABLE_CORES else ""
     )
     given = "its one core" if cores.given == 1 else f"{cores.given:,g} cores"
-    return f"The program keeps {cores.used:.1f} of {given} busy{children}"
+    return f"the program keeps {cores.used:.1f} of {given} busy{children}"
+
+
+def _first_action(loss: Loss) -> str:
+    of = (
+        "core-hours"
+        if loss.kind == "idle_cores" and loss.evidence and loss.evidence.case == "serial"
+        else "run"
+    )
+    return f"About {loss.gain:.0%} of the {of} can be saved: {loss.summary}. {loss.action}"
 
 
 def _largest(loss: Loss) -> str:
@@ -74,8 +87,7 @@ def _unexplained(headline: Headline) -> str:
     where = f"in {call_at(headline.call)}" if headline.call else _OUTSIDE_ONE_CALL[headline.case]
     mostly = "" if headline.part > NEARLY_ALL else "in calls, most of all "
     return (
-        f"{headline.share:.0%} of the ranks' time is spent {mostly}{where}, "
-        "and neither the totals nor a region shows why"
+        f"{headline.share:.0%} of the ranks' time is spent {mostly}{where}, for a reason that was not found"
     )
 
 

@@ -29,7 +29,10 @@ def _low_coverage(notice: Notice, _: Measured) -> str:
 
 def _region_error(notice: Notice, _: Measured) -> str:
     region, error = notice.figures["region"], notice.figures["error"]
-    return f"Region {region:.0f} is {100 * error:.1f} points from what it stands for."
+    return (
+        f"Region {region:.0f} of the kept trace is not quite typical: its shares of the time differ from those of "
+        f"the stretch that it stands for by up to {100 * error:.1f} points."
+    )
 
 
 def _drift(notice: Notice, _: Measured) -> str:
