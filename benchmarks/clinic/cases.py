@@ -236,7 +236,7 @@ CODE = [
         heat("steps=4000"),
     ),
     reference_blas("espresso-reference", espresso(40)),
-    reference_blas("hpcc-reference", hpcc(1500)),
+    reference_blas("hpcc-reference", hpcc(2500)),
     reference_blas("wave-reference", wave("steps=6000 filter=200")),
     cached(
         "gravity-table",

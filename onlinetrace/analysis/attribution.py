@@ -205,9 +205,13 @@ def _excesses_of(slowest: set[int], totals: ExactTotals, replayed: set[Pair]) ->
 
 def _take_our_delay(ledger: Ledger, totals: ExactTotals, hosts: int) -> None:
     """While our processes keep a rank of each host off its core, all the others may wait."""
-    ledger.take(Entry("onlinetrace", totals.recorder_time))
+    polls = totals.call_counts.get(POLLING, 0) / max(sum(totals.call_counts.values()), 1)
+    in_polls = ledger.take(Entry("onlinetrace", polls * totals.recorder_time, POLLING))
+    ledger.take(Entry("onlinetrace", totals.recorder_time - in_polls))
     off_cpu = ledger.in_columns("off_cpu")
-    our_part = min(totals.our_delay * hosts / max(totals.preempted, 1e-9), 1)
+    # A rank can also lose its core inside a call, which is not in `preempted`.
+    all_delays = max(totals.preempted, time_of(off_cpu) / totals.ranks, 1e-9)
+    our_part = min(totals.our_delay * hosts / all_delays, 1)
     in_calls = totals.our_delay * totals.ranks - our_part * time_of(off_cpu)
     for entry in off_cpu:
         ledger.move(entry, "onlinetrace", "onlinetrace", our_part)

@@ -28,8 +28,8 @@ class Cause:
     kind: ClassVar[str | None] = None  # in the report, if that is not its name
     # The causes that claim first. Threads that wait for a core look like anything else, so they precede all.
     after: ClassVar[tuple[str, ...]] = ("oversubscribed",)
-    # The least part of its gain that a real fix brings, since what replaces the mended code takes time too.
-    least_yield: ClassVar[float] = 0.85
+    # The least part of a small gain that a real fix brings, since what replaces the mended code may take time too.
+    least_yield: ClassVar[float] = 1
     of_devices: ClassVar[bool] = False
     is_computing: ClassVar[bool] = False  # the bursts that it is in, or waits for, have a function to change
 
@@ -56,9 +56,13 @@ class Cause:
         return share
 
     def gain_range(self, gain: float) -> tuple[float, float]:
-        """An untraced run lacks our part, so the same seconds are more of it."""
+        gain = self.undisturbed(gain)
         noise = _NOISE * gain * (1 - gain) + _LEAST_NOISE
-        return min(gain - noise, self.least_yield * gain), gain / (1 - min(self.books.tracing, 0.5)) + noise
+        return gain * (1 - (1 - self.least_yield) * (1 - gain)) - noise, gain + noise
+
+    def undisturbed(self, gain: float) -> float:
+        """An untraced run lacks our part, and jitter shrinks with the work. So a gain is a share of the rest."""
+        return gain / (1 - min(self.ledger.share(self.ledger.of("onlinetrace", "jitter")), 1 / 2))
 
     def spot_of(self, entry: Entry) -> Spot | None:
         return entry.burst
@@ -93,6 +97,8 @@ class Cause:
         if mended:
             self._add_waiting(evidence, mended)
         self.add_evidence(evidence)
+        if evidence.function and not evidence.callee:
+            evidence.callee = self.books.sampled.main_callee(evidence.function)
         loss = Loss(self.kind or self.name, share, gain, evidence=evidence)
         loss.place = places[0].code if places else None
         loss.places = places[:1] + [

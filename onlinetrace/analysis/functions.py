@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from functools import cached_property
+from itertools import takewhile
 
 from onlinetrace.analysis.ledger import Entry
 from onlinetrace.model.detail import Detail, Pair, SampledFunction, SampledStack, State
@@ -83,6 +84,24 @@ class Sampled:
         if index is None or samples[index] < LEAST_FOR_A_CLAIM or not whole:
             return None, 0
         return name_of(self.functions[index]), times[index] / whole
+
+    def main_callee(self, caller: FunctionName) -> str | None:
+        """The library's function in which most of that function's time is, if there is one."""
+        times = defaultdict[int | None, float](float)
+        for stack, innermost in self.at_work:
+            if (
+                self._kept
+                and (function := self.function_to_change(stack)).name == caller.name
+                and function.own
+            ):
+                beneath = takewhile(
+                    lambda index: not self.functions[index].own, reversed(self._kept.path(stack))
+                )
+                times[None if innermost.own else list(beneath)[-1]] += stack.time
+        index = max(times, key=times.__getitem__, default=None)
+        if index is None or 2 * times[index] <= sum(times.values()) or not self.functions[index].says_where:
+            return None
+        return self.functions[index].name
 
     def caller_of(self, call: str) -> tuple[FunctionName | None, float]:
         """The application's function that is most often found in that MPI call, and its part."""

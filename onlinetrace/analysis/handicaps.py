@@ -23,7 +23,7 @@ class Speedup(NamedTuple):
 
 
 class Handicapped(Cause):
-    after = ("threads", "start_up")
+    after = ("threads",)
     speedups: ClassVar[Mapping[str, Speedup]]  # by the handicaps that it is about
 
     def claim(self) -> None:
@@ -40,7 +40,7 @@ class Handicapped(Cause):
         return self._gains.likely
 
     def gain_range(self, gain: float) -> tuple[float, float]:
-        return self._gains.least, self._gains.most
+        return self._gains.least, self.undisturbed(self._gains.most)
 
     def places(self) -> list[Place]:
         by_file = defaultdict[str, float](float)

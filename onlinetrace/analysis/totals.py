@@ -59,6 +59,7 @@ class ExactTotals:
     sampled: StateTimes = field(default_factory=dict)
     service: Service | None = None
     # Only a whole run has these.
+    is_whole_run: bool = False
     threads: OpenMp | None = None
     stage_loads: list[Load] = field(default_factory=list)
     unsettled_loads: list[Load] = field(default_factory=list)  # of the stretches between the stages
@@ -121,6 +122,7 @@ def of_run(run: Documents) -> ExactTotals | None:
     else:
         totals.sampled = state_times(detail)
         totals.count_calls(detail.edges + detail.open_edges, detail.other_edges)
+    totals.is_whole_run = True
     totals.service, totals.unsettled_loads = service, detail.unsettled
     totals.threads = measured.openmp if measured.openmp and measured.openmp.useful else None
     totals.stage_loads = [stage.load for stage in measured.stages if stage.load]
@@ -144,7 +146,15 @@ def of_stage(run: Documents, whole: ExactTotals, index: int) -> ExactTotals | No
     stage, behaviours = run.report.stages[index], run.detail.behaviours
     if not stage.load:
         return None
-    totals = replace(whole, load=stage.load, edge_loads={}, threads=None, stage_loads=[], unsettled_loads=[])
+    totals = replace(
+        whole,
+        load=stage.load,
+        is_whole_run=False,
+        edge_loads={},
+        threads=None,
+        stage_loads=[],
+        unsettled_loads=[],
+    )
     measured_part = (
         min(stage.load.elapsed / max(stage.end - stage.start, 1e-9), 1)
         * whole.ranks

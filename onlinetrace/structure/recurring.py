@@ -15,6 +15,7 @@ _LONG = 3  # times the mean between the same sites; the machine's speed explains
 _LIKE_THE_REST = 4  # long bursts shorter than their kind by this factor are noise, unless they come on time
 _FEW = 64  # counts alone give a period to one part in the count, so below this every burst is noted
 _COMMON = 0.6  # code that runs in more of the iterations than this does not recur: it is the loop
+_OUTER = 5  # code that branches off a site which runs so much more often leaves an outer loop
 _LEAST_PERIOD = 2
 _SLACK = 0.05  # of a period, for occasions to be evenly spaced
 _MOST_MARKS, _MOST_NOTED, _MOST_TRIED = 64, 4096, 24
@@ -97,10 +98,11 @@ class _Loop:
 
         self._common = count > _COMMON * self.iterations
         self._rare = ~self._common & ~polling & (count >= RECURRING)
-        is_common = np.bincount(site, count, totals["previous"].max() + 1) > _COMMON * self.iterations
-        self._borders = is_common[site] | is_common[totals["previous"]]
+        at_site = np.bincount(site, count, totals["previous"].max() + 1)
+        at_ends = np.maximum(at_site[site], at_site[totals["previous"]])
+        self._borders = at_ends > np.minimum(_COMMON * self.iterations, _OUTER * count)
         # Rare code that leads back into the loop may hold the burst that it would have run anyway.
-        usual = np.zeros(len(is_common))
+        usual = np.zeros(len(at_site))
         np.maximum.at(usual, site, (burst + call) / count * self._common)
         self._extra = np.maximum(burst + call - count * usual[site], 0)
 

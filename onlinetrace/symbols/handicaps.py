@@ -1,6 +1,7 @@
 """Tells whether a function is slow because of how it was built, or of which library supplies it."""
 
 import re
+from functools import lru_cache
 from os.path import basename
 
 import numpy as np
@@ -33,11 +34,16 @@ def handicap_of(module: Module, name: str, address: int | None) -> str | None:
     """A compiler's option, `-O0` among them, or a level of the reference BLAS. `address` is one in the function."""
     if _C_LIBRARY.match(basename(module.path)):
         return "-pg" if name in _PROFILING else None
-    for symbol, option in _INSTRUMENTED.items():
-        if module.mentions(symbol):
-            return option
+    if option := _instrumentation(module):
+        return option
     for level, routines in _BLAS.items():
         if re.fullmatch(f"(cblas_|f2c_)?i?[sdcz]({routines})_?", name):
             return None if any(map(module.mentions, _TUNED_BLAS)) else level
     start, end = (int(bound[0]) for bound in module.bounds(np.array([address or 0])))
     return "-O0" if end and is_unoptimised(module, range(start, end)) else None
+
+
+@lru_cache(maxsize=256)
+def _instrumentation(module: Module) -> str | None:
+    """A large library has tens of megabytes of names to search."""
+    return next((option for symbol, option in _INSTRUMENTED.items() if module.mentions(symbol)), None)

@@ -13,9 +13,13 @@ from onlinetrace.symbols.machine_code import new_decoder
 from onlinetrace.symbols.module import Module
 
 _MOST_BYTES = 1500  # of a function's start, which are enough to tell
-_LEAST_IN_FRAME = 0.15  # of the instructions
-_MOST_CARRYING = 0.25  # of the blocks; a conditional expression carries its value
+_LEAST_IN_FRAME = 0.1  # of the instructions
+_MOST_BLOCKS_CARRYING = 0.25  # a conditional expression carries its value
+_MOST_INSTRUCTIONS_CARRYING = (
+    0.12  # gfortran carries the bounds of loops and arrays, but keeps a loop's counter in the frame
+)
 _FRAME = re.compile(r"\[(rbp|sp|x29|fp)\b")
+_COUNTER = re.compile(r"\w+ ptr \[rbp - \w+], 1")
 _JUMP = re.compile(r"j\w+|b|b\.\w+|[ct]bn?z")
 _NOT_VALUES = {"bp", "sp", "ip", "flags", "29", "30", "fp", "lr", "nzcv", "zr", "fs", "fpcr", "fpsw", "mxcsr"}
 # These write a register whatever it held, although they name it as an input.
@@ -34,7 +38,10 @@ def is_unoptimised(module: Module, addresses: range) -> bool:
     if sum(bool(_FRAME.search(operands)) for _, operands in plain) < _LEAST_IN_FRAME * len(plain):
         return False
     carrying = _blocks_carrying(list(decoder.disasm(code, addresses.start)), module.machine)
-    return sum(carrying) <= _MOST_CARRYING * len(carrying) and (len(carrying) > 1 or _reloads(plain))
+    if sum(map(bool, carrying)) > _MOST_BLOCKS_CARRYING * len(carrying):
+        counts_in_frame = any(name == "add" and _COUNTER.fullmatch(operands) for name, operands in plain)
+        return counts_in_frame and sum(carrying) <= _MOST_INSTRUCTIONS_CARRYING * len(plain)
+    return len(carrying) > 1 or _reloads(plain)
 
 
 def _reloads(plain: list[tuple[str, str]]) -> bool:
@@ -44,22 +51,22 @@ def _reloads(plain: list[tuple[str, str]]) -> bool:
         if slot := re.search(r"\[(rbp|sp|x29|fp)\b[^]]*]", operands):
             if name.startswith("st") or "]," in operands:
                 stored.add(slot[0])
-            elif slot[0] in stored:
+            elif slot[0] in stored and name != "lea":
                 return True
         elif name in ("call", "bl"):
             stored.clear()
     return False
 
 
-def _blocks_carrying(instructions: list[Any], machine: str) -> list[bool]:
-    """For each block but the first, whether it reads a register that an earlier block has set."""
+def _blocks_carrying(instructions: list[Any], machine: str) -> list[int]:
+    """For each block but the first, how many of its instructions read a register that an earlier block has set."""
     jumps = [instruction for instruction in instructions if _JUMP.fullmatch(instruction.mnemonic)]
     starts = {jump.address + jump.size for jump in jumps}
     starts |= {int(target, 16) for jump in jumps for target in re.findall(r"0x\w+$", jump.op_str)}
-    carrying, written = list[bool](), set[str]()
+    carrying, written = list[int](), set[str]()
     for instruction in instructions:
         if instruction.address in starts:
-            carrying.append(False)
+            carrying.append(0)
             written = set(_NOT_VALUES)
         reads, writes = (
             {_whole(instruction.reg_name(register), machine) for register in registers}
@@ -68,7 +75,7 @@ def _blocks_carrying(instructions: list[Any], machine: str) -> list[bool]:
         if _OVERWRITES.fullmatch(instruction.mnemonic):
             reads -= writes
         if carrying and reads - written:
-            carrying[-1] = True
+            carrying[-1] += 1
         written |= writes | (
             {"a", "d", "mm0", "mm1", "0", "1"} if instruction.mnemonic in ("call", "bl") else set()
         )

@@ -60,15 +60,23 @@ static size_t folder_length(const char *path, size_t length) {
     return slash ? slash - path : 0;
 }
 
+/* Empty if it cannot be read. */
+static const char *program_path(void) {
+    static char program[PATH_MAX];
+    ssize_t length = readlink("/proc/self/exe", program, sizeof program - 1);
+    program[length > 0 ? length : 0] = '\0';
+    return program;
+}
+
+bool program_is_python(void) { return starts_with(base_name(program_path()), "python"); }
+
 /* Whether a library was built or installed with the program, and so is part of the application. That is taken to be
    so if it lies under the program's folder, or directly in a folder beside that one, or for PREFIX/bin/program
    anywhere under PREFIX/lib. If the program is Python, its folder tells nothing and every library counts. */
 static bool belongs_to_program(const char *path) {
-    static char program[PATH_MAX];
-    ssize_t length = readlink("/proc/self/exe", program, sizeof program - 1);
-    if (length > 0) program[length] = '\0';
-    size_t folder = folder_length(program, length > 0 ? length : 0), parent = folder_length(program, folder);
-    if (length <= 0 || starts_with(program + folder, "/python") || !strncmp(path, program, folder + 1)) return true;
+    const char *program = program_path();
+    size_t folder = folder_length(program, strlen(program)), parent = folder_length(program, folder);
+    if (!*program || program_is_python() || !strncmp(path, program, folder + 1)) return true;
     if (strncmp(path, program, parent + 1)) return false;
     const char *rest = path + parent + 1;
     return strchr(rest, '/') == strrchr(rest, '/') || (starts_with(program + parent, "/bin/") && starts_with(rest, "lib"));

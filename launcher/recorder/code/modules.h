@@ -26,8 +26,9 @@ struct place place_in(const char *path, int64_t offset);
 /* The offset of this text in the header, or 0 if there is no room. */
 uint32_t intern(const char *text);
 
-/* These two need no lock. The first tells the application from the libraries that it uses. */
+/* These need no lock. The first tells the application from the libraries that it uses. */
 bool is_applications(const struct code_file *file);
+bool program_is_python(void);
 
 /* Notes a GPU driver that has been loaded, and an OpenMP runtime that has another tool. */
 void note_unseen(void);

@@ -172,7 +172,8 @@ HOT int leave(struct call *call, int result) {
         fold(call);
     } else {
         if (unlikely(!call->emitted)) emit(call, OP_NONE, NO_ENVELOPE, 0, -1);
-        site->occurrences++;
+        /* The bursts of a set-up come only once, so they cannot earn their credit first. */
+        if (unlikely(!site->occurrences++) && !writer->hidden) site->trials = 2;
         if (call->function->poll) stop_polling(writer);
     }
     call->edge->call_ticks += call->end - call->start;

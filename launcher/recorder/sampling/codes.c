@@ -47,11 +47,12 @@ static unsigned find_code(const char *name, const char *file, unsigned line, uin
     return index[slot] = count;
 }
 
-/* The folder of Python itself tells nothing, so under it a library is the application's unless it was installed. */
+/* The folder of Python itself tells nothing, so under it a library is the application's unless it was installed.
+   A program that only embeds Python, as LAMMPS does, keeps its own libraries. */
 static bool is_own_library(const struct code_file *file) {
     const char *path = file->path;
     bool is_installed = !is_own_python(path) || strstr(path, "/lib/") || strstr(path, "/lib64/");
-    return *path == '/' && !(interpreter_address && *file->object.name && is_installed) && is_applications(file);
+    return *path == '/' && !(*file->object.name && is_installed && program_is_python()) && is_applications(file);
 }
 
 unsigned code_of_file(const struct code_file *file) {

@@ -2,6 +2,8 @@
 
 from onlinetrace.analysis.cause import Cause
 from onlinetrace.analysis.ledger import Entry
+from onlinetrace.model.findings import Evidence
+from onlinetrace.model.work import FunctionName
 
 # Children that compute for this part of the blocked time explain all of it. They also read, and wait for a core.
 _BUSY_CHILDREN = 0.5
@@ -9,7 +11,18 @@ _BUSY_CHILDREN = 0.5
 
 class Blocked(Cause):
     def mended(self) -> list[Entry]:
-        return self.at_first_place()
+        """A rank that waits at one site may come there, or go on, by several ways."""
+        bursts = [entry.burst for entry in self.at_first_place() if entry.burst]
+        sites = {site for burst in bursts for site in burst}
+        return [entry for entry in self.entries if not bursts or (entry.burst and sites & {*entry.burst})]
+
+    def add_evidence(self, evidence: Evidence) -> None:
+        """A sleeping thread is not sampled. But the calls on both sides of it may be in one function."""
+        for burst in {entry.burst for entry in self.at_first_place() if entry.burst}:
+            before, after = (self.books.sites[site] for site in burst)
+            if before.function and before.function == after.function:
+                evidence.function = FunctionName(name=before.function, file=before.file, line=before.line)
+                evidence.function_part = 1
 
     def gain(self, share: float) -> float:
         """A host with devices is mostly blocked in waiting for them, as it should be."""

@@ -17,7 +17,7 @@ _MANY, _SMALL = 1000, 1000  # accesses, and their mean bytes: a quarter of the s
 
 class FileAccess(Cause):
     after = ("service",)
-    least_yield = 0.8  # some output remains
+    least_yield = 0.9  # some output remains
 
     def claim(self) -> None:
         """Waiting for a burst is waiting for I/O as far as the slowest rank's I/O explains it, or the burst is I/O."""
@@ -47,7 +47,8 @@ class FileAccess(Cause):
         if series := self._series:
             evidence.files = series
             for recurring in reversed(self.books.measured.recurring):
-                if abs(recurring.count - series.times) <= 1 + _SAME_COUNT * series.times:
+                is_same_function = evidence.function and evidence.function.name == recurring.function
+                if is_same_function or abs(recurring.count - series.times) <= 1 + _SAME_COUNT * series.times:
                     evidence.figures["every"] = recurring.every
 
     def calls(self) -> tuple[int, float] | None:

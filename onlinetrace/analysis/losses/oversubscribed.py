@@ -12,21 +12,21 @@ from onlinetrace.model.machine import Crowd
 _LASTING = 2 / 3
 _WORTH_FEWER = 0.1  # of the run; where fewer threads gain less, they were taking fair turns
 # The mended run takes between so many times its work, since it still has to exchange and wait a little.
-_QUICKEST, _SLOWEST = 0.92, 1.25
+_QUICKEST, _SLOWEST = 0.97, 1.2
 
 
 class Oversubscribed(Cause):
     after = ()
 
     def claim(self) -> None:
-        """Threads spin while the one that they wait for has no core. That looks like waiting, transfer or work."""
+        """Threads spin or sleep while another has no core. That looks like waiting, transfer or work."""
         if not self._crowd:
             return
         ledger = self.ledger
         for entry in ledger.of("off_cpu"):
             ledger.move(entry, self.name, "off_cpu")
         lost = self._saving * ledger.whole
-        waits = [entry for entry in ledger.of("imbalance", "serialisation", "transfer") if entry.call]
+        waits = ledger.of("imbalance", "serialisation", "transfer", "blocked")
         part = min(max(lost - time_of(self.entries), 0) / max(time_of(waits), 1e-9), 1)
         for entry in waits:
             ledger.move(entry, self.name, "off_cpu", part)
@@ -37,9 +37,7 @@ class Oversubscribed(Cause):
         return min(self._saving, share)
 
     def gain_range(self, gain: float) -> tuple[float, float]:
-        return 1 - _SLOWEST * (1 - gain) if gain > 1 / 2 else (2 - _SLOWEST) * gain, 1 - _QUICKEST * (
-            1 - gain
-        )
+        return 1 - _SLOWEST * (1 - gain), 1 - _QUICKEST * (1 - gain)
 
     def places(self) -> list[Place]:
         return []
@@ -79,5 +77,7 @@ class Oversubscribed(Cause):
         work = (
             main * measured.ranks + others + (measured.cores.children_cpu_time or 0 if measured.cores else 0)
         )
-        longest = main * load.max / max(load.mean, 1e-9) + (load.blocked or 0)
+        # While some thread waits for a core, one that sleeps is waiting for that thread.
+        asleep = min(load.blocked or 0, (1 - self._crowd.share) * load.elapsed)
+        longest = main * load.max / max(load.mean, 1e-9) + asleep
         return min(max(1 - max(work / cpus, longest) / load.elapsed, 0), self._crowd.share)

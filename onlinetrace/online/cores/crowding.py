@@ -11,7 +11,7 @@ from onlinetrace.online.children import Children
 from onlinetrace.online.cpus import Cpus, too_confined
 from onlinetrace.online.host import BUSY, Host
 from onlinetrace.ranges import format_ranks
-from onlinetrace.sources.live.descendants import Scheduled, scheduled
+from onlinetrace.sources.live.tasks import Scheduled, scheduled_threads
 
 _SHORTEST_PAUSE = 0.25  # seconds between looks, which are many of the scheduler's turns
 _TIME_PER_COST = 2000  # the seconds that pass for each that we spend on looking
@@ -22,7 +22,7 @@ class _Thread(NamedTuple):
     rank: int
     of_child: bool
     cpus: Cpus
-    waited: float  # since the last look
+    ready: float  # seconds since the last look, running or waiting to
 
 
 class Crowd(TypedDict):
@@ -96,24 +96,24 @@ class Crowding:
         for rank, family in self._host.part(Children).families().items():
             own = self._host.memories[rank].pid
             for pid in own, *family.pids:
-                self._scheduled |= (threads := scheduled(pid))
-                for thread, (ran, waited) in threads.items():
-                    ran_before, waited_before = before.get(thread, (0, 0))
-                    if ran + waited - ran_before - waited_before > BUSY * seconds:
+                self._scheduled |= (threads := scheduled_threads(pid))
+                for thread, now in threads.items():
+                    if (ready := sum(now) - sum(before.get(thread, ()))) > BUSY * seconds:
                         with contextlib.suppress(OSError):
                             cpus = frozenset(os.sched_getaffinity(thread))
-                            busy[thread] = _Thread(rank, pid != own, cpus, waited - waited_before)
+                            busy[thread] = _Thread(rank, pid != own, cpus, ready)
         return busy
 
     def _note(self, busy: dict[int, _Thread], seconds: float) -> None:
         crowd = [busy[thread] for thread in too_confined({key: thread.cpus for key, thread in busy.items()})]
         if not crowd and len(busy) > self._given_cpus():  # by a quota
             crowd = list(busy.values())
-        waited = sum(thread.waited for thread in crowd)
+        cpus = min(len(frozenset[int]().union(*(thread.cpus for thread in crowd))), self._given_cpus())
+        # So much of their waiting would remain even if no other process used those CPUs.
+        waited = sum(thread.ready for thread in crowd) - cpus * seconds
         if waited < _LEAST_WAITING * seconds:
             return
         children = sum(thread.of_child for thread in crowd)
-        cpus = min(len(frozenset[int]().union(*(thread.cpus for thread in crowd))), self._given_cpus())
         ranks = format_ranks({thread.rank for thread in crowd})
         shape = _Shape(ranks, len(crowd) - children, children, cpus, len(busy))
         self._waiting[shape] += round(1e3 * min(waited, seconds))

@@ -22,6 +22,8 @@ _LOAD = np.dtype([("key", "i2"), ("useful", "f4"), ("busy", "f4")])
 _OFF_CPU = np.dtype([("key", "i8"), ("preempted", "f8"), ("blocked", "f8"), ("io", "f8")])
 _LEAST_OFF_CPU = 2000  # nanoseconds; less is the gap between reading the two clocks
 _LEAST_METERED = 0.01  # of the bursts' time; less says nothing of the rest
+_LONG_SLEEP = 1e7  # nanoseconds of a rank in a window, which are worth asking the kernel about
+
 # `busy` is in bursts and calls, and `metered` in the bursts whose CPU time was read.
 TIMES = ("useful", "busy", "metered", "off_cpu", "slept", "io")
 
@@ -59,6 +61,12 @@ class RankTimes:
         metered = bursts["weight"] * (main & (bursts["cpu"] >= 0))
         timed, off_cpu = bursts["wall"] * metered, np.maximum(bursts["wall"] - bursts["cpu"], 0) * metered
         blocked = off_cpu * bursts["slept"]
+        slept = np.bincount(bursts["reader"], blocked, len(readers))
+        for index in np.flatnonzero(slept > _LONG_SLEEP).tolist():
+            its_bursts = bursts["reader"] == index
+            preempted = float((off_cpu - blocked) @ its_bursts)
+            unplaced = self._unplaced_waiting(readers[index].rank, float(timed @ its_bursts), preempted)
+            blocked[its_bursts] *= 1 - min(max(unplaced / slept[index], 0), 1)
         io = bursts["io"] * bursts["weight"] * main
         self._add_off_cpu(bursts, off_cpu - blocked, blocked, io)
         sums = [np.bincount(bursts["reader"], part, len(readers)) for part in (timed, off_cpu, blocked, io)]
@@ -84,6 +92,19 @@ class RankTimes:
             busy=[times[1] for times in latest.values()],
         )
         return sum_by_key([load])
+
+    def _unplaced_waiting(self, rank: int, newly_metered: float, newly_preempted: float) -> float:
+        """Nanoseconds for which the rank has waited for a core, and that can only be in bursts which also slept.
+
+        The recorder cannot tell how the time off the CPU divides in such a burst. The kernel knows the total.
+        """
+        memory = self._host.memories.get(rank)
+        if not (memory and (scheduled := scheduled_seconds(memory.pid))):
+            return 0
+        _, _, metered, off_cpu, slept, _ = self.times.get(rank, np.zeros(len(TIMES))).tolist()
+        unmetered = 1e9 * self._host.seconds_of(memory) - metered - newly_metered
+        preempted = off_cpu - slept + newly_preempted
+        return float(1e9 * (scheduled.waited - memory.waited_at_start) - preempted - unmetered)
 
     def _shares_of_endless_burst(self) -> Array:
         """The recorder meters a burst as it ends, which in a program without calls is at its exit, if ever.

@@ -1,4 +1,4 @@
-"""What the kernel says of a process's threads, and of its children, their children and so on."""
+"""What the kernel says of a process's children, their children and so on."""
 
 import contextlib
 import os
@@ -42,27 +42,6 @@ def descendants(pid: int, without: int) -> dict[int, Usage]:
         if usage := usage_of(child):
             usages |= {child: usage} | descendants(child, without)
     return usages
-
-
-class Scheduled(NamedTuple):
-    """A thread's seconds on a core, and those for which it was ready to run but had none."""
-
-    ran: float
-    waited: float
-
-
-def scheduled(pid: int) -> dict[int, Scheduled]:
-    """By the id of each of its threads."""
-    threads = {}
-    with contextlib.suppress(OSError):
-        for thread in os.listdir(f"/proc/{pid}/task"):
-            with (
-                contextlib.suppress(OSError, ValueError),
-                open(f"/proc/{pid}/task/{thread}/schedstat", "rb", 0) as file,
-            ):
-                ran, waited, _ = file.read().split()
-                threads[int(thread)] = Scheduled(int(ran) / 1e9, int(waited) / 1e9)
-    return threads
 
 
 def joint_memory(pids: Iterable[int]) -> int:

@@ -15,7 +15,7 @@ from onlinetrace.sources.live import clock, processor
 from onlinetrace.sources.live.labels import Labels
 from onlinetrace.sources.live.mapped_files import EVERY_KIND, mappings_of
 from onlinetrace.sources.live.spans import LaneSpans
-from onlinetrace.sources.live.tasks import program_of, thread_times
+from onlinetrace.sources.live.tasks import program_of, scheduled_seconds, thread_times
 from onlinetrace.sources.live.thread import ThreadMemory, entries
 
 
@@ -38,6 +38,8 @@ class RankMemory:
         self.library = " ".join(header["library"].item().decode(errors="replace").split())
         self.counters: tuple[str, ...] = tuple(name.decode() for name in header["counters"] if name)
         self.program = program_of(self.pid)
+        scheduled = scheduled_seconds(self.pid)
+        self.waited_at_start = scheduled.waited if scheduled else 0.0  # seconds, for a core
         self.memory_counter = processor.memory_counter()
         self._peers = entries(self._memory, header["peers"], records.PEER)
         self._threads = [ThreadMemory(self._memory, header, 0)]

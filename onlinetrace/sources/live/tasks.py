@@ -4,6 +4,7 @@ import contextlib
 import os
 import signal
 from pathlib import Path
+from typing import NamedTuple
 
 
 def task_state(task: Path) -> str:
@@ -39,13 +40,30 @@ def program_of(pid: int) -> str:
     return Path(next(scripts, first) if is_script else first).name
 
 
-def scheduled_seconds(pid: int) -> tuple[float, float] | None:
-    """For how long a process's first thread has had a core, and has waited for one. None if that cannot be read."""
+class Scheduled(NamedTuple):
+    """A thread's seconds on a core, and those for which it was ready to run but had none."""
+
+    ran: float
+    waited: float
+
+
+def scheduled_seconds(pid: int, thread: int | None = None) -> Scheduled | None:
+    """Of a process's first thread, or of another. None if that cannot be read."""
     try:
-        running, waiting, _ = map(int, Path(f"/proc/{pid}/schedstat").read_bytes().split())
+        with open(f"/proc/{pid}/task/{thread or pid}/schedstat", "rb", 0) as file:
+            ran, waited, _ = map(int, file.read().split())
     except (OSError, ValueError):
         return None
-    return (running / 1e9, waiting / 1e9) if running else None
+    return Scheduled(ran / 1e9, waited / 1e9) if ran else None
+
+
+def scheduled_threads(pid: int) -> dict[int, Scheduled]:
+    """By id."""
+    try:
+        threads = map(int, os.listdir(f"/proc/{pid}/task"))
+    except OSError:
+        return {}
+    return {thread: scheduled for thread in threads if (scheduled := scheduled_seconds(pid, thread))}
 
 
 def thread_times(pid: int) -> dict[int, tuple[str, float]]:

@@ -20,9 +20,9 @@ def _build(subject: Subject) -> Advice:
         return Advice(
             f"the program was built with {evidence.case}", f"Rebuild without {evidence.case}", _RULE_OF_THUMB
         )
-    where = f", and its time is{subject.where.removeprefix(',')}" if subject.function else ""
+    where = f", above all {function_at(subject.function)}" if subject.function else ""
     return Advice(
-        f"the code of {built} was built without optimisation{where}",
+        f"the busy code in {built} was built without optimisation{where}",
         f"Rebuild {built} with -O2",
         _RULE_OF_THUMB,
     )
@@ -33,15 +33,15 @@ def _library(subject: Subject) -> Advice:
     assert function
     return Advice(
         f"it uses the reference BLAS, above all {function.name} in {function.module}",
-        "Use an optimised BLAS and LAPACK, such as OpenBLAS or MKL: link it, or put it on LD_LIBRARY_PATH.",
+        "Use an optimised BLAS and LAPACK, such as OpenBLAS or MKL.",
         _RULE_OF_THUMB,
     )
 
 
 def _system(subject: Subject) -> Advice:
-    if callee := subject.evidence.callee:
-        calls = f"calls of {short_names(callee)}"
-        return Advice(f"the kernel answers {calls}{subject.where}", f"Make fewer {calls}.")
+    if subject.evidence.case == "calls":
+        calls = f"calls of {short_names(subject.evidence.callee or 'the kernel')}"
+        return Advice(f"time goes to system calls{subject.where}", f"Make fewer {calls}.")
     return Advice(
         f"the kernel handles page faults{subject.where}",
         "Allocate that memory once and keep it, instead of anew in each step.",
@@ -53,7 +53,7 @@ def _start_up(subject: Subject) -> Advice:
     if subject.evidence.case == "compiling":
         return Advice(
             f"the first step, which compiles, {took}",
-            "Keep the compiler's cache between jobs, as with TORCHINDUCTOR_CACHE_DIR, or run more steps in each.",
+            "Keep the compiler's cache between jobs, as with TORCHINDUCTOR_CACHE_DIR, or run more steps.",
         )
     where = f", mostly in {function_at(subject.function)}" if subject.function else ""
     return Advice(

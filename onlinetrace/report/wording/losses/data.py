@@ -50,7 +50,7 @@ def _how_often(subject: Subject) -> str:
     if not series or series.times <= 1:
         return " once" if series and series.times else ""
     if every:
-        return f" every {every:,.0f} steps, {series.times:,} times in all"
+        return f" every {every:,.0f} steps"
     return f" {series.times:,} times, or every {format_time(subject.measured.elapsed / series.times)}"
 
 

@@ -42,7 +42,8 @@ class Subject(NamedTuple):
         """The function if it is known, and otherwise the place."""
         if not self.function:
             return self.place
-        return f"{_of_it(self.evidence.function_part)} in {function_at(self.function)}"
+        calls = f", which calls {short_names(self.evidence.callee)}" if self.evidence.callee else ""
+        return f"{_of_it(self.evidence.function_part)} in {function_at(self.function)}{calls}"
 
     def named(self, preposition: str, otherwise: str = "") -> str:
         """For an action: such as ` in force`, unless the function has only a part of the loss."""
