@@ -235,7 +235,7 @@ CODE = [
         heat("steps=4000", f"{OPTIMISED} -fsanitize=address").under(ASAN_OPTIONS="detect_leaks=0"),
         heat("steps=4000"),
     ),
-    reference_blas("espresso-reference", espresso(40)),
+    reference_blas("espresso-reference", espresso(80)),
     reference_blas("hpcc-reference", hpcc(2500)),
     reference_blas("wave-reference", wave("steps=6000 filter=200")),
     cached(

@@ -106,7 +106,7 @@ class Cause:
         ]
         loss.function = evidence.function.name if evidence.function else None
         low, high = self.gain_range(gain)
-        loss.gain_range = min(max(low, 0), gain), max(min(high, LARGEST_GAIN), gain)
+        loss.gain_range = [min(max(low, 0), gain), max(min(high, LARGEST_GAIN), gain)]
         loss.count, loss.bytes = self.calls() or (None, None)
         return loss
 

@@ -23,7 +23,7 @@ class Speedup(NamedTuple):
 
 
 class Handicapped(Cause):
-    after = ("threads",)
+    after = ("threads", "jitter")
     speedups: ClassVar[Mapping[str, Speedup]]  # by the handicaps that it is about
 
     def claim(self) -> None:
@@ -31,6 +31,8 @@ class Handicapped(Cause):
         computing = sum(stack.time for stack, _ in self.books.sampled.at_work if stack.state == "work")
         if time := sum(time for _, time in self._functions):
             self.ledger.take(Entry("compute", self.ledger.compute * time / computing, cause=self.name))
+            for entry in self.ledger.of("jitter"):  # it shrinks with the work
+                self.ledger.move(entry, self.name, entry.column, time / computing)
 
     def is_mended(self, function: SampledFunction, largest: SampledFunction) -> bool:
         """Whether the action for the largest function also mends this one."""

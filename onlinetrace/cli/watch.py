@@ -10,7 +10,7 @@ import click
 
 from onlinetrace.cli._replays import Replays
 from onlinetrace.report import live, terminal
-from onlinetrace.report.contents_table import outline
+from onlinetrace.report.brief import brief
 from onlinetrace.store.folder import RunFolder
 
 _POLL_SECONDS = 1
@@ -26,7 +26,7 @@ def command(directory: Path) -> None:
     show = live.show_on_screen if sys.stdout.isatty() else live.show_as_lines
     with suppress(KeyboardInterrupt):
         show(_while_running(directory))
-    terminal.print_sections(outline(Replays().add_to(RunFolder(directory))).values())
+    terminal.print_sections(brief(Replays().add_to(RunFolder(directory))))
 
 
 def _while_running(directory: Path) -> Iterator[RunFolder]:

@@ -1,8 +1,8 @@
 """What the analysis concludes from the measurements, as data. docs/formats.md gives each field's meaning."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from msgspec import UNSET, Struct, UnsetType
+from msgspec import UNSET, Meta, Struct, UnsetType
 
 from onlinetrace.model.notices import RankList
 from onlinetrace.model.texts import ChosenName, Code, CodeFile, Quoted, Ranks, Sentence, SiteId
@@ -137,7 +137,7 @@ class Loss(Struct):
     text: Sentence = ""
     summary: Sentence = ""
     action: Sentence = ""
-    gain_range: tuple[float, float] | None = None
+    gain_range: Annotated[list[float], Meta(min_length=2, max_length=2)] | None = None
     count: int | None = None
     bytes: float | None = None
 

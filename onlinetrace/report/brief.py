@@ -13,7 +13,6 @@ from onlinetrace.report.sections import Section, Table
 from onlinetrace.report.warning_order import is_about_the_trace
 from onlinetrace.report.wording.losses.render import with_gain
 from onlinetrace.report.wording.losses.subject import capitalised
-from onlinetrace.report.wording.verdict import NOTHING_STANDS_OUT
 from onlinetrace.store import layout
 from onlinetrace.store.folder import RunFolder
 from onlinetrace.units import several
@@ -34,15 +33,12 @@ def brief(folder: RunFolder, page: Path | None = None) -> list[Section]:
     return [section for section in sections if section]
 
 
-def _wrapped(
-    text: str, most_lines: int | None = None, first: str = "", indent: str = "", whole_words: bool = False
-) -> list[str]:
+def _wrapped(text: str, most_lines: int | None = None, first: str = "", indent: str = "") -> list[str]:
     return textwrap.wrap(
         text,
         _WIDTH,
         initial_indent=first,
         subsequent_indent=indent,
-        break_long_words=not whole_words,
         break_on_hyphens=False,
         max_lines=most_lines,
         placeholder=" …",
@@ -53,7 +49,7 @@ def _took(report: Report) -> str:
     """Such as `app took 14.2 s on 2 cores.`"""
     groups = (group.program for group in sorted(report.findings.groups, key=lambda group: -group.size))
     program = words.clipped(PurePath(next(groups, None) or report.job.command[0]).name, _LONGEST_PROGRAM)
-    verb = {"running": "has run for", "finished": "took", "interrupted": "was interrupted after"}[
+    verb = {"running": "has been running for", "finished": "took", "interrupted": "was interrupted after"}[
         report.state
     ]
     cores = report.cores and (
@@ -73,10 +69,12 @@ def _ending(folder: RunFolder) -> Section | None:
 def _advice(report: Report) -> Section:
     verdict = report.findings.verdict
     if not (verdict and verdict.headline):
-        return Section(_took(report), _wrapped(summary.verdict_sentence(report), 4))
+        return Section(
+            _took(report), _wrapped(summary.verdict_sentence(report), 4), notes=overview.still_to_come(report)
+        )
     if not verdict.advised:
-        rest = capitalised(verdict.sentence.removeprefix(f"{NOTHING_STANDS_OUT}: "))
-        return Section(f"{_took(report)} {NOTHING_STANDS_OUT}.", _wrapped(rest, 3))
+        outcome, _, figures = verdict.sentence.partition(": ")
+        return Section(f"{_took(report)} {outcome}.", _wrapped(capitalised(figures), 3))
     lines = []
     for number, loss in enumerate(verdict.advised[:_MOST_LOSSES], start=1):
         lines += _wrapped(with_gain(loss), 3, f"{number}. ", "   ") + _wrapped(loss.action, 2, "   ", "   ")
@@ -94,7 +92,7 @@ def _time(report: Report) -> Section | None:
     over_time = [*answers.recurring_sentences(report)[:1], answers.prediction_sentence(report)]
     if len({stage.behaviour for _, stage in summary.main_stages(report)}) > 1:
         over_time.append(summary.change_sentence(report))
-    lines += _wrapped(" ".join(filter(None, over_time)), 3)
+    lines += _wrapped(" ".join(filter(None, over_time)), 2)
     is_sampled = report.sampling and report.sampling.samples >= LEAST_FOR_A_CLAIM
     rows = [
         [
@@ -134,7 +132,7 @@ def _next(folder: RunFolder, page: Path | None) -> Section:
     else:
         commands += overview.ways_to_look_closer(folder)[-1:]
     page = page or folder.path / layout.PAGE
-    lines = _wrapped(f"Plots and timelines: {page}", whole_words=True) if page.exists() else []
+    lines = [f"Plots and timelines: {page}"] if page.exists() else []
     return Section("Next", lines, commands=[line for command in commands for line in _continued(command)])
 
 

@@ -22,10 +22,14 @@ def verdict(folder: RunFolder) -> Section:
     lines = [] if report.bad_ending else [summary.verdict_sentence(report), *_findings(report)]
     others = ending.other_warnings(report)
     notes = [f"This report has {several(len(others), 'warning')}."] if others else []
-    if lines and report.state == "running" and not report.findings.verdict:
-        notes.append("The losses have not been worked out yet. They come at the latest when the job ends.")
+    notes += still_to_come(report) if lines else []
     notes += filter(None, [summary.slowdown_sentence(report)])
     return Section(f"{summary.command_line(report)}: {summary.state_line(report)}", lines, notes=notes)
+
+
+def still_to_come(report: Report) -> list[str]:
+    is_early = report.state == "running" and not report.findings.verdict
+    return ["The losses have not been worked out yet. They come at the latest when the job ends."] * is_early
 
 
 def verdict_on_page(folder: RunFolder) -> Section | None:

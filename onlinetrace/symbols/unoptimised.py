@@ -15,11 +15,9 @@ from onlinetrace.symbols.module import Module
 _MOST_BYTES = 1500  # of a function's start, which are enough to tell
 _LEAST_IN_FRAME = 0.1  # of the instructions
 _MOST_BLOCKS_CARRYING = 0.25  # a conditional expression carries its value
-_MOST_INSTRUCTIONS_CARRYING = (
-    0.12  # gfortran carries the bounds of loops and arrays, but keeps a loop's counter in the frame
-)
+# gfortran carries the bounds of loops and arrays. It shows itself by making a number of a comparison, to test that.
+_MOST_INSTRUCTIONS_CARRYING, _IDLE_TEST = 0.25, re.compile(r"cmp set\w+ movzx test j")
 _FRAME = re.compile(r"\[(rbp|sp|x29|fp)\b")
-_COUNTER = re.compile(r"\w+ ptr \[rbp - \w+], 1")
 _JUMP = re.compile(r"j\w+|b|b\.\w+|[ct]bn?z")
 _NOT_VALUES = {"bp", "sp", "ip", "flags", "29", "30", "fp", "lr", "nzcv", "zr", "fs", "fpcr", "fpsw", "mxcsr"}
 # These write a register whatever it held, although they name it as an input.
@@ -39,8 +37,8 @@ def is_unoptimised(module: Module, addresses: range) -> bool:
         return False
     carrying = _blocks_carrying(list(decoder.disasm(code, addresses.start)), module.machine)
     if sum(map(bool, carrying)) > _MOST_BLOCKS_CARRYING * len(carrying):
-        counts_in_frame = any(name == "add" and _COUNTER.fullmatch(operands) for name, operands in plain)
-        return counts_in_frame and sum(carrying) <= _MOST_INSTRUCTIONS_CARRYING * len(plain)
+        has_idle_test = _IDLE_TEST.search(" ".join(name for name, _ in plain))
+        return bool(has_idle_test) and sum(carrying) <= _MOST_INSTRUCTIONS_CARRYING * len(plain)
     return len(carrying) > 1 or _reloads(plain)
 
 

@@ -12,7 +12,7 @@ from onlinetrace.cli._replays import Replays
 from onlinetrace.cli.predict import command
 from onlinetrace.errors import InputError
 from onlinetrace.model.detail import Edge
-from onlinetrace.model.machine import Placement, SharedCores
+from onlinetrace.model.machine import Cores, Crowd
 from onlinetrace.model.measured import Load, OwnCost, Stage
 from onlinetrace.model.texts import SiteId
 from onlinetrace.report.wording.render import put_in_words
@@ -55,8 +55,8 @@ def predicted(folder, *options):
 def test_the_verdict_names_the_place_and_the_gain(folder):
     found = findings(folder)
     assert [loss.text for loss in found.verdict.losses] == [
-        "Rank 0 waits in MPI_Allreduce at app.c:20 for rank 1, computing at app.c:10-20. That is 25.0% of "
-        "the ranks' time; spreading that work evenly would save 25.0% of the run."
+        "Rank 1 computes longer than the others at app.c:10-20 (25%, between 21% and 29%). Divide the work evenly "
+        "among the ranks. That is 25.0% of the ranks' time. Rank 0 waits in MPI_Allreduce at app.c:20."
     ]
     assert saved(folder).report.findings == found
     for part in (found, *found.stages, *found.regions):
@@ -107,8 +107,11 @@ def test_a_reader_does_the_replays_that_the_job_put_off(folder):
 def test_ranks_that_share_cores_are_not_told_of_slow_transfer(tmp_path):
     rows, names, sizes = simulate(lambda rank: program(0), 2, 100, latency=MS)
     folder = write_run(tmp_path / "run", [rows], names, sizes)
-    for shared, kinds in ([], ["transfer"]), ([SharedCores("n1", "0-1", "0")], ["off_cpu"]):
-        folder.report.placement = Placement(shared_cores=shared)
+    for crowd, kinds in (
+        (None, ["transfer"]),
+        (Crowd(1, 1, "n1", "0-1", 2, 0, 1, 2, 2, 2), ["oversubscribed"]),
+    ):
+        folder.report.cores = Cores(2, 1, 2, False, crowd=crowd)
         assert [loss.kind for loss in findings(folder).verdict.losses] == kinds
 
 

@@ -47,7 +47,7 @@ def test_a_serial_start_is_the_first_loss_though_no_region_holds_it(tmp_path, ra
     report = report_of(tmp_path, program, ranks)
     assert all(region["start"] > 4 for region in report["regions"])
     (loss,) = report["verdict"]["losses"]
-    assert loss["place"] == "app.py:1-2" and "Rank 0" in loss["text"] and "41.0%" in loss["text"]
+    assert loss["place"] == "app.py:1-2" and "Rank 0" in loss["text"] and "41% of the run" in loss["text"]
     assert (loss["kind"], loss["share"]) == ("serial", pytest.approx(0.41 * (1 - 1 / ranks), abs=0.001))
     assert report["waiting"][0]["share"] == pytest.approx(loss["share"])
 

@@ -15,7 +15,8 @@ from onlinetrace.model.measured import Load
 from onlinetrace.model.notices import RankList
 from onlinetrace.model.work import FileSeries, OpenMp, OtherThreads, Recurring
 from onlinetrace.replay.changes import WhatIf
-from onlinetrace.report.wording import losses as wording
+from onlinetrace.report.wording.losses import render as wording
+from onlinetrace.report.wording.losses.subject import Advice, LossWords
 from onlinetrace.report.wording.ranks import who
 from onlinetrace.sharing.thinning import with_largest_edges
 from onlinetrace.store.folder import RunFolder
@@ -61,9 +62,9 @@ def uneven_kernels(count, steps):
 @pytest.mark.parametrize(
     ("places", "words"),
     [
-        (1, "load imbalance at app.py:10, and"),
-        (4, "load imbalance, 25% of it from app.py:13 to app.py:10, and"),
-        (150, "load imbalance, spread over 150 places, and"),
+        (1, " at app.py:10."),
+        (4, ", 25% of it from app.py:13 to app.py:10."),
+        (150, ", spread over 150 places."),
     ],
 )
 def test_the_first_sentence_does_not_promise_at_one_place_what_all_of_them_would_gain(
@@ -76,7 +77,7 @@ def test_the_first_sentence_does_not_promise_at_one_place_what_all_of_them_would
         "at app.py:12-13",
     ):  # which of the equal ones is no matter
         sentence = sentence.replace(place, "from app.py:13 to app.py:10")
-    assert f"{words} mending it would save 33% of the run" in sentence
+    assert f"About 33% of the run can be saved: rank 0 computes longer than the others{words}" in sentence
 
 
 @pytest.mark.parametrize("listed", [200, 20])
@@ -166,9 +167,7 @@ def test_a_team_that_waits_for_its_ranks_io_is_counted_once(tmp_path):
     assert gains == pytest.approx({"io": 0.4, "threads": 0.2 * 3 / 4}, abs=0.001)
 
 
-@pytest.mark.parametrize(
-    ("occasions", "how_often"), [(19, "every 50 iterations, 20 times in all"), (5, "20 times, or every ")]
-)
+@pytest.mark.parametrize(("occasions", "how_often"), [(19, "every 50 steps"), (5, "20 times, or every ")])
 def test_writing_has_the_period_of_what_recurs_as_often(tmp_path, occasions, how_often):
     folder = written(tmp_path / "run", calls=lambda rank: [Call("MPI_Barrier", 1, 4 * MS)])
     report = folder.report
@@ -178,7 +177,7 @@ def test_writing_has_the_period_of_what_recurs_as_often(tmp_path, occasions, how
     ]
     (loss,) = findings(folder).verdict.losses
     wording.put_in_words(loss, report)
-    assert f"writing state.bin (1 MB) {how_often}" in loss.text
+    assert f"write state.bin (1 MB) {how_often}" in loss.text
 
 
 def test_a_new_loss_is_one_file_and_its_words(tmp_path, monkeypatch, request):
@@ -197,7 +196,8 @@ def test_a_new_loss_is_one_file_and_its_words(tmp_path, monkeypatch, request):
     '''
     (tmp_path / "dawdling.py").write_text(textwrap.dedent(source))
     monkeypatch.setattr(losses, "__path__", [*losses.__path__, str(tmp_path)])
-    monkeypatch.setitem(wording.WORDS, "dawdling", wording.LossWords("dawdling", "getting on with it"))
+    words = LossWords("dawdling", lambda subject: Advice(f"ranks dawdle{subject.where}", "Get on with it."))
+    monkeypatch.setitem(wording.WORDS, "dawdling", words)
     cause.all_causes.cache_clear()
     request.addfinalizer(cause.all_causes.cache_clear)
 
@@ -206,10 +206,9 @@ def test_a_new_loss_is_one_file_and_its_words(tmp_path, monkeypatch, request):
     )
     report = json.loads((job.path / "report.json").read_text())
     assert (
-        "the largest loss is dawdling at app.py:8-9, and mending it would save 40%"
-        in report["verdict"]["sentence"]
+        report["verdict"]["sentence"]
+        == "About 40% of the run can be saved: ranks dawdle at app.py:8-9. Get on with it."
     )
-    assert "getting on with it would save 40.0% of the run" in report["verdict"]["losses"][0]["text"]
     assert shares(report["breakdown"]) == {"compute": 0.6, "dawdling": 0.4}
 
 

@@ -11,16 +11,23 @@ TOLERANCE = 0.02  # of the run
 
 
 def mistake(folder, seed):
-    """None if the first loss has the true kind, share, gain and place. Of two that are as large, either will do."""
+    """None if the largest loss has the true kind, share, gain and place. Of two that are as large, either will do."""
     job = Mixture(seed)
     simulation = analysed(folder, job.calls.__getitem__, job.ranks, job.teams)
     report, whole = simulation.report(), job.ranks * simulation.end
     check_wholes(report)
     shares = {kind: places.total() / whole for kind, places in job.lost.items()}
-    first = next(iter(report["verdict"]["losses"]), {"kind": None, "places": []})
+    first = max(
+        report["verdict"]["losses"], key=lambda loss: loss["gain"], default={"kind": None, "places": []}
+    )
     places = {code: time / whole for code, time in job.lost.get(first["kind"], {}).items()}
-    true = [max(shares.values())] * 3 + [max(places.values(), default=0)] * 2
-    said = [shares.get(first["kind"]), first.get("share"), first.get("gain"), places.get(first.get("place"))]
+    # Sharing out work, or ending a sleep, mends every place. The other actions are about one.
+    gains = {
+        kind: shares[kind] if kind in ("imbalance", "blocked") else max(times.values(), default=0) / whole
+        for kind, times in job.lost.items()
+    }
+    true = [max(gains.values())] * 2 + [shares.get(first["kind"])] + [max(places.values(), default=0)] * 2
+    said = [gains.get(first["kind"]), first.get("gain"), first.get("share"), places.get(first.get("place"))]
     said += [place["share"] for place in first["places"][:1]]
     return (
         None

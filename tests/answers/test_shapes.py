@@ -159,7 +159,7 @@ def test_output_by_the_last_rank_recurs_and_the_report_says_so(tmp_path):
     job = analysed(tmp_path, program, 2)
     (output,) = job.report()["recurring"]
     assert (output["every"], output["count"], output["share"]) == (100, 8, approx(1 / 3, abs=0.01))
-    assert "Every 100 iterations, app.py:10" in printed("report", job)
+    assert "Every 100 steps, app.py:10" in printed("report", job)
 
 
 def test_a_rank_that_loses_half_of_its_core_is_named_and_no_line_is(tmp_path):

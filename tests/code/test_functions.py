@@ -230,5 +230,5 @@ def test_a_stripped_program_is_named_later(deep_program, tmp_path):
     jobs.run([jobs.CLI, "symbolize", traced.folder, "--debug", debug])
     run = onlinetrace.open(traced.folder)
     check_names(run.report, "deep.c")
-    assert "deep+0x" not in jobs.run([jobs.CLI, "report", traced.folder]).stdout
+    assert "deep+0x" not in jobs.run([jobs.CLI, "report", traced.folder, "--all"]).stdout
     assert "force" in run.samples()["function"].to_pylist()

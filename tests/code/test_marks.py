@@ -99,7 +99,7 @@ def export(folder, format, tmp_path):
 
 
 def test_the_terminal_and_paraver(marked, tmp_path):
-    assert SHOWN[:60] in jobs.run([jobs.CLI, "report", marked.folder]).stdout
+    assert SHOWN[:60] in jobs.run([jobs.CLI, "report", marked.folder, "--all"]).stdout
     output = export(marked.folder, "paraver", tmp_path)
     names = (output / "region-1.pcf").read_text()
     value = re.search(rf"61000001 Mark at level 1\nVALUES\n(?:.+\n)*?(\d+) {re.escape(SHOWN)}\n", names)[1]

@@ -186,13 +186,18 @@ def test_all_the_solvers_flaws_are_named(tmp_path):
         functions["write"]["system"] > 0.5 > functions["smooth"]["system"]
         and functions["exchange"]["in_mpi"] > 0.02
     )
-    section = re.search(r"Functions\n(.+\n)+", jobs.run([jobs.CLI, "report", traced.folder]).stdout)[0]
+    section = re.search(r"Functions\n(.+\n)+", jobs.run([jobs.CLI, "report", traced.folder, "--all"]).stdout)[
+        0
+    ]
     flaws = "smooth", "norm", "limit", "react", "checksum", "save", "exchange", "histogram", "log_progress"
     assert [name for name in flaws if not re.search(rf"\b{name}\b", section)] == []
     pow_alone, with_its_caller = (
         ask("predict", traced.folder, "--function", f"{name}=20")["speedup"] for name in ("pow", "react")
     )
     assert 1.02 < pow_alone <= with_its_caller
+    (writing,) = (loss for loss in traced.report["verdict"]["losses"] if loss["kind"] == "io")
+    assert (writing["function"], writing["count"], writing["bytes"]) == ("save", 2 * 40 * 8192, 8)
+    assert writing["action"].startswith("Buffer them")
 
 
 def test_page_faults_are_the_kernels_time_in_the_function_that_causes_them(tmp_path):

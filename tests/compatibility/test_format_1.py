@@ -35,8 +35,14 @@ def test_the_report_is_read_as_it_was_written(name):
 
 
 @pytest.mark.parametrize("command", ["report", "watch"])
-def test_the_report_is_shown(name, command):
-    text, report = " ".join(reading.printed(command, reading.FOLDERS[name]).split()), stored(name)
+def test_the_short_report_has_its_verdict(name, command):
+    assert stored(name)["verdict"]["sentence"] in " ".join(
+        reading.printed(command, reading.FOLDERS[name]).split()
+    )
+
+
+def test_the_report_is_shown(name):
+    text, report = " ".join(reading.printed("report", reading.FOLDERS[name], "--all").split()), stored(name)
     expected = [
         report["verdict"]["sentence"],
         *(warning["message"] for warning in report["warnings"]),

@@ -109,7 +109,7 @@ def test_waiting_in_mpi_finalize_for_a_rank_that_works_is_a_loss(tmp_path):
 def test_a_host_that_waits_for_its_device_is_not_computing(call, tmp_path):
     report = imported(tmp_path, write(tmp_path, [[("cudaMemcpyAsync", 0, 100), (call, 100, 1000)]])).report
     assert figures(report) == approx((1, 0.1)) and not report["job"]["mpi"]
-    assert f"90% of the ranks' time is spent in {call}, and" in report["verdict"]["sentence"]
+    assert f"90% of the ranks' time is spent in {call}, where" in report["verdict"]["sentence"]
 
 
 @pytest.mark.parametrize(

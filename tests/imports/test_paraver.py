@@ -23,7 +23,7 @@ def totals(run):
 
 def test_the_command(tmp_path):
     said = jobs.run([jobs.CLI, "import", save_paraver(tmp_path, UNEVEN), "--output", tmp_path / "run"]).stdout
-    assert "Parallel efficiency is 67%; the largest loss is load imbalance" in said
+    assert "About 33% of the run can be saved: rank 1 computes longer" in said
     report = ask("report", tmp_path / "run")
     assert (report["source"], report["job"]["command"]) == (
         {"format": "paraver", "files": ["ocean.prv"]},

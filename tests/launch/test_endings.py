@@ -35,4 +35,6 @@ def test_the_first_sentence_names_the_rank(tmp_path, mpi, how, signal):
     else:
         assert f"after MPI_Barrier at {line_with(SOURCE, 'last')}" in sentence
     assert first["exit_status"] == (7 if how == "exit" else None)
-    assert sentence in " ".join(jobs.run([jobs.CLI, "report", tmp_path / "run"]).stdout.splitlines()[:3])
+    assert sentence in " ".join(
+        map(str.strip, jobs.run([jobs.CLI, "report", tmp_path / "run"]).stdout.splitlines()[:3])
+    )

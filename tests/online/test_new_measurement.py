@@ -46,7 +46,7 @@ from onlinetrace.cli.main import main
 from tests.support.simulation import MS, Simulation, ring_exchange, spmd
 
 scripts = spmd(8, lambda rank, script: [ring_exchange(rank, 8, script, MS) for _ in range(200)])
-sys.argv = ["onlinetrace", "report", str(Simulation(Path.cwd(), scripts, ranks_per_host=3).run().path)]
+sys.argv = ["onlinetrace", "report", "--all", str(Simulation(Path.cwd(), scripts, ranks_per_host=3).run().path)]
 sys.exit(main())
 """
 

@@ -32,15 +32,16 @@ def running(folder, age=0):
 def test_a_piped_report_is_plain_and_users_text_stays_text(made):
     message = "[bold red]x[/] :smile: \x1b[2J " + "long " * 100 + "end"
     edit(made / layout.REPORT, warnings=[{"code": "odd", "message": message}])
-    text = run([CLI, "report", made], env={"FORCE_COLOR": "1"}).stdout
-    assert "\x1b" not in text
+    text = run([CLI, "report", made, "--all"], env={"FORCE_COLOR": "1"}).stdout
+    short = run([CLI, "report", made], env={"FORCE_COLOR": "1"}).stdout
+    assert "\x1b" not in text + short and "[bold red]x[/] :smile: " in short
     assert message.replace("\x1b", "\\x1b") in text
     assert "1             63.4%  16,000  500 µs  ring.c:1\n" in text
 
 
 def test_report_needs_no_heavy_library_and_no_unicode(made):
     result = run(
-        [sys.executable, "-X", "importtime", CLI, "report", made], env={"PYTHONIOENCODING": "koi8-r"}
+        [sys.executable, "-X", "importtime", CLI, "report", made, "--all"], env={"PYTHONIOENCODING": "koi8-r"}
     )
     assert "500 ?s" in result.stdout
     assert not {"numpy", "pyarrow", "pydantic"} & set(result.stderr.split())
@@ -98,19 +99,19 @@ def test_a_killed_job_is_shown_as_interrupted_and_still_exports(made):
 def test_what_is_not_known_is_a_dash(made):
     efficiency = {"parallel": 0.5, "load_balance": 0.625, "communication": 0.8, "serialisation": None}
     edit(made / layout.REPORT, efficiency=efficiency, verdict=None, hang=None)
-    lines = invoke("report", made).output.splitlines()
+    lines = invoke("report", made, "--all").output.splitlines()
     assert [line.split()[-1] for line in lines if "─" in line] == ["62.5%", "80.0%", "-", "-"]
 
 
 def test_our_own_delay_is_an_estimate_apart_from_the_losses(made):
-    assert "racing" not in invoke("report", made).output
+    assert "racing" not in invoke("report", made, "--all").output
     cost = {"recorder_time": 0.02, "helper_cpu_time": 0.9, "memory_per_host": 80_000_000}
     loss = {"kind": "transfer", "share": 0.1, "gain": 0.1, "text": "Waiting."}
     edit(made / layout.REPORT, overhead=cost, verdict={"sentence": "Slow.", "losses": [loss]})
-    old = invoke("report", made).output
+    old = invoke("report", made, "--all").output
     assert ("900 ms of CPU" in old, "estimated" in old, "limit" in old) == (True, False, False)
     edit(made / layout.REPORT, overhead=cost | {"slowdown": 0.004, "limit": 0.0025, "skipped": ["outliers"]})
-    text = invoke("report", made).output
+    text = invoke("report", made, "--all").output
     assert "\n  Tracing lengthened the run by an estimated 0.4%." in text.partition("\n\n")[0]
     assert "within the limit:\n  - some slow iterations\n  The limit (--overhead) is 0.25% of the run" in text
 
@@ -119,12 +120,12 @@ def test_a_drifting_stage_shows_both_its_ends(made):
     first, second = stored(made / layout.REPORT)["stages"]
     first["drift"], second["drift"] = {"first": 0.002, "last": 0.01}, {"first": 0.5, "last": 0.05}
     edit(made / layout.REPORT, stages=[first, second])
-    text = invoke("report", made).output
+    text = invoke("report", made, "--all").output
     assert "in stage 2, an iteration shrinks from 500 ms to 50 ms." in text
     assert " 2 ms to 10 ms\n" in text
     edit(made / layout.REPORT, stages=[first])
     closing = summary.closing_lines(RunFolder(made).report, made)
-    assert "The run has one behaviour; an iteration grows from 2 ms to 10 ms." in closing
+    assert "The run does the same throughout; an iteration grows from 2 ms to 10 ms." in closing
 
 
 def test_a_stages_iteration_is_the_mean_of_the_windows_that_the_page_plots(made):
@@ -135,7 +136,7 @@ def test_a_stages_iteration_is_the_mean_of_the_windows_that_the_page_plots(made)
     edit(
         made / layout.DETAIL, windows=[w | {"iteration_time": t} for w, t in zip(windows, times, strict=True)]
     )
-    assert " 24 ms\n" in invoke("report", made).output
+    assert " 24 ms\n" in invoke("report", made, "--all").output
     (made / layout.DETAIL).unlink()
     assert " 17.4 ms\n" in terminal.plain(outline(RunFolder(made)).values())
 

@@ -84,6 +84,7 @@ def read_in_every_way(folder):
     invoke("jobs", folder, "--json")
     try:
         invoke("report", folder)
+        invoke("report", folder, "--all")
         invoke("report", folder, "--json", "--html", folder.with_name("page.html"))
     except InputError:
         return False
@@ -144,7 +145,7 @@ def test_the_message_names_the_file_and_the_field(made, name, path, field):
 @pytest.mark.parametrize(
     ("module", "function", "words"),
     [
-        (summary, "state_line", ["report"]),
+        (summary, "state_line", ["report", "--all"]),
         (contents, "shown_paths", ["report", "--html", "page.html"]),
         (row, "_program", ["jobs"]),
     ],

@@ -28,7 +28,7 @@ def on_screen(folder, height):
 def test_a_new_section_is_one_entry(made, monkeypatch):
     heat = Entry("heat", lambda folder: Section("Heat", [f"{folder.report.hosts} hosts are warm."]))
     monkeypatch.setattr(contents_table, "SECTIONS", [*contents_table.SECTIONS, heat])
-    assert "\nHeat\n  2 hosts are warm.\n" in invoke("report", made).output
+    assert "\nHeat\n  2 hosts are warm.\n" in invoke("report", made, "--all").output
     assert "2 hosts are warm." in on_screen(made, 200)
     assert "warm" not in on_screen(made, 20)
     invoke("report", made, "--html", made / "page.html")
@@ -95,7 +95,7 @@ def test_the_readers_replays_replace_what_the_job_said_of_its_own(made, monkeypa
     monkeypatch.setattr(Answers, "update", lambda *_, **__: (Findings(), notices))
     said = {"code": "unpaired", "message": "In region 1, 40% of the time is unpaired."}
     edit(made / layout.REPORT, overhead={"skipped": ["replays"]}, warnings=[said])
-    shown = invoke("report", made).output
+    shown = invoke("report", made, "--all").output
     assert (shown.count("In region 1,"), shown.count("In region 2, 50%")) == (1, 1)
 
 

@@ -21,7 +21,9 @@ def test_lammps_leaves_under_100_kb_that_every_command_reads(tmp_path):
     assert report["state"] == "finished" and report["verdict"] and report["functions"]
     assert ask("predict", folder, "--compute", "2")["speedup"] > 1
     assert ask("jobs", tmp_path)["jobs"][0]["cause"] == report["verdict"]["sentence"]
-    assert "efficiency" in jobs.run([jobs.CLI, "report", folder, "--html", tmp_path / "a.html"]).stdout
+    assert (
+        "efficiency" in jobs.run([jobs.CLI, "report", folder, "--all", "--html", tmp_path / "a.html"]).stdout
+    )
     jobs.run([jobs.CLI, "share", folder, "--output", tmp_path / "a.tgz", "--redact"])
     assert ask("compare", folder, tmp_path / "a.tgz")["speedup"] == 1
 

@@ -55,7 +55,7 @@ def test_the_archive_is_small_and_has_the_same_figures(lammps, archive):
 
 def test_every_command_reads_it(lammps, archive, tmp_path):
     page = tmp_path / "page.html"
-    assert "Parallel efficiency is" in jobs.run([jobs.CLI, "report", archive, "--html", page]).stdout
+    assert "Parallel efficiency" in jobs.run([jobs.CLI, "report", archive, "--all", "--html", page]).stdout
     assert page.stat().st_size > 0
     assert ask("compare", lammps.folder, archive)["speedup"] == 1
     assert ask("predict", archive, "--compute", "2")["speedup"] > 1

@@ -65,9 +65,15 @@ def check_wholes(report):
     losses = report["verdict"]["losses"]
     assert len({loss["kind"] for loss in losses}) == len(losses)
     assert sum(loss["share"] for loss in losses) <= 1
-    columns = {"serial": "imbalance", "threads": "compute"}
+    columns = {"serial": "imbalance", "threads": "compute", "start_up": "compute"}
     for loss in losses:
-        assert loss["share"] <= breakdown[columns.get(loss["kind"], loss["kind"])] + ROUNDING
+        own = {
+            "jitter": ["imbalance", "serialisation"],
+            "transfer": ["transfer", "compute"] if loss["count"] else None,
+        }
+        its_columns = own.get(loss["kind"]) or [columns.get(loss["kind"], loss["kind"])]
+        assert loss["share"] <= sum(map(breakdown.get, its_columns)) + ROUNDING
+        assert loss["action"] and loss["gain_range"][0] <= loss["gain"] <= loss["gain_range"][1]
         assert max(loss["gain"], sum(place["share"] for place in loss["places"])) <= loss["share"] + ROUNDING
 
 

@@ -51,7 +51,7 @@ def test_a_slow_server_is_the_first_loss(tmp_path):
     """It takes 500 ms for every 200 ms of the model, and begins after the first 200."""
     verdict = served(tmp_path, 40, 500)["verdict"]
     loss = verdict["losses"][0]
-    assert loss["kind"] == "imbalance" and "service rank 3" in verdict["sentence"]
+    assert loss["kind"] == "imbalance" and "rank 3 serves the others too slowly" in verdict["sentence"]
     # The wait for the last field is in MPI_Finalize.
     assert loss["gain"] == approx(1 - 8 / 20.2, abs=0.01)
 
@@ -70,4 +70,4 @@ def test_the_ranks_to_move_between_two_programs(tmp_path):
         ("air", 3),
     ]
     assert [group["efficiency"]["parallel"] for group in report["groups"]] == approx([1 / 9, 1], abs=EXACT)
-    assert "Moving 2 ranks from the group of ranks 0-2 to that of rank 3" in str(report["verdict"]["losses"])
+    assert "Move 2 ranks from the group of ranks 0-2 to that of rank 3" in str(report["verdict"]["losses"])

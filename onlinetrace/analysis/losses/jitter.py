@@ -10,7 +10,7 @@ from onlinetrace.model.detail import Pair
 # core to be 5% slower than the mean throughout a run. These are parts of the bursts' time.
 _MOST_BY_CHANCE, _MOST_STEADILY = 0.2, 0.1
 _MOSTLY = 2 / 3
-_NOTABLE = 0.02  # of the run; the shortest bursts vary by more than any
+_NOTABLE = 0.04  # of the run; short bursts vary by more than that, but never add up to much
 
 
 class Jitter(Cause):
@@ -21,21 +21,25 @@ class Jitter(Cause):
         for entry in self.ledger.of("imbalance", "serialisation"):
             if entry.burst:
                 waits[entry.burst].append(entry)
-        burst_times = {edge.pair: edge.burst_time for edge in self.books.detail.edges}
-        for burst, entries in waits.items():
-            if burst in burst_times and self._is_chance(burst, burst_times[burst], time_of(entries)):
-                for entry in entries:
+        totals, all_waits = self.books.totals, sum(map(time_of, waits.values()))
+        if totals.ranks * (totals.load.max - totals.load.mean) >= _MOSTLY * all_waits + totals.preempted:
+            return
+        work = {edge.pair: edge.burst_time for edge in self.books.detail.edges if edge.pair in waits}
+        large = {burst for burst in work if time_of(waits[burst]) > _MOST_BY_CHANCE * work[burst]}
+        if sum(time_of(waits[burst]) for burst in large) < _NOTABLE * self.ledger.whole:
+            large.clear()
+        for burst in [burst for burst in work if burst not in large]:
+            if not self._is_steady(burst, work[burst], time_of(waits[burst])):
+                for entry in waits[burst]:
                     self.ledger.move(entry, self.name, entry.column)
 
     def gain_range(self, gain: float) -> tuple[float, float]:
         return 0, gain
 
-    def _is_chance(self, burst: Pair, work: float, waiting: float) -> bool:
-        """Not if the waiting is large, nor if one rank is late there all along."""
-        if waiting > max(_MOST_BY_CHANCE * work, _NOTABLE * self.ledger.whole):
-            return False
+    def _is_steady(self, burst: Pair, work: float, waiting: float) -> bool:
+        """Whether one rank is late there all along."""
         if not (load := self.books.totals.edge_loads.get(burst)):
-            return True
+            return False
         slowest = load.slowest.burst_time - load.slowest.preempted
         steady = self.books.totals.ranks * slowest - (load.burst_time - load.preempted)
-        return steady < min(_MOSTLY * waiting, _MOST_STEADILY * work)
+        return steady >= min(_MOSTLY * waiting, _MOST_STEADILY * work)

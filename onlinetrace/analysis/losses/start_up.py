@@ -13,8 +13,9 @@ from onlinetrace.model.findings import Evidence, Place
 _FIRST_CALLS = 0.1  # of all, within which start-up ends
 _STEADY = 0.25, 0.95  # the calls between these parts of all give the pace
 _LEAST_SHARE = 0.2  # every job sets up, and a short trial run more than most
+_MOST_OF_OTHERS = 1 / 3  # with more of it, they are what makes start-up slow
 # How much of it a cache saves is a rule of thumb.
-_LEAST, _LIKELY = 0.6, 0.85
+_LEAST, _LIKELY = 0.6, 0.9
 _COMPILERS = re.compile(
     r".*/(torch/_(dynamo|inductor|functorch)|numba|triton|jax/_src/(compiler|interpreters))\b"
 )
@@ -24,24 +25,21 @@ class StartUp(Cause):
     after = ("jitter", "system", "build", "library")
 
     def claim(self) -> None:
-        """What no other cause has. A rank that waits for a compiler, or for a rank that compiles, is starting up."""
-        if (
-            not self.books.totals.is_whole_run
-            or self._seconds < _LEAST_SHARE * self.books.totals.load.elapsed
-        ):
+        """A rank that waits for its compiler is starting up too."""
+        totals, ledger = self.books.totals, self.ledger
+        time = self._seconds * totals.ranks
+        if not totals.is_whole_run or time < _LEAST_SHARE * ledger.whole:
             return
-        ledger, first = self.ledger, self.books.detail.unsettled[:1]
-        left = self._seconds * self.books.totals.ranks
         if self._is_compiling:
             for entry in ledger.of("blocked", "system"):
-                part = min(max(left - time_of(self.entries), 0) / entry.time, 1)
-                ledger.move(entry, self.name, entry.column, part)
+                ledger.move(
+                    entry, self.name, entry.column, min(max(time - time_of(self.entries), 0) / entry.time, 1)
+                )
+        elif (others := self._time_of_other_causes()) < _MOST_OF_OTHERS * time:
+            time = (time - others) * (1 - ledger.share(ledger.of("oversubscribed")))
         else:
-            left -= time_of(entry for entry in ledger.entries if entry.burst in self.books.once_only)
-            left -= sum(self.books.totals.ranks * (load.preempted or 0) for load in first) * 2
-            left *= 1 - ledger.share(ledger.of("oversubscribed"))
-        if left >= _LEAST_SHARE * ledger.whole:
-            ledger.take(Entry("compute", left - time_of(self.entries), cause=self.name))
+            return
+        ledger.take(Entry("compute", time - time_of(self.entries), cause=self.name))
 
     def gain(self, share: float) -> float:
         return _LIKELY * share
@@ -59,6 +57,21 @@ class StartUp(Cause):
         else:
             function, part = self.books.sampled.largest(self._is_in_it)
             evidence.function, evidence.function_part = (function, part) if part > 1 / 2 else (None, 0)
+
+    def _time_of_other_causes(self) -> float:
+        """All in the bursts that run only once but their computing, and the calls after them."""
+        once_only = self.books.once_only
+        in_bursts = time_of(
+            entry for entry in self.ledger.entries if entry.burst in once_only and not entry.call
+        )
+        preempted = sum(
+            load.preempted for pair, load in self.books.totals.edge_loads.items() if pair in once_only
+        )
+        return (
+            in_bursts
+            + preempted
+            + sum(edge.call_time for edge in self.books.detail.edges if edge.pair in once_only)
+        )
 
     def _is_in_it(self, stack: SampledStack) -> bool:
         return stack.stage is None and stack.state != "mpi"

@@ -8,7 +8,7 @@ from onlinetrace.model.findings import Evidence
 
 class Transfer(Cause):
     after = ("small_messages",)
-    least_yield = 0.25  # the data still has to move, and there may be little work to hide it behind
+    least_yield = 0.4  # the data still has to move, and there may be little work to hide it behind
 
     def mended(self) -> list[Entry]:
         return self.at_first_place()

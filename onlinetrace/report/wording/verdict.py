@@ -7,7 +7,6 @@ from onlinetrace.report.wording.losses import render as losses
 from onlinetrace.report.wording.losses.subject import capitalised
 from onlinetrace.report.wording.ranks import who
 
-NOTHING_STANDS_OUT = "Nothing stands out"
 _HANG_LINES = 3
 _NOTABLE_CORES = 0.1
 _LONGEST_KERNEL = 80  # characters of its name
@@ -27,12 +26,13 @@ def put_in_words(report: Report) -> None:
     if (headline := verdict.headline) and headline.about == "loss":
         verdict.sentence = _first_action(verdict.losses[0])
     elif headline:
-        # The only burst is no place to name.
-        has_place = headline.about == "unexplained" or headline.function or not report.is_one_burst
-        rest = f", and {_unexplained(headline) if headline.about == 'unexplained' else _work(headline)}"
-        verdict.sentence = (
-            f"{NOTHING_STANDS_OUT}: {_efficiency(efficiency, headline, report)}{rest * bool(has_place)}."
-        )
+        figure = _efficiency(efficiency, headline, report)
+        if headline.about == "unexplained":
+            verdict.sentence = f"No fix was found: {figure}, and {_unexplained(headline)}."
+        else:
+            # The only burst is no place to name.
+            work = f", and {_work(headline)}" if headline.function or not report.is_one_burst else ""
+            verdict.sentence = f"Nothing stands out: {figure}{work}."
     elif report.hang and report.bad_ending == "hang" and not verdict.losses:
         verdict.sentence = " ".join(report.hang.lines[:_HANG_LINES])
     elif report.ending and not verdict.losses:
@@ -86,9 +86,8 @@ def _largest(loss: Loss) -> str:
 def _unexplained(headline: Headline) -> str:
     where = f"in {call_at(headline.call)}" if headline.call else _OUTSIDE_ONE_CALL[headline.case]
     mostly = "" if headline.part > NEARLY_ALL else "in calls, most of all "
-    return (
-        f"{headline.share:.0%} of the ranks' time is spent {mostly}{where}, for a reason that was not found"
-    )
+    spent = f"{headline.share:.0%} of the ranks' time is spent {mostly}{where}"
+    return f"{spent}, where neither the totals nor a region shows why"
 
 
 def _work(headline: Headline) -> str:

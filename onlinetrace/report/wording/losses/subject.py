@@ -47,8 +47,8 @@ class Subject(NamedTuple):
 
     def named(self, preposition: str, otherwise: str = "") -> str:
         """For an action: such as ` in force`, unless the function has only a part of the loss."""
-        is_most = self.function and self.evidence.function_part > 1 / 2
-        return f" {preposition} {short_names(self.function.name)}" if self.function and is_most else otherwise
+        is_all = self.function and self.evidence.function_part > NEARLY_ALL
+        return f" {preposition} {short_names(self.function.name)}" if self.function and is_all else otherwise
 
     def the_ranks(self, singular: str, plural: str, some: RankList | None = None) -> str:
         """Such as `rank 1 is`, `ranks are`, or `it is` of a job with one process."""

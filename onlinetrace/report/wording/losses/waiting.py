@@ -1,6 +1,6 @@
 """Ranks and threads that wait for each other."""
 
-from onlinetrace.model.findings import RankMove
+from onlinetrace.model.findings import NEARLY_ALL, RankMove
 from onlinetrace.report.wording.code import function_at, in_call
 from onlinetrace.report.wording.losses.subject import Advice, LossWords, Subject, capitalised
 from onlinetrace.report.wording.ranks import who
@@ -47,17 +47,17 @@ def with_waiting(subject: Subject, cause: str, action: str) -> Advice:
         details.append(f"{capitalised(waits)} {in_call(evidence.waits_in)}{role}.")
     if evidence.straggler:
         cause += f"; {subject.lag(evidence.straggler)}"
-    if evidence.move:
-        action = _move(evidence.move)
-        details.append(
-            f"Moving ranks saves up to {evidence.move.gain:.0%} of the run, if each group scales perfectly."
-        )
+    if move := evidence.move:
+        saves = f"saves up to {move.gain:.0%} of the run, if each group scales perfectly."
+        if move.gain >= NEARLY_ALL * (subject.loss.gain or 0):
+            action = f"Move {_moved(move)}."
+        details.append(f"Moving {_moved(move)} {saves}")
     return Advice(cause, action, " ".join(details))
 
 
-def _move(move: RankMove) -> str:
+def _moved(move: RankMove) -> str:
     givers, takers = (" and ".join(map(who, groups)) for groups in (move.givers, move.takers))
-    return f"Move {several(move.count, 'rank')} from the group of {givers} to that of {takers}."
+    return f"{several(move.count, 'rank')} from the group of {givers} to that of {takers}"
 
 
 def _imbalance(subject: Subject) -> Advice:
