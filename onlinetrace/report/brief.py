@@ -133,6 +133,8 @@ def _next(folder: RunFolder, page: Path | None) -> Section:
         commands += overview.ways_to_look_closer(folder)[-1:]
     page = page or folder.path / layout.PAGE
     lines = [f"Plots and timelines: {page}"] if page.exists() else []
+    if not lines:
+        commands.append(f"onlinetrace report {path} --html {summary.output_name(folder.path, '.html')}")
     return Section("Next", lines, commands=[line for command in commands for line in _continued(command)])
 
 

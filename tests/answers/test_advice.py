@@ -102,7 +102,12 @@ def test_an_unoptimised_file_is_to_be_rebuilt(tmp_path, flags, built):
 
 def test_a_sanitizer_is_to_be_left_out(tmp_path):
     job = advised(
-        tmp_path, "unoptimised", "-O1", "-fsanitize=address", env={"ASAN_OPTIONS": "detect_leaks=0"}
+        tmp_path,
+        "unoptimised",
+        "-O1",
+        "-DSTEPS=1200",
+        "-fsanitize=address",
+        env={"ASAN_OPTIONS": "detect_leaks=0"},
     )
     assert job.first("build")["action"] == "Rebuild without -fsanitize=address"
 
@@ -133,7 +138,7 @@ def test_the_gain_of_idle_threads_is_that_of_the_region_that_is_named(tmp_path):
     loss = advised(tmp_path, "gain_of_all_idle", "-fopenmp", launcher=unbound, env=TWO_THREADS).losses[
         "threads"
     ]
-    assert loss["place"] == line_with(PROGRAMS / "gain_of_all_idle.c", "mended ? 16")
+    assert loss["place"] == line_with(PROGRAMS / "gain_of_all_idle.c", "the worst")
     assert (loss["gain"], loss["share"]) == (approx(8 / 134, abs=0.025), approx(33 / 134, abs=0.06))
 
 

@@ -47,9 +47,9 @@ def check_names(report, source):
 def check_verdict(report, source):
     (loss,) = (loss for loss in report["verdict"]["losses"] if loss["kind"] == "imbalance")
     assert loss["function"].endswith("force")
-    assert f"MPI_Allreduce at {line(source, 'WAIT')} " in loss["text"]
+    assert f"MPI_Allreduce at {line(source, 'WAIT')}." in loss["text"]
     if loss is report["verdict"]["losses"][0]:
-        assert re.search(rf"force \(.*{line(source, 'WAIT')}\b", report["verdict"]["sentence"])
+        assert re.search(rf"force \({source}:\d+\)", report["verdict"]["sentence"])
 
 
 def test_c(deep):

@@ -32,7 +32,7 @@ def test_a_checkpoint_is_measured_and_named(checkpoint, tmp_path, kind, writers,
     assert report["io"]["bytes_written"] == SAVES * writers * SAVED
     assert report["io"]["time"] == pytest.approx(sum(seconds), rel=0.1)
     (loss,) = (loss for loss in report["verdict"]["losses"] if loss["kind"] == "io")
-    assert re.search(f"writing {name} .* {SAVES} times", loss["text"])
+    assert re.search(f"writes? {name} .* (every 20 steps|{SAVES} times)", loss["text"])
     # The ranks lose the time of the writing, and at most as much again in waiting for it.
     lost = 2 * report["load"]["elapsed"] * report["breakdown"]["io"]
     assert 0.9 * sum(seconds) < lost < 2.02 * sum(seconds)

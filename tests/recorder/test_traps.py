@@ -6,7 +6,7 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from onlinetrace.model.records import MAX_THREADS, UNKNOWN_CPU, UNKNOWN_ORDINAL, WORLD, Flag, Op
+from onlinetrace.model.records import MAX_THREADS, UNKNOWN_ORDINAL, WORLD, Flag, Op
 from onlinetrace.sources.live import clock
 from tests.recorder.checks import PROGRAMS, assert_links, assert_time_adds_up, messages, source_lines
 from tests.support import jobs
@@ -59,10 +59,9 @@ def test_long_bursts_have_cpu_time_sleeps_and_counters(alone):
     assert rank.memory.counters == ("task-clock", "page-faults")
     assert list(rank.memory.notes()) == ["some_counters"]
     bursts = rank.bursts()
-    # A site's first burst is the one that shows it to be worth metering.
     first, *working = bursts[rank.calls(bursts) == "MPI_Bcast"]
     working, sleeping = np.array(working), bursts[rank.calls(bursts) == "MPI_Barrier"][-18:]
-    assert first["cpu"] == UNKNOWN_CPU
+    assert first["cpu"] >= 5e6, "a burst that comes only once is metered too"
     assert 5e6 <= np.median(working["cpu"]) < 8e6
     assert np.median(working["slept"]) == 0
     assert np.median(working["counters"][:, 0]) >= 5e6

@@ -16,7 +16,8 @@ def test_the_job_ends_with_a_verdict_and_commands_that_work(real, tmp_path):
     assert onlinetrace.open(real.folder).report["verdict"]["sentence"] in real.errors
     command = re.search(r"to share: onlinetrace (.*)", real.errors)[1]
     run(["sh", "-c", f'"$0" {command}', CLI], cwd=tmp_path)
-    shared = run([CLI, "report", "run.tar.gz"], cwd=tmp_path).stdout
+    assert "report run.tar.gz --html run.html\n" in run([CLI, "report", "run.tar.gz"], cwd=tmp_path).stdout
+    shared = run([CLI, "report", "run.tar.gz", "--all"], cwd=tmp_path).stdout
     assert "Plots and timelines: onlinetrace report run.tar.gz --html run.html\n" in shared
     run([CLI, *re.search(r"onlinetrace (export .*)", shared)[1].split()], cwd=tmp_path)
     assert bytes_under(tmp_path / "run-paraver") <= 200_000
@@ -24,7 +25,7 @@ def test_the_job_ends_with_a_verdict_and_commands_that_work(real, tmp_path):
 
 
 def test_the_report_reads_in_order(real):
-    text = run([CLI, "report", real.folder]).stdout
+    text = run([CLI, "report", real.folder, "--all"]).stdout
     titles = [line for line in text.splitlines() if line[:1].strip()]
     wanted = ["Efficiency", "Phases", "Clusters", "MPI calls, over all ranks", "What was kept", "Next"]
     assert [title for title in titles if title in wanted] == wanted

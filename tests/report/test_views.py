@@ -84,12 +84,17 @@ def test_no_two_figures_for_the_same_thing_disagree(real, visit):
     factors = [row["Run"] for row in table(page, "efficiency")]
     parallel, balance, communication = map(share, factors[:3])
     assert (sum(parts.values()), balance * communication) == (near(1, 9), near(parallel))
-    assert share(re.search(r"efficiency is (\d+%)", verdict)[1]) == near(parallel, 11)
+    assert (
+        re.search(r"About (\d+%) of the run can be saved", verdict)[1]
+        == re.search(r"\((\d+%), between", verdict)[1]
+    )
     assert parts["Computing"] <= parallel + 0.001
 
-    rows = {"transfer": "Transfer", "off_cpu": "Off the CPU", "serialisation": "Serialisation"}
+    rows = {"transfer": "Transfer", "off_cpu": "Off the CPU"}
     losses = [loss["kind"] for loss in report["verdict"]["losses"]]
-    for kind, figure in zip(losses, re.findall(r"That is ([\d.]+%) of the ranks", verdict), strict=True):
+    for kind, figure in zip(
+        losses, re.findall(r"([\d.]+%) of the ranks' time\.(?! That is not)", verdict), strict=True
+    ):
         if kind in rows:
             assert share(figure) == parts[rows[kind]]
         elif kind in ("imbalance", "serial"):

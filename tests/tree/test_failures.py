@@ -33,7 +33,7 @@ def opened(output):
     """Everything that was written must open. Returns the report, and its warnings by code."""
     found = onlinetrace.open(output)
     assert found.events().num_rows == sum(region["events"] for region in found.report["regions"])
-    assert found.report["state"] in run([CLI, "report", output]).stdout
+    assert found.report["state"] in run([CLI, "report", output, "--all"]).stdout
     return found.report, {warning["code"]: warning["message"] for warning in found.report["warnings"]}
 
 

@@ -9,8 +9,8 @@ from onlinetrace.model.detail import SampledFunction
 class Build(Handicapped):
     # The sanitizers' own manuals give their slowdowns. Code that waits for memory gains least from any of these.
     speedups: ClassVar = {
-        "-O0": Speedup(1.3, 3, 10),
-        "-fsanitize=address": Speedup(1.2, 2, 5),
+        "-O0": Speedup(1.5, 3, 10),
+        "-fsanitize=address": Speedup(1.4, 2, 5),
         "-fsanitize=thread": Speedup(3, 8, 15),
         "-fsanitize=memory": Speedup(1.5, 3, 6),
         "-fsanitize=undefined": Speedup(1.05, 1.3, 3),

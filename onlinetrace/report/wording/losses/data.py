@@ -65,13 +65,10 @@ def _io(subject: Subject) -> Advice:
             "Keep the file open, and buffer them." if reopens else "Buffer them, in pieces of 64 kB or more."
         )
         return with_waiting(subject, f"{made} {_files(subject)}{reopens}{subject.where}", action)
-    if case == "mpi" or not series:
-        doing = "formats or parses text" if case == "text" else "is in I/O"
-        action = "Read or write less, less often, or in the background."
-        cause = subject.the_ranks(
-            doing, doing.replace("is ", "are ").replace("s or parses", " or parse"), some
-        )
-        return with_waiting(subject, cause + subject.where, action)
+    if not series:
+        doing = ("handles text", "handle text") if case == "text" else ("is in I/O", "are in I/O")
+        cause = subject.the_ranks(*doing, some) + subject.where
+        return with_waiting(subject, cause, "Read or write less, less often, or in the background.")
     verb, size = ("read", series.bytes_read) if reading else ("write", series.bytes_written)
     cause = f"{subject.the_ranks(verb + 's', verb, some)} {_files(subject)} ({format_size(size)})"
     cause += " as text" * (case == "text") + ("" if reading else _how_often(subject))
