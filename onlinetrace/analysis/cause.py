@@ -17,7 +17,7 @@ from onlinetrace.model.notices import RankList
 _SMALLEST_GAIN = 0.02  # of the run; less is within the noise of most machines
 LARGEST_GAIN = 0.99
 # From run to run, the mended time changes by about this part against the rest. A share is also off by the other.
-_NOISE, _LEAST_NOISE = 0.2, 0.005
+_NOISE, _LEAST_NOISE = 0.18, 0.005
 _MOST_PLACES, _SMALLEST_PLACE = 8, 0.01  # the latter is a part of the loss
 _LARGE_ENTRY = 1 / 4  # of the largest; only such entries say which ranks a loss is about
 

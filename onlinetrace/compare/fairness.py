@@ -67,7 +67,8 @@ def _of_worst_hosts(worse: Run, better: Run, metric: str) -> tuple[float, float]
 
 
 def _worse_metrics(worse: Run, better: Run) -> Iterator[str]:
-    for metric in "cpu_wait", "steal":
+    """A job that waits for its own threads is slow by its own doing."""
+    for metric in ("steal",) if worse.report.crowd else ("cpu_wait", "steal"):
         high, low = _of_worst_hosts(worse, better, metric)
         if high - low > _CPU_GAP:
             yield metric

@@ -5,6 +5,7 @@ import shlex
 from dataclasses import replace
 from pathlib import Path
 
+from onlinetrace.model.findings import Verdict
 from onlinetrace.model.report import Report
 from onlinetrace.report import answers, ending, summary, words
 from onlinetrace.report.sections import Section
@@ -52,8 +53,10 @@ def before_the_ending(folder: RunFolder) -> Section | None:
 
 
 def _findings(report: Report) -> list[str]:
-    losses = report.findings.verdict.losses if report.findings.verdict else []
-    lines = [f"{place}. {loss.text}" for place, loss in enumerate(losses, start=1)]
+    verdict = report.findings.verdict or Verdict()
+    lines = [f"{place}. {loss.text}" for place, loss in enumerate(verdict.losses, start=1)]
+    if verdict.headline and len(verdict.advised) < len(lines):
+        lines.insert(len(verdict.advised), "Too small or too uncertain to act on:")
     lines += answers.recurring_sentences(report)
     lines += filter(None, [summary.change_sentence(report), answers.prediction_sentence(report)])
     return lines

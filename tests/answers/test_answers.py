@@ -55,7 +55,7 @@ def predicted(folder, *options):
 def test_the_verdict_names_the_place_and_the_gain(folder):
     found = findings(folder)
     assert [loss.text for loss in found.verdict.losses] == [
-        "Rank 1 computes longer than the others at app.c:10-20 (25%, between 21% and 29%). Divide the work evenly "
+        "Rank 1 computes longer than the others at app.c:10-20 (25%, between 15% and 26%). Divide the work evenly "
         "among the ranks. That is 25.0% of the ranks' time. Rank 0 waits in MPI_Allreduce at app.c:20."
     ]
     assert saved(folder).report.findings == found

@@ -48,7 +48,7 @@ def test_much_waiting_is_imbalance_although_it_moves_from_rank_to_rank(tmp_path)
 
 
 def test_a_gain_whose_low_end_is_under_three_percent_is_listed_and_not_advised(tmp_path):
-    report, text = report_of(tmp_path, steps_of([[10] * STEPS, [10.6] * STEPS]))
+    report, text = report_of(tmp_path, steps_of([[10] * STEPS, [10.7] * STEPS]))
     assert list(losses_of(report)) == ["imbalance"] and report["verdict"]["sentence"].startswith(
         "Nothing stands"
     )

@@ -1,7 +1,7 @@
 """Ranks wait for others that have more work."""
 
-from onlinetrace.analysis.cause import Cause
+from onlinetrace.analysis.sharing_out import SharedOut
 
 
-class Imbalance(Cause):
-    is_computing = True
+class Imbalance(SharedOut):
+    pass

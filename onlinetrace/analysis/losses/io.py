@@ -17,7 +17,6 @@ _MANY, _SMALL = 1000, 1000  # accesses, and their mean bytes: a quarter of the s
 
 class FileAccess(Cause):
     after = ("service",)
-    least_yield = 0.9  # some output remains
 
     def claim(self) -> None:
         """Waiting for a burst is waiting for I/O as far as the slowest rank's I/O explains it, or the burst is I/O."""

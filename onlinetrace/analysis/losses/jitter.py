@@ -8,7 +8,7 @@ from onlinetrace.model.detail import Pair
 
 # Equal work on cores that share caches, memory and power was seen to leave ranks waiting for up to 15% of it, and one
 # core to be 5% slower than the mean throughout a run. These are parts of the bursts' time.
-_MOST_BY_CHANCE, _MOST_STEADILY = 0.2, 0.1
+MOST_BY_CHANCE, _MOST_STEADILY = 0.2, 0.1
 _MOSTLY = 2 / 3
 _NOTABLE = 0.04  # of the run; short bursts vary by more than that, but never add up to much
 
@@ -25,7 +25,7 @@ class Jitter(Cause):
         if totals.ranks * (totals.load.max - totals.load.mean) >= _MOSTLY * all_waits + totals.preempted:
             return
         work = {edge.pair: edge.burst_time for edge in self.books.detail.edges if edge.pair in waits}
-        large = {burst for burst in work if time_of(waits[burst]) > _MOST_BY_CHANCE * work[burst]}
+        large = {burst for burst in work if time_of(waits[burst]) > MOST_BY_CHANCE * work[burst]}
         if sum(time_of(waits[burst]) for burst in large) < _NOTABLE * self.ledger.whole:
             large.clear()
         for burst in [burst for burst in work if burst not in large]:

@@ -9,6 +9,11 @@ class OffCpu(Cause):
     def gain(self, share: float) -> float:
         return self.gain_by_replay(share)
 
+    def gain_range(self, gain: float) -> tuple[float, float]:
+        """A core that is lost inside a call looks like transfer, or like nothing that we know."""
+        hidden = self.ledger.share(self.ledger.of("transfer")) + self.ledger.unexplained / self.ledger.whole
+        return super().gain_range(gain)[0], super().gain_range(gain + min(hidden, gain))[1]
+
     def add_evidence(self, evidence: Evidence) -> None:
         worst = self.books.totals.load.most_off_cpu
         evidence.late = None

@@ -12,7 +12,10 @@ from onlinetrace.model.machine import Crowd
 _LASTING = 2 / 3
 _WORTH_FEWER = 0.1  # of the run; where fewer threads gain less, they were taking fair turns
 # The mended run takes between so many times its work, since it still has to exchange and wait a little.
-_QUICKEST, _SLOWEST = 0.97, 1.2
+_QUICKEST, _LIKELY, _SLOWEST = 0.98, 1.08, 1.22
+_LAUNCH = (
+    0.5  # seconds before and after what we see, which are much of a run that has become ten times as quick
+)
 
 
 class Oversubscribed(Cause):
@@ -34,10 +37,11 @@ class Oversubscribed(Cause):
         ledger.take(Entry("off_cpu", lost - time_of(self.entries), cause=self.name))
 
     def gain(self, share: float) -> float:
-        return min(self._saving, share)
+        return min(1 - _LIKELY * (1 - self._saving), share)
 
     def gain_range(self, gain: float) -> tuple[float, float]:
-        return 1 - _SLOWEST * (1 - gain), 1 - _QUICKEST * (1 - gain)
+        launch, work = _LAUNCH / self.books.totals.load.elapsed, (1 - gain) / _LIKELY
+        return (1 - _SLOWEST * work) / (1 + launch), 1 - _QUICKEST * work
 
     def places(self) -> list[Place]:
         return []

@@ -2,16 +2,15 @@
 
 from collections import defaultdict
 
-from onlinetrace.analysis.cause import Cause
 from onlinetrace.analysis.ledger import Entry, time_of
+from onlinetrace.analysis.sharing_out import SharedOut
 from onlinetrace.model.detail import Pair
 from onlinetrace.model.findings import Evidence
 from onlinetrace.replay.serial import is_one_ranks, works_alone
 
 
-class Serial(Cause):
+class Serial(SharedOut):
     after = ("io", "input")
-    is_computing = True
 
     def claim(self) -> None:
         """Ranks that work alone by turns stay serialised."""

@@ -9,10 +9,11 @@ from onlinetrace.model.calls import call_info
 from onlinetrace.model.detail import Edge, Pair
 from onlinetrace.model.findings import Evidence
 
-SMALL = 1000  # bytes; a network moves so many in less than its latency
+_SMALL = 1000  # bytes; a network moves so many in less than its latency
 _MANY = 1000  # calls of a rank
 _IN_A_ROW = 20  # calls for each run of the main burst; a halo has fewer neighbours
 _NO_WORK = 10e-6  # seconds between two calls
+_MOST_OF_ESTIMATE = 3  # times
 _SENDING = ("send", "exchange", "collective", "one_sided")
 
 
@@ -33,6 +34,11 @@ class SmallMessages(Cause):
             ledger.take(Entry("transfer", ledger.calls[pair], pair, site=edge.site, cause=self.name))
             between = self._between(edge) - totals.recorder_time * edge.count / all_calls
             ledger.take(Entry("compute", between, burst=pair, site=edge.site, cause=self.name))
+
+    def gain_range(self, gain: float) -> tuple[float, float]:
+        """The recorder lengthens just these calls, and its estimate of that leaves out what it does to the caches."""
+        ours = (_MOST_OF_ESTIMATE - 1) * self.books.totals.recorder_time / self.ledger.whole
+        return super().gain_range(max(gain - ours, gain / 2))[0], super().gain_range(gain)[1]
 
     def spot_of(self, entry: Entry) -> Spot:
         return None, entry.site
@@ -67,7 +73,7 @@ class SmallMessages(Cause):
         least = max(_MANY * self.books.totals.ranks, _IN_A_ROW * steps.count if steps else 0)
         frequent = [edge for edge in in_loops if edge.count >= least]
         sending = self._sending(frequent)
-        if not sending or sum(edge.bytes for edge in sending) > SMALL * sum(edge.count for edge in sending):
+        if not sending or sum(edge.bytes for edge in sending) > _SMALL * sum(edge.count for edge in sending):
             return {}
         return {edge.pair: edge for edge in frequent}
 

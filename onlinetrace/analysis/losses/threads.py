@@ -5,6 +5,7 @@ from functools import cached_property
 from onlinetrace.analysis.cause import Cause
 from onlinetrace.analysis.functions import name_of
 from onlinetrace.analysis.ledger import Entry, time_of
+from onlinetrace.analysis.losses.jitter import MOST_BY_CHANCE
 from onlinetrace.model.findings import Evidence, Place
 from onlinetrace.model.work import FunctionName, ParallelRegion
 
@@ -23,6 +24,12 @@ class IdleThreads(Cause):
     def gain(self, share: float) -> float:
         """Where devices do the work, a host's threads are meant to wait."""
         return 0 if self.books.devices else share * self._named[2]
+
+    def gain_range(self, gain: float) -> tuple[float, float]:
+        """Threads have jitter like ranks. We do not know whether it is always the same one that is late."""
+        (reason, region, _), (low, high) = self._named, super().gain_range(gain)
+        may_be_chance = region and reason == "imbalance" and region.imbalance < MOST_BY_CHANCE * region.useful
+        return 0 if may_be_chance else low, high
 
     def places(self) -> list[Place]:
         scale = self.ledger.share(self.entries) / sum(self._idle.values())

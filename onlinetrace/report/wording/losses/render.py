@@ -19,7 +19,7 @@ def put_in_words(loss: Loss, measured: Measured) -> None:
     loss.summary, loss.action, detail = words.advise(Subject(loss, evidence, measured))
     share = f"{loss.share:.1%} of the {words.whose} time"
     is_all = evidence.mended_part > NEARLY_ALL
-    size = f"That is {share}." if is_all else f"With its other places, {words.name} takes {share}."
+    size = f"That is {share}." if is_all else f"In all places together, it is {share}."
     sentences = [with_gain(loss), loss.action.removesuffix(".") + ".", size, detail]
     loss.text = " ".join(filter(None, sentences))
 
