@@ -84,10 +84,11 @@ def test_no_two_figures_for_the_same_thing_disagree(real, visit):
     factors = [row["Run"] for row in table(page, "efficiency")]
     parallel, balance, communication = map(share, factors[:3])
     assert (sum(parts.values()), balance * communication) == (near(1, 9), near(parallel))
-    assert (
-        re.search(r"About (\d+%) of the run can be saved", verdict)[1]
-        == re.search(r"\((\d+%), between", verdict)[1]
-    )
+    # This job reports so often that tracing may outweigh its loss, which is then no advice.
+    if saved := re.search(r"About (\d+%) of the run can be saved", verdict):
+        assert saved[1] == re.search(r"(\d+%), between", verdict)[1]
+    else:
+        assert share(re.search(r"efficiency is (\d+%)", verdict)[1]) == near(parallel, 11)
     assert parts["Computing"] <= parallel + 0.001
 
     rows = {"transfer": "Transfer", "off_cpu": "Off the CPU"}
