@@ -50,8 +50,8 @@ class Books:
 
     @property
     def tracing(self) -> float:
-        """The share of the run that we took. What we took from a thread beside the main one is not in the ledger."""
-        return max(self.ledger.share(self.ledger.of("onlinetrace")), self.measured.overhead.slowdown or 0)
+        """The share of the ranks' time that we took."""
+        return self.ledger.share(self.ledger.of("onlinetrace"))
 
     @property
     def cores_per_rank(self) -> float:
