@@ -25,8 +25,7 @@ from onlinetrace.model.report import Documents
 def analyse(run: Documents, regions: list[Standing], devices: DeviceReplays | None = None) -> Findings:
     """All that comes from the ledgers. The phases and the critical paths have functions of their own."""
     if not (whole := totals.of_run(run)):
-        unknown, breakdown = _figures(run, None, [])
-        return Findings(efficiency.of_run(unknown, run.report), breakdown, verdict=Verdict())
+        return Findings(efficiency.of_run(Efficiency(), run.report), _unexplained(), verdict=Verdict())
     of_run = [region for region in regions if not region.only_for_stages]
     books = Books(run, whole, of_run, devices)
     causes = claimed(books)
@@ -34,11 +33,11 @@ def analyse(run: Documents, regions: list[Standing], devices: DeviceReplays | No
     findings = Findings(factors, breakdown, _of_cores(books), verdict(books, causes), largest_waits(books))
     for index, stage in enumerate(run.report.stages):
         of_stage = totals.of_stage(run, whole, index)
-        findings.stages.append(StageFindings(*_figures(run, of_stage, _showing(stage, regions))))
+        findings.stages.append(StageFindings(*_figures(books, of_stage, _showing(stage, regions))))
     sizes, _ = groups.better_sizes(run.detail.groups, whole.load.elapsed) or ([], 0)
     for group, size in zip_longest(run.detail.groups, sizes):
         if len(run.detail.groups) > 1:
-            between_ranks, breakdown = _figures(run, totals.of_group(run, whole, group), of_run)
+            between_ranks, breakdown = _figures(books, totals.of_group(run, whole, group), of_run)
             factors = efficiency.of_run(between_ranks)
         findings.groups.append(
             GroupFindings(group.ranks, group.size, group.program, group.role, factors, breakdown, size)
@@ -47,13 +46,17 @@ def analyse(run: Documents, regions: list[Standing], devices: DeviceReplays | No
 
 
 def _figures(
-    run: Documents, part: totals.ExactTotals | None, regions: list[Standing]
+    of_run: Books, part: totals.ExactTotals | None, regions: list[Standing]
 ) -> tuple[Efficiency, Breakdown]:
     if not part:
-        return Efficiency(), Ledger(1, 0, {}).breakdown()  # all of it is unexplained
-    books = Books(run, part, regions)
+        return Efficiency(), _unexplained()
+    books = of_run.of_part(part, regions)
     claimed(books)
     return efficiency.of_ranks(books), books.ledger.breakdown()
+
+
+def _unexplained() -> Breakdown:
+    return Ledger(1, 0, {}).breakdown()
 
 
 def _showing(stage: Stage, regions: list[Standing]) -> list[Standing]:

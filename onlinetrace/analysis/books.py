@@ -21,7 +21,7 @@ class Books:
         regions: list[Standing],
         devices: DeviceReplays | None = None,
     ) -> None:
-        self.measured = run.report
+        self._run, self.measured = run, run.report
         self.detail, self.sites = run.detail, run.sites
         self.totals, self.regions, self.devices = totals, regions, devices
         self.ledger = filled_ledger(totals, regions, run.report.hosts)
@@ -30,6 +30,12 @@ class Books:
         self.network_gain = None
         if any(region.replayed.is_paired for region in regions):
             self.network_gain = self.ledger.share(self.ledger.of("transfer")) * self.yield_of("transfer")
+
+    def of_part(self, totals: ExactTotals, regions: list[Standing]) -> "Books":
+        """Those of a stage or a group of this run, which need not sort its samples again."""
+        part = Books(self._run, totals, regions)
+        part.sampled = self.sampled
+        return part
 
     @cached_property
     def sampled(self) -> Sampled:

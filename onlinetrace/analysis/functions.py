@@ -56,12 +56,16 @@ class Sampled:
         """The stacks that are neither in MPI nor in a runtime's waiting, each with its innermost function."""
         if not (kept := self._kept):
             return []
-        innermost = ((stack, self.functions[kept.nodes[stack.node].function]) for stack in kept.stacks)
+        innermost = ((stack, self.functions[self.innermost(stack)]) for stack in kept.stacks)
         return [
             (stack, function)
             for stack, function in innermost
             if stack.state != "mpi" and not function.is_waiting
         ]
+
+    def innermost(self, stack: SampledStack) -> int:
+        assert self._kept
+        return self._kept.nodes[stack.node].function
 
     def burst_of(self, stack: SampledStack) -> Pair | None:
         return self._kept.burst_of(stack) if self._kept else None
@@ -109,7 +113,7 @@ class Sampled:
             return None, 0
         times = defaultdict[int, float](float)
         for stack in kept.stacks:
-            if stack.state == "mpi" and self.functions[kept.nodes[stack.node].function].name == call:
+            if stack.state == "mpi" and self.functions[self.innermost(stack)].name == call:
                 *callers, _ = kept.path(stack)
                 for own in [function for function in callers if self.functions[function].own][-1:]:
                     times[own] += stack.time

@@ -3,7 +3,7 @@
 The time in such code is measured. How much faster good code is, is a rule of thumb.
 """
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Mapping
 from functools import cached_property
 from typing import ClassVar, NamedTuple
@@ -58,14 +58,16 @@ class Handicapped(Cause):
     @cached_property
     def _functions(self) -> list[tuple[SampledFunction, float]]:
         """With their own seconds, largest first. None if the samples are too few."""
-        times, functions, samples = Counter[int](), {}, 0
-        for stack, function in self.books.sampled.at_work:
+        sampled, times, samples = self.books.sampled, defaultdict[int, float](float), 0
+        for stack, function in sampled.at_work:
             if stack.state == "work" and function.handicap in self.speedups:
-                functions[id(function)] = function
-                times[id(function)] += round(1e6 * stack.time)
+                times[sampled.innermost(stack)] += stack.time
                 samples += stack.samples
+        if samples < LEAST_FOR_A_CLAIM:
+            return []
         return [
-            (functions[key], time / 1e6) for key, time in times.most_common() if samples >= LEAST_FOR_A_CLAIM
+            (sampled.functions[index], times[index])
+            for index in sorted(times, key=times.__getitem__, reverse=True)
         ]
 
     @cached_property

@@ -1,7 +1,7 @@
 """One job's line: who ran what, the core-hours that it lost, and the cause."""
 
 import os
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from onlinetrace.errors import RunFolderError
 from onlinetrace.model.job_rows import JobRow
@@ -50,7 +50,7 @@ def _row(folder: str, report: Report) -> JobRow:
         user=_text(job.user),
         account=_text(job.account),
         scheduler_id=_text(job.scheduler_id),
-        program=_text(PurePosixPath(_program(report)).name),
+        program=_text(report.program),
         build_id=_text(job.build_id),
         started=_text(job.started),
         tags={_text(name) or "": _text(value) or "" for name, value in job.tags.items()},
@@ -72,12 +72,6 @@ def _check_figures(row: JobRow) -> None:
         least = -_LARGEST_FIGURE if name == "exit_status" else 0
         if not least <= (getattr(row, name) or 0) <= _LARGEST_FIGURE:
             raise RunFolderError(f"{Path(row.folder, layout.REPORT)} is damaged: its {name} is out of range.")
-
-
-def _program(report: Report) -> str:
-    """A group's name is the script's under Python, and the program's under a wrapper."""
-    largest = max(report.findings.groups, key=lambda group: group.size, default=None)
-    return largest.program if largest and largest.program else report.job.command[0]
 
 
 def _core_seconds(report: Report) -> tuple[float, float | None]:

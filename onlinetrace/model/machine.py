@@ -9,7 +9,7 @@ class Crowd(Struct):
     """Busy threads of the job that had too few CPUs between them, on the host where that lasted longest."""
 
     share: float  # of the run, for which one of them was waiting
-    until: float  # the share of the run that had passed when it was last seen
+    until: float  # the share of the run that had passed when it ended
     host: Host
     ranks: Ranks
     threads: int  # of those ranks

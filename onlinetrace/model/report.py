@@ -1,6 +1,7 @@
 """A run as its readers see it: what was measured, what follows from that, and the warnings."""
 
 from dataclasses import dataclass
+from pathlib import PurePosixPath
 
 from msgspec import field
 
@@ -14,6 +15,12 @@ from onlinetrace.model.site_names import SiteNames
 class Report(Measured, kw_only=True):
     findings: Findings = field(default_factory=Findings)
     warnings: list[ReportWarning] = []
+
+    @property
+    def program(self) -> str:
+        """The largest group's, which is the script under Python, and the program under a wrapper."""
+        largest = max(self.findings.groups, key=lambda group: group.size, default=None)
+        return PurePosixPath((largest and largest.program) or self.job.command[0]).name
 
     def warn(self, *notices: Notice) -> None:
         self.warnings = with_notices(self.warnings, *notices)

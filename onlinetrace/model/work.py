@@ -10,7 +10,7 @@ from onlinetrace.model.texts import ChosenName, Code, CodeFile, DataFile, Ranks,
 LEAST_FOR_A_CLAIM = 20  # samples, before a function heads a report or a part of its time is stated
 MOST_BY_OWN_TIME = 50  # functions that a report lists for that, before those that it lists for their callees
 WAITING_IN = "waiting in"  # begins the name of a runtime's own time, such as `[waiting in OpenMP]`
-_LEAST_SAMPLES_TO_NAME = 3  # of a cluster's function
+LEAST_SAMPLES_TO_NAME = 3  # of the function of a cluster, or of recurring work
 
 
 class CallTotals(Struct):
@@ -102,7 +102,7 @@ class Cluster(Struct):
         largest = next((function for function in self.functions if not function.is_waiting), None)
         return (
             largest.name
-            if largest and largest.samples >= _LEAST_SAMPLES_TO_NAME and largest.says_where
+            if largest and largest.samples >= LEAST_SAMPLES_TO_NAME and largest.says_where
             else None
         )
 

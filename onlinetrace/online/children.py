@@ -6,10 +6,10 @@ import time
 from collections.abc import Callable
 
 from onlinetrace.online.host import BUSY, Host
+from onlinetrace.online.pace import SHORTEST_PAUSE, Pace
 from onlinetrace.sources.live.descendants import TICK, Usage, descendants, joint_memory, usage_of
 from onlinetrace.sources.live.rank import RankMemory
 
-_SHORTEST_PAUSE = 0.25  # seconds between looks; the kernel counts CPU time in hundredths
 # The seconds that pass for each that we spend on looking, and on adding up memory, which the kernel does page by page.
 _TIME_PER_COST = 2000
 _TIME_PER_MEMORY_COST = 500
@@ -67,7 +67,7 @@ class Family:
         # Those that have ended cannot be listed, but each core that was kept busy took one.
         busy = math.ceil(self.cpu_time / max(now - self._began, 1) - BUSY)
         self.most_busy = max(busy, self.most_busy)
-        if (seconds := now - self._counted_at) < _SHORTEST_PAUSE:
+        if (seconds := now - self._counted_at) < SHORTEST_PAUSE:
             return
         busy = 0
         for pid, usage in self._living.items():
@@ -83,7 +83,7 @@ class Children:
     def __init__(self, host: Host) -> None:
         self._host = host
         self._families: dict[int, Family] = {}
-        self._look_at = self._add_up_at = 0.0
+        self._pace, self._memory_pace = Pace(_TIME_PER_COST), Pace(_TIME_PER_MEMORY_COST)
         host.on_tick.append(self._tick)
 
     def families(self) -> dict[int, Family]:
@@ -106,16 +106,16 @@ class Children:
                 family.is_complete = has_ended
 
     def _tick(self) -> None:
-        began, is_due = time.thread_time(), _now() >= self._look_at
-        self._look_at_those(lambda _: is_due)
-        if not is_due:
+        if not self._pace.is_due:
+            self._look_at_those(lambda _: False)
             return
-        looked = time.thread_time()
-        self._look_at = _now() + max(_SHORTEST_PAUSE, _TIME_PER_COST * (looked - began))
-        is_memory_due = _now() >= self._add_up_at
-        self._add_up_memory(of_all=is_memory_due)
-        if is_memory_due:
-            self._add_up_at = _now() + _TIME_PER_MEMORY_COST * (time.thread_time() - looked)
+        with self._pace.looking():
+            self._look_at_those(lambda _: True)
+        if self._memory_pace.is_due:
+            with self._memory_pace.looking():
+                self._add_up_memory(of_all=True)
+        else:
+            self._add_up_memory(of_all=False)
 
     def _add_up_memory(self, of_all: bool) -> None:
         for family in self._families.values():

@@ -3,7 +3,7 @@
 import shlex
 import textwrap
 from dataclasses import replace
-from pathlib import Path, PurePath
+from pathlib import Path
 
 from onlinetrace.model.report import Report
 from onlinetrace.model.work import LEAST_FOR_A_CLAIM
@@ -13,6 +13,7 @@ from onlinetrace.report.sections import Section, Table
 from onlinetrace.report.warning_order import is_about_the_trace
 from onlinetrace.report.wording.losses.render import with_gain
 from onlinetrace.report.wording.losses.subject import capitalised
+from onlinetrace.report.wording.verdict import saves_only_cores
 from onlinetrace.store import layout
 from onlinetrace.store.folder import RunFolder
 from onlinetrace.units import several
@@ -47,8 +48,7 @@ def _wrapped(text: str, most_lines: int | None = None, first: str = "", indent: 
 
 def _took(report: Report) -> str:
     """Such as `app took 14.2 s on 2 cores.`"""
-    groups = (group.program for group in sorted(report.findings.groups, key=lambda group: -group.size))
-    program = words.clipped(PurePath(next(groups, None) or report.job.command[0]).name, _LONGEST_PROGRAM)
+    program = words.clipped(report.program, _LONGEST_PROGRAM)
     verb = {"running": "has been running for", "finished": "took", "interrupted": "was interrupted after"}[
         report.state
     ]
@@ -78,7 +78,8 @@ def _advice(report: Report) -> Section:
     lines = []
     for number, loss in enumerate(verdict.advised[:_MOST_LOSSES], start=1):
         lines += _wrapped(with_gain(loss), 3, f"{number}. ", "   ") + _wrapped(loss.action, 2, "   ", "   ")
-    return Section(f"{_took(report)} About {verdict.headline.share:.0%} of that can be saved.", lines)
+    of = "its core-hours" if saves_only_cores(verdict.advised[0]) else "that"
+    return Section(f"{_took(report)} About {verdict.headline.share:.0%} of {of} can be saved.", lines)
 
 
 def _time(report: Report) -> Section | None:
@@ -134,7 +135,7 @@ def _next(folder: RunFolder, page: Path | None) -> Section:
     page = page or folder.path / layout.PAGE
     lines = [f"Plots and timelines: {page}"] if page.exists() else []
     if not lines:
-        commands.append(f"onlinetrace report {path} --html {summary.output_name(folder.path, '.html')}")
+        commands.append(summary.page_command(folder.path))
     return Section("Next", lines, commands=[line for command in commands for line in _continued(command)])
 
 

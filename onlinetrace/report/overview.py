@@ -93,9 +93,9 @@ def ways_to_look_closer(folder: RunFolder) -> list[str]:
 
 def next_steps(folder: RunFolder, page: Path | None = None) -> Section:
     """`page` is where the plots are, if not in the folder."""
-    report, path, commands = folder.report, words.shell_path(folder.path), ways_to_look_closer(folder)
+    report, commands = folder.report, ways_to_look_closer(folder)
     folders_page = folder.path / layout.PAGE
-    make_page = f"onlinetrace report {path} --html {summary.output_name(folder.path, '.html')}"
+    make_page = summary.page_command(folder.path)
     plots = page or (folders_page if folders_page.exists() else make_page)
     if report.state != "finished" and not page and plots == folders_page:
         # The folder's own page stands alone only if the front-end saw the job end.

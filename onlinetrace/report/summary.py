@@ -220,6 +220,10 @@ def output_name(path: Path, suffix: str) -> str:
     return words.shell_path(path.absolute().name.removesuffix(_ARCHIVE) + suffix)
 
 
+def page_command(folder: Path) -> str:
+    return f"onlinetrace report {words.shell_path(folder)} --html {output_name(folder, '.html')}"
+
+
 def share_command(path: Path) -> str:
     return f"onlinetrace share {words.shell_path(path)} --output {output_name(path, _ARCHIVE)}"
 

@@ -129,7 +129,7 @@ def test_formatting_text_is_output(tmp_path):
 
 def test_tiny_messages_are_counted(tmp_path):
     loss = advised(tmp_path, "tiny_messages").first("transfer")
-    assert (loss["count"], loss["bytes"]) == (approx(2 * 150 * 20_000, rel=0.001), 8)
+    assert (loss["count"], loss["bytes"]) == (approx(2 * 250 * 20_000, rel=0.001), 8)
     assert loss["action"].startswith("Pack them")
 
 
@@ -144,8 +144,7 @@ def test_the_gain_of_idle_threads_is_that_of_the_region_that_is_named(tmp_path):
 
 def test_a_core_that_is_shared_during_set_up_is_no_imbalance(tmp_path):
     job = advised(tmp_path, "setup_off_cpu")
-    # Our own start competes for that core too.
-    assert job.losses["off_cpu"]["gain"] == approx(job.truth, abs=0.1)
+    assert job.losses["off_cpu"]["gain"] == approx(job.truth, abs=0.08)
     assert "Divide the work" not in job.text and job.report["breakdown"]["blocked"] < 0.05
 
 

@@ -1,5 +1,6 @@
 """A loop makes a call for each few bytes, and pays the fixed cost of a message or a collective each time."""
 
+from collections import defaultdict
 from functools import cached_property
 
 from onlinetrace.analysis.cause import Cause
@@ -8,12 +9,12 @@ from onlinetrace.analysis.places import Spot, main_call
 from onlinetrace.model.calls import call_info
 from onlinetrace.model.detail import Edge, Pair
 from onlinetrace.model.findings import Evidence
+from onlinetrace.model.work import Cluster
 
 _SMALL = 1000  # bytes; a network moves so many in less than its latency
 _MANY = 1000  # calls of a rank
 _IN_A_ROW = 20  # calls for each run of the main burst; a halo has fewer neighbours
 _NO_WORK = 10e-6  # seconds between two calls
-_MOST_OF_ESTIMATE = 3  # times
 _SENDING = ("send", "exchange", "collective", "one_sided")
 
 
@@ -34,11 +35,6 @@ class SmallMessages(Cause):
             ledger.take(Entry("transfer", ledger.calls[pair], pair, site=edge.site, cause=self.name))
             between = self._between(edge) - totals.recorder_time * edge.count / all_calls
             ledger.take(Entry("compute", between, burst=pair, site=edge.site, cause=self.name))
-
-    def gain_range(self, gain: float) -> tuple[float, float]:
-        """The recorder lengthens just these calls, and its estimate of that leaves out what it does to the caches."""
-        ours = (_MOST_OF_ESTIMATE - 1) * self.books.totals.recorder_time / self.ledger.whole
-        return super().gain_range(max(gain - ours, gain / 2))[0], super().gain_range(gain)[1]
 
     def spot_of(self, entry: Entry) -> Spot:
         return None, entry.site
@@ -63,28 +59,30 @@ class SmallMessages(Cause):
         edges = [
             edge for edge in self.books.detail.edges if self.books.totals.call_of(edge.pair) == edge.pair
         ]
-        in_loops = [edge for edge in edges if self._between(edge) <= _NO_WORK * edge.count]
-        working = [
+        in_loops = {edge.pair: edge for edge in edges if self._between(edge) <= _NO_WORK * edge.count}
+        working = (
             edge
             for edge in self.books.detail.edges
-            if edge not in in_loops and edge.pair not in self.books.once_only
-        ]
-        steps = max((edge for edge in working), key=lambda edge: edge.burst_time, default=None)
+            if edge.pair not in in_loops and edge.pair not in self.books.once_only
+        )
+        steps = max(working, key=lambda edge: edge.burst_time, default=None)
         least = max(_MANY * self.books.totals.ranks, _IN_A_ROW * steps.count if steps else 0)
-        frequent = [edge for edge in in_loops if edge.count >= least]
+        frequent = [edge for edge in in_loops.values() if edge.count >= least]
         sending = self._sending(frequent)
         if not sending or sum(edge.bytes for edge in sending) > _SMALL * sum(edge.count for edge in sending):
             return {}
         return {edge.pair: edge for edge in frequent}
 
+    @cached_property
+    def _clusters(self) -> dict[Pair, list[Cluster]]:
+        clusters = defaultdict[Pair, list[Cluster]](list)
+        for cluster in self.books.measured.clusters:
+            clusters[cluster.previous, cluster.site].append(cluster)
+        return clusters
+
     def _between(self, edge: Edge) -> float:
         """Its bursts' time, without that of the long ones, which are in clusters."""
-        clusters = (
-            cluster
-            for cluster in self.books.measured.clusters
-            if (cluster.previous, cluster.site) == edge.pair
-        )
-        rare = (cluster for cluster in clusters if _IN_A_ROW * cluster.count <= edge.count)
+        rare = (cluster for cluster in self._clusters[edge.pair] if _IN_A_ROW * cluster.count <= edge.count)
         return edge.burst_time - sum(cluster.count * cluster.mean_duration for cluster in rare)
 
     def _sending(self, edges: list[Edge]) -> list[Edge]:

@@ -27,8 +27,7 @@ class StartUp(Cause):
     def claim(self) -> None:
         """A rank that waits for its compiler is starting up too."""
         totals, ledger = self.books.totals, self.ledger
-        time = self._seconds * totals.ranks
-        if not totals.is_whole_run or time < _LEAST_SHARE * ledger.whole:
+        if not totals.is_whole_run or (time := self._seconds * totals.ranks) < _LEAST_SHARE * ledger.whole:
             return
         if self._is_compiling:
             for entry in ledger.of("blocked", "system"):

@@ -4,14 +4,13 @@ from collections import Counter
 
 from onlinetrace.model.detail import Progress, SampledStack
 from onlinetrace.model.report import Documents
-from onlinetrace.model.work import Recurring
+from onlinetrace.model.work import LEAST_SAMPLES_TO_NAME, Recurring
 from onlinetrace.online.feature import Feature
 from onlinetrace.online.progress.leaf import LOOK, Recurrence
 from onlinetrace.online.run_state import RunState
 
 _SMALLEST = 0.01  # of the run
 _MOST_STAGES = 9  # of a step
-_LEAST_SAMPLES = 3  # of a function that is named
 _SAME_PERIOD = 0.05  # ranks count their iterations a little differently
 
 
@@ -101,7 +100,7 @@ def _function(into: Documents, recurrence: Recurrence) -> str | None:
     for stack in _stacks(into, recurrence):
         counts[samples.to_change(stack)] += stack.samples
     for index, count in counts.most_common(1):
-        if count >= _LEAST_SAMPLES and samples.functions[index].says_where:
+        if count >= LEAST_SAMPLES_TO_NAME and samples.functions[index].says_where:
             return samples.functions[index].name
     return None
 

@@ -63,10 +63,8 @@ class RankTimes:
         blocked = off_cpu * bursts["slept"]
         slept = np.bincount(bursts["reader"], blocked, len(readers))
         for index in np.flatnonzero(slept > _LONG_SLEEP).tolist():
-            its_bursts = bursts["reader"] == index
-            preempted = float((off_cpu - blocked) @ its_bursts)
-            unplaced = self._unplaced_waiting(readers[index].rank, float(timed @ its_bursts), preempted)
-            blocked[its_bursts] *= 1 - min(max(unplaced / slept[index], 0), 1)
+            sleep = np.clip(self._sleep_left(readers[index].rank), 0, slept[index])
+            blocked[bursts["reader"] == index] *= sleep / slept[index]
         io = bursts["io"] * bursts["weight"] * main
         self._add_off_cpu(bursts, off_cpu - blocked, blocked, io)
         sums = [np.bincount(bursts["reader"], part, len(readers)) for part in (timed, off_cpu, blocked, io)]
@@ -93,18 +91,15 @@ class RankTimes:
         )
         return sum_by_key([load])
 
-    def _unplaced_waiting(self, rank: int, newly_metered: float, newly_preempted: float) -> float:
-        """Nanoseconds for which the rank has waited for a core, and that can only be in bursts which also slept.
+    def _sleep_left(self, rank: int) -> float:
+        """The most nanoseconds that the rank can have slept in this window's bursts.
 
-        The recorder cannot tell how the time off the CPU divides in such a burst. The kernel knows the total.
+        The recorder cannot tell sleep from waiting for a core in a burst that had both. The kernel knows the totals.
         """
-        memory = self._host.memories.get(rank)
-        if not (memory and (scheduled := scheduled_seconds(memory.pid))):
-            return 0
-        _, _, metered, off_cpu, slept, _ = self.times.get(rank, np.zeros(len(TIMES))).tolist()
-        unmetered = 1e9 * self._host.seconds_of(memory) - metered - newly_metered
-        preempted = off_cpu - slept + newly_preempted
-        return float(1e9 * (scheduled.waited - memory.waited_at_start) - preempted - unmetered)
+        if not (memory := self._host.memories.get(rank)):
+            return np.inf
+        before = self.times[rank][TIMES.index("slept")] if rank in self.times else 0
+        return float(1e9 * memory.most_seconds_asleep() - before)
 
     def _shares_of_endless_burst(self) -> Array:
         """The recorder meters a burst as it ends, which in a program without calls is at its exit, if ever.

@@ -69,12 +69,13 @@ def _cores_in_use(report: Report) -> str:
     return f"the program keeps {cores.used:.1f} of {given} busy{children}"
 
 
+def saves_only_cores(loss: Loss) -> bool:
+    """A serial program takes as long on fewer."""
+    return bool(loss.kind == "idle_cores" and loss.evidence and loss.evidence.case == "serial")
+
+
 def _first_action(loss: Loss) -> str:
-    of = (
-        "core-hours"
-        if loss.kind == "idle_cores" and loss.evidence and loss.evidence.case == "serial"
-        else "run"
-    )
+    of = "core-hours" if saves_only_cores(loss) else "run"
     return f"About {loss.gain:.0%} of the {of} can be saved: {loss.summary}. {loss.action}"
 
 

@@ -1,5 +1,6 @@
 """A rank's shared memory, as the agent sees it."""
 
+import math
 import mmap
 import os
 from typing import Any
@@ -38,8 +39,7 @@ class RankMemory:
         self.library = " ".join(header["library"].item().decode(errors="replace").split())
         self.counters: tuple[str, ...] = tuple(name.decode() for name in header["counters"] if name)
         self.program = program_of(self.pid)
-        scheduled = scheduled_seconds(self.pid)
-        self.waited_at_start = scheduled.waited if scheduled else 0.0  # seconds, for a core
+        self._scheduled_before = scheduled_seconds(self.pid)
         self.memory_counter = processor.memory_counter()
         self._peers = entries(self._memory, header["peers"], records.PEER)
         self._threads = [ThreadMemory(self._memory, header, 0)]
@@ -113,6 +113,15 @@ class RankMemory:
     def seconds_since_start(self, until: int | None = None) -> float:
         """Roughly, up to that time or else until now."""
         return ((until or clock.read()[0]) - self.init_ticks) / float(self._header["ticks_per_second"])
+
+    def most_seconds_asleep(self) -> float:
+        """The first thread's time so far in which it has not been seen to run, or to wait for a core."""
+        before, now = self._scheduled_before, scheduled_seconds(self.pid)
+        if not (before and now):
+            return math.inf
+        # `before` is from a little after the start, and `cpu_clock` counts the other threads too.
+        ran = now.ran - min(before.ran, self.cpu_clock[0])
+        return self.seconds_since_start() - ran - (now.waited - before.waited)
 
     def recorder_seconds(self) -> float:
         """An estimate of the time that recording has cost: counts, at the prices timed at start-up."""
