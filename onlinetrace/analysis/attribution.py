@@ -37,6 +37,7 @@ def filled_ledger(totals: ExactTotals, regions: list[Standing], hosts: int) -> L
     _take_our_delay(ledger, totals, hosts)
     # A region is a sample, so it may also divide as much again of a call as it shows. More is of another kind.
     _take_as_shown(ledger, shown)
+    _move_time_without_a_core(ledger, totals)
     return ledger
 
 
@@ -216,3 +217,18 @@ def _take_our_delay(ledger: Ledger, totals: ExactTotals, hosts: int) -> None:
     for entry in off_cpu:
         ledger.move(entry, "onlinetrace", "onlinetrace", our_part)
     ledger.take_from_calls(Entry("onlinetrace", in_calls))
+
+
+def _move_time_without_a_core(ledger: Ledger, totals: ExactTotals) -> None:
+    """A rank that loses its core inside a call holds up the others, and a replay takes that for transfer.
+
+    As far as the calls wait for work anyway, it does no harm. What the regions have put down to lost cores,
+    beyond what the bursts can account for, is the same time.
+    """
+    beyond_bursts = max(time_of(ledger.of("off_cpu")) - totals.ranks * totals.preempted, 0)
+    lost = totals.ranks * ((totals.load.preempted_in_calls or 0) - totals.our_delay) - beyond_bursts
+    in_calls = time_of(
+        entry for entry in ledger.of("transfer", "imbalance", "serialisation", "blocked") if entry.call
+    )
+    for entry in ledger.of("transfer") if lost > 0 else ():
+        ledger.move(entry, "off_cpu", "off_cpu", min(lost / in_calls, 1))

@@ -78,6 +78,7 @@ class Load(Struct):
     blocked: float | None = None
     io: float = 0.0
     most_off_cpu: MostOffCpu | None = None
+    preempted_in_calls: float | None = None  # of the rank that had most
 
 
 class Drift(Struct):

@@ -3,6 +3,8 @@
 import os
 import re
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -131,6 +133,19 @@ def test_tiny_messages_are_counted(tmp_path):
     loss = advised(tmp_path, "tiny_messages").first("transfer")
     assert (loss["count"], loss["bytes"]) == (approx(2 * 250 * 20_000, rel=0.001), 8)
     assert loss["action"].startswith("Pack them")
+
+
+def test_a_neighbour_that_takes_a_core_inside_calls_is_no_slow_transfer(tmp_path):
+    program = jobs.build(PROGRAMS / "tiny_messages.c", tmp_path, "-O2", "-DWORK=1")
+    on_first_core = "taskset", "-c", str(min(os.sched_getaffinity(0)))
+    with subprocess.Popen([*on_first_core, sys.executable, "-c", "while True: pass"]) as neighbour:
+        try:
+            job = Advised(tmp_path, [*jobs.mpirun(2), "--bind-to", "core"], program)
+        finally:
+            neighbour.kill()
+    # The scheduler gives half of that core to the neighbour and to us, and the other rank waits for it.
+    breakdown = job.report["breakdown"]
+    assert breakdown["off_cpu"] + breakdown["onlinetrace"] == approx(0.5, abs=0.15)
 
 
 def test_the_gain_of_idle_threads_is_that_of_the_region_that_is_named(tmp_path):

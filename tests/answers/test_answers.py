@@ -115,6 +115,17 @@ def test_ranks_that_share_cores_are_not_told_of_slow_transfer(tmp_path):
         assert [loss.kind for loss in findings(folder).verdict.losses] == kinds
 
 
+def test_a_core_that_is_lost_inside_calls_is_no_slow_transfer(tmp_path):
+    rows, names, sizes = simulate(lambda rank: program(0), 2, 100, latency=MS)
+    folder = write_run(tmp_path / "run", [rows], names, sizes)
+    load = folder.report.load
+    in_calls = load.elapsed - load.mean
+    load.preempted_in_calls = 0.9 * in_calls
+    found = findings(folder)
+    assert found.verdict.losses[0].kind == "off_cpu"
+    assert found.breakdown["off_cpu"] == pytest.approx(0.9 * in_calls / load.elapsed, rel=0.02)
+
+
 def test_a_full_trace_is_sampled_in_each_behaviour(tmp_path):
     even, names, sizes = simulate(lambda rank: program(0), 2, 5000, latency=MS)
     uneven = simulate(program, 2, 5000)[0]

@@ -10,7 +10,7 @@ class OffCpu(Cause):
         return self.gain_by_replay(share)
 
     def gain_range(self, gain: float) -> tuple[float, float]:
-        """A core that is lost inside a call looks like transfer, or like nothing that we know."""
+        """Not all that a lost core costs inside calls is known to be that. The rest looks like transfer, or nothing."""
         hidden = self.ledger.share(self.ledger.of("transfer")) + self.ledger.unexplained / self.ledger.whole
         return super().gain_range(gain)[0], super().gain_range(gain + min(hidden, gain))[1]
 

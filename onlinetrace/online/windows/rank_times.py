@@ -22,10 +22,10 @@ _LOAD = np.dtype([("key", "i2"), ("useful", "f4"), ("busy", "f4")])
 _OFF_CPU = np.dtype([("key", "i8"), ("preempted", "f8"), ("blocked", "f8"), ("io", "f8")])
 _LEAST_OFF_CPU = 2000  # nanoseconds; less is the gap between reading the two clocks
 _LEAST_METERED = 0.01  # of the bursts' time; less says nothing of the rest
-_LONG_SLEEP = 1e7  # nanoseconds of a rank in a window, which are worth asking the kernel about
+_LONG_OFF_CPU = 1e7  # nanoseconds of a rank in a window, which are worth asking the kernel about
 
 # `busy` is in bursts and calls, and `metered` in the bursts whose CPU time was read.
-TIMES = ("useful", "busy", "metered", "off_cpu", "slept", "io")
+TIMES = ("useful", "busy", "metered", "off_cpu", "slept", "io", "preempted_in_calls")
 
 
 def ranks_per_bin(size: int, bins: int) -> int:
@@ -61,10 +61,12 @@ class RankTimes:
         metered = bursts["weight"] * (main & (bursts["cpu"] >= 0))
         timed, off_cpu = bursts["wall"] * metered, np.maximum(bursts["wall"] - bursts["cpu"], 0) * metered
         blocked = off_cpu * bursts["slept"]
-        slept = np.bincount(bursts["reader"], blocked, len(readers))
-        for index in np.flatnonzero(slept > _LONG_SLEEP).tolist():
-            sleep = np.clip(self._sleep_left(readers[index].rank), 0, slept[index])
-            blocked[bursts["reader"] == index] *= sleep / slept[index]
+        away, slept = (np.bincount(bursts["reader"], part, len(readers)) for part in (off_cpu, blocked))
+        in_calls, real_sleep = np.zeros(len(readers)), np.ones(len(readers))
+        for index in np.flatnonzero(away > _LONG_OFF_CPU).tolist():
+            sleep, in_calls[index] = self._by_the_kernel(readers[index].rank, away[index], slept[index])
+            real_sleep[index] = sleep / max(slept[index], 1)
+        blocked *= real_sleep[bursts["reader"]]
         io = bursts["io"] * bursts["weight"] * main
         self._add_off_cpu(bursts, off_cpu - blocked, blocked, io)
         sums = [np.bincount(bursts["reader"], part, len(readers)) for part in (timed, off_cpu, blocked, io)]
@@ -73,11 +75,13 @@ class RankTimes:
             if reader.thread == 0:
                 useful = useful_ticks(host, host.ranks[reader.rank], change).sum() * host.tick_length
                 busy = (change["burst_ticks"].sum() + change["call_ticks"].sum()) * host.tick_length
-                times = latest[reader.rank] = np.array([useful, busy, *(part[index] for part in sums)])
+                times = latest[reader.rank] = np.array(
+                    [useful, busy, *(part[index] for part in (*sums, in_calls))]
+                )
                 self.times[reader.rank] = self.times.get(reader.rank, 0) + times
         self.after.append((window, self.times))
         self.unfinished = {
-            reader.rank: np.array([call.burst, call.burst + call.call, 0, 0, 0, 0]) * host.tick_length
+            reader.rank: np.array([call.burst, call.burst + call.call, 0, 0, 0, 0, 0]) * host.tick_length
             for reader, call in unfinished.items()
             if reader.thread == 0
         }
@@ -91,15 +95,19 @@ class RankTimes:
         )
         return sum_by_key([load])
 
-    def _sleep_left(self, rank: int) -> float:
-        """The most nanoseconds that the rank can have slept in this window's bursts.
+    def _by_the_kernel(self, rank: int, off_cpu: float, slept: float) -> tuple[float, float]:
+        """The nanoseconds that a rank has newly slept in bursts, and waited for a core in calls.
 
-        The recorder cannot tell sleep from waiting for a core in a burst that had both. The kernel knows the totals.
+        The recorder sees the time `off_cpu` only in bursts, and takes all of it for sleep where one `slept` at all.
         """
-        if not (memory := self._host.memories.get(rank)):
-            return np.inf
-        before = self.times[rank][TIMES.index("slept")] if rank in self.times else 0
-        return float(1e9 * memory.most_seconds_asleep() - before)
+        memory = self._host.memories.get(rank)
+        if not (memory and (scheduled := memory.scheduled())):
+            return slept, 0
+        _, _, _, off_cpu_before, slept_before, _, in_calls_before = self.times.get(rank, np.zeros(len(TIMES)))
+        all_sleep = 1e9 * (memory.seconds_since_start() - scheduled.ran - scheduled.waited)
+        slept = np.clip(all_sleep - slept_before, 0, slept)
+        in_bursts = off_cpu_before + off_cpu - slept_before - slept
+        return slept, max(1e9 * scheduled.waited - in_bursts, 0) - in_calls_before
 
     def _shares_of_endless_burst(self) -> Array:
         """The recorder meters a burst as it ends, which in a program without calls is at its exit, if ever.
@@ -116,7 +124,7 @@ class RankTimes:
             # As in the recorder, other threads that compute while it sleeps work in its place.
             in_its_place = min(max(cpu_seconds(memory.pid) - running, 0) / seconds, slept)
             in_io = min(memory.io.totals()["ticks"].sum() * host.tick_length / 1e9 / seconds, 1)
-            self._endless_shares = np.array([0, 0, 1, off_cpu - in_its_place, slept - in_its_place, in_io])
+            self._endless_shares = np.array([0, 0, 1, off_cpu - in_its_place, slept - in_its_place, in_io, 0])
         return self._endless_shares
 
     def _add_off_cpu(self, bursts: Columns, preempted: Array, blocked: Array, io: Array) -> None:
@@ -150,13 +158,14 @@ class LoadSums(TypedDict):
     off_cpu: Annotated[float, sum]
     blocked: Annotated[float, sum]
     io: Annotated[float, sum]
+    preempted_in_calls: Annotated[float, max]
     most_off_cpu: Annotated[_RankOffCpu, _longest]
 
 
 def load_sums(ranks: Array, times: Array, counted: Array | None = None) -> LoadSums:
     """Of ranks' TIMES. One that is not `counted` only says how long the run is."""
     counted = np.ones(len(ranks), bool) if counted is None else counted
-    (useful, _, metered, off_cpu, slept, io), busy = times.T * counted, times[:, 1]
+    (useful, _, metered, off_cpu, slept, io, in_calls), busy = times.T * counted, times[:, 1]
     slowest, idlest = int(useful.argmax()), int(off_cpu.argmax())
     return LoadSums(
         ranks=int(counted.sum()),
@@ -167,6 +176,7 @@ def load_sums(ranks: Array, times: Array, counted: Array | None = None) -> LoadS
         off_cpu=float(off_cpu.sum()),
         blocked=float(slept.sum()),
         io=float(io.sum()),
+        preempted_in_calls=float(in_calls.max(initial=0)),
         most_off_cpu=_RankOffCpu(
             rank=int(ranks[idlest]),
             time=float(off_cpu[idlest]),
@@ -186,6 +196,7 @@ def load_field(sums: LoadSums | None) -> Load | None:
         slowest=sums["slowest"]["rank"],
         elapsed=sums["elapsed"] / 1e9,
         io=sums["io"] / per_rank,
+        preempted_in_calls=sums["preempted_in_calls"] / 1e9,
     )
     if metered:
         load.preempted = (sums["off_cpu"] - sums["blocked"]) / per_rank

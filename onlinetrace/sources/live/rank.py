@@ -1,6 +1,5 @@
 """A rank's shared memory, as the agent sees it."""
 
-import math
 import mmap
 import os
 from typing import Any
@@ -16,7 +15,7 @@ from onlinetrace.sources.live import clock, processor
 from onlinetrace.sources.live.labels import Labels
 from onlinetrace.sources.live.mapped_files import EVERY_KIND, mappings_of
 from onlinetrace.sources.live.spans import LaneSpans
-from onlinetrace.sources.live.tasks import program_of, scheduled_seconds, thread_times
+from onlinetrace.sources.live.tasks import Scheduled, program_of, scheduled_seconds, thread_times
 from onlinetrace.sources.live.thread import ThreadMemory, entries
 
 
@@ -114,14 +113,13 @@ class RankMemory:
         """Roughly, up to that time or else until now."""
         return ((until or clock.read()[0]) - self.init_ticks) / float(self._header["ticks_per_second"])
 
-    def most_seconds_asleep(self) -> float:
-        """The first thread's time so far in which it has not been seen to run, or to wait for a core."""
+    def scheduled(self) -> Scheduled | None:
+        """Of its first thread since recording began, or a little less."""
         before, now = self._scheduled_before, scheduled_seconds(self.pid)
         if not (before and now):
-            return math.inf
+            return None
         # `before` is from a little after the start, and `cpu_clock` counts the other threads too.
-        ran = now.ran - min(before.ran, self.cpu_clock[0])
-        return self.seconds_since_start() - ran - (now.waited - before.waited)
+        return Scheduled(now.ran - min(before.ran, self.cpu_clock[0]), now.waited - before.waited)
 
     def recorder_seconds(self) -> float:
         """An estimate of the time that recording has cost: counts, at the prices timed at start-up."""
