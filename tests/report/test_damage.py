@@ -147,7 +147,7 @@ def test_the_message_names_the_file_and_the_field(made, name, path, field):
     [
         (summary, "state_line", ["report", "--all"]),
         (contents, "shown_paths", ["report", "--html", "page.html"]),
-        (row, "_program", ["jobs"]),
+        (row, "_core_seconds", ["jobs"]),
     ],
 )
 def test_a_bug_of_ours_is_not_blamed_on_the_folder(made, monkeypatch, module, function, words):

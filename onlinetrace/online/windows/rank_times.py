@@ -196,11 +196,11 @@ def load_field(sums: LoadSums | None) -> Load | None:
         slowest=sums["slowest"]["rank"],
         elapsed=sums["elapsed"] / 1e9,
         io=sums["io"] / per_rank,
-        preempted_in_calls=sums["preempted_in_calls"] / 1e9,
     )
     if metered:
         load.preempted = (sums["off_cpu"] - sums["blocked"]) / per_rank
         load.blocked = sums["blocked"] / per_rank
+        load.preempted_in_calls = sums["preempted_in_calls"] / 1e9
     if metered > _LEAST_METERED * sums["useful"]:
         load.off_cpu = sums["off_cpu"] / metered
         load.most_off_cpu = MostOffCpu(idlest["rank"], idlest["share"], idlest["slept"])
