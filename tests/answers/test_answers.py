@@ -115,6 +115,14 @@ def test_ranks_that_share_cores_are_not_told_of_slow_transfer(tmp_path):
         assert [loss.kind for loss in findings(folder).verdict.losses] == kinds
 
 
+def test_a_crowd_is_a_loss_only_if_it_holds_up_the_slowest_rank(folder):
+    load = folder.report.load
+    load.blocked = load.mean / 2
+    for rank, is_loss in (load.slowest, True), (1 - load.slowest, False):
+        folder.report.cores = Cores(2, 1, 2, False, crowd=Crowd(1, 1, "n1", str(rank), 2, 0, 1, 2, 2, 2))
+        assert ("oversubscribed" in [loss.kind for loss in findings(folder).verdict.losses]) == is_loss
+
+
 def test_a_core_that_is_lost_inside_calls_is_no_slow_transfer(tmp_path):
     rows, names, sizes = simulate(lambda rank: program(0), 2, 100, latency=MS)
     folder = write_run(tmp_path / "run", [rows], names, sizes)

@@ -7,6 +7,7 @@ from onlinetrace.analysis.cause import Cause
 from onlinetrace.analysis.ledger import Entry, time_of
 from onlinetrace.model.findings import Evidence, Place
 from onlinetrace.model.machine import Crowd
+from onlinetrace.ranges import parse_ranks
 
 # Child processes that were gone by this share of the run only disturbed its start, as another job might.
 _LASTING = 2 / 3
@@ -84,4 +85,6 @@ class Oversubscribed(Cause):
         # While some thread waits for a core, one that sleeps is waiting for that thread.
         asleep = min(load.blocked or 0, (1 - self._crowd.share) * load.elapsed)
         longest = main * load.max / max(load.mean, 1e-9) + asleep
+        if measured.hosts == 1 and load.slowest not in parse_ranks(self._crowd.ranks):
+            longest = max(load.max - (load.preempted or 0), longest)  # that rank had its cores already
         return min(max(1 - max(work / cpus, longest) / load.elapsed, 0), self._crowd.share)

@@ -22,7 +22,6 @@ _LOAD = np.dtype([("key", "i2"), ("useful", "f4"), ("busy", "f4")])
 _OFF_CPU = np.dtype([("key", "i8"), ("preempted", "f8"), ("blocked", "f8"), ("io", "f8")])
 _LEAST_OFF_CPU = 2000  # nanoseconds; less is the gap between reading the two clocks
 _LEAST_METERED = 0.01  # of the bursts' time; less says nothing of the rest
-_LONG_OFF_CPU = 1e7  # nanoseconds of a rank in a window, which are worth asking the kernel about
 
 # `busy` is in bursts and calls, and `metered` in the bursts whose CPU time was read.
 TIMES = ("useful", "busy", "metered", "off_cpu", "slept", "io", "preempted_in_calls")
@@ -63,7 +62,7 @@ class RankTimes:
         blocked = off_cpu * bursts["slept"]
         away, slept = (np.bincount(bursts["reader"], part, len(readers)) for part in (off_cpu, blocked))
         in_calls, real_sleep = np.zeros(len(readers)), np.ones(len(readers))
-        for index in np.flatnonzero(away > _LONG_OFF_CPU).tolist():
+        for index in (index for index, reader in enumerate(readers) if reader.thread == 0):
             sleep, in_calls[index] = self._by_the_kernel(readers[index].rank, away[index], slept[index])
             real_sleep[index] = sleep / max(slept[index], 1)
         blocked *= real_sleep[bursts["reader"]]
