@@ -36,7 +36,8 @@ target_compile_definitions(onlinetrace PRIVATE _GNU_SOURCE)
 # Vectorised copies of freshly written fields stall the processor.
 target_compile_options(onlinetrace PRIVATE -iquote ${PROJECT_SOURCE_DIR}/launcher/recorder -fno-tree-vectorize)
 # These wrappers have the C library's names but not its types, which link-time optimisation would compare.
-set_source_files_properties(launcher/recorder/io/posix.c PROPERTIES COMPILE_OPTIONS -fno-lto)
+set_source_files_properties(launcher/recorder/io/posix.c launcher/recorder/lifecycle/signals.c
+  PROPERTIES COMPILE_OPTIONS -fno-lto)
 # These name symbols in assembly, which it would not see.
 set_source_files_properties(launcher/recorder/openmp/gomp.c launcher/recorder/loader.c launcher/recorder/sampling/interrupts.c
   PROPERTIES COMPILE_OPTIONS -fno-lto)

@@ -189,7 +189,10 @@ class Config(Section):
     full: bool = False
     signature: FileName | None = None
     report_every: Annotated[Period | None, _auto] = None  # None: every window
-    hang_after: Annotated[Time, _at_least(1, format_time)] = 30.0
+    hang_after: Annotated[Annotated[Time, _at_least(1, format_time)] | None, _auto] = (
+        None  # None: by the pace
+    )
+    on_hang: Annotated[Literal["report", "end"], _lower] = "report"
     counters: Names = ("instructions", "cycles", "cache-misses")
     analyses: Annotated[tuple[str, ...], _from_text(_items)] = ()  # `/path/file.py:Class` or `module:Class`
     clustering: Clustering = Clustering()

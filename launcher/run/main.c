@@ -11,7 +11,7 @@
 
 static const char *const OFF[] = {"", "0", "no", "false", "off"};
 static const char *const WITH_VALUE[] = {"--config", "--budget", "--overhead", "--output", "--interval",
-                                         "--on-error", "--signature", "--sampling", "--tag"};
+                                         "--on-error", "--on-hang", "--signature", "--sampling", "--tag"};
 
 static bool is_one_of(const char *word, const char *const *words, size_t count) {
     for (size_t i = 0; i < count; i++)

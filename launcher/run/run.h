@@ -39,6 +39,11 @@ void raise_limits(void);
 /* supervisor.c: returns NULL, or why the agent cannot start. */
 const char *start_supervisor(int listener);
 
+/* memory_watch.c */
+void hear_of_memory(const char *message); /* from the agent; see onlinetrace/agent/process.py */
+bool note_our_kill(void);                 /* one of our processes was killed; true if that was for lack of memory */
+bool watch_memory(void);                  /* true while it wants to be called often */
+
 /* spawn.c: the descriptors that the agent starts with. */
 enum { LISTENER_FD = 3, HEARTBEAT_FD = 4 };
 pid_t spawn_agent(const char *program, int messages, int heartbeat);
@@ -51,3 +56,7 @@ pid_t parent_of(pid_t pid); /* -1 if the process has ended, even if nobody has r
 void close_from(int first);
 void print(int stream, const char *text);
 void say(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* The supervisor shares its stream with the application, so that cannot be made non-blocking. */
+bool can_speak(void);
+#define say_if_heard(...) (can_speak() ? say(__VA_ARGS__) : (void)0)

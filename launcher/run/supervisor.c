@@ -16,6 +16,7 @@
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -49,12 +50,6 @@ static void detach(int listener) {
     for (int fd = 0; fd >= 0 && fd < HEARTBEAT_FD;) fd = open("/dev/null", O_RDWR); /* fills the gaps */
 }
 
-/* The stream is shared with the application, so it cannot be made non-blocking. */
-static bool can_speak(void) {
-    struct pollfd stream = {STDERR_FILENO, POLLOUT, 0};
-    return poll(&stream, 1, 200) == 1;
-}
-
 static bool pass_on(int messages) {
     char text[PIPE_BUF];
     ssize_t length = read(messages, text, sizeof text);
@@ -66,17 +61,29 @@ static bool drain(int fd) {
     return read(fd, ignored, sizeof ignored) > 0;
 }
 
+/* Whatever the agent says is a sign of life. */
+static bool hear(int heartbeat) {
+    char message[PATH_MAX + 32];
+    bool has_heard = false;
+    for (ssize_t length; (length = read(heartbeat, message, sizeof message - 1)) > 0; has_heard = true) {
+        message[length] = '\0';
+        hear_of_memory(message);
+    }
+    return has_heard;
+}
+
 /* Returns whether any process of ours is left. */
 static bool reap(pid_t agent, bool *agent_lives) {
     int status;
     pid_t child;
     while ((child = waitpid(-1, &status, WNOHANG)) > 0) {
+        bool lacked_memory = WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL && note_our_kill();
         if (child != agent) continue;
         *agent_lives = false;
         char host[256] = "";
         gethostname(host, sizeof host - 1);
-        if (WIFSIGNALED(status) && can_speak())
-            say("the agent on %s was ended by signal %d. Its ranks are no longer traced.", host, WTERMSIG(status));
+        if (WIFSIGNALED(status) && !lacked_memory)
+            say_if_heard("the agent on %s was ended by signal %d. Its ranks are no longer traced.", host, WTERMSIG(status));
     }
     return child == 0;
 }
@@ -87,20 +94,22 @@ static void keep(const char *program, pid_t rank) {
     sigaddset(&children, SIGCHLD);
     sigprocmask(SIG_BLOCK, &children, NULL);
     int messages[2], heartbeat[2], deaths = signalfd(-1, &children, SFD_NONBLOCK);
-    if (deaths < 0 || pipe2(messages, O_NONBLOCK) || pipe2(heartbeat, O_NONBLOCK)) return;
+    if (deaths < 0 || pipe2(messages, O_NONBLOCK) || socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK, 0, heartbeat)) return;
     pid_t agent = spawn_agent(program, messages[1], heartbeat[1]);
     close(LISTENER_FD);
 
     struct pollfd watched[] = {{messages[0], POLLIN, 0}, {heartbeat[0], POLLIN, 0}, {deaths, POLLIN, 0}};
     bool agent_lives = true, rank_lives = true;
     double silent = 0, orphaned = 0, held = 0, last = seconds_now();
-    while (reap(agent, &agent_lives)) {
-        poll(watched, COUNT(watched), 1000);
+    for (;;) {
+        bool has_processes = reap(agent, &agent_lives), has_heard = hear(heartbeat[0]), watches_memory = watch_memory();
+        if (!has_processes && !watches_memory) break;
+        poll(watched, COUNT(watched), watches_memory ? 50 : 1000);
         double now = seconds_now(), passed = now - last < 2 ? now - last : 2; /* a suspended job is not late */
         last = now;
         if (watched[0].revents) pass_on(messages[0]);
         if (watched[2].revents) drain(deaths);
-        silent = watched[1].revents && drain(heartbeat[0]) ? 0 : silent + passed;
+        silent = has_heard || watched[1].revents ? 0 : silent + passed;
         rank_lives = rank_lives && parent_of(rank) >= 0;
         if (rank_lives) continue;
         if (agent_lives && silent > AGENT_SILENCE) kill(agent, SIGKILL);

@@ -3,6 +3,7 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -69,4 +70,9 @@ void say(const char *format, ...) {
         if ((unsigned char)*c < ' ') *c = '?';
     snprintf(line, sizeof line, "onlinetrace: %s\n", text);
     print(STDERR_FILENO, line);
+}
+
+bool can_speak(void) {
+    struct pollfd stream = {STDERR_FILENO, POLLOUT, 0};
+    return poll(&stream, 1, 200) == 1;
 }

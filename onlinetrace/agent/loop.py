@@ -1,26 +1,30 @@
 """The agent's work while a program runs: it joins the ranks' socket, the tree and the analysis of this host."""
 
 import math
+import os
 import signal
 import socket
 import time
 from collections.abc import Mapping
+from typing import NoReturn
 
 from onlinetrace import notify
 from onlinetrace.agent.gathering import gather
 from onlinetrace.agent.handover import hand_over
-from onlinetrace.agent.process import Heartbeat
+from onlinetrace.agent.process import Heartbeat, tell_supervisor
 from onlinetrace.agent.rank_socket import RankLink, RankMessage
 from onlinetrace.agent.ranks import Ranks, open_memory
 from onlinetrace.agent.reception import Reception
 from onlinetrace.agent.trial import Trial
 from onlinetrace.agent.trouble import say_once, survived
 from onlinetrace.job import Job
+from onlinetrace.model.records import Asked
 from onlinetrace.online import status
 from onlinetrace.online.context import leaf as context
 from onlinetrace.online.features import Steps
 from onlinetrace.online.host import Host
 from onlinetrace.online.host_cost import HostCost
+from onlinetrace.online.memory.leaf import MemoryLeaf
 from onlinetrace.sources.live import clock as recorder_clock
 from onlinetrace.sources.live.rank import RankMemory
 from onlinetrace.tree.leaf import Leaf
@@ -79,6 +83,7 @@ class Watched:
         self.host = Host(job, socket.gethostname(), self._clock, recorder_clock.read)
         self.host.cost = HostCost(self._helpers, cpu_before)
         self.host.part(context.ContextLeaf)  # its baseline cannot wait for the first step
+        self.host.part(MemoryLeaf)
         self.ranks = Ranks(reception, self.host, trial, memories)
 
     def hear(self, timeout: float = 0) -> None:
@@ -136,7 +141,7 @@ class Agent:
         self._leaf = leaf
         self._host = watched.host
         self._heartbeat = heartbeat
-        self._steps = Steps()
+        self._steps, self._memory = Steps(), watched.host.part(MemoryLeaf)
         self._finished = False
         self._was_asked = False
         self._last_working, self._last_running = -math.inf, time.monotonic()
@@ -150,6 +155,11 @@ class Agent:
                 self.ranks.check_starting()
                 pause = min(self._host.tick(), pause)
                 self.ranks.has_news |= self._host.take_alarm()
+            if self._memory.note:
+                tell_supervisor(b"F" + self._memory.note)
+                self._memory.note = b""
+            if self._memory.is_short:
+                self._leave(b"L")
             if self.ranks.has_news:
                 self.ranks.has_news = False
                 self._leaf.nudge()
@@ -175,6 +185,8 @@ class Agent:
         for request in requests:
             self._was_asked = True
             self._finished |= request.step == status.FINISH.name
+            if request.step == status.FINISH.name and request.params:
+                self.ranks.kill()
             if request.step in (status.RELEASE.name, status.FINISH.name):
                 self.ranks.release_aborting()
             value, ranks = None, 0
@@ -184,6 +196,15 @@ class Agent:
             with survived(f"answering the step {request.step!r}"):
                 self._leaf.reply(request, value, ranks)
 
+    def _leave(self, why: bytes) -> NoReturn:
+        """At once, so that the job has all of the memory. The supervisor says so, and sees how the job ends."""
+        tell_supervisor(why)
+        for memory in self._host.memories.values():
+            memory.ask_for(Asked.STOP)
+        if self._front_end:
+            self._front_end.kill()
+        os._exit(0)
+
     def _terminating(self, *_: object) -> None:
         self._host.terminating = True
         self.ranks.has_news = True
@@ -191,6 +212,8 @@ class Agent:
     def _front_end_is_lost(self) -> bool:
         """While ranks run, a silent front-end harms nobody, and it may come back."""
         if self._front_end and self._front_end.exit_status is not None:
+            if self._front_end.exit_status == -signal.SIGKILL and self._memory.kills.were_recent():
+                self._leave(b"K")
             if why := self._front_end.explain_end():
                 notify.say(why)
             return True

@@ -37,6 +37,9 @@ class _Usage(click.Command):
     metavar="stop|continue",
     help="After a mistake in the set-up, stop, or run PROGRAM untraced. [default: stop]",
 )
+@click.option(
+    "--on-hang", metavar="report|end", help="Only report a hang, or also end the job. [default: report]"
+)
 @click.option("--full", is_flag=True, default=None, help="Keep every event until the budget is spent.")
 @click.option("--signature", metavar="DIR", help="Predict the run time from the phases of the run in DIR.")
 @click.option("--tag", metavar="KEY=VALUE", help="A label for the job in its report. May be repeated.")

@@ -26,6 +26,18 @@ def rename(name: str) -> None:
         Path("/proc/self/comm").write_text(name)
 
 
+def tell_supervisor(message: bytes) -> None:
+    """Any message is a sign of life. launcher/run/memory_watch.c knows these, by their first letter:
+
+    R  a rank's number and process follow
+    F  the seconds that the job has run follow, and the absolute path of the run folder's note on memory
+    L  we leave, as memory is short
+    K  the kernel has killed our front-end for lack of memory
+    """
+    with contextlib.suppress(OSError):
+        os.write(HEARTBEAT_FD, message)
+
+
 class Heartbeat:
     def __init__(self) -> None:
         self._last = self._woke = time.monotonic()
@@ -37,8 +49,7 @@ class Heartbeat:
             self._woke = now
         if now - self._last > 1:
             self._last = now
-            with contextlib.suppress(OSError):
-                os.write(HEARTBEAT_FD, b".")
+            tell_supervisor(b".")
 
     @property
     def awake_for(self) -> float:

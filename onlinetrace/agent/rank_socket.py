@@ -8,8 +8,9 @@ A message's first byte says what it is:
     W  a provisional recording is withdrawn, and the process may connect again to begin another
     S  the memory of its samples is attached
     U  the rank runs untraced, for the reason that follows
-    F  it has entered MPI_Finalize  \\  and waits, for a bounded time,
-    A  it is in MPI_Abort           /  until we hang up
+    F  it has entered MPI_Finalize  \\
+    A  it is in MPI_Abort            >  and waits, for a bounded time, until we hang up
+    E  a signal is about to end it  /
 """
 
 import contextlib
@@ -23,7 +24,7 @@ from typing import NamedTuple
 
 MESSAGE_BYTES = 65536  # as in launcher/run/run.h
 HANDSHAKE, HELLO, SAMPLER, UNTRACED, FINALIZE, ABORT, HUNG_UP = b"L", b"H", b"S", b"U", b"F", b"A", b""
-TICKET, WITHDRAWN = b"T", b"W"
+TICKET, WITHDRAWN, SIGNALLED = b"T", b"W", b"E"
 WITHOUT_MPI, PROVISIONAL = b"without MPI", b"provisional "
 
 
@@ -128,7 +129,18 @@ class RankSocket:
         except OSError:
             data, fds, flags = HUNG_UP, [], 0
         kind = data[:1]
-        known = kind in (HANDSHAKE, HELLO, SAMPLER, UNTRACED, FINALIZE, ABORT, TICKET, WITHDRAWN, HUNG_UP)
+        known = kind in (
+            HANDSHAKE,
+            HELLO,
+            SAMPLER,
+            UNTRACED,
+            FINALIZE,
+            ABORT,
+            TICKET,
+            WITHDRAWN,
+            SIGNALLED,
+            HUNG_UP,
+        )
         if (
             not known
             or flags & (socket.MSG_TRUNC | socket.MSG_CTRUNC)

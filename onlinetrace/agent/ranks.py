@@ -1,17 +1,30 @@
 """Follows this host's ranks from the start of MPI to their end, and tells the analysis."""
 
+import contextlib
 import os
+import signal
 from collections.abc import Iterable, Mapping
 
-from onlinetrace.agent.rank_socket import ABORT, FINALIZE, HELLO, HUNG_UP, SAMPLER, RankLink, RankMessage
+from onlinetrace.agent.process import tell_supervisor
+from onlinetrace.agent.rank_socket import (
+    ABORT,
+    FINALIZE,
+    HELLO,
+    HUNG_UP,
+    SAMPLER,
+    SIGNALLED,
+    RankLink,
+    RankMessage,
+)
 from onlinetrace.agent.reception import Reception
 from onlinetrace.agent.trial import Trial
 from onlinetrace.online.host import Host
 from onlinetrace.online.samples.leaf import SamplesLeaf
+from onlinetrace.sources.live.descendants import descendants
 from onlinetrace.sources.live.rank import RankMemory
 from onlinetrace.sources.live.tasks import ending_signal
 
-ENDINGS = {FINALIZE: "finalized", ABORT: "aborted", HUNG_UP: "died"}
+ENDINGS = {FINALIZE: "finalized", ABORT: "aborted", SIGNALLED: "died", HUNG_UP: "died"}
 
 
 class Ranks:
@@ -23,7 +36,7 @@ class Ranks:
         self._host = host
         self.trial = trial
         self._announced: set[int] = set()
-        self._started: set[int] = set()
+        self._started: dict[int, RankLink] = {}
         self._running: dict[RankLink, int] = {}
         self._aborting: list[RankLink] = []
         self._announce()
@@ -64,7 +77,7 @@ class Ranks:
         elif message.kind == SAMPLER:
             os.close(message.memory)
         elif message.link in self._running:
-            if message.kind == ABORT:
+            if message.kind in (ABORT, SIGNALLED):
                 self._aborting.append(message.link)
             rank = self._running.pop(message.link)
             kind = self.trial.ending(message.kind) if self.trial else message.kind
@@ -79,7 +92,8 @@ class Ranks:
             memory.close()
             return
         self.has_news |= not self._started
-        self._started.add(memory.rank)
+        self._started[memory.rank] = link
+        tell_supervisor(b"R%d %d" % (memory.rank, link.pid))
         self._reception.starting.pop(memory.rank, None)
         self._running[link] = memory.rank
         self._announce([memory.rank])
@@ -94,6 +108,16 @@ class Ranks:
     def release_aborting(self) -> None:
         while self._aborting:
             self._reception.rank_socket.hang_up(self._aborting.pop())
+
+    def kill(self) -> None:
+        """With their children, and the scripts that started them. While its link is open, a rank's id is its own."""
+        for rank, link in self._started.items():
+            if link.pid and link.socket.fileno() >= 0:
+                launched = self._reception.pids.get(rank) or link.pid
+                first = launched if link.pid in descendants(launched) else link.pid
+                for pid in first, *descendants(first):
+                    with contextlib.suppress(OSError):
+                        os.kill(pid, signal.SIGKILL)
 
     def _announce(self, ranks: Iterable[int] = ()) -> None:
         for rank in {*self._reception.launched, *ranks} - self._announced:

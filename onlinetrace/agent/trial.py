@@ -96,5 +96,5 @@ class Trial:
             self.is_given_up |= not self.memory.has_calls
             return FINALIZE
         # Without calls, it may have gone by exec, and its successor too, before we could look.
-        self._ends_the_job = self.is_launched and (kind == FINALIZE or self.memory.has_calls)
+        self._ends_the_job = self.is_launched and (kind != HUNG_UP or self.memory.has_calls)
         return HUNG_UP if self.memory.exit_status else kind

@@ -15,7 +15,8 @@ _WAITS_FOR_WORK = ("imbalance", "serial", "serialisation", "blocked", "io")  # k
 
 
 def verdict(books: Books, causes: list[Cause]) -> Verdict:
-    if books.measured.hang or books.measured.ending:  # such a job needs no tuning yet
+    ending = books.measured.ending
+    if books.measured.hang or (ending and not ending.is_from_outside):  # such a job needs no tuning yet
         return Verdict()
     for cause in causes:
         # In a file, a host's calls are its devices' own.

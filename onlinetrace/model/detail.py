@@ -4,6 +4,7 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
+from onlinetrace.model.machine import MemorySeries
 from onlinetrace.model.measured import Load
 from onlinetrace.model.texts import CodeFile, Host, Ranks, SiteId
 from onlinetrace.model.work import FileSeries, FunctionName
@@ -207,3 +208,4 @@ class Detail(Struct, kw_only=True):
     samples: Samples | None = None
     modules: list[LoadedModule] | None = None  # None if no build ids were recorded
     file_series: list[FileSeries] = []
+    memory: list[MemorySeries] = []

@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from onlinetrace.model.texts import Host, Ranks
+from onlinetrace.model.texts import Code, CodeFile, Host, Ranks
 
 
 class Crowd(Struct):
@@ -28,6 +28,31 @@ class Cores(Struct):
     children_cpu_time: float | None = None
     cpus_per_core: int = 1
     crowd: Crowd | None = None
+
+
+class Memory(Struct):
+    peak: int
+    rank: int
+    host: Host
+    host_peak: int
+    limit: int
+    # The rest is of the rank whose steady growth will first reach a limit.
+    growth: float | None = None
+    growing_rank: int | None = None
+    full_in: float | None = None
+    function: Code | None = None
+    file: CodeFile | None = None
+    line: int | None = None
+
+
+class MemorySeries(Struct):
+    """That of a rank, or of the whole host."""
+
+    host: Host
+    rank: int | None
+    limit: int
+    times: list[float]
+    sizes: list[int]
 
 
 class TreeShape(Struct):

@@ -114,6 +114,7 @@ class Measured(Struct, kw_only=True):
     updated: str
     job: JobFacts
     stale_after: float = 0.0
+    age: float | UnsetType = UNSET  # a reader adds it, while the job runs
     writer: Writer | None = None
     source: ImportedFrom | None = None
     shared: Shared | UnsetType = UNSET
@@ -153,6 +154,7 @@ class Measured(Struct, kw_only=True):
     regions: list[Region] = []
 
     cores: machine.Cores | None = None
+    memory: machine.Memory | None = None
     placement: machine.Placement | None = None
     context: machine.Context | None = None
     tree: machine.TreeShape | None = None
@@ -183,6 +185,8 @@ class Measured(Struct, kw_only=True):
         A rank that dies leaves the others waiting from then on. One that is killed in a hang dies at its end.
         """
         hang, ending = self.hang, self.ending
-        if hang and (not ending or ending.ranks[0].time > hang.since + hang.duration / 2):
+        if hang and (
+            not ending or ending.cause == "hang" or ending.ranks[0].time > hang.since + hang.duration / 2
+        ):
             return "hang"
         return "ending" if ending or self.state == "interrupted" else None

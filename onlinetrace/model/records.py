@@ -1,7 +1,8 @@
 """The layout of a rank's shared memory. The recorder's C header is generated from this file.
 
-The rank writes and the agent only reads. Tables are append-only: an entry is complete before its
-count rises. A ring's record is complete before its head rises, and the slot at the head may be
+The rank writes and the agent reads, but for the header's `asked`.
+Tables are append-only: an entry is complete before its count rises.
+A ring's record is complete before its head rises, and the slot at the head may be
 half written. Times are ticks of `sources.live.clock`.
 """
 
@@ -10,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-MAGIC = 0x35_45_43_41_52_54_4C_4F  # "OLTRACE5"; the last byte is the layout's version
+MAGIC = 0x36_45_43_41_52_54_4C_4F  # "OLTRACE6"; the last byte is the layout's version
 UNKNOWN_ORDINAL = -1
 UNKNOWN_CPU = -1
 UNKNOWN_COUNTER = -1
@@ -82,6 +83,14 @@ class Note(IntFlag):
     UNKNOWN_TORCH = 1 << 20
     NO_CUPTI = 1 << 21
     DROPPED_SPANS = 1 << 22
+
+
+class Asked(IntEnum):
+    """What the agent wants of the recorder, which looks whenever it takes a sample."""
+
+    NOTHING = 0
+    FAULTS = 1  # each thread is to sample its next page faults
+    STOP = 2  # recording is to stop for good, and to give its memory back
 
 
 class Labelled(IntEnum):
@@ -221,6 +230,9 @@ LABELS = _struct(ranges=TABLE, count="i8", entries=(LABEL, MAX_LABELS), text=f"S
 # The children that a process has waited for: their CPU time in nanoseconds, and the most bytes that one has held.
 REAPED = _struct(cpu="i8", peak_memory="i8")
 
+# CPython 3.`minor`: the addresses of two of its types, and of the function that runs its frames. 0 if there is none.
+PYTHON = _struct(minor="i8", code_type="u8", string_type="u8", interpreter="u8")
+
 HEADER = _struct(
     magic="u8",
     rank="i4",
@@ -253,6 +265,8 @@ HEADER = _struct(
     devices=("i8", MAX_DEVICES),  # alike in all ranks that share one; 0 if that is not known
     has_exited="i4",
     exit_status="i4",
+    asked="i8",
+    python=PYTHON,
     communicators=(COMMUNICATOR, MAX_COMMUNICATORS),
     text=f"S{TEXT_BYTES}",
 )

@@ -19,6 +19,14 @@ class Taken(IntFlag):
     WHOLE = 8  # its stack reaches the thread's start
 
 
+class Ended(IntFlag):
+    """Bits of the last words' `how`."""
+
+    FOR_CERTAIN = 1  # or else a handler of the application's may yet mend the fault
+    BY_OVERFLOW = 2  # of the thread's stack
+    REFUSED_MEMORY = 4  # under a limit such as `ulimit -v`
+
+
 # A program or library, or a Python function. `text` is an offset of three strings: the function's name, or an empty
 # one, its file, and its first line. `key` is their hash. Code 0 is whatever no file holds, or there was no room for.
 CODE = np.dtype([("key", "i8"), ("version", "u8"), ("text", "u4"), ("own", "u4")], align=True)
@@ -32,10 +40,19 @@ SAMPLE = np.dtype(
         ("stack", "i8"),  # a hash of its frames, which is the same in every rank
         ("first", "i8"),  # the sequence number of its innermost frame
         ("weight", "f8"),  # the seconds of CPU time that it stands for
+        ("thread", "i4"),  # its id in the kernel
+        ("registers", "u4"),  # a hash of their values
         ("python", "u2"),  # the code of its innermost Python frame, if possible of the application's own
         ("depth", "u2"),
         ("flags", "u1"),
+        ("at_page_fault", "u1"),  # one that was taken only for that has no weight
     ],
+    align=True,
+)
+
+# Where the process was at its latest fault, at a signal that ends it, in MPI_Abort, or as it exited.
+LAST_WORDS = np.dtype(
+    [("sample", SAMPLE), ("signal", "i4"), ("how", "u4"), ("frames", SAMPLED_FRAME, DEEPEST_SAMPLE)],
     align=True,
 )
 
@@ -45,6 +62,7 @@ SAMPLE_MEMORY = np.dtype(
         ("frame_head", "i8"),  # up to DEEPEST_SAMPLE frames from here on may be half written
         ("code_count", "i8"),
         ("cost", "i8"),  # ticks that were spent in taking samples
+        ("last_words", LAST_WORDS),
         ("samples", SAMPLE, SAMPLE_CAPACITY),
         ("frames", SAMPLED_FRAME, FRAME_CAPACITY),
         ("codes", CODE, MAX_CODES),

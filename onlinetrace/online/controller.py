@@ -41,6 +41,7 @@ def serve(job: Job, tree: Tree, on_folder: Callable[[Path], None]) -> None:
         notify.say(filled(str(recording.WORDS[notice.code]), notice))
     controller = Controller(job, tree, clocks.now)
     controller.wait_for_ranks()
+    kills = False
     try:
         wanted = wanted_path(job, datetime.now())
         on_folder(path := create(wanted))
@@ -50,10 +51,11 @@ def serve(job: Job, tree: Tree, on_folder: Callable[[Path], None]) -> None:
                 notify.say(f"{wanted} is taken, so this run is written to {path}")
             controller.start(claimed)
             controller.finish()
+            kills = controller.run.must_end_job
     except OSError as error:
         notify.say(f"cannot write in {job.parent}: {error.strerror}. The job goes on untraced.")
     finally:
-        controller.tree.ask(status.FINISH, None)
+        controller.tree.ask(status.FINISH, kills)
 
 
 class Controller:
@@ -113,7 +115,7 @@ class Controller:
             with self._boundary(f"watching {feature.name} between windows"):
                 feature.between_windows()
         self.tree.log_errors()
-        return True
+        return not self.run.must_end_job
 
     def finish(self) -> None:
         ranks = self._ranks
@@ -187,4 +189,8 @@ class Controller:
             self.publisher.write_sites()
         self._close_window(self._clock())
         self._publish(hurry=True)
-        self.tree.ask(status.RELEASE, None)
+        self._refresh()
+        if self._ranks.sets[
+            "running"
+        ]:  # or else they wait for the last report too, which a scheduler would cut short
+            self.tree.ask(status.RELEASE, None)

@@ -17,6 +17,7 @@ from onlinetrace.online.burst_reader import TakenBursts
 from onlinetrace.online.host_cost import HostCost
 from onlinetrace.online.stream_reader import Backlog, StreamReader
 from onlinetrace.sources.live.rank import RankMemory
+from onlinetrace.sources.live.sampler import Sampler
 from onlinetrace.structure.snapshot import function_key
 
 Part = TypeVar("Part")
@@ -39,6 +40,7 @@ class Rank:
         self.state = "running"
         self.ended_at: int | None = None  # in ticks, when we heard of it
         self.signal: str | None = None  # that ended it, where that could be seen
+        self.sampler: Sampler | None = None  # it has a live rank's stacks
         self.sites: list[Site] = []
         self.site_ids = self.functions = np.zeros(0, np.int64)
         self.polls = np.zeros(0, bool)  # whether each site is a poll
@@ -116,6 +118,7 @@ class Host:
         # A burst this long must be looked at before it is overwritten.
         self.alarming_burst: float | None = None
         self.alarmed = False
+        self.calling: set[str] = set()  # the features that should ask this host at once
         self.guarding = False  # `on_tick` looks for a change of stage, which cannot wait for a dear tick
         self.allowance = math.inf  # the CPU seconds that we may use in a second
         self.on_tick: list[Callable[[], None]] = []  # features' work between steps, which must be slight
@@ -127,6 +130,7 @@ class Host:
         self._ticked = self._window_began = self._origin[1]
         self._pause = 0.01
         self._alarm_sent = False
+        self._next_tick = math.inf  # seconds, as `on_tick` has asked
 
     def part(self, kind: Callable[["Host"], Part]) -> Part:
         """The one instance of a class of leaf steps."""
@@ -164,6 +168,10 @@ class Host:
         self._now = local + int(offset + drift * local)
         return self._now
 
+    def local_time(self) -> int:
+        """Nanoseconds on this host's own clock, which needs no front-end."""
+        return self._read_clock()[1]
+
     @property
     def ticks(self) -> int:
         """The clock when `now` was last called."""
@@ -193,13 +201,13 @@ class Host:
         """Saves what the rings are about to overwrite. Returns the seconds until that is due again."""
         now, cpu = self._read_clock()[1], time.thread_time()
         passed = (now - self._ticked) / 1e9
-        for work in self.on_tick:
-            work()
-        next_look = (
+        self._next_tick = (
             max(_LONGEST_PAUSE, _WAKE_UP_COST / (_FOR_TICKS * self.allowance)) if self.guarding else math.inf
         )
+        for work in self.on_tick:
+            work()
         if passed < self._pause / 2:
-            return min(self._pause - passed, next_look)
+            return min(self._pause - passed, self._next_tick)
         readers = self.readers()
         share, step = self._spare_memory() / max(len(readers), 1) / 2, self._sampling_step(readers, now)
         fastest = max((self._save(reader, passed, share, step) for reader in readers), default=0)
@@ -211,11 +219,16 @@ class Host:
         affordable = (time.thread_time() - cpu + _WAKE_UP_COST) / (_FOR_TICKS * self.allowance)
         self._pause = max(min(longest_pause, passed / max(4 * fastest, 1e-9)), _SHORTEST_PAUSE, affordable)
         self._ticked = now
-        return min(self._pause, next_look)
+        return min(self._pause, self._next_tick)
+
+    def tick_within(self, seconds: float) -> None:
+        """For work in `on_tick` that cannot wait, whatever it costs."""
+        self._next_tick = min(seconds, self._next_tick)
 
     def take_alarm(self) -> bool:
-        """True once each time that this host needs the window closed early."""
-        news, self._alarm_sent = self.alarmed and not self._alarm_sent, self.alarmed
+        """True once each time that this host needs the window closed early, or a feature's attention."""
+        is_wanted = self.alarmed or bool(self.calling)
+        news, self._alarm_sent = is_wanted and not self._alarm_sent, is_wanted
         return news
 
     def _save(self, reader: StreamReader, passed: float, share: float, step: float) -> float:

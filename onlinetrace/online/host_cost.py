@@ -41,8 +41,12 @@ class HostCost:
         self._settled = self._charged = 0.0  # CPU time whose contention is known, and what it took from ranks
         self._time, self._idle_before = clock(), idle()
 
+    def processes(self) -> list[int]:
+        """Ours, on this host."""
+        return [os.getpid(), *self._helpers()]
+
     def used(self) -> float:
-        for pid in (os.getpid(), *self._helpers()):
+        for pid in self.processes():
             self._used[pid] = max(self._cpu(pid), self._used.get(pid, 0))
         return sum(self._used.values()) - self._before
 

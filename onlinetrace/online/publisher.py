@@ -3,6 +3,7 @@
 import os
 from contextlib import nullcontext
 from datetime import UTC, datetime, timedelta
+from functools import cached_property
 
 from msgspec.structs import replace
 
@@ -14,6 +15,7 @@ from onlinetrace.model.detail import Detail
 from onlinetrace.model.measured import ImportedFrom, JobFacts, State, Writer
 from onlinetrace.model.notices import Notice
 from onlinetrace.model.report import Documents, Report
+from onlinetrace.online import scheduler
 from onlinetrace.online.error_boundary import ErrorBoundary
 from onlinetrace.online.regions.root import Regions
 from onlinetrace.online.run_state import RunState
@@ -43,7 +45,7 @@ class Publisher:
         self._run, self._boundary, config = run, boundary, run.job.config
         self._answers, self._page = Answers(), Page(run.path / layout.PAGE)
         self._signature = Signature(config.signature) if config.signature else None
-        self._sites_written = -1
+        self._sites_written, self._has_warned = -1, False
         self._small_folder = config.folder_budget and SmallFolder(
             run.path, config.folder_budget, config.budget
         )
@@ -127,6 +129,23 @@ class Publisher:
                 notify.say(in_words(news, report) if isinstance(news, Notice) else prediction_line(news))
             report.findings.predicted = signature.predicted
             report.warn(*filter(None, [signature.refusal]))
+            if signature.predicted and report.state != "finished":
+                self._warn_if_too_long(report, signature.predicted.time)
+
+    @cached_property
+    def _time_limit(self) -> float | None:
+        """As a time in the run."""
+        left = scheduler.seconds_left()
+        return None if left is None else left + self._run.ranks.seconds(self._run.clock())
+
+    def _warn_if_too_long(self, report: Report, predicted: float) -> None:
+        if self._time_limit is not None and predicted > self._time_limit:
+            report.warn(
+                notice := Notice("time_limit", figures={"time": predicted, "limit": self._time_limit})
+            )
+            if not self._has_warned:
+                self._has_warned = True
+                self._run.news.append(f"warning: {in_words(notice, report)}")
 
     def _write_report(self, report: Report, detail: Detail) -> None:
         listed = [notice for warning in report.warnings for notice in warning.notices]

@@ -28,6 +28,7 @@ class RankTable:
         self.complete = True  # no host that may be alive was silent
         self.starting = 0
         self.terminating = self.alarmed = self.has_spans = False
+        self.calling: set[str] = set()  # the features that a host has news for; each removes itself
         self.end: int | None = None
         self.only_death: int | None = None  # of a job's only rank, if it has no MPI
         self._tree = tree
@@ -48,6 +49,7 @@ class RankTable:
         self.starting = status["starting"]
         self.terminating |= status["terminating"]
         self.alarmed |= status["alarmed"]
+        self.calling.update(status["calling"])
         self.has_spans |= status["has_spans"]
         self.end = max(status["end"] or 0, self.end or 0) or None
         self.counters = list(dict.fromkeys([*self.counters, *status["counters"]]))[:MAX_COUNTERS]

@@ -35,6 +35,8 @@ class RunState:
     publish: Callable[[], None]  # writes the report now
     now: int = 0  # the end of the window that is being closed
     last: bool = False  # no window will follow
+    suspects: list[int] = field(default_factory=list)  # in a hang: sets of ranks, the likeliest first
+    must_end_job: bool = False  # once the last report is saved
     news: list[str] = field(default_factory=list)  # lines for the user, said once the report has them
     features: list["Feature"] = field(default_factory=list)
 

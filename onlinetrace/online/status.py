@@ -2,6 +2,7 @@
 
 from collections import Counter
 from functools import partial
+from itertools import chain
 from operator import itemgetter
 from typing import Annotated, Any, TypedDict
 
@@ -27,6 +28,7 @@ class Status(TypedDict):
     starting: Annotated[int, sum]
     terminating: Annotated[bool, any]
     alarmed: Annotated[bool, any]
+    calling: Annotated[list[str], lambda lists: sorted({*chain(*lists)})]
     has_spans: Annotated[bool, any]
     end: Annotated[int | None, max]  # of the last event of any rank that has finalised
     death: Annotated[int | None, max]  # of the last rank to die
@@ -39,7 +41,7 @@ class Status(TypedDict):
 def status(host: Host, _: None) -> Status:
     host.now()
     ranks = host.ranks
-    alarmed, host.alarmed = host.alarmed, False
+    alarmed, calling, host.alarmed, host.calling = host.alarmed, host.calling, False, set()
     states = {state: [number for number, rank in ranks.items() if rank.state == state] for state in STATES}
     ends = [_last_moment(host, rank) for rank in ranks.values() if rank.state == "finalized"]
     deaths = [
@@ -51,6 +53,7 @@ def status(host: Host, _: None) -> Status:
         starting=len(host.starting),
         terminating=host.terminating,
         alarmed=alarmed,
+        calling=sorted(calling),
         has_spans=any(rank.has_spans for rank in ranks.values()),
         end=max(ends, default=None),
         death=max(deaths, default=None),
@@ -98,6 +101,6 @@ def _if_one_build(files: list[MappedFile]) -> MappedFile:
 STATUS = Step("status.status", status, merging.of(Status))
 SITES = Step("status.sites", sites, merging.by_key(merging.first))
 MAPPED_FILES = Step("status.mapped_files", mapped_files, merging.by_key(_if_one_build))
-# The agent lets ranks that wait in MPI_Abort go on at either, and ends after the second.
+# The agent lets ranks that wait at a bad end go on at either, and ends after the second. That kills them if it is true.
 RELEASE: Step[None, None] = Step("status.release", lambda host, _: None, merging.first)
-FINISH: Step[None, None] = Step("status.finish", lambda host, _: None, merging.first)
+FINISH: Step[bool, None] = Step("status.finish", lambda host, _: None, merging.first)

@@ -13,7 +13,8 @@ from onlinetrace.report.sections import Section, Table
 from onlinetrace.report.warning_order import is_about_the_trace
 from onlinetrace.report.wording.losses.render import with_gain
 from onlinetrace.report.wording.losses.subject import capitalised
-from onlinetrace.report.wording.verdict import saves_only_cores
+from onlinetrace.report.wording.memory import use_sentence
+from onlinetrace.report.wording.verdict import advice_sentence, saves_only_cores
 from onlinetrace.store import layout
 from onlinetrace.store.folder import RunFolder
 from onlinetrace.units import several
@@ -21,6 +22,7 @@ from onlinetrace.units import several
 _WIDTH = 98  # of a section's lines, which are indented by 2
 # With these, a job that ended well has at most 40 lines.
 _MOST_LOSSES, _MOST_FUNCTIONS, _MOST_PARTS, _MOST_WARNINGS = 3, 3, 5, 2
+_MOST_STACKS, _MOST_FRAMES = 3, 6
 _LONGEST_PROGRAM, _LONGEST_FUNCTION, _LONGEST_PLACE = 24, 58, 28
 _NOTABLE = 0.02  # of the time
 # A loss says what these warnings would.
@@ -30,7 +32,14 @@ _TOLD_BY = {"oversubscribed": ("shared_core", "other_threads"), "off_cpu": ("dis
 def brief(folder: RunFolder, page: Path | None = None) -> list[Section]:
     """`page` is where the plots are, if not in the folder."""
     report = folder.report
-    sections = [_ending(folder) or _advice(report), _time(report), _warnings(report), _next(folder, page)]
+    advice = _advice(report) if not report.bad_ending or advice_sentence(report) else None
+    sections = [
+        _ending(folder, is_alone=not advice),
+        advice,
+        _time(report),
+        _warnings(report),
+        _next(folder, page),
+    ]
     return [section for section in sections if section]
 
 
@@ -56,14 +65,17 @@ def _took(report: Report) -> str:
         report.cores.given if report.cores.reserved else min(report.cores.threads, report.cores.given)
     )
     on = f"{cores:,g} core{'s' * (cores != 1)}" if cores else several(report.ranks, "rank")
-    return f"{program} {verb} {words.seconds(report.elapsed)} on {on}."
+    if report.warning("left_for_memory"):
+        verb = "was traced for"
+    return f"{program} {verb} {words.seconds(report.elapsed)} on {on}{summary.age_clause(report)}."
 
 
-def _ending(folder: RunFolder) -> Section | None:
-    if not (section := ending.section(folder)):
+def _ending(folder: RunFolder, is_alone: bool) -> Section | None:
+    if not (section := ending.section(folder, _MOST_STACKS, _MOST_FRAMES)):
         return None
-    lines = [line for sentence in [*section.lines, _took(folder.report)] for line in _wrapped(sentence)]
-    return replace(section, lines=lines)
+    sentences = [*section.lines, *[_took(folder.report)] * is_alone]
+    lines = [line for sentence in sentences for line in _wrapped(sentence)]
+    return replace(section, lines=lines, tables=section.tables if folder.report.hang else section.tables[:1])
 
 
 def _advice(report: Report) -> Section:
@@ -73,7 +85,7 @@ def _advice(report: Report) -> Section:
             _took(report), _wrapped(summary.verdict_sentence(report), 4), notes=overview.still_to_come(report)
         )
     if not verdict.advised:
-        outcome, _, figures = verdict.sentence.partition(": ")
+        outcome, _, figures = advice_sentence(report).partition(": ")
         return Section(f"{_took(report)} {outcome}.", _wrapped(capitalised(figures), 3))
     lines = []
     for number, loss in enumerate(verdict.advised[:_MOST_LOSSES], start=1):
@@ -94,6 +106,7 @@ def _time(report: Report) -> Section | None:
     if len({stage.behaviour for _, stage in summary.main_stages(report)}) > 1:
         over_time.append(summary.change_sentence(report))
     lines += _wrapped(" ".join(filter(None, over_time)), 2)
+    lines += _wrapped(use_sentence(report) or "", 1)
     is_sampled = report.sampling and report.sampling.samples >= LEAST_FOR_A_CLAIM
     rows = [
         [

@@ -8,7 +8,7 @@ from dataclasses import KW_ONLY, dataclass
 from enum import IntEnum
 from pathlib import Path
 
-from onlinetrace.report import answers, code, devices, ending, overview, plots, profile
+from onlinetrace.report import answers, code, devices, ending, memory, overview, plots, profile
 from onlinetrace.report.breakdown import breakdown
 from onlinetrace.report.flame import flame
 from onlinetrace.report.sections import Section
@@ -19,7 +19,7 @@ Make = Callable[[RunFolder], Section | None]  # gives None where it has nothing 
 
 # The page groups its sections under these links, in this order.
 MENU = (
-    *("Ending", "Verdict", "Breakdown", "Code", "Timeline", "Over time"),
+    *("Ending", "Verdict", "Breakdown", "Code", "Memory", "Timeline", "Over time"),
     *("Calls", "Bursts", "Tracing", "Warnings", "Next"),
 )
 _FIRST_ROWS, _LATEST_ROWS, _ALL_ROWS = (None, 3), (-3, None), (None, None)
@@ -68,6 +68,7 @@ SECTIONS = [
     Entry("flame", None, "Code", on_page=flame),
     Entry("marks", code.marks, "Code"),
     Entry("io", code.io, "Code", beside="marks"),
+    Entry("memory", memory.memory, "Memory", on_page=memory.memory_on_page),
     Entry("timeline", None, "Timeline", on_page=plots.timeline,
           guide="A stretch of the run, call by call. A burst is the computing between two calls."),
     Entry("phases", answers.phases, "Bursts", misleads_with_devices=True, needs_calls=True,

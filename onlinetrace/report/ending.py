@@ -5,25 +5,35 @@ from onlinetrace.model.notices import ReportWarning
 from onlinetrace.model.report import Report
 from onlinetrace.report import words
 from onlinetrace.report.sections import Section, Table
+from onlinetrace.report.stacks import frames_table, stack_tables
 from onlinetrace.report.warning_order import by_importance
-from onlinetrace.report.wording.endings import sentences
+from onlinetrace.report.wording.endings import ENDING_WARNINGS, sentences, where_ended
 from onlinetrace.store.folder import RunFolder
 
-_MOST_RANKS = 8
+_MOST_RANKS, _MOST_STACKS, _MOST_FRAMES = 8, 8, 16
 
 
-def section(folder: RunFolder) -> Section | None:
+def section(
+    folder: RunFolder, most_stacks: int = _MOST_STACKS, most_frames: int = _MOST_FRAMES
+) -> Section | None:
     report = folder.report
     if not report.bad_ending:
         return None
     ranks = report.ending.ranks if report.ending else []
     rows = [
-        [str(ended.rank), _how(ended), words.seconds(ended.time), _where(ended)]
+        [str(ended.rank), _how(ended), words.seconds(ended.time), where_ended(ended) or words.UNKNOWN]
         for ended in ranks[:_MOST_RANKS]
     ]
-    # Of one rank, the sentence says it all.
-    tables = [Table(["Rank", "Ended by", "At", "Where"], "llrl", rows)] if len(rows) > 1 else []
-    notes = words.shortened_note(len(rows), len(ranks), "rank", "earliest")
+    ending, tables, notes = report.ending, [], []
+    if report.bad_ending == "hang" and report.hang:
+        tables = stack_tables(report.hang.stacks[:most_stacks], most_frames)
+        notes = words.shortened_note(len(tables), len(report.hang.stacks), "stack", "likeliest")
+    elif ending and not ending.is_from_outside:
+        if any(frame.own for frame in ranks[0].stack):
+            tables.append(frames_table(f"The stack of rank {ranks[0].rank}", ranks[0].stack, most_frames))
+        # Of one rank, the sentence says it all.
+        tables += [Table(["Rank", "Ended by", "At", "Where"], "llrl", rows)] if len(rows) > 1 else []
+        notes = words.shortened_note(len(rows), len(ranks), "rank", "earliest")
     return Section(_title(report), sentences(report), tables, notes=notes)
 
 
@@ -33,7 +43,7 @@ def first_to_end(report: Report) -> int | None:
 
 def other_warnings(report: Report) -> list[ReportWarning]:
     """Without those that the ending has told, and with the job's own first."""
-    told = ["interrupted", "stale"] if report.bad_ending else []
+    told = list(ENDING_WARNINGS) if report.bad_ending else []
     if report.hang:
         told.append("hang")
     return by_importance([warning for warning in report.warnings if warning.code not in told])
@@ -43,6 +53,10 @@ def _title(report: Report) -> str:
     running = report.state == "running"
     if report.bad_ending == "hang":
         return "The job hangs" if running else "The job hung"
+    if report.ending and report.ending.is_from_outside:
+        return "The job was cut short"
+    if not report.ending and report.warning("left_for_memory"):
+        return "The job was short of memory"
     return "The job has lost ranks" if running else "The job ended badly"
 
 
@@ -52,9 +66,3 @@ def _how(ended: EndedRank) -> str:
     if ended.signal:
         return ended.signal
     return "an unknown cause" if ended.exit_status is None else f"exit status {ended.exit_status}"
-
-
-def _where(ended: EndedRank) -> str:
-    if not ended.call:
-        return words.UNKNOWN
-    return f"{'in' if ended.in_call else 'after'} {words.call_at(ended.call, ended.code)}"

@@ -80,7 +80,7 @@ def ways_to_look_closer(folder: RunFolder) -> list[str]:
     report, path = folder.report, words.shell_path(folder.path)
     commands = []
     if report.state == "running":
-        commands += [f"onlinetrace capture {path}", f"onlinetrace watch {path}"]
+        commands += [f"onlinetrace capture {path}", f"onlinetrace stacks {path}", f"onlinetrace watch {path}"]
     elif report.regions and report.state == "finished":
         if not report.is_one_burst:
             commands.append(f"onlinetrace predict {path} --balanced")

@@ -8,7 +8,9 @@ from onlinetrace.model.regions import Outlier, Region, SlowIteration
 from onlinetrace.model.report import Report
 from onlinetrace.ranges import format_ranks, parse_ranks
 from onlinetrace.report import ending, words
+from onlinetrace.report.warning_order import is_about_the_trace
 from onlinetrace.report.wording import endings
+from onlinetrace.report.wording.verdict import advice_sentence
 from onlinetrace.store import layout
 from onlinetrace.units import several
 
@@ -86,7 +88,11 @@ def closing_lines(report: Report, path: Path) -> list[str]:
     kept = f"{several(len(regions), 'region')} in {words.size(sum(region.bytes for region in regions))}"
     state = f"{state_line(report)}; kept {kept if regions else 'no region'}"
     if report.bad_ending:
-        lines = [*endings.sentences(report), state]
+        lines = [
+            *endings.sentences(report),
+            state,
+            *filter(None, [advice_sentence(report)]),
+        ]
     else:
         lines = [
             state,
@@ -95,7 +101,9 @@ def closing_lines(report: Report, path: Path) -> list[str]:
         ]
         worst = report.slow_iterations[:1]
         lines += [slow_iteration_sentence(slow, regions) for slow in worst if slow.excess >= _NOTABLE_DELAY]
-    warnings = ending.other_warnings(report)
+    warnings = [
+        said for said in ending.other_warnings(report) if not (report.bad_ending and is_about_the_trace(said))
+    ]
     lines += [f"warning: {warning.message}" for warning in warnings[:_MOST_WARNINGS]]
     if len(warnings) > _MOST_WARNINGS:
         lines.append(f"the report has {several(len(warnings) - _MOST_WARNINGS, 'more warning')}")
@@ -117,7 +125,16 @@ def state_line(report: Measured) -> str:
         place += f" on {several(report.hosts, 'host')}"
     if report.missing_ranks:
         place += f" ({report.missing_ranks:,} missing)"
-    return f"{state[report.state]} {words.seconds(report.elapsed)}, {place}"
+    return f"{state[report.state]} {words.seconds(report.elapsed)}, {place}{age_clause(report)}"
+
+
+def age_clause(report: Measured) -> str:
+    """For the report of a running job, as a reader finds it."""
+    return (
+        f", as of {words.seconds(max(round(report.age), 1))} ago"
+        if isinstance(report.age, float | int)
+        else ""
+    )
 
 
 def verdict_sentence(report: Report) -> str:

@@ -71,7 +71,7 @@ def _digits(documents: Documents) -> Documents:
 
 def _loads(documents: Documents) -> Documents:
     windows = [replace(window, load=[], host_load={}) for window in documents.detail.windows]
-    return _with_detail(documents, windows=windows, traffic=None)
+    return _with_detail(documents, windows=windows, traffic=None, memory=[])
 
 
 def _stacks(documents: Documents) -> Documents:
@@ -94,6 +94,7 @@ def _windows(documents: Documents) -> Documents:
 def _lists(documents: Documents, most: int = FEW) -> Documents:
     report, detail = documents.report, replace(_edges(documents, most, most).detail, samples=None)
     openmp, placement, devices = report.openmp, report.placement, report.devices
+    hang, ending = report.hang, report.ending
     report = replace(
         report,
         clusters=report.clusters[:most],
@@ -103,6 +104,8 @@ def _lists(documents: Documents, most: int = FEW) -> Documents:
         kernels=report.kernels[:most],
         openmp=openmp and replace(openmp, regions=openmp.regions[:most]),
         placement=placement and replace(placement, hosts=placement.hosts[:most]),
+        hang=hang and replace(hang, groups=hang.groups[: most + 2], stacks=hang.stacks[: most + 1]),
+        ending=ending and replace(ending, ranks=ending.ranks[: most + 1]),
         devices=devices
         and replace(devices, devices=devices.devices[:most], collectives=devices.collectives[:most]),
     )

@@ -7,7 +7,7 @@ import os
 import zlib
 from collections.abc import Callable
 from datetime import UTC, datetime
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import BinaryIO, TypeVar
 
@@ -20,6 +20,7 @@ from onlinetrace.model.report import Documents, Report
 from onlinetrace.model.site_names import SiteNames
 from onlinetrace.store import format1, layout, limits
 from onlinetrace.store.archive import Archive, is_archive
+from onlinetrace.store.memory_note import add_note
 
 T = TypeVar("T")
 
@@ -63,11 +64,10 @@ class RunFolder:
         report.regions = [reported.get((region.id, region.bytes), region) for region in self.manifest.regions]
         unchanged = {region.id for region in report.regions if (region.id, region.bytes) in reported}
         report.findings.regions = [figures for figures in report.findings.regions if figures.id in unchanged]
-        if report.state == "running" and not report.shared and _is_stale(report):
-            report.state, figures = "interrupted", {"elapsed": report.elapsed}
-            report.warnings.append(
-                ReportWarning("stale", STALE.format(**figures), [Notice("stale", figures=figures)])
-            )
+        if report.state == "running" and not report.shared:
+            _add_age(report)
+        if report.state != "finished" and not self.archive and os.path.exists(self.path / layout.MEMORY_NOTE):
+            self._load(layout.MEMORY_NOTE, partial(add_note, report))
         return report
 
     @cached_property
@@ -169,8 +169,15 @@ def _is_alive(pid: int) -> bool:
         return False
 
 
-def _is_stale(report: Report) -> bool:
-    writer = report.writer
-    if writer and writer.space == layout.process_space() and not _is_alive(writer.pid):
-        return True
-    return (datetime.now(UTC) - datetime.fromisoformat(report.updated)).total_seconds() > report.stale_after
+def _add_age(report: Report) -> None:
+    """Or say that the job no longer runs, if its writer has gone or its next report is overdue."""
+    writer, age = report.writer, (datetime.now(UTC) - datetime.fromisoformat(report.updated)).total_seconds()
+    if age > report.stale_after or (
+        writer and writer.space == layout.process_space() and not _is_alive(writer.pid)
+    ):
+        report.state, figures = "interrupted", {"elapsed": report.elapsed}
+        report.warnings.append(
+            ReportWarning("stale", STALE.format(**figures), [Notice("stale", figures=figures)])
+        )
+    else:
+        report.age = max(round(age, 1), 0)

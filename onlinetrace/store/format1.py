@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from onlinetrace.model.detail import Detail, SampledStack, Samples, StackNode
+from onlinetrace.model.endings import MergedStack
 from onlinetrace.model.findings import Findings
 from onlinetrace.model.measured import Load
 from onlinetrace.model.regions import Manifest
@@ -53,6 +54,10 @@ def read_detail(content: bytes) -> Detail:
 
 def read_sites(content: bytes) -> SiteNames:
     return SiteNames(_typed(_parsed(content), dict[int, SiteName]))
+
+
+def read_stacks(content: bytes) -> list[MergedStack]:
+    return _typed(_parsed(content), list[MergedStack])
 
 
 def read_manifest(content: bytes) -> Manifest:

@@ -14,6 +14,9 @@ TRACE = "trace"
 JSON_FILES = (REPORT, MANIFEST, SITES, DETAIL)
 # `onlinetrace capture` creates this file, and the front-end removes it once it has answered.
 CAPTURE_REQUEST = "capture-request"
+# `onlinetrace stacks` creates the first, which the front-end replaces with the second. The command removes that.
+STACKS_REQUEST, STACKS = "stacks-request", "stacks.json"
+MEMORY_NOTE = "memory-note"  # see memory_note.py
 
 # The start of the name of an empty folder, which is there while a job writes. See `create.claim`.
 CLAIM = "writer-"

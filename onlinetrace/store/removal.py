@@ -6,7 +6,7 @@ from pathlib import Path
 
 from onlinetrace.store import layout
 
-_WRITTEN = (*layout.JSON_FILES, layout.PAGE, layout.CONFIG, layout.LOG)
+_WRITTEN = (*layout.JSON_FILES, layout.PAGE, layout.CONFIG, layout.LOG, layout.MEMORY_NOTE)
 
 
 def remove_run(run: Path) -> None:

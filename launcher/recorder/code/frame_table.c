@@ -130,14 +130,14 @@ static bool read_common(struct reader *reader, const uint8_t *entry, uint8_t *en
 }
 
 /* The entry of the last function that starts at or before `address`, from the sorted table in .eh_frame_hdr. */
-static const uint8_t *find_entry(const struct object *object, word address, word *function) {
+static const uint8_t *find_entry(const void *table, word address, word *function) {
     /* Its version, and the encodings that every linker uses: 4-byte numbers, and 4-byte offsets from its start. */
     static const uint8_t usual_form[] = {1, 0x1b, 0x03, 0x3b};
     const struct frame_index {
         uint8_t form[4];
         uint32_t frames, count;
         struct { int32_t function, entry; } rows[];
-    } *index = segment_start(object, PT_GNU_EH_FRAME);
+    } *index = table;
     if (!index || memcmp(index->form, usual_form, sizeof usual_form)) return NULL;
     size_t low = 0, high = index->count;
     while (low < high) {
@@ -151,8 +151,12 @@ static const uint8_t *find_entry(const struct object *object, word address, word
 }
 
 bool describe_frame(const struct object *object, word address, struct frame_description *frame) {
+    return describe_by_table(segment_start(object, PT_GNU_EH_FRAME), address, frame);
+}
+
+bool describe_by_table(const void *table, word address, struct frame_description *frame) {
     *frame = (struct frame_description){0};
-    const uint8_t *entry = frame->entry = find_entry(object, address, &frame->function);
+    const uint8_t *entry = frame->entry = find_entry(table, address, &frame->function);
     if (!entry) return false;
     struct reader reader = {.at = entry + 4, .entry = entry, .location = frame->function, .target = address, .row.base = FROM_NOTHING};
     uint8_t encoding = 0;

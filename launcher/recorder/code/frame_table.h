@@ -40,5 +40,8 @@ struct frame_description {
 /* False if the file says nothing of this address. */
 bool describe_frame(const struct object *, word address, struct frame_description *);
 
+/* The same from a file's .eh_frame_hdr, wherever that is mapped. The address must lie as far from it as in the file. */
+bool describe_by_table(const void *table, word address, struct frame_description *);
+
 /* Reads a number of variable length, and moves past it. */
 int64_t read_leb128(const uint8_t **at, bool is_signed);

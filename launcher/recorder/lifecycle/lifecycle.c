@@ -7,6 +7,7 @@
 #include "io/open_files.h"
 #include "io/posix.h"
 #include "lifecycle/prices.h"
+#include "lifecycle/signals.h"
 #include "lifecycle/stopping.h"
 #include "marks/tools.h"
 #include "mpi/behaviours.h"
@@ -102,7 +103,7 @@ static void begin_recording(int function, struct frame caller, const struct desc
     }
     add_first_site(function, caller);
     note_unseen();
-    prepare_sampler();
+    if (prepare_sampler()) watch_signals();
     if (!is_provisional) time_prices(writer);
     read_other_cpu();
     header->init_other_cpu = header->other_cpu;

@@ -2,13 +2,16 @@
 
 #include <stdlib.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
+#include "lifecycle/signals.h"
 #include "marks/marks.h"
 #include "mpi/behaviours.h"
 #include "process/agent.h"
 #include "process/cpu_time.h"
 #include "process/memory.h"
+#include "sampling/samples.h"
 #include "system/objects.h"
 #include "system/settings.h"
 
@@ -136,6 +139,7 @@ int on_finalize(struct call *call) {
 
 int on_abort(struct call *call) {
     if (recording) {
+        leave_last_words(NULL, 0, ENDED_FOR_CERTAIN);
         record_last_event(call);
         set_recording(false);
         if (tell_agent("A", -1)) await_agent(ABORT_SECONDS);
@@ -189,9 +193,25 @@ static void end_process(void) {
 static void keep_exit_status(int status, void *unused) {
     (void)unused;
     if (!header || header->pid != getpid()) return;
+    give_way_to_signal();
+    if (recording && (status || header->size > 1)) leave_last_words(NULL, 0, ENDED_FOR_CERTAIN);
     header->exit_status = status & 0xff;
     PUBLISH(header->has_exited, true);
     if (is_destructed) end_process();
+}
+
+static void (*real_exit)(int);
+
+__attribute__((constructor)) static void bind_exit(void) { real_exit = next_symbol("_exit"); }
+
+/* It may be called from a signal handler, so no other source is asked for what it holds back. */
+EXPORT void _exit(int status) {
+    if (header && header->pid == getpid() && !header->has_exited) {
+        flush_spans = NULL, cut_short = NULL, is_destructed = true;
+        keep_exit_status(status, NULL);
+    }
+    if (real_exit) real_exit(status);
+    for (;;) syscall(SYS_exit_group, status);
 }
 
 void stop_at_exit(void) {

@@ -89,7 +89,7 @@ bool create_memory(struct descriptor *file, int rank, int size) {
     header->size = size;
     header->pid = getpid();
     header->notes |= early_notes;
-    header->thread_count = header->end_cpu = header->has_exited = header->exit_status = 0;
+    header->thread_count = header->end_cpu = header->has_exited = header->exit_status = header->asked = 0;
     header->peers = peers;
     memcpy(header->threads, threads, sizeof threads);
     for (size_t kind = 0; kind < LENGTH(ranges); kind++) {
@@ -98,6 +98,11 @@ bool create_memory(struct descriptor *file, int rank, int size) {
     }
     if (!is_provisional) touch(entries(&threads[0].events), threads[0].edges.at - threads[0].events.at);
     return true;
+}
+
+void release_rings(void) {
+    const struct thread *first = &header->threads[0];
+    madvise(entries(&first->events), first->edges.at - first->events.at, MADV_REMOVE);
 }
 
 COLD void note(unsigned what) {

@@ -19,6 +19,9 @@ bool create_memory(struct descriptor *file, int rank, int size);
 
 HOT void *entries(const struct table *table) { return (char *)header + table->at; }
 
+/* Gives back the pages of the first thread's rings, which are most of it. */
+void release_rings(void);
+
 /* Tells the agent of something that could not be recorded. `what` is a NOTE_ flag, and becomes a warning. */
 void note(unsigned what);
 

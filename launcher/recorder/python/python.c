@@ -123,7 +123,7 @@ static COLD const struct node *describe_own(const struct own_frame *cursor, stru
 const struct node *python_caller(void) {
     static const struct node root;
     struct own_frame cursor = {0};
-    for (int depth = 0; interpreter_address && is_main_thread && depth < DEEPEST_LIBRARY && next_own_frame(&cursor); depth++) {
+    for (int depth = 0; cpython.interpreter && is_main_thread && depth < DEEPEST_LIBRARY && next_own_frame(&cursor); depth++) {
         word key = mix(cursor.code, cursor.file);
         const struct node *code = find_node(&root, key) ?: describe_own(&cursor, (struct node){.key = key, .parent = &root});
         if (code && code->does_work)

@@ -23,9 +23,8 @@ static const struct layout {
     {13, 72, -1, 0, 8, 70, 3, 68, 112, 128, 136, 40, 56},  {14, 72, -1, 0, 8, 74, 3, 68, 112, 128, 136, 40, 56},
 }, *layout;
 
-static word code_type, string_type;
 static word (*thread_state)(void);
-word interpreter_address;
+struct python cpython;
 
 static word bytes_at(word address, int count) {
     return load_word(address & -sizeof(word)) >> 8 * (address % sizeof(word)) & (((word)1 << 8 * count) - 1);
@@ -33,10 +32,12 @@ static word bytes_at(word address, int count) {
 
 static bool is_of_type(word object, word type) { return load_word(object + TYPE_AT) == type; }
 
-word current_frame(void) {
-    word state = OBSERVE(interpreter_address) ? thread_state() : 0, frame = state ? load_word(state + layout->current) : 0;
+word frame_of_thread(word state) {
+    word frame = state ? load_word(state + layout->current) : 0;
     return frame && layout->hop >= 0 ? load_word(frame + layout->hop) : frame;
 }
+
+word current_frame(void) { return OBSERVE(cpython.interpreter) ? frame_of_thread(thread_state()) : 0; }
 
 word calling_frame(word frame) { return load_word(frame + layout->back); }
 
@@ -48,7 +49,7 @@ word code_of(word frame) {
 }
 
 bool read_code(word address, struct python_code *code) {
-    if (!is_of_type(address, code_type)) return false;
+    if (!is_of_type(address, cpython.code_type)) return false;
     *code = (struct python_code){address, load_word(address + layout->name), load_word(address + layout->file),
                                  layout->lines ? load_word(address + layout->lines) : 0, bytes_at(address + layout->first_line, 4)};
     return true;
@@ -59,9 +60,9 @@ bool read_string(word string, char *text, size_t size) {
     word state = load_word(string + STATE_AT), width = state >> WIDTH_SHIFT & 7, length = load_word(string + LENGTH_AT);
     word letters = string + (state & ASCII ? layout->ascii : layout->compact);
     if (length > size) length = size;
-    if (!is_of_type(string, string_type) || !(state & COMPACT) || width > 4 || !is_readable(letters, length * width)) return false;
-    to_utf8((const void *)letters, width, length, text, size);
-    return true;
+    const void *seen = is_of_type(string, cpython.string_type) && state & COMPACT && width <= 4 ? view(letters, length * width) : NULL;
+    if (seen) to_utf8(seen, width, length, text, size);
+    return seen;
 }
 
 HOT word own_word(word address, int at) { return address ? *(word *)(address + at) : 0; }
@@ -69,7 +70,7 @@ HOT word own_word(word address, int at) { return address ? *(word *)(address + a
 bool next_own_frame(struct own_frame *cursor) {
     word frame = cursor->frame ? own_word(cursor->frame, layout->back) : own_word(thread_state(), layout->current), code = 0;
     if (!cursor->frame && layout->hop >= 0) frame = own_word(frame, layout->hop);
-    while (frame && own_word(code = own_word(frame, layout->code) & ~(word)3, TYPE_AT) != code_type)
+    while (frame && own_word(code = own_word(frame, layout->code) & ~(word)3, TYPE_AT) != cpython.code_type)
         frame = own_word(frame, layout->back);
     if (frame) *cursor = (struct own_frame){frame, code, own_word(code, layout->file), layout->lines ? own_word(frame, INSTRUCTION_AT) : 0};
     return frame;
@@ -77,14 +78,14 @@ bool next_own_frame(struct own_frame *cursor) {
 
 /* From 3.11 on, the table of locations is a run of entries that each begin with the high bit. */
 int line_of(word frame) {
-    enum { NEXT_LINE = 10, ANY_LINE = 13, NO_LINE = 15, LONGEST_TABLE = 1 << 16 };
+    enum { NEXT_LINE = 10, ANY_LINE = 13, NO_LINE = 15 };
     struct python_code code;
     if (!read_code(code_of(frame), &code) || !code.lines) return 0;
     size_t length = load_word(code.lines + LENGTH_AT);
-    if (length > LONGEST_TABLE) length = LONGEST_TABLE;
-    if (!is_readable(code.lines + BYTES_AT, length)) return 0;
-    const uint8_t *table = (const uint8_t *)code.lines + BYTES_AT;
-    int64_t left = (int64_t)(load_word(frame + INSTRUCTION_AT) - code.address - load_word(code_type + TYPE_SIZE_AT)) / 2;
+    if (length > LARGEST_VIEW) length = LARGEST_VIEW;
+    int64_t left = (int64_t)(load_word(frame + INSTRUCTION_AT) - code.address - load_word(cpython.code_type + TYPE_SIZE_AT)) / 2;
+    const uint8_t *table = view(code.lines + BYTES_AT, length);
+    if (!table) return 0;
     int line = code.first_line;
     for (size_t at = 0; at < length; at++) {
         if (!(table[at] & 0x80)) continue;
@@ -100,17 +101,20 @@ int line_of(word frame) {
     return 0;
 }
 
-/* A build without the GIL, or one that traces references, has an object's type elsewhere, and all other fields too. */
-COLD bool learn_frames(void) {
-    const char *(*version)(void) = interpreter_address ? NULL : first_symbol("Py_GetVersion");
-    int minor = 0;
-    if (!version || sscanf(version(), "3.%d", &minor) != 1) return interpreter_address;
+bool choose_layout(int minor) {
     for (layout = layouts; layout->minor != minor;)
         if (++layout == layouts + LENGTH(layouts)) return false;
-    code_type = (word)first_symbol("PyCode_Type");
-    string_type = (word)first_symbol("PyUnicode_Type");
+    return true;
+}
+
+/* A build without the GIL, or one that traces references, has an object's type elsewhere, and all other fields too. */
+COLD bool learn_frames(void) {
+    const char *(*version)(void) = cpython.interpreter ? NULL : first_symbol("Py_GetVersion");
+    int minor = 0;
+    if (!version || sscanf(version(), "3.%d", &minor) != 1 || !choose_layout(minor)) return cpython.interpreter;
+    cpython = (struct python){minor, (word)first_symbol("PyCode_Type"), (word)first_symbol("PyUnicode_Type"), 0};
     thread_state = first_symbol("PyGILState_GetThisThreadState");
-    if (thread_state && is_of_type(code_type, (word)first_symbol("PyType_Type")))
-        PUBLISH(interpreter_address, (word)first_symbol("_PyEval_EvalFrameDefault"));
-    return interpreter_address;
+    if (thread_state && is_of_type(cpython.code_type, (word)first_symbol("PyType_Type")))
+        PUBLISH(cpython.interpreter, (word)first_symbol("_PyEval_EvalFrameDefault"));
+    return cpython.interpreter;
 }

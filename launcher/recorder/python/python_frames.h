@@ -9,8 +9,9 @@ enum { DEEPEST_LIBRARY = 64 };
    has returned true. */
 bool learn_frames(void);
 
-/* That of the function which runs Python's frames, once they are known; or 0. */
-extern word interpreter_address;
+/* Its `interpreter` is 0 until then. The agent sets it, and chooses the layout, for the process that it reads. */
+extern struct python cpython;
+bool choose_layout(int minor);
 
 /* `name` and `file` are the addresses of strings. */
 struct python_code {
@@ -19,6 +20,7 @@ struct python_code {
 
 /* These survive frames that are half made, and memory that has gone, so a signal handler may use them. */
 word current_frame(void);
+word frame_of_thread(word state); /* the innermost */
 word calling_frame(word frame);
 word code_of(word frame); /* 0 for a frame that only marks where the interpreter was called */
 bool read_code(word address, struct python_code *);

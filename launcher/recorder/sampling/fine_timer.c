@@ -33,10 +33,10 @@ static bool has_room_for_signals(void) {
     return !getrlimit(RLIMIT_SIGPENDING, &limit) && limit.rlim_cur >= PLENTY;
 }
 
-static bool open_event(struct descriptor *event, int64_t period) {
+static bool open_event(struct descriptor *event, int counted, int64_t period) {
     /* From Linux 5.13. Without it, the next program would be sent a signal that it does not catch. */
     enum { REMOVE_ON_EXEC = 36 };
-    struct perf_event_attr attributes = {.size = sizeof attributes, .type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_CPU_CLOCK,
+    struct perf_event_attr attributes = {.size = sizeof attributes, .type = PERF_TYPE_SOFTWARE, .config = counted,
                                          .sample_period = period, .disabled = 1, .exclude_kernel = 1, .exclude_hv = 1};
     ((uint8_t *)&attributes)[offsetof(struct perf_event_attr, read_format) + sizeof attributes.read_format + REMOVE_ON_EXEC / 8] |= 1 << REMOVE_ON_EXEC % 8;
     if (!keep_descriptor(event, syscall(SYS_perf_event_open, &attributes, 0, -1, -1, PERF_FLAG_FD_CLOEXEC), true)) return false;
@@ -45,13 +45,20 @@ static bool open_event(struct descriptor *event, int64_t period) {
            !ioctl(event->number, PERF_EVENT_IOC_REFRESH, 2 * SIGNALS_PER_RENEWAL);
 }
 
-bool start_fine_timer(struct fine_timer *timer, int64_t period) {
+static bool start_counting(struct fine_timer *timer, int counted, int64_t period) {
     int slot = 0;
     while (slot < MOST_EVENTS && !try_lock(&taken[slot])) slot++;
     if (slot == MOST_EVENTS) return false;
     *timer = (struct fine_timer){&events[slot], period, period, 0};
-    if (!IS_PROMPT || !has_room_for_signals() || !open_event(timer->event, period)) stop_fine_timer(timer);
+    if (!IS_PROMPT || !has_room_for_signals() || !open_event(timer->event, counted, period)) stop_fine_timer(timer);
     return timer->event;
+}
+
+bool start_fine_timer(struct fine_timer *timer, int64_t period) { return start_counting(timer, PERF_COUNT_SW_CPU_CLOCK, period); }
+
+void start_fault_counter(struct fine_timer *counter) {
+    enum { FAULTS_PER_SIGNAL = 3 };
+    start_counting(counter, PERF_COUNT_SW_PAGE_FAULTS, FAULTS_PER_SIGNAL);
 }
 
 /* A child may still hold the event open. */

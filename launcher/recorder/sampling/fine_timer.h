@@ -21,3 +21,6 @@ int64_t on_fine_timer(struct fine_timer *, int64_t next_period);
 
 /* In a forked child. The parent's timers run on. */
 void forget_fine_timers(void);
+
+/* The same kind of event, at the thread's next few page faults. `stop_fine_timer` ends it. */
+void start_fault_counter(struct fine_timer *);

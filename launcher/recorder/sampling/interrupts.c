@@ -7,14 +7,6 @@
 /* The application's own handlers may come to run on our stack. Only the pages that are used take memory. */
 enum { STACK_BYTES = 256 << 10, GUARD_BYTES = 64 << 10, LEAST_STACK_BYTES = 16 << 10, SPARE_STACKS = 64 };
 
-/* As the kernel has it. */
-struct action {
-    void (*handler)(int, siginfo_t *, void *);
-    unsigned long flags;
-    void (*restorer)(void);
-    uint64_t mask;
-};
-
 static struct action glibcs;
 static void (*take_sample)(const siginfo_t *, const ucontext_t *);
 
@@ -35,14 +27,23 @@ enum { HAS_RESTORER };
 #define return_from_signal NULL
 #endif
 
-bool catch_samples(void (*handler)(const siginfo_t *, const ucontext_t *)) {
+bool swap_action(int number, const struct action *wanted, struct action *before) {
     KEEP_ERRNO;
-    struct action present, ours = {on_signal, SA_SIGINFO | SA_RESTART | SA_ONSTACK | HAS_RESTORER, return_from_signal, UINT64_MAX};
-    if (syscall(SYS_rt_sigaction, SAMPLE_SIGNAL, NULL, &present, sizeof present.mask)) return false;
+    return !syscall(SYS_rt_sigaction, number, wanted, before, sizeof(uint64_t));
+}
+
+bool catch_signal(int number, void (*handler)(int, siginfo_t *, void *), bool restarts) {
+    struct action ours = {handler, SA_SIGINFO | restarts * SA_RESTART | SA_ONSTACK | HAS_RESTORER, return_from_signal, UINT64_MAX};
+    return swap_action(number, &ours, NULL);
+}
+
+bool catch_samples(void (*handler)(const siginfo_t *, const ucontext_t *)) {
+    struct action present;
+    if (!swap_action(SAMPLE_SIGNAL, NULL, &present)) return false;
     if (present.handler == on_signal) return true;
     glibcs = present;
     take_sample = handler;
-    return !syscall(SYS_rt_sigaction, SAMPLE_SIGNAL, &ours, NULL, sizeof ours.mask);
+    return catch_signal(SAMPLE_SIGNAL, on_signal, true);
 }
 
 static PER_THREAD char *own_stack; /* with its guard */

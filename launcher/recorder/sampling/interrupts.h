@@ -11,7 +11,19 @@
 
 enum { SAMPLE_SIGNAL = 33 };
 
-/* All signals are blocked while `handler` runs. glibc sets its own handler when the first thread is created, so call
+/* As the kernel has it. */
+struct action {
+    void (*handler)(int, siginfo_t *, void *);
+    unsigned long flags;
+    void (*restorer)(void);
+    uint64_t mask;
+};
+
+/* These go past the C library, and whatever stands in for it. Our handlers run with all signals blocked. */
+bool swap_action(int number, const struct action *wanted, struct action *before);
+bool catch_signal(int number, void (*handler)(int, siginfo_t *, void *), bool restarts);
+
+/* glibc sets its own handler when the first thread is created, so call
    this again after that, in one thread at a time. */
 bool catch_samples(void (*handler)(const siginfo_t *, const ucontext_t *));
 

@@ -16,6 +16,44 @@ void take_registers(const ucontext_t *context, struct registers *registers) {
 #endif
 }
 
+static uint64_t hash_words(uint64_t hash, const void *start, size_t bytes) {
+    for (size_t at = 0; at < bytes; at += sizeof(word)) {
+        word value;
+        memcpy(&value, (const char *)start + at, sizeof value);
+        hash = (hash << 7 | hash >> 57) + value;
+    }
+    return hash;
+}
+
+uint32_t hash_registers(const ucontext_t *context) {
+    const mcontext_t *machine = &context->uc_mcontext;
+#ifdef __x86_64__
+    uint64_t hash = hash_words(0, machine->gregs, (REG_RIP + 1) * sizeof(word));
+    return mix(machine->fpregs ? hash_words(hash, machine->fpregs->_xmm, sizeof machine->fpregs->_xmm) : hash, 0);
+#else
+    return mix(hash_words(hash_words(machine->pc, machine->regs, sizeof machine->regs), machine->__reserved, sizeof(struct fpsimd_context)), 0);
+#endif
+}
+
+word stack_pointer(const ucontext_t *context) {
+    struct registers registers;
+    take_registers(context, &registers);
+    return registers.values[SP];
+}
+
+/* It has just made one, or is about to make it again. */
+bool is_at_system_call(const ucontext_t *context) {
+#ifdef __x86_64__
+    static const char instruction[] = {0x0f, 0x05};
+#else
+    static const char instruction[] = {0x01, 0x00, 0x00, 0xd4};
+#endif
+    struct registers registers;
+    take_registers(context, &registers);
+    const char *code = view(registers.pc - sizeof instruction, 2 * sizeof instruction);
+    return !code || !memcmp(code, instruction, sizeof instruction) || !memcmp(code + sizeof instruction, instruction, sizeof instruction);
+}
+
 static word constant(const uint8_t **at, int bytes, bool is_signed) {
     word value = 0, sign = (word)1 << (8 * bytes - 1);
     for (int i = 0; i < bytes; i++) value |= (word)*(*at)++ << 8 * i;

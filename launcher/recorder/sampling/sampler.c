@@ -24,11 +24,15 @@ static bool create_sample_memory(void) {
 /* These two sanitizers stand in for the C library's functions, and cannot bear being called from an unknown handler. */
 static bool forbids_signals(void) { return first_symbol("__tsan_init") || first_symbol("__msan_init"); }
 
-void prepare_sampler(void) {
-    if (!settings.sampling) return;
+bool prepare_sampler(void) {
+    bool lacks_python = first_symbol("Py_GetVersion") && !learn_frames();
+    bool takes_stacks = !forbids_signals() && (sample_memory || create_sample_memory());
+    header->python = cpython;
+    if (!settings.sampling) return takes_stacks;
     reset_sampling_rate();
-    if (first_symbol("Py_GetVersion") && !learn_frames()) note(NOTE_NO_PYTHON_SAMPLES);
-    if (forbids_signals() || (!sample_memory && !create_sample_memory()) || !sample_threads()) note(NOTE_NO_SAMPLING);
+    if (lacks_python) note(NOTE_NO_PYTHON_SAMPLES);
+    if (!takes_stacks || !sample_threads()) note(NOTE_NO_SAMPLING);
+    return takes_stacks;
 }
 
 void start_sampler(void) {

@@ -2,8 +2,12 @@
 
 #include "core/writer.h"
 #include "sampling/codes.h"
+#include "sampling/interrupts.h"
+#include "sampling/registers.h"
 #include "sampling/stacks.h"
 #include "system/clock.h"
+#include "system/guard.h"
+#include "system/readable.h"
 #include "system/settings.h"
 
 /* Samples in a second of CPU time: many at first, for a short job. Then the rate falls as the run grows longer, which
@@ -16,7 +20,7 @@ enum { SECOND = 1000000000 };
 enum { SHORT_THREAD_NS = 40000000 };
 
 /* The thread that is taking a sample may have lost its core. The others then save their weights for their next. */
-enum { LONGEST_WAIT_US = 100 };
+enum { LONGEST_WAIT_US = 100, LONGEST_LAST_WAIT_US = 200000 };
 
 PER_THREAD struct timers timers;
 
@@ -46,18 +50,68 @@ static void review_rate(int64_t now, int64_t weight) {
     reviewed = now, sampled = 0;
 }
 
+static bool wait_for_turn(int microseconds) {
+    for (int64_t deadline = ticks() + microseconds * header->ticks_per_second / 1e6; !try_lock(&is_taking_sample);)
+        if (ticks() > deadline) return false;
+    return true;
+}
+
+static unsigned thread_flags(void) { return is_main_thread * TAKEN_IN_MAIN_THREAD | inside_mpi() * TAKEN_IN_MPI; }
+
+static void record_one(const ucontext_t *context, int64_t weight, unsigned flags, bool at_page_fault) {
+    record_sample(context, (struct sample){.weight = weight / 1e9, .thread = timers.ticks.thread,
+                                           .flags = flags | thread_flags(), .at_page_fault = at_page_fault});
+}
+
 static void record(const ucontext_t *context, struct tick_weights weights) {
     static PER_THREAD struct tick_weights owed;
     owed.user += weights.user, owed.kernel += weights.kernel, owed.unplaced += weights.unplaced;
-    if (!weights.user && !weights.kernel && !weights.unplaced) return;
-    for (int64_t deadline = ticks() + LONGEST_WAIT_US * header->ticks_per_second / 1e6; !try_lock(&is_taking_sample);)
-        if (ticks() > deadline) return;
-    unsigned flags = is_main_thread * TAKEN_IN_MAIN_THREAD | inside_mpi() * TAKEN_IN_MPI;
-    if (weights.user) record_sample(context, owed.user, flags), owed.user = 0;
-    if (weights.kernel) record_sample(context, owed.kernel, flags | TAKEN_IN_KERNEL), owed.kernel = 0;
-    if (weights.unplaced) record_sample(NULL, owed.unplaced, flags | TAKEN_IN_KERNEL), owed.unplaced = 0;
+    if ((!weights.user && !weights.kernel && !weights.unplaced) || !wait_for_turn(LONGEST_WAIT_US)) return;
+    forget_readable();
+    if (weights.user) record_one(context, owed.user, 0, false), owed.user = 0;
+    if (weights.kernel) record_one(context, owed.kernel, TAKEN_IN_KERNEL, !is_at_system_call(context)), owed.kernel = 0;
+    if (weights.unplaced) record_one(NULL, owed.unplaced, TAKEN_IN_KERNEL, false), owed.unplaced = 0;
     review_rate(ticks(), weights.user + weights.kernel + weights.unplaced);
     unlock(&is_taking_sample);
+}
+
+static void record_fault(const ucontext_t *context) {
+    if (!wait_for_turn(LONGEST_WAIT_US)) return;
+    record_one(context, 0, 0, true);
+    unlock(&is_taking_sample);
+}
+
+/* A thread that has our signal blocked may hold one of the locks that unwinding takes. */
+static bool can_unwind(const ucontext_t *context) {
+    uint64_t blocked;
+    memcpy(&blocked, &context->uc_sigmask, sizeof blocked);
+    return !(blocked >> (SAMPLE_SIGNAL - 1) & 1) && (context->uc_stack.ss_flags & SS_DISABLE || !context->uc_stack.ss_size || is_large_enough(&context->uc_stack));
+}
+
+void leave_last_words(const ucontext_t *context, int signal, unsigned how) {
+    static ucontext_t here;
+    bool only_blocks_signals = false;
+    KEEP_ERRNO;
+    GUARD(&only_blocks_signals);
+    if (!sample_memory || !wait_for_turn(LONGEST_LAST_WAIT_US)) return;
+    if (!context) getcontext(&here);
+    record_last_words(!context ? &here : can_unwind(context) ? context : NULL, thread_flags(), signal, how);
+    unlock(&is_taking_sample);
+}
+
+/* The job is short of memory, and the agent has gone. A call that is under way may still write to a page or two. */
+static void stop_for_good(void) {
+    set_recording(false);
+    header->end_cpu = nanoseconds(CLOCK_PROCESS_CPUTIME_ID);
+    release_rings();
+}
+
+static void do_as_asked(void) {
+    int64_t asked = OBSERVE(header->asked);
+    if (asked == ASKED_STOP && recording) stop_for_good();
+    if (asked == ASKED_FAULTS && !timers.has_tried_faults) start_fault_counter(&timers.faults);
+    if (asked != ASKED_FAULTS) stop_fine_timer(&timers.faults);
+    timers.has_tried_faults = asked == ASKED_FAULTS;
 }
 
 bool has_ended(void) { return !recording && header->end_cpu; }
@@ -65,6 +119,7 @@ bool has_ended(void) { return !recording && header->end_cpu; }
 void stop_timers(void) {
     stop_ticks(&timers.ticks);
     stop_fine_timer(&timers.fine);
+    stop_fine_timer(&timers.faults);
 }
 
 void forget_timers(void) {
@@ -89,9 +144,11 @@ static struct tick_weights weigh_tick(void) {
 void take_sample(const siginfo_t *about, const ucontext_t *context) {
     if (!OBSERVE(timers.ticks.is_running)) return;
     int64_t start = ticks();
+    bool is_tick = about->si_code == SI_TIMER, is_fault = !is_tick && timers.faults.event && about->si_fd == timers.faults.event->number;
     struct tick_weights weights =
-        about->si_code == SI_TIMER ? weigh_tick() : (struct tick_weights){.user = on_fine_timer(&timers.fine, sampling_period())};
+        is_tick ? weigh_tick() : (struct tick_weights){.user = is_fault ? 0 : on_fine_timer(&timers.fine, sampling_period())};
+    do_as_asked();
     if (has_ended()) stop_timers();
-    else if (recording && !paused) record(context, weights);
+    else if (recording && !paused) is_fault ? record_fault(context) : record(context, weights);
     __atomic_fetch_add(&sample_memory->cost, ticks() - start, __ATOMIC_RELAXED);
 }

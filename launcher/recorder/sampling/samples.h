@@ -8,11 +8,14 @@
 
 extern PER_THREAD struct timers {
     struct tick_timer ticks;
-    struct fine_timer fine;
-    bool has_tried_fine;
+    struct fine_timer fine, faults;
+    bool has_tried_fine, has_tried_faults;
 } timers;
 
 void take_sample(const siginfo_t *, const ucontext_t *);
+
+/* Keeps the calling thread's stack, as that of the process's end. Without a `context`, it is that of the call. */
+void leave_last_words(const ucontext_t *context, int signal, unsigned how);
 
 /* The nanoseconds of a thread's CPU time between samples, at present. */
 int64_t sampling_period(void);

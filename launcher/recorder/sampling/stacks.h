@@ -6,5 +6,8 @@
 
 #include "system/base.h"
 
-/* `weight` is in nanoseconds. Without a context, the sample has no frames. */
-void record_sample(const ucontext_t *, int64_t weight, unsigned flags);
+/* The sample has its weight, thread and flags already. Without a context, it gets no frames. */
+void record_sample(const ucontext_t *, struct sample);
+
+/* `signal` is 0 for an exit. `how` has ENDED_ flags. Words that are certain are never replaced. */
+void record_last_words(const ucontext_t *, unsigned flags, int signal, unsigned how);

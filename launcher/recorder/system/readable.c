@@ -26,6 +26,14 @@ bool is_readable(word address, size_t bytes) {
 
 void forget_readable(void) { memset(readable_pages, 0, sizeof readable_pages); }
 
+const void *(*view_other_process)(word address, size_t bytes);
+
+const void *view(word address, size_t bytes) {
+    if (unlikely(view_other_process)) return view_other_process(address, bytes);
+    return is_readable(address, bytes) ? (const void *)address : NULL;
+}
+
 __attribute__((no_sanitize_address)) word load_word(word address) {
-    return !(address % sizeof(word)) && is_readable(address, sizeof(word)) ? *(const volatile word *)address : 0;
+    const volatile word *place = address % sizeof(word) ? NULL : view(address, sizeof(word));
+    return place ? *place : 0;
 }

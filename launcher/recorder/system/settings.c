@@ -30,6 +30,7 @@ bool read_settings(void) {
                         &settings.pcontrol, &settings.cuda, &settings.size, settings.counters);
     settings.rank = number_after(text, RANK);
     settings.launched = number_after(text, LAUNCHED);
+    settings.agent = number_after(text, ";agent=");
     return fields >= 4 && is_capacity(settings.events) && is_capacity(settings.bursts);
 }
 

@@ -9,6 +9,7 @@ extern struct settings {
     long cuda;
     long rank, size; /* as the launcher gave them; the size is 0 where it does not say */
     long launched;   /* the process that onlinetrace-run has become, or 0 */
+    long agent;      /* its process */
 } settings;
 
 /* False if this process is not to be traced. */

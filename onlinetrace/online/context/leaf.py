@@ -1,11 +1,12 @@
 """What else a host was doing. It sends its figures for the whole run so far, so a lost reply loses nothing."""
 
+import contextlib
+import os
 from itertools import chain
 from typing import Annotated, TypedDict
 
 from onlinetrace.online import merging
-from onlinetrace.online.children import Children
-from onlinetrace.online.context import processes, spread
+from onlinetrace.online.context import spread
 from onlinetrace.online.context.counters import Counters
 from onlinetrace.online.context.meter import Meter
 from onlinetrace.online.host import Host
@@ -25,7 +26,6 @@ class Conditions(TypedDict):
     run: Annotated[dict[str, spread.Spread], merging.by_key(merging.pairwise(spread.merge))]
     sums: Annotated[dict[str, float], merging.by_key(sum)]
     worst: Annotated[dict[str, Peak], merging.by_key(merging.largest("share"))]
-    peak_memory: Annotated[int, max]
     executable: Annotated[bytes | None, merging.first]  # rank 0's
 
 
@@ -35,8 +35,6 @@ class ContextLeaf:
     def __init__(self, host: Host) -> None:
         self.meter: Meter | None = None
         self._host = host
-        self._children = host.part(Children)
-        self._peak_memory = 0
         self._executable: bytes | None = None
         self._has_seen_end = False
         host.on_tick.append(self._tick)
@@ -60,19 +58,13 @@ class ContextLeaf:
             and all(rank.state != "running" for rank in host.ranks.values())
         ):
             self._has_seen_end = True
-            self._read_processes()
+            self._read_executable()
 
-    def _read_processes(self) -> None:
-        host = self._host
-        pids = {
-            rank: memory.pid
-            for rank, memory in host.memories.items()
-            if host.ranks[rank].state != "died" or memory.exited_at
-        }
-        with_children = (family.peak_memory for family in self._children.families().values())
-        self._peak_memory = max(self._peak_memory, processes.peak_memory(pids.values()), *with_children)
-        if 0 in pids:
-            self._executable = self._executable or processes.executable(pids[0])
+    def _read_executable(self) -> None:
+        first = self._host.memories.get(0)
+        if first and not self._executable:
+            with contextlib.suppress(OSError):
+                self._executable = os.readlink(b"/proc/%d/exe" % first.pid)
 
     def look(self) -> Conditions | None:
         host, meter = self._host, self.meter
@@ -80,7 +72,7 @@ class ContextLeaf:
             return None
         now = meter.window()
         network = ("traffic", "other_traffic", "stalls", "retransmits")
-        self._read_processes()
+        self._read_executable()
         return {
             "hosts": 1,
             "networks": [meter.network] if meter.network else [],
@@ -93,7 +85,6 @@ class ContextLeaf:
                 for name in ("steal", "cpu_wait")
                 if name in now
             },
-            "peak_memory": self._peak_memory,
             "executable": self._executable,
         }
 

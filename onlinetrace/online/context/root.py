@@ -21,7 +21,6 @@ class ContextFeature(Feature):
         super().__init__(run)
         self._disturbances = Disturbances()
         self._latest: Conditions | None = None
-        self._peak_memory = 0
         self._executable: bytes | None = None  # the first that was seen, as its file may be built again
         self._build_id: str | None = None
 
@@ -31,13 +30,12 @@ class ContextFeature(Feature):
             return
         self._latest = reply
         self._disturbances.add(run.ranks.seconds(run.clock()), reply["hosts"], reply["sums"], reply["worst"])
-        self._peak_memory = max(reply["peak_memory"], self._peak_memory)
         if reply["executable"] and not self._executable:
             self._executable = reply["executable"]
             self._build_id = build_of(Path(os.fsdecode(self._executable)))
 
     def report(self, into: Documents) -> None:
-        into.report.job.peak_memory, into.report.job.build_id = self._peak_memory or None, self._build_id
+        into.report.job.build_id = self._build_id
         if not (latest := self._latest):
             return
         spreads = latest["run"]

@@ -4,16 +4,15 @@ import contextlib
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import pairwise
-from pathlib import Path, PurePath
+from pathlib import Path
 from typing import NamedTuple
 
 from onlinetrace.errors import InputError
 from onlinetrace.ranges import parse_ranks
+from onlinetrace.sources.live.control_groups import control_groups, read_text
 
 # A launcher gives each process that it starts its rank, in a variable such as OMPI_COMM_WORLD_RANK or PMI_RANK.
 _HAS_A_RANK = re.compile(r"(^|\0)(\w+_RANK\w*|PMI_ID)=")
-# In /proc/PID/mountinfo: the control group that is mounted, where, and the controllers if it is of version 1.
-_MOUNT = re.compile(r"(?m)^\S+ \S+ \S+ (\S+) /(\S*) .* - (?:cgroup2 .*|cgroup \S+ (\S+))$")
 
 
 class Given(NamedTuple):
@@ -23,10 +22,12 @@ class Given(NamedTuple):
 
 def given(host: str, pids: Iterable[int], environment: Mapping[str, str], root: Path = Path("/")) -> Given:
     """`pids` are the ranks'. Their agent asks, and is in their control groups. `root` is where /proc and /sys are."""
-    online = _cpus(_read(root / "sys/devices/system/cpu/online"))
+    online = _cpus(read_text(root / "sys/devices/system/cpu/online"))
     limits = list(_from_scheduler(host, environment))
-    for group in _control_groups(root):
-        cpuset = _cpus(_read(group / "cpuset.cpus.effective") or _read(group / "cpuset.effective_cpus"))
+    for group in control_groups({"cpu", "cpuset"}, root):
+        cpuset = _cpus(
+            read_text(group / "cpuset.cpus.effective") or read_text(group / "cpuset.effective_cpus")
+        )
         if cpuset and len(cpuset) < len(online):
             limits.append(len(cpuset))
         # A quota that the machine could not reach sets nothing aside.
@@ -47,22 +48,10 @@ def _from_scheduler(host: str, environment: Mapping[str, str]) -> Iterator[float
     return (int(count) for count in counts if count.isdecimal() and int(count))
 
 
-def _control_groups(root: Path) -> Iterator[Path]:
-    """The folders of our groups that can limit CPUs, and of all above them, whose limits hold for us too."""
-    mounts = _MOUNT.findall(_read(root / "proc/self/mountinfo"))
-    for line in _read(root / "proc/self/cgroup").splitlines():
-        _, controllers, group = line.split(":", 2)
-        wanted = {*controllers.split(",")} & {"", "cpu", "cpuset"}  # version 2 names none
-        for mounted, place, options in mounts:
-            if wanted & {*options.split(",")} and PurePath(group).is_relative_to(mounted):
-                inside = PurePath(group).relative_to(mounted)
-                yield from (root / place / folder for folder in (inside, *inside.parents))
-
-
 def _quota(group: Path) -> float | None:
     """In CPUs. A group without one has `max` in version 2, and -1 in version 1."""
-    words = _read(group / "cpu.max").split() or [
-        _read(group / f"cpu.cfs_{name}_us") for name in ("quota", "period")
+    words = read_text(group / "cpu.max").split() or [
+        read_text(group / f"cpu.cfs_{name}_us") for name in ("quota", "period")
     ]
     with contextlib.suppress(ValueError, ZeroDivisionError):
         time, period = map(int, words)
@@ -72,12 +61,12 @@ def _quota(group: Path) -> float | None:
 
 def _allowed_to_launcher(proc: Path, pid: int) -> set[int]:
     """The CPUs of a rank, and of the processes above it up to the first that has no rank."""
-    status = _read(proc / f"{pid}/status")
+    status = read_text(proc / f"{pid}/status")
     allowed = _cpus(_field(status, "Cpus_allowed_list"))
     while (parent := _field(status, "PPid")) not in ("", "0"):
-        status = _read(proc / parent / "status")
+        status = read_text(proc / parent / "status")
         allowed |= _cpus(_field(status, "Cpus_allowed_list"))
-        if not _HAS_A_RANK.search(_read(proc / parent / "environ")):
+        if not _HAS_A_RANK.search(read_text(proc / parent / "environ")):
             break
     return allowed
 
@@ -91,11 +80,3 @@ def _cpus(listed: str) -> set[int]:
         return set(parse_ranks(listed))
     except InputError:
         return set()
-
-
-def _read(path: Path) -> str:
-    """Empty if it is not there."""
-    try:
-        return path.read_text(errors="replace").strip()
-    except OSError:
-        return ""

@@ -8,7 +8,7 @@ from onlinetrace.model.records import UNKNOWN_ORDINAL
 
 _MOST_PAIRS = 256
 # The states of a rank that is still, and in no call.
-NOT_WAITING = ("stopped", "finalized", "aborted", "died")
+NOT_WAITING = ("stopped", "finalized", "aborted", "died", "outside")
 
 
 class StuckAt(NamedTuple):
@@ -17,6 +17,7 @@ class StuckAt(NamedTuple):
     comm: int = 0
     collective: int = UNKNOWN_ORDINAL  # its ordinal
     members: int = 0  # of the collective's communicator
+    root: int = -1
 
 
 class Group(NamedTuple):
@@ -28,6 +29,12 @@ class Group(NamedTuple):
     peers: bytes
     pairs: list[list[int]]  # examples of [rank, peer, tag]
     open_ended: bool  # something other than the named peers could release one of them
+    is_usual: bool = False  # for one of them, as in `RankSigns`
+    works: bool = False  # one of them computes something new
+    is_doubtful: bool = (
+        False  # one of them may well be waiting for a disk, or for a program that it has started
+    )
+    pace: float = 0  # the seconds that they may be silent by their own past
 
     def joined(self, other: "Group") -> "Group":
         return Group(
@@ -37,6 +44,10 @@ class Group(NamedTuple):
             rank_sets.union(self.peers, other.peers),
             sorted(self.pairs + other.pairs)[:_MOST_PAIRS],
             self.open_ended or other.open_ended,
+            self.is_usual or other.is_usual,
+            self.works or other.works,
+            self.is_doubtful or other.is_doubtful,
+            max(self.pace, other.pace),
         )
 
 
@@ -46,6 +57,7 @@ class Stuck:
     group: Group
     ranks: int
     awaited: int | None  # None if it cannot be told
+    call: str = ""
 
     @property
     def waits(self) -> bool:
@@ -66,5 +78,9 @@ class Stuck:
             return None
         ranks, peers, _ = map(list, zip(*pairs, strict=True))
         return Stuck(
-            self.place, self.group._replace(pairs=pairs), rank_sets.bits(ranks), rank_sets.bits(peers)
+            self.place,
+            self.group._replace(pairs=pairs),
+            rank_sets.bits(ranks),
+            rank_sets.bits(peers),
+            self.call,
         )

@@ -1,25 +1,35 @@
-"""Reports a hang while it lasts: which ranks are in which call, and whom they wait for.
+"""Reports a hang while it lasts: which ranks are stuck where, and whom they wait for.
 
-A job hangs when no rank has got anywhere for `hang_after`. Some of its ranks hang when they have
-waited that long for nobody but each other, or for ranks that have ended.
+A job hangs when no rank has got anywhere for longer than its own pace explains, or for `hang_after`. Some of its ranks
+hang when they have waited that long for nobody but each other, or for ranks that have ended.
 """
 
+import math
+
 from onlinetrace.model import rank_sets
-from onlinetrace.model.endings import AwaitedPeer, Hang, StuckRanks
+from onlinetrace.model.calls import call_info
+from onlinetrace.model.endings import AwaitedPeer, CollectiveSide, Hang, StuckRanks
 from onlinetrace.model.notices import Notice
-from onlinetrace.model.records import UNKNOWN_ORDINAL
 from onlinetrace.model.report import Documents
 from onlinetrace.model.texts import SiteId
 from onlinetrace.online.feature import Feature
-from onlinetrace.online.hang.groups import Group, Stuck, StuckAt
-from onlinetrace.online.hang.leaf import LOOK, Reached
+from onlinetrace.online.hang.diagnosis import Diagnosis, deadlocked, diagnose, resolve
+from onlinetrace.online.hang.groups import NOT_WAITING, Group, Stuck, StuckAt
+from onlinetrace.online.hang.leaf import LOOK, Standstill
 from onlinetrace.online.run_state import RunState
-from onlinetrace.report.wording.endings import hang_lines
+from onlinetrace.online.stacks.merged import merged_stacks
+from onlinetrace.report.wording.hangs import hang_lines
 from onlinetrace.report.wording.notices.job import STALL
 from onlinetrace.report.wording.templates import filled
 
-_LOOK_EVERY = 8.0  # seconds, however long or short the windows are
-_PEERS_LISTED = 16  # in a group
+# In seconds.
+_LOOK_EVERY, _LOOK_AGAIN = 3.9, 0.9  # the front-end wakes every two
+_LEAST_PATIENCE = 5
+_WITHOUT_PACE = 30  # as in a set-up
+_IN_DOUBT = 600  # before a job is ended that may only be slow
+_TIMES_A_STALL = 4  # a standstill that has once ended by itself may be so many times as long next time
+
+_PEERS_LISTED, _MOST_STACKS = 16, 32
 
 
 class HangFeature(Feature):
@@ -29,56 +39,115 @@ class HangFeature(Feature):
         super().__init__(run)
         self._hang: Hang | None = None
         self._notices: list[Notice] = []
-        self._looked: int | None = None
+        self._look_at = 0
+        self._stall = self._longest_stall = (
+            0.0  # of the job's routine: the present one, and those that have ended
+        )
 
     def on_window(self) -> None:
-        run = self.run
-        if run.last or self._is_due() or (run.schedule.need != "routine" and run.overhead.spares("hang")):
+        if self.run.clock() >= self._look_at or (self.run.last and self._hang):
             self._look()
 
     def between_windows(self) -> None:
-        if self._is_due() and self._look():
+        if self.run.clock() >= self._look_at and self._look():
             self.run.publish()
 
     def report(self, into: Documents) -> None:
         into.report.hang = self._hang
         into.report.warn(*self._notices)
 
-    def _is_due(self) -> bool:
-        every = min(_LOOK_EVERY, self.run.job.config.hang_after / 4)
-        return self._looked is None or self.run.clock() - self._looked >= every * 1e9
-
     def _look(self) -> bool:
         """Whether there is news."""
-        run, before, self._looked = self.run, self._hang, self.run.clock()
+        run, before, config = self.run, self._hang, self.run.job.config
+        every = min(_LOOK_EVERY, (config.hang_after or math.inf) / 4)
+        self._look_at = run.clock() + round(every * 1e9)
         with run.overhead.meter("hang"):
             result = run.tree.ask(LOOK, None)
         if not (merged := result.value):
             return False
-        stuck = [
-            _resolve(StuckAt(*place), Group(*group), merged["reached"], run.ranks.size)
-            for place, group in merged["groups"]
-        ]
         complete = result.answered == run.ranks.everyone
-        whole = complete and not merged["moving"]
-        if not whole:
-            stuck = _deadlocked(stuck)
+        if complete and merged["moving"] == merged["quiet"] and not before and self._stall < _LEAST_PATIENCE:
+            self._look_at = run.clock() + round(min(every, _LOOK_AGAIN) * 1e9)
         news = []
-        if any(entry.waits for entry in stuck):
-            self._hang, self._notices = self._described(stuck, whole), [Notice("hang")]
-            if not before or before.whole_job < whole:
-                news = hang_lines(self._hang)
+        if hang := self._hang_in(merged, whole=complete and not merged["moving"]):
+            self._hang, self._notices = hang, [Notice("hang")]
+            if not before or before.whole_job < hang.whole_job:
+                news = hang_lines(hang)
+            if config.on_hang == "end" and (
+                config.hang_after or hang.is_certain or hang.duration >= _IN_DOUBT
+            ):
+                run.must_end_job = not run.last or run.must_end_job
         elif before and complete:
             stall = Notice("stall", figures={"since": before.since, "duration": before.duration})
-            self._hang, self._notices, news = None, [stall], [filled(STALL, stall)]
+            self._hang, self._notices, news, run.suspects = None, [stall], [filled(STALL, stall)], []
         run.news += news
         return bool(news)
 
-    def _described(self, stuck: list[Stuck], whole: bool) -> Hang:
-        waiting = [entry.group for entry in stuck if entry.waits]
-        since, seen = max(group.since for group in waiting), max(group.seen for group in waiting)
-        groups = [self._listed(entry) for entry in sorted(stuck, key=_likeliest_cause_first)]
-        return Hang(self.run.ranks.seconds(since), (seen - since) / 1e9, whole, groups)
+    def _hang_in(self, merged: Standstill, whole: bool) -> Hang | None:
+        run, stuck = self.run, self._resolved(merged)
+        if not whole:
+            least = (run.job.config.hang_after or _LEAST_PATIENCE) * 1e9
+            stuck = deadlocked([entry for entry in stuck if entry.group.seen - entry.group.since >= least])
+        still = [entry.group for entry in stuck if entry.waits or entry.place.state == "outside"]
+        since = max((group.since for group in still), default=0)
+        duration = (min(group.seen for group in still) - since) / 1e9 if still else 0
+        stall = duration if whole and any(group.is_usual for group in still) else 0
+        self._longest_stall = max(self._longest_stall, self._stall * (stall < self._stall))
+        self._stall = stall
+        # One long computation looks like any endless loop, unless others wait for it where they never had to.
+        is_missed = any(entry.waits and entry.group.is_usual for entry in stuck)
+        if not still or (not is_missed and any(entry.group.works and not entry.waits for entry in stuck)):
+            return None
+        diagnosis = diagnose(stuck, merged["reached"])
+        is_doubtful = any(entry.group.is_doubtful or call_info(entry.call).role == "io" for entry in stuck)
+        is_known = diagnosis.is_proven or (
+            whole and not is_doubtful and any(group.is_usual for group in still)
+        )
+        if duration < self._patience(stuck, diagnosis, is_known, is_doubtful):
+            return None
+        hang = Hang(
+            run.ranks.seconds(since), duration, whole, cause=diagnosis.cause, cycle=list(diagnosis.cycle)
+        )
+        hang.is_certain = diagnosis.is_proven or (is_known and not any(group.works for group in still))
+        return self._described(hang, stuck, diagnosis)
+
+    def _resolved(self, merged: Standstill) -> list[Stuck]:
+        stuck = []
+        for place_fields, group in merged["groups"]:
+            place = StuckAt(*place_fields)
+            call = "" if place.state in NOT_WAITING else self.run.sites(place.site).call or ""
+            stuck.append(resolve(place, Group(*group), call, merged["reached"], self.run.ranks.size))
+        return stuck
+
+    def _patience(self, stuck: list[Stuck], diagnosis: Diagnosis, is_known: bool, is_doubtful: bool) -> float:
+        if given := self.run.job.config.hang_after:
+            return given
+        if diagnosis.is_proven:
+            return _LEAST_PATIENCE
+        is_unmissed = is_doubtful and not any(entry.waits or entry.group.is_usual for entry in stuck)
+        least = _LEAST_PATIENCE if is_known else _IN_DOUBT if is_unmissed else _WITHOUT_PACE
+        return max(least, _TIMES_A_STALL * self._longest_stall, *(entry.group.pace for entry in stuck))
+
+    def _described(self, hang: Hang, stuck: list[Stuck], diagnosis: Diagnosis) -> Hang:
+        """The stacks are taken once, since nothing moves, and the ranks may be gone when it is next asked."""
+        earlier, self.run.suspects = self._hang, diagnosis.suspects
+        if earlier and (earlier.since, earlier.whole_job) == (hang.since, hang.whole_job):
+            hang.stacks = earlier.stacks
+        elif earlier and self.run.ranks.in_trouble:
+            return earlier
+        else:
+            with self.run.overhead.meter("hang", excused=True):
+                hang.stacks = merged_stacks(self.run, diagnosis.suspects)[:_MOST_STACKS]
+
+        def likeliest_first(entry: Stuck) -> tuple[bool, int]:
+            order = next(at for at, ranks in enumerate(diagnosis.suspects) if ranks & entry.ranks)
+            return not entry.waits and entry.place.state != "outside", order
+
+        hang.groups = [self._listed(entry) for entry in sorted(stuck, key=likeliest_first)]
+        for ranks, call, root in diagnosis.clash:
+            listed = rank_sets.listed(ranks)
+            hang.clash.append(CollectiveSide(listed.ranks, listed.count, call, root if root >= 0 else None))
+        return hang
 
     def _listed(self, stuck: Stuck) -> StuckRanks:
         ranks, awaited = rank_sets.listed(stuck.ranks), rank_sets.listed(stuck.awaited or 0)
@@ -94,41 +163,12 @@ class HangFeature(Feature):
                 AwaitedPeer(rank, peer, tag if tag >= 0 else None)
                 for rank, peer, tag in stuck.group.pairs[:_PEERS_LISTED]
             ],
+            root=stuck.place.root if stuck.place.root >= 0 else None,
         )
         if stuck.waits:
             name = self.run.sites(stuck.place.site)
             listed.site, listed.call, listed.code = SiteId(stuck.place.site), name.call, name.code
         return listed
-
-
-def _likeliest_cause_first(stuck: Stuck) -> tuple[bool, bool, int, int]:
-    """Ranks outside collectives, and small groups, are more often the cause than the victims."""
-    lowest_bit = stuck.ranks & -stuck.ranks
-    return not stuck.waits, stuck.place.collective >= 0, stuck.ranks.bit_count(), lowest_bit
-
-
-def _resolve(place: StuckAt, group: Group, reached: Reached, size: int) -> Stuck:
-    """Work out whom a group waits for: its peers, or the members yet to enter its collective."""
-    ranks = rank_sets.unpack(group.ranks)
-    if place.collective == UNKNOWN_ORDINAL:
-        return Stuck(place, group, ranks, rank_sets.unpack(group.peers) or None)
-    members, entered = (1 << place.members) - 1 if place.members == size else 0, ranks
-    for comm, ordinal, packed in reached:
-        if comm == place.comm:
-            members |= (there := rank_sets.unpack(packed))
-            entered |= there if ordinal >= place.collective else 0
-    return Stuck(place, group, ranks, members & ~entered if members.bit_count() == place.members else None)
-
-
-def _deadlocked(stuck: list[Stuck]) -> list[Stuck]:
-    """The groups that no rank which still moves, or is not heard from, could ever release."""
-    kept = [entry for entry in stuck if not entry.waits or (entry.awaited and not entry.group.open_ended)]
-    while True:
-        frozen = sum(entry.ranks for entry in kept)
-        still = [part for entry in kept if (part := entry.held_by(frozen))]
-        if still == kept:
-            return kept
-        kept = still
 
 
 FEATURE = HangFeature

@@ -6,7 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from onlinetrace.model.records import UNKNOWN_CPU, UNKNOWN_ORDINAL, Now, Op
+from onlinetrace.model.records import UNKNOWN_CPU, Now, Op
+from onlinetrace.online.hang.vitals import Condition, Vitals
+from onlinetrace.online.host import Host
 from onlinetrace.sources.live.rank import RankMemory
 from onlinetrace.sources.live.tasks import is_stopped, task_state
 from onlinetrace.sources.live.thread import ThreadMemory
@@ -15,7 +17,11 @@ from onlinetrace.sources.live.thread import ThreadMemory
 _WORKING_SHARE = 0.05
 # An empty loop shows no more between its polls than recording them costs. That cost is known to within this factor.
 _COST_DOUBT = 2
-_BRIEF = 1e6  # ns
+_BRIEF, _LEAST_SILENCE = 1e6, 5e8  # ns
+_LATEST_EVENTS = 64
+_USUAL = 10  # calls at a site, from which it is part of the job's routine
+_TIMES_ITS_PACE = 4  # a silence may last so many times as long as the longest that recurs
+_NEXT_READING = 1.25  # the kernel is asked again when the silence has grown by this factor
 
 ToJob = Callable[[int], int]
 
@@ -29,7 +35,7 @@ class _Totals(NamedTuple):
 
 
 class ThreadSigns:
-    """`call` is where the thread has waited since `since`, or None if it is not known to wait.
+    """The thread last got somewhere at `since`. `call` is where it has waited from then, if that is known yet.
 
     At `own_code_at` it last ran code of its own between polls, which may be work or only a slow loop.
     """
@@ -37,27 +43,31 @@ class ThreadSigns:
     def __init__(self, rank: RankMemory, thread: ThreadMemory, to_job: ToJob, longest_nap: int) -> None:
         self.call: Now | None = None
         self.since = self.own_code_at = 0
-        self.polling = self.moved = False
+        self.polling = self.is_outside = False
         self._rank, self._thread, self._to_job, self._longest_nap = rank, thread, to_job, longest_nap
         self._head = self._polled_at = 0
         self._totals: _Totals | None = None
 
     def look(self, now: int) -> None:
         before, self._head = self._head, self._thread.events.head
-        self.moved = self._head != before
         call = self._thread.now()
-        if self.moved and (poll := self._only_polls(before)):
-            self.moved, self._polled_at, call = False, now, call or poll
+        if self._head != before:
+            progress, poll = self._news(before)
+            if progress:
+                self.since, self.call, self._totals, self.polling = self._to_job(progress), None, None, False
+            if poll:
+                self._polled_at, call = now, call or poll
         elif not call and now - self._polled_at <= self._longest_nap:
             call = self.call  # asleep between two polls
-        if self.moved or not call:
+        self.is_outside = not call
+        if not call or now - self.since < _LEAST_SILENCE:
             self.call = self._totals = None
             self.polling = False
             return
         earlier, totals = self._totals, self._read_totals(now)
         self._totals = totals
-        if earlier is None:
-            self.since = self._to_job(call.since)  # the next look tells whether it works between polls
+        if earlier is None:  # the next look tells whether it works between polls
+            self.since = self.since if self._polled_at == now else self._to_job(call.since)
             return
         self.call = call
         if totals.calls > earlier.calls:
@@ -68,17 +78,17 @@ class ThreadSigns:
         sums = int(edges["count"].sum()), int(edges["burst_ticks"].sum())
         return _Totals(now, *sums, (before, self._thread.bursts.head), self._rank.recorder_seconds() * 1e9)
 
-    def _only_polls(self, since: int) -> Now | None:
-        """The latest failed poll, if the thread has done no more than poll."""
-        events = self._thread.events
-        _, last = events.read(self._head - 1, self._head)
-        if not len(last) or last["op"][0] not in (Op.POLL, Op.NONE):
-            return None
-        _, rows = events.read(since, self._head)
+    def _news(self, since: int) -> tuple[int, Now | None]:
+        """When it last did more than poll, or 0 if not since that event; and the latest failed poll after that."""
+        for first in max(self._head - _LATEST_EVENTS, since), since:
+            _, rows = self._thread.events.read(first, self._head)
+            if len(done := np.flatnonzero(~np.isin(rows["op"], (Op.POLL, Op.NONE)))):
+                break
         polls = np.flatnonzero(rows["op"] == Op.POLL)
-        if not len(polls) or len(polls) + np.count_nonzero(rows["op"] == Op.NONE) < len(rows):
-            return None
-        return Now(*rows[["site", "start", "peer", "tag", "comm", "ordinal"]][polls[-1]].item())
+        if not len(polls) or polls[-1] < done.max(initial=0):
+            return int(rows["end"].max(initial=0)), None
+        poll = Now(*rows[["site", "start", "peer", "tag", "comm", "ordinal"]][polls[-1]].item())
+        return int(rows["end"][done].max(initial=0)), poll
 
     def _judge_polls(self, earlier: _Totals, later: _Totals) -> None:
         first, bursts = self._thread.bursts.read(earlier.bursts[0], later.bursts[1])
@@ -93,7 +103,7 @@ class ThreadSigns:
         work += share * wall[brief & ~metered].sum()
         whole = first == earlier.bursts[0]  # if the ring has lost some, judge by the rest
         if work > _WORKING_SHARE * (later.at - earlier.at if whole else wall.sum()):
-            self.call, self.since, self.moved = None, later.at, True
+            self.call, self.since = None, later.at
             return
         self.polling = True
         short = (later.burst_ticks - earlier.burst_ticks) * ns_per_tick - wall.sum()
@@ -102,57 +112,112 @@ class ThreadSigns:
 
 
 class RankSigns:
-    """Since `since`, the `state` has been moving, waiting, polling, stopped, or how the rank ended."""
+    """The `state` is one of these, or how the rank ended. It held from `since` until `seen`.
 
-    def __init__(self, memory: RankMemory, to_job: ToJob, longest_nap: int) -> None:
+    moving   it has got somewhere just now, or we cannot tell
+    quiet    it has not, and the next look will tell more
+    waiting, polling, stopped
+    outside  it is in no call, and has made none
+    """
+
+    def __init__(self, host: Host, number: int, longest_nap: int) -> None:
         self.state = "moving"
         self.since = self.seen = 0
         self.threads: list[ThreadSigns] = []
-        self._memory, self._to_job, self._longest_nap = memory, to_job, longest_nap
-        self._others_busy_at = 0
+        self.condition = Condition()
+        self.is_usual = False  # the call that it is in, or else its last, is part of its routine
+        self.pace = 0.0  # the seconds that a silence may last by its own past
+        self.awake_by = 0  # when a sleep that it is in will end
+        self._host, self._rank, self._memory = host, host.ranks[number], host.memories[number]
+        self._vitals, self._longest_nap = Vitals(self._rank, self._memory), longest_nap
+        self._busy_at = int(host.to_job(self._memory.init_ticks))
+        self._silent_from = self._ranges = 0
 
-    def look(self, now: int, fate: str) -> None:
-        if fate in ("died", "aborted") and self.state in ("waiting", "polling", "stopped"):
+    def look(self, now: int, not_before: int) -> None:
+        fate = self._rank.state
+        if fate in ("died", "aborted") and self.state in ("waiting", "polling", "stopped", "outside"):
             return  # a job killed in a hang keeps it in its last report
-        self.seen = now
+        self._busy_at = max(not_before, self._busy_at)
         state = self._state_of_threads(now) if fate == "running" else fate
-        if state in ("waiting", "polling"):
-            self.since = max(self.threads[0].since, self._others_busy_at, self.own_code_at)
-        elif state != self.state:
-            self.since = now
-        self.state = state
-
-    @property
-    def own_code_at(self) -> int:
-        return max(signs.own_code_at for signs in self.threads)
-
-    def collectives_reached(self) -> dict[int, int]:
-        """By communicator, the ordinal of the last collective that the rank is seen to have entered."""
-        reached = dict.fromkeys(self._memory.communicators(), UNKNOWN_ORDINAL)
-        for thread in self._memory.threads():
-            _, rows = thread.events.read(max(0, thread.events.head - 4096))
-            rows = rows[np.isin(rows["op"], (Op.COLLECTIVE, Op.COLLECTIVE_START))]
-            for comm, ordinal in dict(rows[["comm", "ordinal"]].tolist()).items():
-                reached[comm] = max(ordinal, reached.get(comm, ordinal))
-        return reached
+        if state in ("waiting", "polling", "outside", "quiet"):
+            self.state = self._state_by_vitals(now, state)
+            return
+        self._vitals.forget()
+        self.condition, self.seen = Condition(), now
+        if state != self.state:
+            self.state, self.since = state, now
 
     def _state_of_threads(self, now: int) -> str:
-        for thread in self._memory.threads()[len(self.threads) :]:
-            self.threads.append(ThreadSigns(self._memory, thread, self._to_job, self._longest_nap))
+        memory = self._memory
+        for thread in memory.threads()[len(self.threads) :]:
+            self.threads.append(
+                ThreadSigns(memory, thread, lambda ticks: int(self._host.to_job(ticks)), self._longest_nap)
+            )
         for signs in self.threads:
             signs.look(now)
-        main, *others = self.threads
-        if any(signs.moved for signs in others):
-            self._others_busy_at = now
-        if main.moved:
+        self._note_ranges()
+        if (
+            now - max(signs.since for signs in self.threads) < _LEAST_SILENCE
+            or now - self._busy_at < _LEAST_SILENCE
+        ):
             return "moving"
-        if is_stopped(self._memory.pid):
+        if is_stopped(memory.pid):
             return "stopped"
+        main = self.threads[0]
         if not main.call:
-            return "moving"
+            return "outside" if main.is_outside else "quiet"
         # A thread outside MPI may be in a long burst, or long gone.
         waiting = sum(signs.call is not None for signs in self.threads)
-        tasks = Path(f"/proc/{self._memory.pid}/task").glob("*")
+        tasks = Path(f"/proc/{memory.pid}/task").glob("*")
         if waiting < len(self.threads) and sum(task_state(path) == "R" for path in tasks) > waiting:
-            self._others_busy_at = now
+            self._busy_at = now
         return "polling" if main.polling else "waiting"
+
+    def _note_ranges(self) -> None:
+        """A mark or a parallel region that ends is progress too."""
+        rings = self._memory.marks.ranges, self._memory.teams.ranges
+        before, self._ranges = self._ranges, sum(ring.head for ring in rings)
+        if self._ranges != before:
+            end = max(int(ring.read(max(ring.head - 1, 0))[1]["end"].max(initial=0)) for ring in rings)
+            self._busy_at = max(int(self._host.to_job(end)), self._busy_at)
+
+    def _state_by_vitals(self, now: int, state: str) -> str:
+        """The kernel is asked only in a silence that is long for this job, and then ever less often."""
+        silent_from = max(signs.since for signs in self.threads)
+        if silent_from != self._silent_from or self.state == "moving":
+            self._silent_from, self.seen, self.awake_by = silent_from, 0, 0
+            self._vitals.forget()
+            self._learn_routine()
+        since = max(self._busy_at, silent_from, *(signs.own_code_at for signs in self.threads))
+        patience = (self._host.job.config.hang_after or 0) * 1e9
+        if not patience and now - silent_from < self.pace * 1e9 / 2:
+            return "moving"
+        is_due = (
+            now - silent_from > _NEXT_READING * (self.seen - silent_from)
+            or self.seen < since + patience <= now
+        )
+        if self.state == state and not is_due:
+            return state
+        condition = self._vitals.look(now, self._host.ticks, state != "outside")
+        if condition and condition.gets_on:
+            since = self._busy_at = now
+        self.condition, self.since, self.seen = condition or Condition(), since, now
+        if (
+            condition and condition.sleep and not self.awake_by
+        ):  # only the first counts, or a loop of them would never hang
+            self.awake_by = now + round(condition.sleep * 1e9)
+        return "quiet" if state == "outside" and not condition else state
+
+    def _learn_routine(self) -> None:
+        thread = self._memory.threads()[0]
+        edges, call = thread.edges(), thread.now()
+        site = call.site if call else self._memory.last_site()
+        self._rank.learn_sites()
+        self.is_usual = edges["count"][edges["site"] == site].sum() >= _USUAL
+        if self._rank.polls[
+            site
+        ]:  # it is counted each time that it fails, so it is known by what came before
+            self.is_usual = edges["count"][~self._rank.polls[edges["site"]]].max(initial=0) >= _USUAL
+        recurring = edges[edges["count"] > 1]
+        longest = ((recurring["burst_ticks"] + recurring["call_ticks"]) / recurring["count"]).max(initial=0)
+        self.pace = _TIMES_ITS_PACE * float(longest) * self._host.tick_length / 1e9

@@ -56,10 +56,13 @@ class SamplesLeaf:
         """Takes over the memory of a rank's samples."""
         host = self._host
         try:
-            self._readers[number] = SampleReader(host.memories[number], Sampler(fd), self._stacks)
+            sampler = host.ranks[number].sampler = Sampler(fd)
         except OSError as error:
             self._refused = error.strerror
             return
+        if host.job.config.sampling == "off":
+            return
+        self._readers[number] = SampleReader(host.memories[number], sampler, self._stacks)
         if host.job.config.budget >= _LEAST_BUDGET:
             host.ranks[number].derived.append(self._readers[number])
 

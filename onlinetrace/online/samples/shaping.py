@@ -130,6 +130,10 @@ class Shaper:
         return len(roles), None, role is Role.OURS and callees[0] is Role.FILES
 
 
+def is_c_library(path: str) -> bool:
+    return bool(_C_LIBRARY.match(basename(path)))
+
+
 def _mpi_name(symbol: str) -> str | None:
     """Of a call that is recorded, in any of its spellings."""
     match = _MPI_FUNCTION.fullmatch(symbol)
@@ -145,7 +149,7 @@ def _role(function: KnownFunction) -> Role:
         return Role.WRAPPER if module == _RECORDER else Role.MPI
     if module == _RECORDER:
         return Role.OURS
-    if _C_LIBRARY.match(module):
+    if is_c_library(module):
         return (
             Role.PASSED_ON
             if _PASSED_ON.search(name)

@@ -1,90 +1,94 @@
-"""The words for a hang, and for ranks that aborted or died."""
+"""The words for a job that ended badly."""
 
-from onlinetrace.model.calls import call_info
-from onlinetrace.model.endings import EndedRank, Hang, StuckRanks
+from onlinetrace.model.endings import EndedRank, Ending, culprit_and_callee
 from onlinetrace.model.measured import Measured
-from onlinetrace.model.notices import RankList
 from onlinetrace.model.report import Report
-from onlinetrace.report.wording.ranks import short_list, who
+from onlinetrace.report.wording import hangs
+from onlinetrace.report.wording.stacks import place_of
+from onlinetrace.store.memory_note import killed_for_memory
 from onlinetrace.units import format_time, several
 
-_MOST_GROUPS, _MOST_PEERS = 6, 4  # that a person would read
-_NOT_WAITING = {
-    "stopped": "stopped by a signal or a debugger",
-    "finalized": "in or past MPI_Finalize",
-    "aborted": "in MPI_Abort",
-    "died": "dead",
+_LACKED = {
+    "stack": " Its stack overflowed: unless it recurses for ever, raise `ulimit -s`, or OMP_STACKSIZE for threads.",
+    "addresses": " It had been refused memory, under `ulimit -v` or `ulimit -d`.",
 }
+ENDING_WARNINGS = ("told_to_end", "interrupted", "left_for_memory", "stale")  # which its sentences include
+_OF_NO_PLACE = ("process_start", "process_exit")  # calls
 
 
 def put_in_words(measured: Measured) -> None:
-    """An earlier release left out the counts that the words need, so its words stay unless they are empty."""
+    """An earlier release left out the count that the words need, so its words stay unless they are empty."""
     if (ending := measured.ending) and (ending.count is not None or not ending.sentence):
-        ending.sentence = how_it_ended(ending.ranks[0], (ending.count or len(ending.ranks)) - 1)
-    if hang := measured.hang:
-        for group in hang.groups:
-            if group.waiting_for_count is not None or not group.text:
-                group.text = _where_stuck(group)
-        if any(group.waiting_for_count is not None for group in hang.groups) or not any(hang.lines):
-            hang.lines = hang_lines(hang)
+        ending.sentence = how_it_ended(ending, measured, (ending.count or len(ending.ranks)) - 1)
+    if measured.hang:
+        hangs.put_in_words(measured.hang)
 
 
-def how_it_ended(first: EndedRank, followers: int) -> str:
-    if first.how == "aborted":
-        what = "called MPI_Abort"
-    else:
-        how = "ended unexpectedly"
-        if first.signal:
-            how = f"was ended by {first.signal}"
-        elif first.exit_status is not None:
-            how = f"exited with status {first.exit_status}"
-        what = f"{how} {'in' if first.in_call else 'after'} {first.call or 'an MPI call'}"
-        if first.call in ("process_start", "process_exit") and not (first.rank or followers):
-            return f"The program {how}, {first.time:.1f} s into the run."
+def how_it_ended(ending: Ending, measured: Measured, followers: int) -> str:
+    first = ending.ranks[0]
+    if ending.cause == "hang":
+        return "It was then ended, as on_hang is `end`."
+    if ending.is_from_outside:
+        return _from_outside(ending, measured)
+    if first.lacked == "memory":
+        return killed_for_memory(first, measured)
+    who = "The program" if measured.ranks == 1 and not measured.job.mpi else f"Rank {first.rank}"
     others = f", and {several(followers, 'other rank')} followed" if followers > 0 else ""
-    return f"Rank {first.rank} {what}{_at(first.code)}, {first.time:.1f} s into the run{others}."
+    if first.how == "finalized" and len(ending.ranks) > 1:
+        others = f", and rank {ending.ranks[1].rank} then failed in a collective that needed it"
+    what = " ".join(filter(None, [_what(first, ending), where_ended(first)]))
+    return f"{who} {what}, {first.time:.1f} s into the run{others}.{_LACKED.get(first.lacked or '', '')}"
 
 
-def hang_lines(hang: Hang) -> list[str]:
-    return [_headline(hang), *map(_where_stuck, hang.groups[:_MOST_GROUPS])]
+def _what(first: EndedRank, ending: Ending) -> str:
+    if ending.cause == "out_of_memory":
+        return f"ran out of memory, and crashed with {first.signal}"
+    if first.signal:
+        return f"crashed with {first.signal}" if ending.cause == "crash" else f"was ended by {first.signal}"
+    if first.how == "aborted":
+        return "called MPI_Abort"
+    if first.exit_status is None:
+        return "left early" if first.how == "finalized" else "ended unexpectedly"
+    return f"{'left early' if ending.cause == 'left_early' else 'exited'} with status {first.exit_status}"
 
 
-def _headline(hang: Hang) -> str:
-    time = f"{hang.duration:.0f} s"
-    if not hang.whole_job:
-        return f"Part of the job hangs: ranks have waited {time} for others that cannot answer."
-    if any(call_info(group.call or "").role == "io" for group in hang.groups):
-        return f"The job hangs, or its I/O is very slow: no rank has got further for {time}."
-    if any(group.state == "polling" for group in hang.groups):
-        return (
-            f"No MPI call has completed for {time}. The job hangs, unless ranks work between "
-            "their polls too little to be measured."
-        )
-    return f"The job seems to hang: no rank has got further for {time}."
+def where_ended(first: EndedRank) -> str:
+    code = f" at {first.code}" if first.code else ""
+    if first.how == "aborted" and not first.signal:
+        return code.strip()
+    if culprit_and_callee(first.stack)[0] or (first.signal and first.stack):
+        return place_of(first.stack)
+    return (
+        ""
+        if first.call in _OF_NO_PLACE
+        else f"{'in' if first.in_call else 'after'} {first.call or 'an MPI call'}{code}"
+    )
 
 
-def _where_stuck(group: StuckRanks) -> str:
-    ranks = who(RankList(group.ranks, group.count)).capitalize()
-    if group.state in _NOT_WAITING:
-        return f"{ranks}: {_NOT_WAITING[group.state]}."
-    tag = "" if group.tag is None else f" (tag {group.tag})"
-    return f"{ranks}: {group.state} in {group.call or 'an MPI call'}{_at(group.code)}{_for_whom(group)}{tag}."
+def _from_outside(ending: Ending, measured: Measured) -> str:
+    first = ending.ranks[0]
+    what = (
+        "reached its time limit"
+        if ending.cause == "time_limit"
+        else f"was cancelled by {first.signal or 'SIGTERM'}"
+    )
+    return f"The job {what} after {format_time(first.time)}{_how_far(measured, first.time)}."
 
 
-def _for_whom(group: StuckRanks) -> str:
-    if group.waiting_for is None:
-        return ""
-    if not group.waiting_for:
-        return ", though every member has entered a collective there"
-    if group.waiting_for.isdecimal():
-        return f", for rank {group.waiting_for}"
-    if len(group.peers) == group.count <= _MOST_PEERS:
-        return "".join(f", rank {pair.rank} for rank {pair.peer}" for pair in group.peers)
-    return f", for ranks {short_list(group.waiting_for, group.waiting_for_count)}"
-
-
-def _at(code: str | None) -> str:
-    return f" at {code}" if code else ""
+def _how_far(measured: Measured, time: float) -> str:
+    paced = [stage for stage in measured.stages if stage.iteration_time]
+    iterations = round(sum((stage.end - stage.start) / (stage.iteration_time or 1) for stage in paced))
+    if measured.steps:
+        steps = f" and {several(measured.steps.count, 'step')}"
+    elif measured.recurring:
+        steps = f" and about {several(measured.recurring[0].every * measured.recurring[0].count, 'step')}"
+    else:
+        steps = f" and about {several(iterations, 'iteration')}" if iterations else ""
+    predicted = measured.findings.predicted if isinstance(measured, Report) else None
+    share = (
+        f", which is about {min(time / predicted.time, 0.99):.0%} of its predicted run" if predicted else ""
+    )
+    return steps + share
 
 
 def sentences(report: Report) -> list[str]:
@@ -96,17 +100,14 @@ def sentences(report: Report) -> list[str]:
 def _of_hang(report: Report) -> list[str]:
     if not (hang := report.hang):
         return []
-    if report.state == "running":
-        return list(hang.lines)
-    what = "no rank got further" if hang.whole_job else "some ranks waited for others that could not answer"
-    return [f"From {hang.since:.1f} s into the run, {what} for {hang.duration:.0f} s.", *hang.lines[1:]]
+    return list(hang.lines) if report.state == "running" else hangs.past_lines(hang)
 
 
 def _of_end(report: Report) -> list[str]:
     said = {warning.code: warning.message for warning in report.warnings}
     if report.ending:
         said["interrupted"] = report.ending.sentence
-    lines = [said[code] for code in ("interrupted", "stale") if code in said]
+    lines = [said[code] for code in ENDING_WARNINGS if code in said]
     if not lines and report.state == "interrupted":
         return [f"The job was interrupted after {format_time(report.elapsed)}."]
-    return lines
+    return lines if report.bad_ending else []

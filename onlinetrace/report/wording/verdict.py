@@ -43,6 +43,17 @@ def put_in_words(report: Report) -> None:
         largest = "".join(f"; {_largest(loss)}" for loss in verdict.losses[:1])
         figure = _efficiency(efficiency, Headline("loss", of_devices=True), report)
         verdict.sentence = f"{capitalised(figure)}{largest}."
+    if headline and report.ending:
+        verdict.sentence = f"{report.ending.sentence} {verdict.sentence}"
+
+
+def advice_sentence(report: Report) -> str:
+    """The verdict without the ending that it begins with. Empty if it has nothing more."""
+    if not (verdict := report.findings.verdict) or (
+        report.bad_ending and not (report.ending and verdict.headline)
+    ):
+        return ""
+    return verdict.sentence.removeprefix(report.ending.sentence if report.ending else "").strip()
 
 
 def _efficiency(efficiency: RunEfficiency, headline: Headline, report: Report) -> str:

@@ -173,6 +173,30 @@ class RankMemory:
     def call_of(self, thread: int) -> records.Now | None:
         return self._threads[thread].now()
 
+    def last_site(self) -> int:
+        """The number of the site at which the first thread's latest call ended."""
+        events = self._threads[0].events
+        return int(events.read(max(events.head - 1, 0))[1]["site"].sum())
+
+    def last_collectives(self) -> dict[int, tuple[int, int, int]]:
+        """By communicator, the last collective that the rank is seen to have entered: its ordinal, site and root."""
+        reached = dict.fromkeys(self.communicators(), (records.UNKNOWN_ORDINAL, 0, -1))
+        for thread in self.threads():
+            _, rows = thread.events.read(max(0, thread.events.head - _RECENT_EVENTS))
+            rows = rows[np.isin(rows["op"], (records.Op.COLLECTIVE, records.Op.COLLECTIVE_START))]
+            _, latest = np.unique(rows["comm"][::-1], return_index=True)
+            for comm, *last in rows[::-1][latest][["comm", "ordinal", "site", "peer"]].tolist():
+                reached[comm] = max((last[0], last[1], last[2]), reached.get(comm, (-1, 0, -1)))
+        return reached
+
+    @property
+    def python(self) -> NDArray[Any]:
+        """A `records.PYTHON`."""
+        return np.array(self._header["python"])
+
+    def ask_for(self, wish: records.Asked) -> None:
+        os.pwrite(self._fd, np.int64(wish).tobytes(), _ASKED_AT)
+
     def resident_bytes(self) -> int:
         """How much of the shared memory has been touched."""
         return os.fstat(self._fd).st_blocks * 512
@@ -206,3 +230,5 @@ class RankMemory:
 
 
 _TEXT_AT = records.HEADER.itemsize - records.TEXT_BYTES
+_ASKED_AT = dict(records.HEADER.fields or ())["asked"][1]
+_RECENT_EVENTS = 4096

@@ -2,6 +2,8 @@
 
 import mmap
 import os
+import signal
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,6 +15,16 @@ from onlinetrace.sources.live.ring import Ring
 # A frame as all ranks have it. `code` is a key of `Sampler.texts`, and `own` says that it is the application's.
 FRAME = np.dtype([("code", "i8"), ("offset", "u4"), ("own", "?")])
 GENERATED = "[generated code]"
+
+
+class LastWords(NamedTuple):
+    """Of `sample_records.LAST_WORDS`. `time` is in ticks, and `frames` are FRAME records, the innermost first."""
+
+    time: int
+    signal: str | None
+    how: records.Ended
+    flags: int
+    frames: bytes
 
 
 class Sampler:
@@ -62,10 +74,40 @@ class Sampler:
         samples = samples[samples["first"] >= safe_from]
         samples["weight"] *= taken / max(len(samples), 1)
         samples["first"] -= first_frame
+        return samples[samples["weight"] > 0], self._named(frames)
+
+    def latest(self, count: int = records.SAMPLE_CAPACITY) -> Array:
+        """Samples as the recorder wrote them, whether they have been read or not."""
+        return self._samples.read(max(self._samples.head - count, 0))[1]
+
+    def frames_of(self, sample: np.void) -> bytes:
+        """The FRAME records of one of those; none if they have been overwritten."""
+        wanted = int(sample["first"])
+        first, frames = self._frames.read(wanted, wanted + int(sample["depth"]))
+        is_safe = first == wanted >= self._frames.head + records.DEEPEST_SAMPLE - records.FRAME_CAPACITY
+        return self._named(frames).tobytes() if is_safe else b""
+
+    def last_words(self) -> LastWords | None:
+        words = self._shared["last_words"].copy()
+        sample, number = words["sample"], int(words["signal"])
+        if not sample["time"]:
+            return None
+        frames = self._named(words["frames"][: int(sample["depth"])]).tobytes()
+        name = signal.Signals(number).name if number else None
+        return LastWords(
+            int(sample["time"]), name, records.Ended(int(words["how"])), int(sample["flags"]), frames
+        )
+
+    def own_modules(self) -> set[str]:
+        """The paths of the application's, as far as they have been seen."""
+        self._learn_codes()
+        return {self.texts[code] for code in self._codes["code"][self._codes["own"]].tolist()}
+
+    def _named(self, frames: Array) -> Array:
         self._learn_codes()
         named = self._codes.take(frames["code"], mode="clip")
         named["offset"] = frames["offset"]
-        return samples, named
+        return named
 
     def _learn_codes(self) -> None:
         new = self._shared["codes"][len(self._codes) : int(self._shared["code_count"])].tolist()

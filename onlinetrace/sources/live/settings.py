@@ -1,5 +1,6 @@
 """What the agent tells the recorder. This is on the application's start-up path, so it avoids NumPy."""
 
+import os
 from collections.abc import Sequence
 
 # The tables' share of a rank's memory, and the rings' share for each event of the first thread:
@@ -30,5 +31,6 @@ def recorder_setting(
     rate = _RATES[sampling] if isinstance(sampling, str) else round(1000 * sampling)
     return (
         f"socket={socket};events={events};bursts={events // 4};min_burst={min_burst_ns};"
-        f"sampling={rate};pcontrol={pcontrol_marks:d};cuda={cuda:d};size={size};counters={','.join(counters)}"
+        f"sampling={rate};pcontrol={pcontrol_marks:d};cuda={cuda:d};size={size};counters={','.join(counters)};"
+        f"agent={os.getpid()}"
     )

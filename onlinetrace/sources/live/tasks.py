@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import platform
 import signal
 from pathlib import Path
 from typing import NamedTuple
@@ -27,6 +28,48 @@ def ending_signal(pid: int) -> str | None:
 def is_stopped(pid: int) -> bool:
     """By a signal or a debugger."""
     return task_state(Path(f"/proc/{pid}/task/{pid}")) in ("T", "t")
+
+
+class Blocked(NamedTuple):
+    """A thread that is not running. `kind` is that of its system call: `sleep`, `transfer`, or empty for any other."""
+
+    kind: str
+    arguments: list[int]
+    stack_pointer: int
+    address: int
+
+
+# clock_nanosleep; and the calls that read, write, sync or close a descriptor.
+_SYSTEM_CALLS = {
+    "x86_64": {230: "sleep", **dict.fromkeys((0, 1, 3, 17, 18, 19, 20, 74, 75, 295, 296), "transfer")},
+    "aarch64": {115: "sleep", **dict.fromkeys((57, 63, 64, 65, 66, 67, 68, 69, 70, 82, 83), "transfer")},
+}.get(platform.machine(), {})
+
+
+def where_blocked(pid: int, thread: int) -> Blocked | None:
+    """None if it is running, or we may not know."""
+    try:
+        number, *arguments, stack_pointer, address = (
+            int(word, 0) for word in Path(f"/proc/{pid}/task/{thread}/syscall").read_text().split()
+        )
+    except (OSError, ValueError):
+        return None
+    return Blocked(_SYSTEM_CALLS.get(number, ""), arguments, stack_pointer, address)
+
+
+def threads_of(pid: int) -> list[int]:
+    try:
+        return sorted(map(int, os.listdir(f"/proc/{pid}/task")))
+    except OSError:
+        return []
+
+
+def bytes_moved(pid: int) -> int:
+    """Read and written, with those of the children that it has waited for."""
+    try:
+        return sum(map(int, Path(f"/proc/{pid}/io").read_bytes().split()[1:4:2]))
+    except OSError:
+        return 0
 
 
 def program_of(pid: int) -> str:
@@ -59,11 +102,7 @@ def scheduled_seconds(pid: int, thread: int | None = None) -> Scheduled | None:
 
 def scheduled_threads(pid: int) -> dict[int, Scheduled]:
     """By id."""
-    try:
-        threads = map(int, os.listdir(f"/proc/{pid}/task"))
-    except OSError:
-        return {}
-    return {thread: scheduled for thread in threads if (scheduled := scheduled_seconds(pid, thread))}
+    return {thread: scheduled for thread in threads_of(pid) if (scheduled := scheduled_seconds(pid, thread))}
 
 
 def thread_times(pid: int) -> dict[int, tuple[str, float]]:

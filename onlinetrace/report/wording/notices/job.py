@@ -2,7 +2,9 @@
 
 from onlinetrace.model.measured import Measured
 from onlinetrace.model.notices import Notice
+from onlinetrace.report.wording.memory import growth_sentence
 from onlinetrace.report.wording.templates import Words, filled
+from onlinetrace.store.memory_note import LEFT
 from onlinetrace.units import format_size
 
 _TOTALS = {
@@ -22,7 +24,7 @@ _DISTURBANCES = {
 # These two are also said while the job runs.
 ANALYSIS_FAILED = "The analysis {name} was switched off at {time:.1f} s: {error}"
 STALL = (
-    "From {since:.0f} s into the run, ranks stood still in calls for at least {duration:.0f} s. "
+    "From {since:.0f} s into the run, ranks stood still for at least {duration:.0f} s. "
     "Then they went on, so it was not a hang."
 )
 
@@ -76,6 +78,11 @@ def _disturbance(notice: Notice, measured: Measured) -> str:
 WORDS: Words = {
     "hang": lambda _, measured: " ".join(measured.hang.lines) if measured.hang else "The job seems to hang.",
     "stall": STALL,
+    "memory_growth": growth_sentence,
+    "left_for_memory": LEFT,
+    "told_to_end": "The job was told to end, by SIGTERM.",
+    "told_to_end/time_limit": "The job reached its time limit, and was told to end.",
+    "time_limit": "The job will not fit its time limit: it is predicted to take {time:time}, and has {limit:time}.",
     "analysis_failed": ANALYSIS_FAILED,
     "other_threads": _other_threads,
     "slow_host": _slow_host,

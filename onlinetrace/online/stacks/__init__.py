@@ -1,0 +1,1 @@
+"""Where every rank is now, merged by stack."""
