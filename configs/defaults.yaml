@@ -16,7 +16,8 @@ on_error: stop            # or continue: run untraced after a mistake in the set
 full: false               # true keeps every event until the budget is spent
 signature:                # a finished run's folder, from which to predict this run's time
 report_every: auto        # every window, or no more often than a time such as 5min
-hang_after: 30s           # report a hang when ranks have waited this long
+hang_after: auto          # by the job's own pace, or a time such as 10min
+on_hang: report           # or end
 counters: [instructions, cycles, cache-misses]
 analyses: []              # your own, each FILE.py:Class or module:Class
 

@@ -13,6 +13,7 @@ import pytest
 ALONE = (
     "code/test_sample_weights.py",
     "compatibility/test_fields.py",
+    "endings",
     "imports/test_round_trips.py",
     "jobs/test_site_recipe.py",
     "launch/test_any_program.py",

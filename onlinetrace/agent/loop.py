@@ -83,7 +83,7 @@ class Watched:
         self.host = Host(job, socket.gethostname(), self._clock, recorder_clock.read)
         self.host.cost = HostCost(self._helpers, cpu_before)
         self.host.part(context.ContextLeaf)  # its baseline cannot wait for the first step
-        self.host.part(MemoryLeaf)
+        self.memory = self.host.part(MemoryLeaf)
         self.ranks = Ranks(reception, self.host, trial, memories)
 
     def hear(self, timeout: float = 0) -> None:
@@ -141,7 +141,7 @@ class Agent:
         self._leaf = leaf
         self._host = watched.host
         self._heartbeat = heartbeat
-        self._steps, self._memory = Steps(), watched.host.part(MemoryLeaf)
+        self._steps, self._memory = Steps(), watched.memory
         self._finished = False
         self._was_asked = False
         self._last_working, self._last_running = -math.inf, time.monotonic()

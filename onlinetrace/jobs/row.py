@@ -44,6 +44,8 @@ def _row(folder: str, report: Report) -> JobRow:
     # Where devices work, cores are meant to wait. And without `load`, all the time is only unexplained.
     is_loss_known = report.load and not (efficiency and efficiency.device)
     kind, cause = _cause(report)
+    if age := endings.age_clause(report):
+        cause = f"It is running{age}. {cause or ''}".strip()
     return JobRow(
         folder=folder,
         state=report.state,

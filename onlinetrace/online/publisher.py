@@ -17,6 +17,7 @@ from onlinetrace.model.notices import Notice
 from onlinetrace.model.report import Documents, Report
 from onlinetrace.online import scheduler
 from onlinetrace.online.error_boundary import ErrorBoundary
+from onlinetrace.online.memory.root import MemoryFeature
 from onlinetrace.online.regions.root import Regions
 from onlinetrace.online.run_state import RunState
 from onlinetrace.online.windows.root import Windows
@@ -91,6 +92,9 @@ class Publisher:
                 self._answer(documents, ended, thorough)
                 if behind and thorough:
                     report.overhead.skipped.remove("replays")
+        if report.memory and state == "finished":
+            with self._boundary("adding up the memory"):
+                run.feature(MemoryFeature).add_last_report(report.memory)
         self._write_report(report, detail)
         if self.explains and not self._small:
             with self._boundary("writing the page"):

@@ -11,6 +11,7 @@ from onlinetrace.report import answers, ending, overview, summary, words
 from onlinetrace.report.breakdown import part_name
 from onlinetrace.report.sections import Section, Table
 from onlinetrace.report.warning_order import is_about_the_trace
+from onlinetrace.report.wording.endings import age_clause
 from onlinetrace.report.wording.losses.render import with_gain
 from onlinetrace.report.wording.losses.subject import capitalised
 from onlinetrace.report.wording.memory import use_sentence
@@ -67,7 +68,7 @@ def _took(report: Report) -> str:
     on = f"{cores:,g} core{'s' * (cores != 1)}" if cores else several(report.ranks, "rank")
     if report.warning("left_for_memory"):
         verb = "was traced for"
-    return f"{program} {verb} {words.seconds(report.elapsed)} on {on}{summary.age_clause(report)}."
+    return f"{program} {verb} {words.seconds(report.elapsed)} on {on}{age_clause(report)}."
 
 
 def _ending(folder: RunFolder, is_alone: bool) -> Section | None:

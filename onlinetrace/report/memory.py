@@ -1,8 +1,7 @@
 """The section on memory."""
 
 from onlinetrace.model.machine import MemorySeries
-from onlinetrace.report.across.common import Trace, figure
-from onlinetrace.report.sections import Section
+from onlinetrace.report.sections import Section, Trace, figure
 from onlinetrace.report.wording.losses.subject import capitalised
 from onlinetrace.report.wording.memory import growth_clause, use_sentence
 from onlinetrace.store.folder import RunFolder

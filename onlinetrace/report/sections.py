@@ -14,6 +14,20 @@ MINOR_COLOUR = "#D9C8B0"
 CALL_COLOUR = "#566070"
 
 Figure = dict[str, object]  # Plotly's `{"data": [...], "layout": {...}}`
+# These have Plotly's keys.
+Trace = dict[str, object]
+Axis = dict[str, object]
+
+
+def figure(
+    traces: list[Trace], x: str, y: str, xaxis: Axis | None = None, yaxis: Axis | None = None
+) -> Figure:
+    """`x` and `y` are the titles of the axes."""
+    layout = {
+        "xaxis": {"title": {"text": x}, **(xaxis or {})},
+        "yaxis": {"title": {"text": y}, **(yaxis or {})},
+    }
+    return {"data": traces, "layout": layout}
 
 
 def cluster_colour(cluster: int | None) -> str:

@@ -10,6 +10,7 @@ from onlinetrace.ranges import format_ranks, parse_ranks
 from onlinetrace.report import ending, words
 from onlinetrace.report.warning_order import is_about_the_trace
 from onlinetrace.report.wording import endings
+from onlinetrace.report.wording.endings import age_clause
 from onlinetrace.report.wording.verdict import advice_sentence
 from onlinetrace.store import layout
 from onlinetrace.units import several
@@ -118,23 +119,17 @@ def lines_without_folder(report: Report, path: Path) -> list[str]:
     return [state_line(report), gone]
 
 
-def state_line(report: Measured) -> str:
-    state = {"running": "running for", "finished": "finished in", "interrupted": "interrupted after"}
-    place = several(report.ranks, "rank")
-    if report.hosts:
-        place += f" on {several(report.hosts, 'host')}"
-    if report.missing_ranks:
-        place += f" ({report.missing_ranks:,} missing)"
-    return f"{state[report.state]} {words.seconds(report.elapsed)}, {place}{age_clause(report)}"
+def state_line(report: Measured, with_age: bool = True) -> str:
+    state = {"running": "running for", "finished": "finished in", "interrupted": "interrupted after"}[
+        report.state
+    ]
+    return f"{state} {words.seconds(report.elapsed)}, {size_words(report)}{age_clause(report) * with_age}"
 
 
-def age_clause(report: Measured) -> str:
-    """For the report of a running job, as a reader finds it."""
-    return (
-        f", as of {words.seconds(max(round(report.age), 1))} ago"
-        if isinstance(report.age, float | int)
-        else ""
-    )
+def size_words(report: Measured) -> str:
+    hosts = f" on {several(report.hosts, 'host')}" if report.hosts else ""
+    missing = f" ({report.missing_ranks:,} missing)" if report.missing_ranks else ""
+    return several(report.ranks, "rank") + hosts + missing
 
 
 def verdict_sentence(report: Report) -> str:

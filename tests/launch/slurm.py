@@ -23,9 +23,10 @@ SlurmdParameters=config_overrides
 FirstJobId={first_job}
 KillWait=30
 ReturnToService=2
-NodeName=localhost CPUs=8
+NodeName=localhost CPUs=8 RealMemory=8000
 PartitionName=all Nodes=localhost Default=YES
 """
+MEMORY = "TaskPlugin=task/cgroup\nSelectTypeParameters=CR_CPU_Memory\nDefMemPerNode=4000\n"
 NETWORK = "ip link set lo up && ip address add 127.0.0.2/8 dev lo && echo up && read end"
 
 
@@ -46,15 +47,20 @@ class Slurm:
 
 
 @contextlib.contextmanager
-def cluster(folder, more_settings=""):
+def cluster(folder, more_settings="", limits_memory=False):
     if os.geteuid() != 0:
         lacking("root, for Slurm")
     # Control groups are named after the job, and are shared with any other Slurm on this machine.
     (folder / "slurm.conf").write_text(
-        SETTINGS.format(folder=folder, first_job=os.getpid() % 600_000 * 100 + 1) + more_settings
+        SETTINGS.format(folder=folder, first_job=os.getpid() % 600_000 * 100 + 1)
+        + more_settings
+        + MEMORY * limits_memory
     )
     version = 2 if os.path.exists("/sys/fs/cgroup/cgroup.controllers") else 1
-    (folder / "cgroup.conf").write_text(f"CgroupPlugin=cgroup/v{version}\n")
+    (folder / "cgroup.conf").write_text(
+        f"CgroupPlugin=cgroup/v{version}\n"
+        + "ConstrainRAMSpace=yes\nConstrainSwapSpace=yes\n" * limits_memory
+    )
     run([need("mungekey"), "--create", "--keyfile", folder / "munge.key"])
     files = [f"--{kind}-file={folder}/munge.{kind}" for kind in ("key", "pid", "seed", "log")]
     with contextlib.ExitStack() as stack:

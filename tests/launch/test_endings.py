@@ -32,8 +32,18 @@ def test_the_first_sentence_names_the_rank(tmp_path, mpi, how, signal):
     assert "onlinetrace: Rank 1 " in job.stderr or mpi == "debian-mpich", "Hydra kills us at once"
     if how == "MPI_Abort":
         assert f"called MPI_Abort at {line_with(SOURCE, 'aborts')}" in sentence
-    else:
+    elif how == "kill":
         assert f"after MPI_Barrier at {line_with(SOURCE, 'last')}" in sentence
+    else:
+        assert f"in main at {line_with(SOURCE, how)}" in sentence
+    causes = {
+        "fault": "crash",
+        "abort": "crash",
+        "kill": "unknown",
+        "MPI_Abort": "abort",
+        "exit": "left_early",
+    }
+    assert report["ending"]["cause"] == causes[how]
     assert first["exit_status"] == (7 if how == "exit" else None)
     assert sentence in " ".join(
         map(str.strip, jobs.run([jobs.CLI, "report", tmp_path / "run"]).stdout.splitlines()[:3])

@@ -30,7 +30,11 @@ def seconds_held(monkeypatch, tmp_path, ranks_end, front_end=None):
     job = Job(key="k", size=2, command=["app"], cwd=tmp_path)
     loop.Agent(
         SimpleNamespace(rank_socket=rank_socket, front_end=front_end, launched={0}),
-        SimpleNamespace(ranks=ranks, host=SimpleNamespace(job=job, tick=lambda: 1, take_alarm=lambda: False)),
+        SimpleNamespace(
+            ranks=ranks,
+            memory=SimpleNamespace(note=b"", is_short=False),
+            host=SimpleNamespace(job=job, tick=lambda: 1, take_alarm=lambda: False),
+        ),
         SimpleNamespace(poll=poll, silent_for=lambda: clock.now),
         SimpleNamespace(beat=lambda: None, awake_for=1e6),
     ).run()

@@ -1,7 +1,9 @@
 """Hangs and what only looks like one, on made-up ranks with a made-up clock. A tick is a nanosecond."""
 
+import contextlib
 import signal
 import subprocess
+import sys
 
 import numpy as np
 import psutil
@@ -15,13 +17,13 @@ from onlinetrace.ranges import parse_ranks
 from tests.online.watching import SECOND, Watch
 from tests.support.fake_rank import table
 
-CALLS = ["MPI_Recv", "MPI_Barrier", "MPI_Test", "MPI_Reduce", "MPI_Waitany", "MPI_File_write_all"]
-RECV, BARRIER, TEST, REDUCE, WAITANY, WRITE = range(1, 7)
+CALLS = ["MPI_Recv", "MPI_Barrier", "MPI_Test", "MPI_Reduce", "MPI_Waitany", "MPI_File_write_all", "MPI_Send"]
+RECV, BARRIER, TEST, REDUCE, WAITANY, WRITE, SEND = range(1, 8)
 
 
 @pytest.fixture
 def job():
-    with Watch(HangFeature, hosts=2, ranks_per_host=2, calls=CALLS, threads=1) as watch:
+    with Watch(HangFeature, hosts=2, ranks_per_host=2, calls=CALLS, threads=1, hang_after=30) as watch:
         yield watch
 
 
@@ -56,14 +58,14 @@ def test_a_deadlock_is_told_once_with_calls_lines_and_peers(job):
     assert hang_after(job, 25) is None
     findings = job.window(5)
     assert findings.announce == [
-        "The job seems to hang: no rank has got further for 30 s.",
+        "The job has hung for 30 s: a deadlock, in which rank 0 waits for rank 1, which waits for rank 0.",
         "Ranks 0-1: waiting in MPI_Recv at app.c:1, rank 0 for rank 1, rank 1 for rank 0 (tag 7).",
         "Ranks 2-3: waiting in MPI_Barrier at app.c:2, for ranks 0-1.",
     ]
     assert findings.report.hang.groups[0].peers[1] == AwaitedPeer(rank=1, peer=0, tag=7)
     assert findings.report.hang.lines == findings.announce
-    later = job.window(5)
-    assert later.announce == [] and "35 s" in later.warnings["hang"]
+    later = job.window(10)
+    assert later.announce == [] and "40 s" in later.warnings["hang"]
 
 
 def test_ranks_that_wait_for_a_long_burst_do_not_hang(job):
@@ -166,7 +168,7 @@ def test_polling_hangs_unless_there_is_work_between_the_polls(job, polls, gap, c
 
 
 def test_a_rank_with_a_thread_that_gets_on_does_not_hang():
-    with Watch(HangFeature, hosts=1, ranks_per_host=2, calls=CALLS, threads=2) as job:
+    with Watch(HangFeature, hosts=1, ranks_per_host=2, calls=CALLS, threads=2, hang_after=30) as job:
         deadlock(job)
         for rank in 0, 1:
             enter(job, rank, RECV, thread=1)
@@ -178,22 +180,100 @@ def test_a_rank_with_a_thread_that_gets_on_does_not_hang():
         assert hang_after(job, 35).whole_job
 
 
-def test_a_stopped_rank_is_named_as_the_cause():
-    with (
-        subprocess.Popen(["sleep", "600"]) as process,
-        Watch(HangFeature, 1, 2, CALLS, pids={1: process.pid}) as job,
-    ):
+@contextlib.contextmanager
+def rank_1_runs(program, **settings):
+    """Its first line of output says that it has begun."""
+    with subprocess.Popen([sys.executable, "-c", program], stdout=subprocess.PIPE) as process:
         try:
-            barrier(job, 0)
-            assert hang_after(job, 60) is None
-            process.send_signal(signal.SIGSTOP)
-            while psutil.Process(process.pid).status() != psutil.STATUS_STOPPED:
-                pass
-            assert summary(hang_after(job, 35)) == [("0", "MPI_Barrier", "1"), ("1", "stopped", None)]
-            job.end(1, "died")
-            assert summary(hang_after(job, 10)) == [("0", "MPI_Barrier", "1"), ("1", "stopped", None)]
+            process.stdout.readline()
+            with Watch(HangFeature, 1, 2, CALLS, pids={1: process.pid}, **settings) as job:
+                yield job, process
         finally:
             process.kill()
+
+
+def await_status(process, status):
+    while psutil.Process(process.pid).status() != status:
+        pass
+
+
+def routine(job, step=0.01):
+    for rank in job.ranks.values():
+        rank.add_totals(
+            table(EDGE, previous=BARRIER, site=BARRIER, count=100, burst_ticks=100 * step * SECOND)
+        )
+        rank.add_events(
+            table(EVENT, start=job.now, end=job.now, site=BARRIER, op=Op.COLLECTIVE, comm=WORLD, ordinal=99)
+        )
+
+
+def seconds_to_hang(job, most=1000):
+    return next((second for second in range(1, most) if job.window(1).report.hang), None)
+
+
+def test_a_stopped_rank_is_named_as_the_cause():
+    with rank_1_runs("import signal; print(flush=True); signal.pause()", hang_after=30) as (job, process):
+        barrier(job, 0)
+        process.send_signal(signal.SIGSTOP)
+        await_status(process, psutil.STATUS_STOPPED)
+        assert summary(hang_after(job, 35)) == [("0", "MPI_Barrier", "1"), ("1", "stopped", None)]
+        job.end(1, "died")
+        assert summary(hang_after(job, 10)) == [("0", "MPI_Barrier", "1"), ("1", "stopped", None)]
+
+
+@pytest.mark.parametrize(
+    ("waits", "step", "settings", "least", "most"),
+    [
+        ("signal.pause()", 0.01, {}, 5, 8),
+        ("signal.pause()", 20, {}, 80, 105),
+        ("signal.pause()", None, {}, 30, 42),
+        ("signal.pause()", 0.01, {"hang_after": 100}, 100, 125),
+        ("signal.pause()", 20, {"hang_after": 8}, 8, 11),
+        ("time.sleep(50)", 0.01, {}, 50, 70),
+        ("time.sleep(5000)", 0.01, {}, 5, 8),
+    ],
+    ids=["fast", "slow", "set-up", "given", "given and short", "a sleep that will end", "one that will not"],
+)
+def test_the_wait_follows_the_jobs_pace(waits, step, settings, least, most):
+    with rank_1_runs(f"import signal, time; print(flush=True); {waits}", **settings) as (job, process):
+        await_status(process, psutil.STATUS_SLEEPING)
+        if step:
+            routine(job, step)
+        barrier(job, 0, ordinal=100)
+        assert least <= seconds_to_hang(job) <= most
+        hang = job.window(1).report.hang
+        assert (hang.cause, hang.stacks[0].ranks, hang.stacks[0].state) == ("stuck", "1", "blocked")
+
+
+@pytest.mark.parametrize("is_routine", [True, False])
+def test_work_is_a_hang_only_where_others_never_had_to_wait_and_ends_no_job_soon(is_routine):
+    with rank_1_runs("print(flush=True)\nwhile True: pass", on_hang="end") as (job, process):
+        routine(job)
+        enter(job, 0, BARRIER if is_routine else REDUCE, ordinal=100)
+        for _ in range(3):  # each look must find that it has had its share of a core
+            used = psutil.Process(process.pid).cpu_times().user
+            while psutil.Process(process.pid).cpu_times().user < used + 0.3:
+                pass
+            hang = job.window(4).report.hang
+        assert (bool(hang) and not hang.is_certain) == is_routine and not job.run.must_end_job
+
+
+def test_a_proven_deadlock_needs_no_pace_but_an_exchange_may_only_be_large():
+    with Watch(HangFeature, 1, 2, CALLS) as job:
+        deadlock(job)
+        assert seconds_to_hang(job) <= 8
+    with Watch(HangFeature, 1, 2, CALLS) as job:
+        enter(job, 0, SEND, peer=1, tag=7)
+        enter(job, 1, RECV, peer=0, tag=7)
+        assert seconds_to_hang(job) >= 30
+
+
+def test_the_few_that_differ_in_a_collective_come_first(job):
+    barrier(job, 0, 1, 3, ordinal=4)
+    enter(job, 2, REDUCE, peer=0, ordinal=4)
+    hang = hang_after(job, 30)
+    assert (hang.cause, hang.stacks[0].ranks) == ("mismatch", "2")
+    assert "rank 2 called MPI_Reduce where ranks 0-1,3 called MPI_Barrier" in hang.lines[0]
 
 
 @pytest.mark.parametrize("fate", ["died", "aborted"])

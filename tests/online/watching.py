@@ -2,6 +2,7 @@
 
 from types import SimpleNamespace
 
+from onlinetrace.config import Config
 from onlinetrace.job import Job
 from onlinetrace.model.detail import Detail
 from onlinetrace.model.measured import JobFacts
@@ -15,11 +16,13 @@ from onlinetrace.online.run_state import RunState
 from onlinetrace.online.transport import Transport
 from onlinetrace.report.wording.render import put_in_words
 from onlinetrace.store import format1
+from onlinetrace.symbols.names import Namer
 from onlinetrace.tree.protocol import Reply, decode, encode
 from onlinetrace.tree.root import Gathered
 from tests.support.fake_rank import FakeRank
 
 SECOND = 10**9
+NO_PROCESS = 2**22 + 1  # more than the kernel's largest id
 
 
 def carried(value):
@@ -36,14 +39,24 @@ def reported(feature, elapsed=1.0):
     return format1.read_report(format1.encoded(report))
 
 
+class _Sites(dict):
+    namer = Namer()
+
+    def learn(self, _):
+        return True
+
+    def __call__(self, site):
+        return self.get(site, SiteName())
+
+
 class Watch:
     """Site n is the n-th of `calls`, on line n of app.c. It is also the tree."""
 
     wait = stats = None
 
-    def __init__(self, feature, hosts, ranks_per_host, calls=(), threads=1, pids=None):
+    def __init__(self, feature, hosts, ranks_per_host, calls=(), threads=1, pids=None, **settings):
         size = hosts * ranks_per_host
-        job = Job(key="key", size=size, command=["app"], cwd=".")
+        job = Job(key="key", size=size, command=["app"], cwd=".", config=Config(**settings))
         self.now, self._steps = SECOND, Steps()
         self.ranks, self.seen, names = {}, {}, {}
         self.hosts = self._answering = [
@@ -52,7 +65,7 @@ class Watch:
         ]
         for number in range(size):
             rank = self.ranks[number] = FakeRank(number, size, threads=threads, bursts=65536)
-            rank.header["pid"] = (pids or {}).get(number, rank.header["pid"])
+            rank.header["pid"] = (pids or {}).get(number, NO_PROCESS)
             for line, call in enumerate(calls, 1):
                 rank.add_site(call, offset=line)
                 names[int(rank.header["sites"]["id"][line])] = SiteName(call=call, code=f"app.c:{line}")
@@ -62,8 +75,8 @@ class Watch:
         tree = Transport(self, 1)
         ranks = RankTable(tree, size)
         overhead = Overhead(None, tree, ranks, lambda: self.now, float)
-        self._run = RunState(job, None, tree, ranks, names.get, overhead, lambda: self.now, None)
-        self._feature = feature(self._run)
+        self.run = RunState(job, None, tree, ranks, _Sites(names), overhead, lambda: self.now, None)
+        self._feature = feature(self.run)
 
     def __enter__(self):
         return self
@@ -87,9 +100,9 @@ class Watch:
     def window(self, seconds, hosts=None):
         self.now += seconds * SECOND
         self._answering = self.hosts if hosts is None else [self.hosts[number] for number in hosts]
-        self._run.news = []
+        self.run.news = []
         self._feature.on_window()
         self._feature.before_report()
         report = reported(self._feature, self.now / SECOND)
         warnings = {warning.code: warning.message for warning in report.warnings}
-        return SimpleNamespace(report=report, warnings=warnings, announce=self._run.news)
+        return SimpleNamespace(report=report, warnings=warnings, announce=self.run.news)

@@ -74,6 +74,10 @@ def test_the_recorder_exports_only_wrappers_and_needs_only_the_c_library():
     exported = {name for _, kind, name in listed if kind != "A" and "@" not in name}
     wrappers = {prefix + each.exported for each in [*functions(), *aliases()] for prefix in ("", "P")}
     own = {f"onlinetrace_{name}" for name in ("clock", "foretell", "begin_mark", "end_mark")}
+    own |= {
+        f"onlinetrace_{name}"
+        for name in ("choose_process", "step_out", "innermost_python_frame", "read_python_frame")
+    }
     tools = {"InitializeInjectionNvtx2", "kokkosp_push_profile_region", "kokkosp_pop_profile_region"}
     tools |= {"ompt_start_tool"}
     tools |= {"clGetLayerInfo", "clInitLayer", "InitializeInjection", "ncclProfiler_v4", "ncclProfiler_v5"}
@@ -82,7 +86,7 @@ def test_the_recorder_exports_only_wrappers_and_needs_only_the_c_library():
     io = {name for name in exported if hasattr(ctypes.CDLL("libc.so.6"), name)}
     assert exported == wrappers | own | tools | io
     assert all(
-        re.search("read|write|open|creat|close|sync|truncate|allocate|dup|copy|splice|send|sigaltstack", name)
+        re.search("read|write|open|creat|close|sync|truncate|allocate|dup|copy|splice|send|sig|_exit", name)
         for name in io
     )
     assert "MPI_Get_version" not in exported, "mpi4py would take the recorder for an MPI"

@@ -59,6 +59,16 @@ def test_a_hang_is_in_the_past_once_the_job_is_killed(made):
     assert "This report has 1 warning." in text
 
 
+def test_a_note_of_the_supervisors_overrules_the_last_report(made):
+    (made / layout.MEMORY_NOTE).write_text("4.5 -1\n")
+    text, _ = shown(made, state="running", updated="2020-01-01T00:00:00+00:00")
+    assert text.startswith("The job was short of memory\n  Tracing stopped 4.5 s into the run")
+    (made / layout.MEMORY_NOTE).write_text("4.5 -1\n9.0 3\n7.25 2\n")
+    text, _ = shown(made, ending=SEGFAULT)
+    assert text.splitlines()[1].startswith("  Rank 2 ran out of memory and was killed, 7.2 s into the run")
+    assert "would save" not in text
+
+
 def test_the_page_of_a_crash_opens_on_it_and_on_the_last_moments(tmp_path, visit):
     folder = make_run(tmp_path, kinds=("representative", "final"))
     shown(folder, ending=SEGFAULT, warnings=[INTERRUPTED])

@@ -111,10 +111,12 @@ def test_only_a_silence_beyond_the_front_ends_promise_is_suspect(job, visit):
         page.evaluate("document.querySelector('#live span').textContent = ''")
         return page.locator("#live span:has-text('Updated')").inner_text()
 
-    assert "killed" not in news_after(400)
+    # Until news comes, that cannot be told from a job that died two hours ago.
+    assert "2 h ago" in (news := news_after(1)) and "has been killed" in news
+    page.wait_for_selector("#status:has-text('last heard of')")
     page.wait_for_selector(job.publish(behind=7200))
-    assert "killed" not in news_after(400)
-    assert "may have been killed" in news_after(400)
+    assert "killed" not in news_after(400) and "running for" in page.text_content("#status")
+    assert "has been killed" in news_after(400)
     page.wait_for_selector(job.publish())
     assert "killed" not in page.inner_text("#live")
 

@@ -103,7 +103,7 @@ def test_the_file_to_send_opens_alone_and_says_when_it_was_made(made, tmp_path, 
     assert f"Plots and timelines: {sent}" in run([CLI, "report", made, "--html", sent]).stdout
     shutil.rmtree(made)
     page = visit(sent)
-    assert "running for 4 s" in page.text_content("#status")
+    assert "last heard of after 4 s" in page.text_content("#status")
     assert "It does not change" in page.inner_text("#verdict")
     assert span(page, "timeline") == pytest.approx([1000, 1006])
 

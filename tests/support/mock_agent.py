@@ -88,12 +88,15 @@ class MockAgent:
 
     def _hear(self, connection, said):
         message, fds, _, _ = socket.recv_fds(connection, 1024, 1)
+        if message == b"S":  # the memory of its samples, which no test here reads
+            os.close(fds[0])
+            return True
         said += [message.decode()] if message else []
         for memory in map(RankMemory, fds):
             with self.changed:
                 self.ranks[memory.rank] = Recorded(memory, said)
                 self.changed.notify_all()
-        return message not in (b"", b"F", b"A")
+        return message not in (b"", b"F", b"A", b"E")
 
 
 def record(launcher, *command, check=True, env=None, cwd=None, timeout=60, **settings):

@@ -31,7 +31,8 @@ uint32_t hash_registers(const ucontext_t *context) {
     uint64_t hash = hash_words(0, machine->gregs, (REG_RIP + 1) * sizeof(word));
     return mix(machine->fpregs ? hash_words(hash, machine->fpregs->_xmm, sizeof machine->fpregs->_xmm) : hash, 0);
 #else
-    return mix(hash_words(hash_words(machine->pc, machine->regs, sizeof machine->regs), machine->__reserved, sizeof(struct fpsimd_context)), 0);
+    enum { VECTOR_BYTES = 528 }; /* the kernel's first record there, with the 32 vector registers */
+    return mix(hash_words(hash_words(machine->pc, machine->regs, sizeof machine->regs), machine->__reserved, VECTOR_BYTES), 0);
 #endif
 }
 

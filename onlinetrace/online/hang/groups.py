@@ -1,12 +1,13 @@
 """Ranks that are stuck at one place."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from onlinetrace.model import rank_sets
 from onlinetrace.model.records import UNKNOWN_ORDINAL
 
-_MOST_PAIRS = 256
+_MOST_PAIRS, MOST_ALIKE = 256, 16
 # The states of a rank that is still, and in no call.
 NOT_WAITING = ("stopped", "finalized", "aborted", "died", "outside")
 
@@ -35,6 +36,7 @@ class Group(NamedTuple):
         False  # one of them may well be waiting for a disk, or for a program that it has started
     )
     pace: float = 0  # the seconds that they may be silent by their own past
+    usual_alike: Sequence[int] = ()
 
     def joined(self, other: "Group") -> "Group":
         return Group(
@@ -48,6 +50,7 @@ class Group(NamedTuple):
             self.works or other.works,
             self.is_doubtful or other.is_doubtful,
             max(self.pace, other.pace),
+            sorted({*self.usual_alike, *other.usual_alike})[:MOST_ALIKE],
         )
 
 

@@ -113,11 +113,18 @@ class HangFeature(Feature):
 
     def _resolved(self, merged: Standstill) -> list[Stuck]:
         stuck = []
-        for place_fields, group in merged["groups"]:
-            place = StuckAt(*place_fields)
-            call = "" if place.state in NOT_WAITING else self.run.sites(place.site).call or ""
-            stuck.append(resolve(place, Group(*group), call, merged["reached"], self.run.ranks.size))
+        for place_fields, group_fields in merged["groups"]:
+            place, group, call = StuckAt(*place_fields), Group(*group_fields), ""
+            if place.state not in NOT_WAITING:
+                call, lines = self.run.sites(place.site).call or "", self._lines_of(place.site)
+                # A compiler may have copied the call, for the rare path that leads to it.
+                if not group.is_usual and lines and lines in map(self._lines_of, group.usual_alike):
+                    group = group._replace(is_usual=True)
+            stuck.append(resolve(place, group, call, merged["reached"], self.run.ranks.size))
         return stuck
+
+    def _lines_of(self, site: int) -> list[tuple[str | None, int]]:
+        return [(frame.file, frame.line) for frame in self.run.sites(site).stack or [] if frame.line]
 
     def _patience(self, stuck: list[Stuck], diagnosis: Diagnosis, is_known: bool, is_doubtful: bool) -> float:
         if given := self.run.job.config.hang_after:

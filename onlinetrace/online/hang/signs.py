@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from onlinetrace.model.records import UNKNOWN_CPU, Now, Op
+from onlinetrace.online.hang.groups import MOST_ALIKE
 from onlinetrace.online.hang.vitals import Condition, Vitals
 from onlinetrace.online.host import Host
 from onlinetrace.sources.live.rank import RankMemory
@@ -67,7 +68,7 @@ class ThreadSigns:
         earlier, totals = self._totals, self._read_totals(now)
         self._totals = totals
         if earlier is None:  # the next look tells whether it works between polls
-            self.since = self.since if self._polled_at == now else self._to_job(call.since)
+            self.since = self.since if self._polled_at == now else max(self._to_job(call.since), self.since)
             return
         self.call = call
         if totals.calls > earlier.calls:
@@ -126,6 +127,7 @@ class RankSigns:
         self.threads: list[ThreadSigns] = []
         self.condition = Condition()
         self.is_usual = False  # the call that it is in, or else its last, is part of its routine
+        self.usual_alike: list[int] = []  # the ids of the sites in its routine that make the same call
         self.pace = 0.0  # the seconds that a silence may last by its own past
         self.awake_by = 0  # when a sleep that it is in will end
         self._host, self._rank, self._memory = host, host.ranks[number], host.memories[number]
@@ -213,11 +215,12 @@ class RankSigns:
         edges, call = thread.edges(), thread.now()
         site = call.site if call else self._memory.last_site()
         self._rank.learn_sites()
-        self.is_usual = edges["count"][edges["site"] == site].sum() >= _USUAL
-        if self._rank.polls[
-            site
-        ]:  # it is counted each time that it fails, so it is known by what came before
-            self.is_usual = edges["count"][~self._rank.polls[edges["site"]]].max(initial=0) >= _USUAL
+        sites, polls = self._rank.sites, self._rank.polls
+        is_usual = np.bincount(edges["site"], edges["count"], len(sites)) >= _USUAL
+        # A poll is counted each time that it fails, so it is judged by the rank's other calls.
+        self.is_usual = bool((is_usual & ~polls).any() if polls[site] else is_usual[site])
+        alike = (sites[other] for other in np.flatnonzero(is_usual) if sites[other].call == sites[site].call)
+        self.usual_alike = [other.id for other in alike][:MOST_ALIKE]
         recurring = edges[edges["count"] > 1]
         longest = ((recurring["burst_ticks"] + recurring["call_ticks"]) / recurring["count"]).max(initial=0)
         self.pace = _TIMES_ITS_PACE * float(longest) * self._host.tick_length / 1e9

@@ -23,7 +23,9 @@ from onlinetrace.sources.live.memory_use import HostMemory, Kills, address_limit
 
 _MOST_RANKS, _MOST_HOSTS, _MOST_SPOTS = 12, 4, 16  # that are sent
 _TIME_PER_COST = 6000  # of reading the processes, which is about half of a look
-_LOOKS_UNTIL_FULL, _SHORTEST_PAUSE = 20, 0.02
+_LOOKS_UNTIL_FULL = 20
+# Seconds between readings of the room. It is read at any tick after the second, and asks for none after the third.
+_SHORTEST_PAUSE, _LONGEST_PAUSE, _NO_HURRY = 0.02, 0.25, 10.0
 # We leave when there is less room than this, or than the job will take before we have gone.
 _LEAST_ROOM, _SECONDS_TO_LEAVE = 50_000_000, 0.1
 _LAST_REPORT = 10  # times that room, from where a report is written for each third that is used up
@@ -81,7 +83,7 @@ class MemoryLeaf:
         self._peaks: dict[int | None, int] = {}  # by rank, and None for the host
         self._room = self._least_room = self._room_at_look = self._room_at_call = self._memory.room()
         self._addresses_left = math.inf  # to the rank that is nearest its `ulimit -v`
-        self._room_read_at = self._seconds()
+        self._room_read_at, self._pause = self._seconds(), _LONGEST_PAUSE
         self._growing: Growing | None = None
         self._suspect: int | None = None  # the rank that was asked to sample its page faults
         self._faults: dict[Spot, int] = {}  # where they were, which its ring soon forgets
@@ -90,7 +92,7 @@ class MemoryLeaf:
 
     def use(self, note: bytes) -> MemoryUse | None:
         self.note = note
-        if self._pace.is_due:
+        if self._pace.is_due or self._has_seen_end:
             self._look()
         if not self._numbers:
             return None
@@ -120,12 +122,14 @@ class MemoryLeaf:
         self._has_seen_end = not host.starting and all(
             rank.state != "running" for rank in host.ranks.values()
         )
-        self._watch_room()
+        if self._has_seen_end or self._seconds() - self._room_read_at >= min(self._pause, _LONGEST_PAUSE):
+            self._watch_room()
         has_fallen = self._room_at_look - self._room > _NOTABLE_FALL * min(
             self._room, self._addresses_left, _AMPLE
         )
         if self._has_seen_end or self._pace.is_due or has_fallen:
             self._look()
+        host.tick_within(max(self._room_read_at + self._pause - self._seconds(), 0))
 
     def _watch_room(self) -> None:
         """Only a new low is hurried after, so memory that comes and goes in each step costs us nothing."""
@@ -137,6 +141,7 @@ class MemoryLeaf:
         self.is_short = room < max(
             _LEAST_ROOM, _SECONDS_TO_LEAVE * self._growing["rate"] if self._growing else 0
         )
+        self._pause = min(2 * self._pause, _NO_HURRY)
         if rate > 0:
             self._hurry(min(room, self._addresses_left) / rate)
         if room < min(_LAST_REPORT * _LEAST_ROOM, self._room_at_call * 2 / 3):
@@ -144,7 +149,7 @@ class MemoryLeaf:
             self._host.calling.add("memory")
 
     def _hurry(self, full_in: float) -> None:
-        self._host.tick_within(max(full_in / _LOOKS_UNTIL_FULL, _SHORTEST_PAUSE))
+        self._pause = max(min(full_in / _LOOKS_UNTIL_FULL, self._pause), _SHORTEST_PAUSE)
 
     def _look(self) -> None:
         host, tally = self._host, self._tally
@@ -153,16 +158,10 @@ class MemoryLeaf:
         pids = {number: [memory.pid, *families[number].pids] for number, memory in host.memories.items()}
         everyone = [*chain(*pids.values()), *(host.cost.processes() if host.cost else ())]
         with self._pace.looking():
-            before = tally.read(everyone)
-        # A new peak shows what a process held between two looks.
-        passing = sum(
-            held.peak - held.resident
-            for pid, held in tally.held.items()
-            if pid in before and held.peak > before[pid].peak
-        )
+            tally.read(everyone)
         tally.divide()
-        total, in_group = tally.kept(everyone), self._memory.limit - self._memory.room()
-        total = in_group if self._memory.has_group and 0 < in_group - total < _LAUNCHER else total
+        total, in_group = tally.kept(), self._memory.limit - self._memory.room()
+        total = in_group if self._memory.has_group and in_group - total < _LAUNCHER else total
         self._addresses_left = min(
             (
                 address_limit(pid) - tally.held[pid].addresses
@@ -172,7 +171,7 @@ class MemoryLeaf:
             default=math.inf,
         )
         readings = np.array([self._reading(number, family) for number, family in pids.items()], READING)
-        self._peaks[None] = max(total + passing, self._peaks.get(None, 0))
+        self._peaks[None] = max(total + tally.passing, self._peaks.get(None, 0))
         for (number, memory), resident in zip(
             host.memories.items(), readings["resident"].tolist(), strict=True
         ):

@@ -59,6 +59,11 @@ class MemoryFeature(Feature):
                 self._has_warned = True
                 self.run.news.append(f"warning: {growth_sentence(notice, into.report)}")
 
+    def add_last_report(self, memory: Memory) -> None:
+        """The ranks wait for it with all that they hold, so what it takes is part of the peak."""
+        if (reply := self._ask()) and (host := reply["hosts"][0])["host"] == memory.host:
+            memory.host_peak = max(host["peak"], memory.host_peak)
+
     def _ask(self) -> MemoryUse | None:
         run, self._has_asked = self.run, True
         note = os.fsencode((run.path / layout.MEMORY_NOTE).absolute())

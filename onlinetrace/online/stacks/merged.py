@@ -13,11 +13,12 @@ from onlinetrace.online.stacks.leaf import TAKE, Spot
 from onlinetrace.online.stacks.naming import StackNames
 
 # In the name of a library's function in which a thread waits for other threads, or for its children.
+# pthread_join jumps to one that has no name.
 _WAITS_FOR_HELPERS = re.compile(
-    r"join|wait|barrier|sem_|DataLoader|Queue|Future|Result|Pool|Connection|Popen|system$|pclose",
+    r"join|wait|barrier|sem_|DataLoader|Queue|Future|Result|Pool|Connection|Popen|system$|pclose|^libc.*\+0x",
     re.IGNORECASE,
 )
-_TAKES_A_LOCK = re.compile(r"lock|acquire", re.IGNORECASE)
+_TAKES_A_LOCK = re.compile(r"(?<!c)lock|acquire", re.IGNORECASE)
 
 
 class _Place(NamedTuple):

@@ -2,17 +2,13 @@
 
 from onlinetrace.compare.noise import Interval
 from onlinetrace.compare.repeats import Doubt, Warnings
-from onlinetrace.report.sections import Figure, Section
+from onlinetrace.report.sections import Section
 from onlinetrace.report.wording.across import sentence
 from onlinetrace.report.words import UNKNOWN
 
 MOST_ROWS = 8
 SMALL_PART = 0.002  # parts with less of a run than this are left to the JSON
 _MOST_CAVEATS = 2
-
-# These have Plotly's keys.
-Trace = dict[str, object]
-Axis = dict[str, object]
 
 
 def warning_sections(warnings: Warnings) -> list[Section]:
@@ -35,17 +31,6 @@ def between(interval: Interval | None, form: str) -> str:
 
 def ids(numbers: list[int]) -> str:
     return "+".join(map(str, numbers)) or UNKNOWN
-
-
-def figure(
-    traces: list[Trace], x: str, y: str, xaxis: Axis | None = None, yaxis: Axis | None = None
-) -> Figure:
-    """`x` and `y` are the titles of the axes."""
-    layout = {
-        "xaxis": {"title": {"text": x}, **(xaxis or {})},
-        "yaxis": {"title": {"text": y}, **(yaxis or {})},
-    }
-    return {"data": traces, "layout": layout}
 
 
 def error_bars(points: list[tuple[float, Interval]]) -> object:

@@ -5,19 +5,10 @@ from collections.abc import Iterator
 from onlinetrace.compare.clusters import ClusterDifference
 from onlinetrace.compare.differences import CallDifference, Difference, PhaseDifference, Timed, largest_first
 from onlinetrace.compare.two_runs import RunComparison
-from onlinetrace.report.across.common import (
-    MOST_ROWS,
-    SMALL_PART,
-    Trace,
-    between,
-    figure,
-    ids,
-    shown,
-    warning_sections,
-)
+from onlinetrace.report.across.common import MOST_ROWS, SMALL_PART, between, ids, shown, warning_sections
 from onlinetrace.report.answers import efficiency_table
 from onlinetrace.report.document import plot_text
-from onlinetrace.report.sections import PALETTE, Figure, Section, Table
+from onlinetrace.report.sections import PALETTE, Figure, Section, Table, Trace, figure
 from onlinetrace.report.wording.across import program_name, sentence, sentences
 from onlinetrace.report.words import UNKNOWN, clipped, code, seconds, short_names, told_apart
 

@@ -4,18 +4,15 @@ from onlinetrace.compare.scaling import ExtrapolatedSize, MeasuredSize, ScaledPa
 from onlinetrace.report.across.common import (
     MOST_ROWS,
     SMALL_PART,
-    Axis,
-    Trace,
     between,
     caveats,
     error_bars,
-    figure,
     ids,
     shown,
     warning_sections,
 )
 from onlinetrace.report.document import plot_text
-from onlinetrace.report.sections import NOISE_COLOUR, Figure, Section, Table
+from onlinetrace.report.sections import NOISE_COLOUR, Axis, Figure, Section, Table, Trace, figure
 from onlinetrace.report.words import clipped, number, percent, seconds, short_names
 from onlinetrace.units import several
 

@@ -5,17 +5,9 @@ from collections import defaultdict
 from onlinetrace.compare.features import ModelScores
 from onlinetrace.compare.run import Experiment
 from onlinetrace.compare.variability import RunInContext, Variability
-from onlinetrace.report.across.common import (
-    Trace,
-    between,
-    caveats,
-    error_bars,
-    figure,
-    shown,
-    warning_sections,
-)
+from onlinetrace.report.across.common import between, caveats, error_bars, shown, warning_sections
 from onlinetrace.report.document import plot_text
-from onlinetrace.report.sections import NOISE_COLOUR, Figure, Section, Table
+from onlinetrace.report.sections import NOISE_COLOUR, Figure, Section, Table, Trace, figure
 from onlinetrace.report.wording.across import program_name, sentence
 from onlinetrace.report.words import number, percent, seconds, told_apart
 

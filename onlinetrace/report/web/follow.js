@@ -21,16 +21,15 @@ findBlock = async (name) => {
   return block;
 };
 
-// The job's clock may differ from the reader's, so only a silence that this page has sat through counts against it.
-function newsOf(latest, silence) {
+// The job's clock may differ from the reader's. So once the page has seen news arrive, it goes by its own silence.
+function newsOf(latest, age) {
   if (!latest) {
     return `This is the page of a job that has not ended, and it cannot read ${files.data} beside it. ` +
       "Open it in its run folder, or make a file that stands alone: onlinetrace report DIR --html FILE.html";
   }
-  const updated = `Updated ${new Date(latest.updated).toLocaleString()}.`;
-  if (silence <= latest.stale_after) return updated;
-  return `${updated} Nothing has come for ${formatTime(silence)}, though a report is due every ${formatTime(latest.stale_after)}: ` +
-    "the job may have been killed, or its folder is out of reach.";
+  const updated = `Updated ${new Date(latest.updated).toLocaleString()}, ${formatAge(age)} ago.`;
+  if (age <= latest.stale_after) return updated;
+  return `${updated} A report is due every ${formatTime(latest.stale_after)}: the job has been killed, or its folder is out of reach.`;
 }
 
 async function follow() {
@@ -46,10 +45,13 @@ async function follow() {
       if (!following.checked) return;
       return location.reload();
     }
-    if (next && JSON.stringify(next) !== JSON.stringify(latest)) [latest, heard] = [next, Date.now()];
+    if (next && JSON.stringify(next) !== JSON.stringify(latest)) [latest, heard] = [next, latest ? Date.now() : Date.parse(next.updated)];
+    const age = Math.max((Date.now() - heard) / 1000, 0);
+    isSilent = latest && age > latest.stale_after;
     const ending = latest?.sections.find((section) => section.key === "ending");
     await inPlace(() => {
-      news.textContent = newsOf(latest, (Date.now() - heard) / 1000);
+      news.textContent = newsOf(latest, age);
+      if (shown) drawHeading();
       if (ending && alarm.textContent !== ending.title) alarm.textContent = ending.title;
       alarm.hidden = !ending;
     });

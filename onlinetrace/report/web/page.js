@@ -50,9 +50,12 @@ class SectionView {
   }
 }
 
+let statusOf = () => data.status;
+
 function drawHeading() {
   document.title = `onlinetrace: ${data.title.replace(/^onlinetrace:? /, "")}`;
-  for (const name of ["title", "command", "status"]) document.getElementById(name).textContent = data[name] ?? "";
+  const texts = { title: data.title, command: data.command, status: statusOf() };
+  for (const [name, text] of Object.entries(texts)) document.getElementById(name).textContent = text ?? "";
   const links = JSON.stringify(data.menu ?? []);
   if (menu.dataset.links === links) return;
   menu.dataset.links = links;

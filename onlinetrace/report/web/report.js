@@ -4,6 +4,9 @@ const ARRAYS = { f: Float32Array, H: Uint16Array };
 const blocks = new Map();
 // A live page looks elsewhere.
 let findBlock = readBlock;
+// A live page says when its job has fallen silent. A copy is of the past in any case.
+let isSilent = false;
+statusOf = () => (data.state === "running" && (isSilent || findBlock === readBlock) ? data.pastStatus : data.status);
 let windows = [];
 let stretches = [];
 
@@ -48,7 +51,7 @@ prepare = async () => {
 
 painters.verdict = painters.ending = (parent) => {
   if (data.state === "running" && findBlock === readBlock) {
-    addNote(parent, `This is a copy of the report of ${new Date(data.updated).toLocaleString()}. It does not change.`);
+    addNote(parent, `This is a copy of the report of ${new Date(data.updated).toLocaleString()}, ${formatAge((Date.now() - Date.parse(data.updated)) / 1000)} ago. It does not change.`);
   }
   return () => {};
 };
@@ -62,6 +65,7 @@ function scaled(value, units) {
   return `${Number((value / factor).toPrecision(3))} ${name}`;
 }
 const formatTime = (seconds) => scaled(seconds, [["ns", 1e-9], ["µs", 1e-6], ["ms", 1e-3], ["s", 1]]);
+const formatAge = (seconds) => scaled(Math.max(Math.round(seconds), 1), [["s", 1], ["min", 60], ["h", 3600], ["days", 86400]]);
 const formatSize = (bytes) => scaled(bytes, ["B", "kB", "MB", "GB", "TB"].map((name, i) => [name, 1000 ** i]));
 
 function formatSpan(start, end) {

@@ -1,5 +1,7 @@
 """The words for a job that ended badly."""
 
+from msgspec import UNSET
+
 from onlinetrace.model.endings import EndedRank, Ending, culprit_and_callee
 from onlinetrace.model.measured import Measured
 from onlinetrace.model.report import Report
@@ -89,6 +91,11 @@ def _how_far(measured: Measured, time: float) -> str:
         f", which is about {min(time / predicted.time, 0.99):.0%} of its predicted run" if predicted else ""
     )
     return steps + share
+
+
+def age_clause(measured: Measured) -> str:
+    """For the report of a running job, as a reader finds it."""
+    return "" if measured.age is UNSET else f", as of {format_time(max(round(measured.age), 1))} ago"
 
 
 def sentences(report: Report) -> list[str]:

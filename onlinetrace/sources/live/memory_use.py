@@ -19,6 +19,8 @@ class Held(NamedTuple):
     kept: int  # what the kernel cannot take back, as it can the pages of files
     allocated: int  # touched or not
     addresses: int
+    shareable: int  # of `kept`, that in shared memory
+    tables: int  # of `kept`, the kernel's tables of its pages
 
 
 def _figures(path: Path, *names: str) -> list[int]:
@@ -31,21 +33,24 @@ def _figures(path: Path, *names: str) -> list[int]:
 def held_by(pid: int) -> Held | None:
     """None once it is ending."""
     names = "VmRSS:", "VmHWM:", "VmData:", "VmSize:", "RssAnon:", "RssShmem:", "VmPTE:"
-    resident, peak, data, size, *kept = (1024 * n for n in _figures(Path(f"/proc/{pid}/status"), *names))
-    return Held(resident, peak, sum(kept), data, size) if resident else None
+    resident, peak, data, size, private, shareable, tables = (
+        1024 * n for n in _figures(Path(f"/proc/{pid}/status"), *names)
+    )
+    return (
+        Held(resident, peak, private + shareable + tables, data, size, shareable, tables)
+        if resident
+        else None
+    )
 
 
-def shared_away(pid: int) -> tuple[int, int]:
+def shared_away(pid: int, held: Held) -> tuple[int, int]:
     """Of `resident`, and of `kept`: what falls to other processes when each shared page is divided among its users.
 
     The kernel goes through every page for this.
     """
     path = Path(f"/proc/{pid}/smaps_rollup")
     resident, share, of_files = (1024 * n for n in _figures(path, "Rss:", "Pss:", "Pss_File:"))
-    if not (resident and (held := held_by(pid))):
-        return 0, 0
-    (tables,) = _figures(Path(f"/proc/{pid}/status"), "VmPTE:")
-    return resident - share, max(held.kept - 1024 * tables - (share - of_files), 0)
+    return (resident - share, max(held.kept - held.tables - (share - of_files), 0)) if resident else (0, 0)
 
 
 def address_limit(pid: int) -> float:

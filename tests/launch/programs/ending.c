@@ -14,10 +14,10 @@ int main(int argc, char **argv) {
         MPI_Barrier(MPI_COMM_WORLD); /* last */
     }
     if (rank == 1) {
-        if (!strcmp(argv[1], "fault")) *(volatile int *)8 = 0;
-        if (!strcmp(argv[1], "abort")) abort();
+        if (!strcmp(argv[1], "fault")) *(volatile int *)8 = 0; /* fault */
+        if (!strcmp(argv[1], "abort")) abort(); /* abort */
         if (!strcmp(argv[1], "kill")) raise(SIGKILL);
-        if (!strcmp(argv[1], "exit")) exit(7);
+        if (!strcmp(argv[1], "exit")) exit(7); /* exit */
         MPI_Abort(MPI_COMM_WORLD, 3); /* aborts */
     }
     MPI_Allreduce(MPI_IN_PLACE, &rank, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);

@@ -5,6 +5,7 @@ import shlex
 from onlinetrace.model.findings import PredictedTime
 from onlinetrace.model.measured import Measured
 from onlinetrace.model.notices import Notice
+from onlinetrace.report.wording.endings import age_clause
 from onlinetrace.report.wording.templates import Words
 from onlinetrace.store.folder import STALE
 from onlinetrace.units import format_time
@@ -38,7 +39,10 @@ WORDS: Words = {
     "Their waiting is charged to nobody, and a what-if leaves it as it was.",
     "not_replayed": "The losses lack what region {regions} shows, as it could not be replayed quickly while the job "
     "ran. `onlinetrace predict` replays every region in full.",
-    "unfinished/prediction": "The job is {state}, so these times are for the part that was recorded.",
+    "unfinished/prediction": lambda notice, measured: (
+        f"The job is {notice.names['state']}{age_clause(measured)}, "
+        "so these times are for the part that was recorded."
+    ),
     "fewer_ranks/replay": "A region holds only some of the ranks, and the others are taken to keep up.",
     "signature/unreadable": "No prediction: {error}",
     "signature/no_phases": "No prediction: {base} has no phases.",

@@ -1,0 +1,1 @@
+"""Whether bad endings are explained, and good jobs left in peace. docs/figures.md has the results."""
