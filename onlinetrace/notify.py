@@ -39,10 +39,14 @@ def say(text: str) -> None:
     log.info("%s", text)
     if _is_quiet.get():
         return
-    for line in text.split("\n"):
-        data = f"onlinetrace: {printable(line)}".rstrip().encode()
+    for line in as_printed(text):
         with contextlib.suppress(OSError):
-            os.write(2, data[: select.PIPE_BUF - 1] + b"\n")
+            os.write(2, line)
+
+
+def as_printed(text: str) -> list[bytes]:
+    lines = (f"onlinetrace: {printable(line)}".rstrip().encode() for line in text.split("\n"))
+    return [line[: select.PIPE_BUF - 1] + b"\n" for line in lines]
 
 
 def printable(text: str) -> str:

@@ -21,7 +21,7 @@ from tests.support.jobs import ROOT, WORKLOADS, need
 
 ALARMS = "has hung", "job hangs", "stood still", "steadily"
 SHARING = ["--bind-to", "none", "--mca", "mpi_yield_when_idle", "1"]
-# Fast steps in a small box; then a set-up of a million atoms, with a restart file and a dump in text after every few steps.
+# Fast steps in a small box; then a million atoms, with a restart file and a dump in text after every few steps.
 LAMMPS = f"""include {WORKLOADS / "lammps-steady.in"}
 replicate 6 6 7
 restart 10 one.restart two.restart

@@ -25,7 +25,12 @@ from tests.online.watching import Watch
 
 HOSTS, RANKS_PER_HOST, FAN_OUT = 128, 128, 32
 PROGRAM = sys.executable
-BLOCKED = "import ctypes,sys;a=ctypes.pythonapi;print(*(ctypes.cast(getattr(a,n),ctypes.c_void_p).value for n in ('PyCode_Type','PyUnicode_Type','_PyEval_EvalFrameDefault')),flush=True);input()"
+BLOCKED = """
+import ctypes
+names = "PyCode_Type", "PyUnicode_Type", "_PyEval_EvalFrameDefault"
+print(*(ctypes.cast(getattr(ctypes.pythonapi, name), ctypes.c_void_p).value for name in names), flush=True)
+input()
+"""
 
 
 def timed(work, *arguments):
@@ -85,9 +90,10 @@ def main():
                 stacks, naming = timed(merged_stacks, job.run)
                 assert sum(stack.count for stack in stacks) == HOSTS * RANKS_PER_HOST
                 parts = on_host + making, max(seconds for _, seconds in relays), at_root + naming
+                size = sum(len(message) for message, _ in relays)
+                split = "host {:.2f}, relay {:.2f}, front-end {:.2f}".format(*parts)
                 print(
-                    f"{make.__name__}: {sum(parts):.2f} s (host {parts[0]:.2f}, relay {parts[1]:.2f}, front-end {parts[2]:.2f}); "
-                    f"{sum(len(message) for message, _ in relays) / 1e3:.0f} kB reach the front-end, in {len(stacks)} stacks"
+                    f"{make.__name__}: {sum(parts):.2f} s ({split}), and {size / 1e3:.0f} kB reach the front-end"
                 )
 
 

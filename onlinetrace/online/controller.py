@@ -10,7 +10,7 @@ from onlinetrace import config_file, notify
 from onlinetrace.job import Job
 from onlinetrace.model.measured import State
 from onlinetrace.model.site_names import SiteNames
-from onlinetrace.online import status
+from onlinetrace.online import scheduler, status
 from onlinetrace.online.error_boundary import ErrorBoundary
 from onlinetrace.online.features import FEATURES
 from onlinetrace.online.overhead import Overhead
@@ -131,7 +131,9 @@ class Controller:
         self._close_window(ranks.end + _CLOCK_SLACK if finished and ranks.end else self._clock())
         self._publish("finished" if finished else "interrupted", hurry=not finished)
         with self._boundary("summing up"):
-            notify.say("\n".join(self.publisher.closing_lines()))
+            notify.say(closing := "\n".join(self.publisher.closing_lines()))
+            if (ending := self.publisher.folder.report.ending) and ending.is_from_outside:
+                scheduler.complete_output(b"".join(notify.as_printed(closing)))
 
     def _refresh(self) -> None:
         with self._overhead.meter("status"):

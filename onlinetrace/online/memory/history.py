@@ -24,7 +24,7 @@ class Moment(NamedTuple):
 
 
 class Growth(NamedTuple):
-    """The rates are for a second."""
+    """The rates are for a second, in the later half of the stretch, since that may begin before the growth did."""
 
     column: int  # the rank's, in `Moment.ranks`
     lasted: float
@@ -102,5 +102,7 @@ def _steady(moments: list[Moment], makes_calls: bool) -> Growth | None:
     if not is_steady.any():
         return None
     column = int(np.argmax(rate * is_steady))
-    host_rate = (moments[-1].host - moments[0].host) / lasted
-    return Growth(column, lasted, float(rate[column]), float(host_rate), float(rate_of("faults")[0][column]))
+    middle, last = moments[len(moments) // 2], moments[-1]
+    kept, faults = (int(last.ranks[name][column] - middle.ranks[name][column]) for name in ("kept", "faults"))
+    seconds = last.time - middle.time
+    return Growth(column, lasted, kept / seconds, (last.host - middle.host) / seconds, faults / seconds)
