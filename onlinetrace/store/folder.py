@@ -64,7 +64,7 @@ class RunFolder:
         report.regions = [reported.get((region.id, region.bytes), region) for region in self.manifest.regions]
         unchanged = {region.id for region in report.regions if (region.id, region.bytes) in reported}
         report.findings.regions = [figures for figures in report.findings.regions if figures.id in unchanged]
-        if report.state == "running" and not report.shared:
+        if report.state == "running":
             _add_age(report)
         if report.state != "finished" and not self.archive and os.path.exists(self.path / layout.MEMORY_NOTE):
             self._load(layout.MEMORY_NOTE, partial(add_note, report))
@@ -172,9 +172,8 @@ def _is_alive(pid: int) -> bool:
 def _add_age(report: Report) -> None:
     """Or say that the job no longer runs, if its writer has gone or its next report is overdue."""
     writer, age = report.writer, (datetime.now(UTC) - datetime.fromisoformat(report.updated)).total_seconds()
-    if age > report.stale_after or (
-        writer and writer.space == layout.process_space() and not _is_alive(writer.pid)
-    ):
+    has_gone = writer and writer.space == layout.process_space() and not _is_alive(writer.pid)
+    if not report.shared and (has_gone or age > report.stale_after):
         report.state, figures = "interrupted", {"elapsed": report.elapsed}
         report.warnings.append(
             ReportWarning("stale", STALE.format(**figures), [Notice("stale", figures=figures)])

@@ -76,7 +76,7 @@ class EndingFeature(Feature):
         return [
             end
             for end in self._finalized
-            if any(ordinal < needed.get(comm, ordinal) for comm, ordinal in end["collectives"])
+            if any(0 <= ordinal < needed.get(comm, ordinal) for comm, ordinal in end["collectives"])
         ]
 
     def _cause(self, first: RankEnd) -> EndingCause:

@@ -62,7 +62,7 @@ def diagnose(stuck: list[Stuck], reached: Reached) -> Diagnosis:
     ordered = sorted(stuck, key=lambda entry: _suspicion(entry, awaited))
     suspects = [ranks for entry in ordered for ranks in (entry.ranks & awaited, entry.ranks) if ranks]
     waiting = [entry for entry in stuck if entry.waits]
-    if clash := _clash(waiting, reached, stuck):
+    if clash := _clash(stuck, reached):
         return Diagnosis("mismatch", [ranks for ranks, *_ in clash] + suspects, is_proven=True, clash=clash)
     if any(entry.place.state not in ("waiting", "polling", "finalized") for entry in stuck):
         return Diagnosis("stuck", suspects)
@@ -89,18 +89,23 @@ def _suspicion(stuck: Stuck, awaited: int) -> tuple[bool | int, ...]:
     )
 
 
-def _clash(waiting: list[Stuck], reached: Reached, stuck: list[Stuck]) -> tuple[tuple[int, str, int], ...]:
+def _clash(stuck: list[Stuck], reached: Reached) -> tuple[tuple[int, str, int], ...]:
     """The first collective for which members made different calls, or gave different roots. The fewest come first."""
     entered = defaultdict[tuple[int, int], list[tuple[int, str, int]]](list)
+    in_use = {entry.place.comm for entry in stuck if entry.waits and entry.place.comm}
     for comm, ordinal, call, root, ranks in reached:
-        if ordinal != UNKNOWN_ORDINAL and call_info(call).role in ("collective", "communicator"):
+        if (
+            comm in in_use
+            and ordinal != UNKNOWN_ORDINAL
+            and call_info(call).role in ("collective", "communicator")
+        ):
             entered[comm, ordinal].append((rank_sets.unpack(ranks), call, root))
     usual = sum(entry.ranks for entry in stuck if entry.group.is_usual)
     for _, sides in sorted(entered.items()):
         differs = (
             len({call for _, call, _ in sides}) > 1 or len({root for *_, root in sides if root >= 0}) > 1
         )
-        if differs and waiting:
+        if differs:
             return tuple(
                 sorted(sides, key=lambda side: (side[0].bit_count(), bool(side[0] & usual), side[0]))
             )

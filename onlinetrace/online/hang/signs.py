@@ -141,6 +141,8 @@ class RankSigns:
             return  # a job killed in a hang keeps it in its last report
         self._busy_at = max(not_before, self._busy_at)
         state = self._state_of_threads(now) if fate == "running" else fate
+        if self.state == "stopped" != state:  # the time for which it was suspended does not count
+            self._busy_at = now
         if state in ("waiting", "polling", "outside", "quiet"):
             self.state = self._state_by_vitals(now, state)
             return

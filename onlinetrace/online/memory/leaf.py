@@ -159,7 +159,7 @@ class MemoryLeaf:
         everyone = [*chain(*pids.values()), *(host.cost.processes() if host.cost else ())]
         with self._pace.looking():
             tally.read(everyone)
-        tally.divide()
+        tally.divide({*everyone} - {pid for pid, *children in pids.values() if not children})
         total, in_group = tally.kept(), self._memory.limit - self._memory.room()
         total = in_group if self._memory.has_group and in_group - total < _LAUNCHER else total
         self._addresses_left = min(

@@ -1,6 +1,6 @@
 """Adds up the memory of a host's ranks, their children and our own processes. A page that they share counts once."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from onlinetrace.online.pace import Pace
 from onlinetrace.sources.live.memory_use import Held, held_by, shared_away
@@ -26,7 +26,8 @@ class Tally:
             if pid in before and held.peak > before[pid].peak and before[pid].kept
         )
 
-    def divide(self) -> None:
+    def divide(self, related: Collection[int]) -> None:
+        """`related` are those that may share pages by a fork. Others are read only if they have much shared memory."""
         total = sum(held.resident for held in self.held.values())
         shareable = sum(held.shareable for held in self.held.values())
         has_grown = (
@@ -34,7 +35,12 @@ class Tally:
         )
         if has_grown or self._pace.is_due:
             with self._pace.looking():
-                self._shared = {pid: shared_away(pid, held) for pid, held in self.held.items()}
+                self._shared = {
+                    pid: shared_away(pid, held)
+                    if pid in related or held.shareable > _SHARED_GROWTH * held.kept
+                    else (0, 0)
+                    for pid, held in self.held.items()
+                }
             self._most, self._most_shareable = max(total, self._most), max(shareable, self._most_shareable)
         else:  # a new child has most of its pages from its parent
             self._shared = {

@@ -85,7 +85,9 @@ class HostMemory:
         used, prefix = read_text(group / "memory.current"), ""
         if not used:
             used, prefix = read_text(group / "memory.usage_in_bytes"), "total_"
-        cache = _figures(group / "memory.stat", f"{prefix}active_file ", f"{prefix}inactive_file ")
+        cache = _figures(
+            group / "memory.stat", f"{prefix}active_file ", f"{prefix}inactive_file ", "slab_reclaimable "
+        )
         return self.limit - int(used or 0) + sum(cache)
 
 
