@@ -4,6 +4,7 @@ import contextlib
 import os
 import platform
 import signal
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -78,7 +79,11 @@ def program_of(pid: int) -> str:
         first, *words = os.fsdecode(Path(f"/proc/{pid}/cmdline").read_bytes()).split("\0")
     except OSError:
         return ""
-    scripts = (word for word in words if word and not word.startswith("-"))
+    scripts = (
+        word
+        for before, word in pairwise(["", *words])
+        if word and word[0] != "-" and before not in ("-X", "-W")
+    )
     is_script = Path(first).name.startswith("python") and "-c" not in words
     return Path(next(scripts, first) if is_script else first).name
 
