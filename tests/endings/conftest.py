@@ -42,7 +42,7 @@ class User:
 
     @property
     def report(self):
-        assert "ERROR" not in (self.output / "log").read_text()
+        assert not any("ERROR" in log.read_text() for log in self.output.glob("log*"))
         return onlinetrace.open(self.output).report
 
 

@@ -58,7 +58,8 @@ def test_a_deadlock_is_told_once_with_calls_lines_and_peers(job):
     assert hang_after(job, 25) is None
     findings = job.window(5)
     assert findings.announce == [
-        "The job has hung for 30 s: a deadlock, in which rank 0 waits for rank 1, which waits for rank 0.",
+        "The job hangs, after 30 s without progress: "
+        "a deadlock, in which rank 0 waits for rank 1, which waits for rank 0.",
         "Ranks 0-1: waiting in MPI_Recv at app.c:1, rank 0 for rank 1, rank 1 for rank 0 (tag 7).",
         "Ranks 2-3: waiting in MPI_Barrier at app.c:2, for ranks 0-1.",
     ]

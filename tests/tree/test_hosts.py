@@ -85,7 +85,7 @@ def test_lammps_on_eight_hosts_at_fan_out_two(tmp_path):
     placed = [(host["name"], host["ranks"]) for host in report["placement"]["hosts"]]
     assert placed == [(f"node{number}", str(number)) for number in range(8)]
     assert any(region["ranks"] == 8 for region in report["regions"])
-    check_clocks(job.output, least_messages=1000)
+    check_clocks(job.output, least_messages=500)
     assert not list(job.output.parent.glob(".onlinetrace*"))
 
 

@@ -218,9 +218,9 @@ class RankSigns:
         site = call.site if call else self._memory.last_site()
         self._rank.learn_sites()
         sites, polls = self._rank.sites, self._rank.polls
-        is_usual = np.bincount(edges["site"], edges["count"], len(sites)) >= _USUAL
+        is_usual = np.bincount(edges["site"], edges["count"], len(sites)) * ~polls >= _USUAL
         # A poll is counted each time that it fails, so it is judged by the rank's other calls.
-        self.is_usual = bool((is_usual & ~polls).any() if polls[site] else is_usual[site])
+        self.is_usual = bool(is_usual.any() if polls[site] else is_usual[site])
         alike = (sites[other] for other in np.flatnonzero(is_usual) if sites[other].call == sites[site].call)
         self.usual_alike = [other.id for other in alike][:MOST_ALIKE]
         recurring = edges[edges["count"] > 1]

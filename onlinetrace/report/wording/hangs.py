@@ -38,7 +38,7 @@ def past_lines(hang: Hang) -> list[str]:
 def _headline(hang: Hang) -> str:
     time = f"{hang.duration:.0f} s"
     if not hang.whole_job:
-        return _with_cause(f"Part of the job has hung for {time}", hang)
+        return _with_cause(f"Part of the job hangs, after {time} without progress", hang)
     if any(call_info(group.call or "").role == "io" for group in hang.groups):
         return f"The job hangs, or its I/O is very slow: no rank has got further for {time}."
     if (
@@ -52,8 +52,8 @@ def _headline(hang: Hang) -> str:
         )
     if not hang.cause:
         return f"The job seems to hang: no rank has got further for {time}."
-    verb = "has hung" if hang.is_certain else "has hung, or been very slow,"
-    return _with_cause(f"The job {verb} for {time}", hang)
+    verb = "hangs" if hang.is_certain else "hangs or is very slow"
+    return _with_cause(f"The job {verb}, after {time} without progress", hang)
 
 
 def _with_cause(start: str, hang: Hang) -> str:
