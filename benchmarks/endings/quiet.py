@@ -19,7 +19,7 @@ from benchmarks.workloads import prepare_hpcc, prepare_pitzdaily
 from tests.support import jobs
 from tests.support.jobs import ROOT, WORKLOADS, need
 
-ALARMS = "job hangs", "stood still", "steadily"
+ALARMS = "job hangs", "ranks stood still", "steadily"
 SHARING = ["--bind-to", "none", "--mca", "mpi_yield_when_idle", "1"]
 # Fast steps in a small box; then a million atoms, with a restart file and a dump in text after every few steps.
 LAMMPS = f"""include {WORKLOADS / "lammps-steady.in"}

@@ -13,6 +13,7 @@ READING = np.dtype(
 
 _MOST_KEPT, _MOST_RECENT = 64, 32
 _SHORTEST, _PARTS = 1.5, 4  # a stretch of growth, and the parts in each of which it must show
+_LONGER = 1.5  # at most, than the last stretch that was tried
 _UNEVEN = 3  # a part may grow so many times faster or slower than the whole
 _LONGEST_SET_UP = 60  # for growth without any call
 
@@ -61,7 +62,9 @@ class History:
         moments = [*(moment for moment in self._older if moment.time < self._recent[0].time), *self._recent]
         times, best = np.array([moment.time for moment in moments]), None
         whole = times[-1] - times[0]
-        for length in _SHORTEST * 1.5 ** np.arange(np.log(max(whole / _SHORTEST, 1)) / np.log(1.5)):
+        if whole < _SHORTEST:
+            return None
+        for length in np.geomspace(_SHORTEST, whole, 2 + int(np.log(whole / _SHORTEST) / np.log(_LONGER))):
             ends = np.abs(times[:, None] - np.linspace(times[-1] - length, times[-1], _PARTS + 1)).argmin(
                 axis=0
             )

@@ -32,7 +32,7 @@ def hang_lines(hang: Hang) -> list[str]:
 def past_lines(hang: Hang) -> list[str]:
     what = "no rank got further" if hang.whole_job else "some ranks waited for others that could not answer"
     first = f"From {hang.since:.1f} s into the run, {what} for {hang.duration:.0f} s"
-    return [_with_cause(first, hang), *hang.lines[1:]]
+    return [_with_cause(first, hang, is_past=True), *hang.lines[1:]]
 
 
 def _headline(hang: Hang) -> str:
@@ -56,21 +56,22 @@ def _headline(hang: Hang) -> str:
     return _with_cause(f"The job {verb}, after {time} without progress", hang)
 
 
-def _with_cause(start: str, hang: Hang) -> str:
+def _with_cause(start: str, hang: Hang, is_past: bool = False) -> str:
     cause = (
         _mismatch(hang)
         if hang.cause == "mismatch"
         else _deadlock(hang)
         if hang.cause == "deadlock"
-        else _stuck(hang)
+        else _stuck(hang, is_past)
     )
     return f"{start}: {cause}." if cause else f"{start}."
 
 
-def _stuck(hang: Hang) -> str:
+def _stuck(hang: Hang, is_past: bool) -> str:
     if not hang.stacks or (first := hang.stacks[0]).state == "waiting":
         return ""
-    verb = "is" if first.count == 1 or first.thread != "main" else "are"
+    one, several = ("was", "were") if is_past else ("is", "are")
+    verb = one if first.count == 1 or first.thread != "main" else several
     return f"{whose(first)} {verb} {first.state.replace('died', 'dead')} {place_of(first.frames)}".strip()
 
 
