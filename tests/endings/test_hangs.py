@@ -1,12 +1,14 @@
 """Real jobs that hang, and some that only seem to."""
 
+import contextlib
 import json
 import re
 
+import psutil
 import pytest
 
 from tests.endings.hangs import C_FLAGS, IN_C, IN_PYTHON, PROGRAMS, culprit
-from tests.launch.watch import report, wait_for
+from tests.launch.watch import processes_in, report, wait_for
 from tests.support import jobs
 from tests.support.mpis import MPIS
 
@@ -47,7 +49,16 @@ def test_a_rank_that_is_stuck_outside_mpi_comes_first(user, mpi, way, flags):
     ],
 )
 def test_collectives_that_do_not_match(user, mpi, way, words):
-    hang = hang_of(user, mpi, built(user, mpi), way)
+    with jobs.start(
+        user.traced(mpi, *user.configured("hang_after: 1s"), built(user, mpi), way), cwd=user.folder
+    ) as job:
+        try:
+            hang = wait_for(lambda: report(user.output).get("hang"))
+        finally:  # Open MPI's launcher may never return if a rank dies in MPI_Finalize
+            for process in (launcher := psutil.Process(job.pid)), *launcher.children(recursive=True):
+                with contextlib.suppress(psutil.NoSuchProcess):
+                    process.kill()
+    wait_for(lambda: not processes_in(user.folder))
     assert (hang["cause"], culprit(hang["stacks"][0])) == ("mismatch", way)
     assert words in hang["lines"][0]
 
