@@ -227,8 +227,14 @@ def _move_time_without_a_core(ledger: Ledger, totals: ExactTotals) -> None:
     """
     beyond_bursts = max(time_of(ledger.of("off_cpu")) - totals.ranks * totals.preempted, 0)
     lost = totals.ranks * ((totals.load.preempted_in_calls or 0) - totals.our_delay) - beyond_bursts
-    in_calls = time_of(
-        entry for entry in ledger.of("transfer", "imbalance", "serialisation", "blocked") if entry.call
-    )
-    for entry in ledger.of("transfer") if lost > 0 else ():
-        ledger.move(entry, "off_cpu", "off_cpu", min(lost / in_calls, 1))
+    if lost <= 0:
+        return
+    transfers = ledger.of("transfer")
+    waits = [entry for entry in ledger.of("imbalance", "serialisation", "blocked") if entry.call]
+    part = min(lost / max(time_of(transfers + waits) + ledger.unexplained, 1e-9), 1)
+    # A short region may show more waiting than all the bursts of the run could have caused.
+    for_work = min((totals.ranks - 1) * totals.useful / max(time_of(waits), 1e-9), 1)
+    for entries, moved in (transfers, part), (waits, part * (1 - for_work)):
+        for entry in entries if moved else ():
+            ledger.move(entry, "off_cpu", "off_cpu", moved)
+    ledger.take_from_calls(Entry("off_cpu", part * ledger.unexplained))

@@ -134,6 +134,18 @@ def test_a_core_that_is_lost_inside_calls_is_no_slow_transfer(tmp_path):
     assert found.breakdown["off_cpu"] == pytest.approx(0.9 * in_calls / load.elapsed, rel=0.02)
 
 
+def test_a_core_that_is_lost_inside_calls_counts_though_the_region_missed_it(tmp_path):
+    """The region's calls take 1 ms. Over the run they took 10 ms, of which 9 were without a core."""
+    rows, names, sizes = simulate(lambda rank: program(0), 2, 100, latency=MS)
+    folder = write_run(tmp_path / "run", [rows], names, sizes)
+    load = folder.report.load
+    lost = load.preempted_in_calls = 9 * (load.elapsed - load.mean)
+    load.elapsed += lost
+    for edge in folder.detail.edges:
+        edge.call_time *= 10
+    assert findings(folder).breakdown["off_cpu"] == pytest.approx(lost / load.elapsed, rel=0.02)
+
+
 def test_a_full_trace_is_sampled_in_each_behaviour(tmp_path):
     even, names, sizes = simulate(lambda rank: program(0), 2, 5000, latency=MS)
     uneven = simulate(program, 2, 5000)[0]
