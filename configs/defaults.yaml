@@ -4,7 +4,7 @@
 
 budget: 100MB             # the most that trace/ may take, over all hosts
 folder_budget:            # the most that the whole run folder may take; empty means that only trace/ is limited
-overhead: 0.5%            # the most of the run's time that our processes may take, or unlimited
+overhead: 0.2%            # the most of the run's time that tracing may take beyond 0.4 s, or unlimited
 sampling: auto            # or off, or a rate such as 97Hz
 pcontrol_marks: false     # true reads MPI_Pcontrol(1, "name") and (-1, "name") as a mark
 cuda: false               # true follows CUDA's kernels and copies; it has not yet run on a GPU

@@ -1,12 +1,16 @@
 """What every process of ours knows about the job that it serves."""
 
+import json
 import os
 import pwd
 from pathlib import Path
+from typing import Self
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from msgspec import Struct, field
+from msgspec.structs import asdict, force_setattr, replace
 
-from onlinetrace.config import Config, FileName
+from onlinetrace import config_file
+from onlinetrace.config import Config
 from onlinetrace.masking import masked
 
 _ACCOUNTS = ("SLURM_JOB_ACCOUNT", "PBS_ACCOUNT", "LSB_PROJECT_NAME")
@@ -42,33 +46,37 @@ def _launcher() -> str | None:
     return next((name for variable, name in _LAUNCHERS.items() if variable in os.environ), None)
 
 
-class Job(BaseModel):
-    """An agent makes it, in the job's environment."""
-
-    model_config = ConfigDict(frozen=True)
+class Job(Struct, frozen=True, kw_only=True):
+    """An agent makes it, in the job's environment. It holds no secret of the command line."""
 
     key: str  # from the launcher: the same on every host, and different for every job
     size: int  # ranks, as the launcher gave it
     one_host: bool = False  # the launcher says so, and no network is needed
     command: list[str]
-    cwd: FileName
+    cwd: Path
     scheduler_id: str | None = None
-    user: str = Field(default_factory=_user)
-    account: str | None = Field(default_factory=_account)
-    launcher: str | None = Field(default_factory=_launcher)
-    config: Config = Config()
+    user: str = field(default_factory=_user)
+    account: str | None = field(default_factory=_account)
+    launcher: str | None = field(default_factory=_launcher)
+    config: Config = field(default_factory=Config)
 
-    @field_validator("command")
-    @classmethod
-    def _mask_command(cls, command: list[str]) -> list[str]:
-        return masked(command, os.environ)
+    def __post_init__(self) -> None:
+        tags = self.config.tags
+        pairs = masked([f"{key}={value}" for key, value in tags.items()], os.environ)
+        tags = {key: pair.partition("=")[2] for key, pair in zip(tags, pairs, strict=True)}
+        force_setattr(self, "config", replace(self.config, tags=tags))
+        force_setattr(self, "command", masked(self.command, os.environ))
 
-    @field_validator("config")
+    def as_json(self) -> str:
+        """By the standard library, whose JSON can hold names that are not Unicode."""
+        return json.dumps(asdict(self) | {"cwd": str(self.cwd), "config": config_file.shown(self.config)})
+
     @classmethod
-    def _mask_tags(cls, config: Config) -> Config:
-        pairs = masked([f"{key}={value}" for key, value in config.tags.items()], os.environ)
-        tags = {key: pair.partition("=")[2] for key, pair in zip(config.tags, pairs, strict=True)}
-        return config.model_copy(update={"tags": tags})
+    def from_json(cls, text: str | bytes) -> Self:
+        """Raises ValueError, TypeError, KeyError or InputError if it is none."""
+        fields = json.loads(text)
+        cwd = Path(fields["cwd"])
+        return cls(**fields | {"cwd": cwd, "config": config_file.load(None, fields["config"], cwd)})
 
     @property
     def parent(self) -> Path:

@@ -22,8 +22,6 @@ static char *const SETTINGS[] = {
     "MALLOC_MMAP_THRESHOLD_=16000000", "MALLOC_TRIM_THRESHOLD_=32000000",
     /* A file in the job's folder must not stand in for a module of the same name. */
     "PYTHONSAFEPATH=1",
-    /* Or pydantic reads the metadata of every installed package. */
-    "PYDANTIC_DISABLE_PLUGINS=1",
     /* Whatever the job's locale. */
     "PYTHONUTF8=1",
 };

@@ -11,6 +11,7 @@ import socket
 import time
 
 import psutil
+from msgspec.structs import replace
 
 from onlinetrace.agent.process import Heartbeat
 from onlinetrace.agent.rank_socket import HELLO, RankMessage, RankSocket, peer_of
@@ -48,7 +49,7 @@ def gather(
                 with contextlib.suppress(OSError, ValueError):
                     others.append(_take_over(listener, rank_socket))
     is_whole = len(others) + 1 == job.size
-    return job.model_copy(update={"key": host_key if is_whole else key, "one_host": is_whole}), others
+    return replace(job, key=host_key if is_whole else key, one_host=is_whole), others
 
 
 def _key(*parts: object) -> str:

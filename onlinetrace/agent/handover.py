@@ -8,7 +8,6 @@ front-end does not start, so an agent that tires of waiting can safely start its
 import contextlib
 import hashlib
 import hmac
-import json
 import os
 import socket
 import time
@@ -69,7 +68,7 @@ def take_over(output: Path, offered: Callable[[], None], is_wanted: Callable[[],
 
 def _propose(job: Job, ticket: rendezvous.Ticket) -> bool:
     """Try all the endpoints at once."""
-    proposal = [ticket.secret_key.encode(), json.dumps(job.model_dump(), default=str).encode()]
+    proposal = [ticket.secret_key.encode(), job.as_json().encode()]
     with zmq.Context() as context, contextlib.ExitStack() as stack:
         links = [
             stack.enter_context(sockets.new_socket(context, zmq.DEALER, heartbeats=False))
@@ -89,11 +88,11 @@ def _propose(job: Job, ticket: rendezvous.Ticket) -> bool:
 
 def _acceptable(proposal: bytes) -> Job | None:
     try:
-        job = Job.model_validate(json.loads(proposal))
+        job = Job.from_json(proposal)
         checks.check_settings(job.config)
         if not (job.config.output and offer_path(job.config.output).exists()):
             raise InputError(f"{socket.gethostname()} does not see its folder at {job.parent}.")
-    except (InputError, ValueError) as error:
+    except (InputError, KeyError, TypeError, ValueError) as error:
         notify.say(f"a job cannot be served from here: {error}")
         return None
     return job

@@ -8,6 +8,8 @@ import time
 from collections.abc import Mapping
 from typing import NoReturn
 
+from msgspec.structs import replace
+
 from onlinetrace import notify
 from onlinetrace.agent.gathering import gather
 from onlinetrace.agent.handover import hand_over
@@ -51,7 +53,7 @@ def serve(
     if not _can_be_traced(job, memory):
         return
     needs_gathering = job.size == 1 < memory.size
-    job, memories = job.model_copy(update={"size": memory.size}), {hello.link: memory}
+    job, memories = replace(job, size=memory.size), {hello.link: memory}
     if needs_gathering:
         gathered = gather(job, hello, reception.pids[0], reception.rank_socket, heartbeat)
         if gathered is None:
@@ -60,7 +62,7 @@ def serve(
         memories |= {other.link: opened for other in others if (opened := open_memory(reception, other))}
         reception.launched, reception.starting = {opened.rank for opened in memories.values()}, {}
     if 0 in reception.launched:
-        if hand_over(elsewhere := job.model_copy(update={"one_host": False})):
+        if hand_over(elsewhere := replace(job, one_host=False)):
             job = elsewhere
         elif not reception.start_front_end(job):
             return

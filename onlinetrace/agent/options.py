@@ -8,6 +8,7 @@ import click
 
 from onlinetrace import config_file
 from onlinetrace.config import Config
+from onlinetrace.config_values import Setting, plain_key
 from onlinetrace.errors import InputError
 
 NAME = "onlinetrace-run"
@@ -25,7 +26,7 @@ class _Usage(click.Command):
 @click.option(
     "--overhead",
     metavar="PERCENT|unlimited",
-    help="The most of the run's time that our processes may take from a host's ranks. [default: 0.5%]",
+    help="The most of the run's time that tracing may take, beyond 0.4 s. [default: 0.2%]",
 )
 @click.option(
     "--sampling", metavar="auto|off|RATE", help="How often to sample functions, such as 97Hz. [default: auto]"
@@ -101,9 +102,9 @@ class Options:
                 flags = config_file.read(cwd / Path(str(flags["config"])).expanduser())
         return str(flags.get("on_error")).strip().lower() == "continue"
 
-    def _flags(self, strict: bool) -> dict[str, config_file.Setting]:
-        flags: dict[str, config_file.Setting] = {}
-        tags: dict[str, config_file.Setting] = {}
+    def _flags(self, strict: bool) -> dict[str, Setting]:
+        flags: dict[str, Setting] = {}
+        tags: dict[str, Setting] = {}
         for option in self._options:
             try:
                 parsed = _command.make_context(NAME, list(option)).params
@@ -113,7 +114,7 @@ class Options:
                     key, equals, value = tag.partition("=")
                     if not equals:
                         raise click.UsageError(f"--tag {tag[:60]!r} has no value. Write KEY=VALUE.")
-                    tags[config_file.plain_key(key)] = value.strip()
+                    tags[plain_key(key)] = value.strip()
                     flags["tags"] = tags
             except click.UsageError as error:
                 if strict:

@@ -6,6 +6,8 @@ without MPI is watched on trial, and gets a front-end only once it is the best s
 
 import time
 
+from msgspec.structs import replace
+
 from onlinetrace import notify
 from onlinetrace.agent import loop
 from onlinetrace.agent.handover import hand_over
@@ -93,7 +95,7 @@ class Succession:
     def _report(self, trial: Trial, watched: loop.Watched) -> bool:
         """Returns whether a front-end of ours has served it."""
         job = watched.host.job
-        if not trial.is_provisional and hand_over(elsewhere := job.model_copy(update={"one_host": False})):
+        if not trial.is_provisional and hand_over(elsewhere := replace(job, one_host=False)):
             job, watched.ranks.trial = elsewhere, None
         elif not self._reception.start_front_end(job):
             return False

@@ -5,6 +5,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from onlinetrace import config_file, notify
 from onlinetrace.config import AGENT_MEMORY, Config
 from onlinetrace.errors import InputError
@@ -42,7 +44,7 @@ def import_trace(files: list[Path], output: Path, config: Config, done: Callable
         known: _Hindsight | None = _Hindsight(full=True)
         while known:
             with tempfile.TemporaryDirectory(prefix=".onlinetrace-", dir=output.parent) as scratch:
-                path, used = create(Path(scratch) / "run"), config.model_copy(update={"full": known.full})
+                path, used = create(Path(scratch) / "run"), replace(config, full=known.full)
                 with notify.only_to_log(path / layout.LOG):
                     known = _analyse(files, path, config, known, done)
                 if not known:
@@ -61,14 +63,14 @@ def _analyse(
     trace = open_trace(files, config, done)
     size = len(trace.recording.ranks)
     memory = AGENT_MEMORY + _BACKLOG_MEMORY + size * config.site.memory_per_rank
-    site = config.site.model_copy(update={"memory_per_host": config.site.memory_per_host or memory})
-    config = config.model_copy(update={"site": site, "overhead": None, "full": known.full})
+    site = replace(config.site, memory_per_host=config.site.memory_per_host or memory)
+    config = replace(config, site=site, overhead=None, full=known.full)
     if known.loop and not config.interval:
         period = known.loop.period["seconds"]
         length = (
             period if _SHORTEST_WINDOW <= period <= interval.LONGEST else interval.automatic(0, 0, period)
         )
-        config = config.model_copy(update={"interval": length})
+        config = replace(config, interval=length)
     job = Job(key="import", size=size, one_host=True, command=[trace.name], cwd=path.parent, config=config)
     tree = FileTree(job, trace.recording, size)
     controller = Controller(job, tree, tree.clock)

@@ -6,6 +6,8 @@ from datetime import datetime
 from importlib import import_module
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from onlinetrace import config_file, notify
 from onlinetrace.job import Job
 from onlinetrace.model.measured import State
@@ -92,7 +94,7 @@ class Controller:
         self.publisher = Publisher(run, self._boundary)
         self._born = self._answered = self._clock()
         with self._boundary("writing the configuration"):
-            used = job.config.model_copy(update={"output": layout.without_claim(path)})
+            used = replace(job.config, output=layout.without_claim(path))
             layout.replace_file(path / layout.CONFIG, config_file.dump(used).encode())
         self._refresh()
 

@@ -4,8 +4,8 @@ import json
 from pathlib import Path
 
 import onlinetrace
-from onlinetrace.config import Config
 from onlinetrace.frontend.importing import import_trace
+from tests.support.settings import configured
 
 MS = 1_000_000
 PCF = """STATES
@@ -42,7 +42,7 @@ VALUES
 
 def imported(folder, *files, **settings):
     output = Path(folder) / f"run{len(list(Path(folder).glob('run*')))}"
-    import_trace(list(files), output, Config(**settings), lambda share: None)
+    import_trace(list(files), output, configured(**settings), lambda share: None)
     assert "ERROR" not in (output / "log").read_text()
     return onlinetrace.open(output)
 

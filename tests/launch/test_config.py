@@ -5,7 +5,7 @@ import pytest
 
 from onlinetrace import InputError, config_file
 from onlinetrace.agent import checks
-from onlinetrace.config import AGENT_MEMORY, Config
+from onlinetrace.config import AGENT_MEMORY, Clustering, Config, SiteLimits, Stability
 from onlinetrace.job import Job
 from tests.support.jobs import ROOT
 
@@ -29,7 +29,7 @@ def test_example_loads_and_survives_being_passed_on(path, load):
     checks.check_settings(config)
     assert (config == Config()) == (path.name == "defaults.yaml")
     job = Job(key="k", size=2, command=["app"], cwd=ROOT, config=config)
-    assert Job.model_validate_json(job.model_dump_json()) == job
+    assert Job.from_json(job.as_json()) == job
     assert load(config_file.dump(config)) == config
 
 
@@ -61,9 +61,9 @@ def test_file_as_people_save_it(load, encoding):
         on_error="continue",
         full=True,
         counters=("cycles", "instructions"),
-        clustering={"min_burst": 50e-6, "metrics": ("ipc",)},
-        stability={"tolerance": 0.1},
-        site={"cores": (0, 4, 5)},
+        clustering=Clustering(min_burst=50e-6, metrics=("ipc",)),
+        stability=Stability(tolerance=0.1),
+        site=SiteLimits(cores=(0, 4, 5)),
     )
 
 
@@ -136,7 +136,7 @@ def test_analysis_is_found_beside_the_file_and_not_run(tmp_path):
 
 
 def test_memory_per_host_lowers_memory_per_rank():
-    config = Config(site={"memory_per_host": AGENT_MEMORY + 640_000_000})
+    config = Config(site=SiteLimits(memory_per_host=AGENT_MEMORY + 640_000_000))
     assert [checks.memory_per_rank(config, ranks) for ranks in (2, 128)] == [16_000_000, 5_000_000]
     with pytest.raises(InputError, match="too small for 256 ranks"):
         checks.memory_per_rank(config, 256)

@@ -1,7 +1,6 @@
 """`onlinetrace frontend` on a host without ranks, whose clock is not theirs."""
 
 import contextlib
-import json
 import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -113,7 +112,7 @@ def test_only_the_holder_of_the_key_hands_over_a_job(tmp_path, monkeypatch):
         stranger.curve_publickey, stranger.curve_secretkey = zmq.curve_keypair()
         stranger.curve_serverkey = ticket.public_key.encode()
         stranger.connect(ticket.endpoints[0])
-        stranger.send_multipart([b"guess", json.dumps(jobs[0].model_dump(), default=str).encode()])
+        stranger.send_multipart([b"guess", jobs[0].as_json().encode()])
         assert not stranger.poll(500)
         assert handover.hand_over(jobs[1])
         assert taken.result(30) == jobs[1]

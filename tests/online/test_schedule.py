@@ -5,10 +5,10 @@ from types import SimpleNamespace
 import pytest
 from pytest import approx
 
-from onlinetrace.config import Config
 from onlinetrace.online.overhead import Overhead
 from onlinetrace.online.rank_table import RankTable
 from onlinetrace.online.schedule import Outlook, WindowSchedule
+from tests.support.settings import configured
 
 SECOND = 10**9
 STEADY = Outlook(is_settled=True, age=10, period=0.01, lead=3)
@@ -19,7 +19,7 @@ class Job:
 
     def __init__(self, taken=None, **settings):
         self.now = 0
-        config, tree = Config(**settings), SimpleNamespace(host_cpu=0)
+        config, tree = configured(**settings), SimpleNamespace(host_cpu=0)
         self.ranks = RankTable(tree, 4)
         self.ranks.zero, self.ranks.taken = 0, None if taken is None else 0
         self.overhead = Overhead(config.overhead, tree, self.ranks, lambda: self.now, float)

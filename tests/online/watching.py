@@ -1,8 +1,8 @@
 """Runs one feature of live jobs over made-up ranks, window by window, with values passing through the protocol."""
 
+from pathlib import Path
 from types import SimpleNamespace
 
-from onlinetrace.config import Config
 from onlinetrace.job import Job
 from onlinetrace.model.detail import Detail
 from onlinetrace.model.measured import JobFacts
@@ -20,6 +20,7 @@ from onlinetrace.symbols.names import Namer
 from onlinetrace.tree.protocol import Reply, decode, encode
 from onlinetrace.tree.root import Gathered
 from tests.support.fake_rank import FakeRank
+from tests.support.settings import configured
 
 SECOND = 10**9
 NO_PROCESS = 2**22 + 1  # more than the kernel's largest id
@@ -56,7 +57,7 @@ class Watch:
 
     def __init__(self, feature, hosts, ranks_per_host, calls=(), threads=1, pids=None, **settings):
         size = hosts * ranks_per_host
-        job = Job(key="key", size=size, command=["app"], cwd=".", config=Config(**settings))
+        job = Job(key="key", size=size, command=["app"], cwd=Path(), config=configured(**settings))
         self.now, self._steps = SECOND, Steps()
         self.ranks, self.seen, names = {}, {}, {}
         self.hosts = self._answering = [

@@ -6,7 +6,6 @@ from collections import deque
 
 import numpy as np
 
-from onlinetrace.config import Config
 from onlinetrace.job import Job
 from onlinetrace.model import records
 from onlinetrace.model.records import Op, Site, StackFrame
@@ -21,6 +20,7 @@ from onlinetrace.store.trace import read_region
 from onlinetrace.tree import protocol
 from onlinetrace.tree.root import Gathered
 from tests.support.fake_rank import table
+from tests.support.settings import configured
 
 MS = 1_000_000
 SECOND = 1000 * MS
@@ -123,7 +123,7 @@ class Simulation:
         **config,
     ):
         self.path = create.create(folder / "run")
-        job = Job(key="k", size=len(scripts), command=["app"], cwd=folder, config=Config(**config))
+        job = Job(key="k", size=len(scripts), command=["app"], cwd=folder, config=configured(**config))
         ranks, calls, names = [], [], SiteNames()
         for number, script in enumerate(scripts):
             places = [("MPI_Init", 1), *script.sites]

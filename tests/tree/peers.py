@@ -53,7 +53,7 @@ class Tree:
 
     def add(self, *numbers, skew=0.0, drift=0.0):
         for number in numbers:
-            words = [self.job.model_dump_json(), number, skew, drift]
+            words = [self.job.as_json(), number, skew, drift]
             self.agents[number] = subprocess.Popen([sys.executable, __file__, *map(str, words)])
         return self
 
@@ -131,4 +131,4 @@ if __name__ == "__main__":
     if role == "relay":
         relay.main(merge)
     else:
-        be_agent(Job.model_validate_json(role), number, skewed)
+        be_agent(Job.from_json(role), number, skewed)

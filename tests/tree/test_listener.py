@@ -12,12 +12,12 @@ from tests.support.jobs import run
 LISTEN = """
 import json, socket, sys, zmq
 from onlinetrace.agent.checks import check_settings
-from onlinetrace.config import Config
+from onlinetrace.config import Config, Network
 from onlinetrace.tree.listener import Listener
 from onlinetrace.tree.rendezvous import Ticket
 
 interface = sys.argv[1] or None
-check_settings(Config(network={"interface": interface}))
+check_settings(Config(network=Network(interface=interface)))
 listener = Listener()
 endpoints = listener.listen_remotely(Ticket([], *(key.decode() for key in zmq.curve_keypair()), 2, interface))
 places = [endpoint.removeprefix("tcp://").rsplit(":", 1) for endpoint in endpoints]

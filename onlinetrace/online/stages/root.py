@@ -3,6 +3,7 @@
 import sys
 from dataclasses import asdict, replace
 
+import msgspec
 import numpy as np
 
 from onlinetrace.model.measured import Stability
@@ -39,7 +40,9 @@ class StageFinder(Feature):
     def __init__(self, run: RunState) -> None:
         super().__init__(run)
         self._windows = run.feature(Windows)
-        self.stages = Stages(Requirements(**run.job.config.stability.model_dump()), self._windows.timed)
+        self.stages = Stages(
+            Requirements(**msgspec.structs.asdict(run.job.config.stability)), self._windows.timed
+        )
         self.stages.unsettled_since = self._windows.end
         # The key None is for the stretch that has not settled.
         self.trackers: dict[TrackedStage | None, IterationTracker | None] = {}
