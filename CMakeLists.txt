@@ -59,6 +59,10 @@ target_link_libraries(onlinetrace PRIVATE ${CMAKE_DL_LIBS})
 set_target_properties(onlinetrace PROPERTIES
   C_VISIBILITY_PRESET hidden INTERPROCEDURAL_OPTIMIZATION ${link_time_optimisation})
 
+# For Python's ctypes, and never in an application.
+file(GLOB native_sources CONFIGURE_DEPENDS native/*.c)
+add_library(arrayloops MODULE ${native_sources})
+
 if(SKBUILD)
   # -P keeps the script's neighbours, such as profile.py, from hiding standard modules.
   add_custom_command(
@@ -69,5 +73,5 @@ if(SKBUILD)
 
   install(FILES ${PROJECT_BINARY_DIR}/plotly.packed ${PROJECT_BINARY_DIR}/plotly.LICENSE.txt DESTINATION onlinetrace)
   install(TARGETS onlinetrace-run DESTINATION ${SKBUILD_SCRIPTS_DIR})
-  install(TARGETS onlinetrace DESTINATION onlinetrace)
+  install(TARGETS onlinetrace arrayloops DESTINATION onlinetrace)
 endif()

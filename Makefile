@@ -5,7 +5,7 @@ BIN := $(abspath $(VENV))/bin
 
 # PyPI's MPICH stands in where the machine has no MPI.
 MPI_EXTRA := $(if $(shell command -v mpicc >/dev/null && command -v mpiexec),,mpich)
-BUILT_FROM := pyproject.toml CMakeLists.txt $(wildcard onlinetrace/model/*records.py onlinetrace/model/calls.*) $(shell find launcher -type f -not -name '*.pyc')
+BUILT_FROM := pyproject.toml CMakeLists.txt $(wildcard onlinetrace/model/*records.py onlinetrace/model/calls.*) $(shell find launcher native -type f -not -name '*.pyc')
 STRICT := $(if $(CI),--config-settings cmake.define.ONLINETRACE_STRICT=ON)
 comma := ,
 

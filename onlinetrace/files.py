@@ -3,7 +3,9 @@
 import errno
 import os
 import stat
+import sys
 import zlib
+from pathlib import Path
 from typing import BinaryIO
 
 _HEAD_BYTES = 1 << 16
@@ -26,3 +28,8 @@ def fingerprint(file: BinaryIO) -> int:
     """Equal for copies of one program or library, on any host. Its headers and its build id are at its start."""
     size = os.fstat(file.fileno()).st_size
     return zlib.crc32(os.pread(file.fileno(), _HEAD_BYTES, 0) + size.to_bytes(8))
+
+
+def built_file(name: str) -> Path:
+    """What the build put into the package. An editable install has it in another folder than the sources."""
+    return max((Path(folder, name) for folder in sys.modules["onlinetrace"].__path__), key=Path.exists)

@@ -8,6 +8,7 @@ from onlinetrace.analysis.analyse import analyse
 from onlinetrace.analysis.phases import find_phases
 from onlinetrace.analysis.replays import DeviceReplays, Replayed, Standing
 from onlinetrace.answers import regions
+from onlinetrace.answers.devices import device_replays
 from onlinetrace.answers.slices import RegionStretch, stretches
 from onlinetrace.errors import RunFolderError
 from onlinetrace.model.findings import CriticalPath, Findings, Phase, PhaseModel, RegionFindings
@@ -39,7 +40,7 @@ class Answers:
         return stale or bool(stretches(measured).keys() - self._replayed.keys())
 
     def update(self, folder: RunFolder, final: bool, thorough: bool = True) -> tuple[Findings, list[Notice]]:
-        """Unless `thorough`, it works from the totals and earlier replays, and so needs no SciPy."""
+        """Unless `thorough`, it works from the totals and earlier replays."""
         run, wanted = folder.documents, stretches(folder.report)
         is_news = thorough and (final or wanted.keys() != self._replayed.keys())
         self._replayed = {
@@ -61,8 +62,6 @@ class Answers:
         if is_news or (thorough and self.is_behind(run.report)):
             self._phases, self._phases_at = find_phases(run, of_run), run.report.elapsed
         if is_news and run.report.device_totals:
-            from onlinetrace.answers.devices import device_replays  # it needs SciPy
-
             self._devices = device_replays(folder, quickly=True)
 
         findings = analyse(run, standing, self._devices if run.report.device_totals else None)

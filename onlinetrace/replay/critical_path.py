@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from onlinetrace.arrays import Array, largest
+from onlinetrace.graphs import walk_back
 from onlinetrace.replay.engine import Schedule
 from onlinetrace.replay.graph import Graph
-from onlinetrace.replay.longest_paths import walk_back
 
 
 @dataclass

@@ -7,9 +7,9 @@ whole would. Rows are ordered by rank, thread and time, and `row` has their numb
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
-import scipy
 
 from onlinetrace.arrays import Array, Columns, look_up, mapped, run_starts
+from onlinetrace.graphs import Successors
 from onlinetrace.model.records import WORLD, Op
 from onlinetrace.replay.calls import calls_that
 from onlinetrace.replay.meetings import Meetings
@@ -31,10 +31,12 @@ def finished(rows: Columns, names: Sequence[str], members: Mapping[int, int]) ->
     """
     cut = _Cut(rows, names, members)
     for ties in (cut.calls + cut.messages + cut.requests, cut.calls + cut.messages):
-        if (left := cut.spread(cut.open, ties))[cut.old].any():
+        tails, heads = map(np.concatenate, zip(*ties, strict=True))
+        tied = Successors(tails, heads, len(cut.open))
+        if (left := tied.reached(cut.open))[cut.old].any():
             continue
         for more in cut.tidier(left):
-            if not (tidy := cut.spread(left | more, ties))[cut.old].any():
+            if not (tidy := tied.reached(left | more))[cut.old].any():
                 return ~tidy
         return ~left
     return np.asarray(cut.old)
@@ -71,15 +73,6 @@ class _Cut:
         expected = mapped(rows["comm"][at], lambda comm: members.get(comm, 1))
         pending[at[meetings.present() < expected]] = True
         self.open = unfinished | (pending & ~self.old)
-
-    def spread(self, left: Array, ties: list[Ties]) -> Array:
-        """The rows that are left for the next piece if these are."""
-        count, seeds = len(left), np.flatnonzero(left)
-        tails, heads = map(np.concatenate, zip(*ties, (np.full(len(seeds), count), seeds), strict=True))
-        links = scipy.sparse.csr_array((np.ones(len(tails), bool), (tails, heads)), (count + 1, count + 1))
-        reached = np.zeros(count + 1, bool)
-        reached[scipy.sparse.csgraph.breadth_first_order(links, count, return_predecessors=False)] = True
-        return reached[:count]
 
     def tidier(self, left: Array) -> Iterator[Array]:
         """More rows to leave, so that all ranks stop at one place: a global collective, or an iteration's end."""

@@ -1,6 +1,6 @@
 """The replay engine: when would every call end, if bursts and transfers took other times?
 
-A call ends at the length of the longest path to it. The measured times serve only to put the nodes in order.
+A call ends at the length of the longest path to it.
 """
 
 from collections.abc import Mapping
@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from onlinetrace.arrays import Array
+from onlinetrace.graphs import LongestPaths
 from onlinetrace.replay.graph import Graph
-from onlinetrace.replay.longest_paths import LongestPaths
 
 # A lane's lead on the others that changes by less than this share of the region is not worth a second pass.
 _SETTLED = 0.002
@@ -50,11 +50,7 @@ class Replayer:
         # Each edge passes through the start of a call, and so through the burst before that call.
         via = np.concatenate([np.arange(count), dependencies.source, collectives.enter])
         head = 1 + np.concatenate([np.arange(count), dependencies.target, count + collectives.hub])
-        # The sort is stable, so that ties keep the order of the program and put hubs last.
-        times = np.concatenate([calls.exit, calls.entry[collectives.last_to_arrive(calls.entry)]])
-        self._paths = LongestPaths(
-            self._before[via], head, np.append(0, 1 + np.argsort(times, kind="stable"))
-        )
+        self._paths = LongestPaths(self._before[via], head, 1 + count + collectives.count, origin=0)
         self._via = via[self._paths.edges]
 
     def as_measured(self, durations: Durations) -> Schedule:

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from onlinetrace.arrays import Array, Columns, groups, largest, last_until, run_starts
+from onlinetrace.graphs import LongestPaths, walk_back
 from onlinetrace.model.spans import EVERY_LANE, ON_HOST, UNKNOWN
-from onlinetrace.replay.longest_paths import LongestPaths, walk_back
 from onlinetrace.replay.meetings import Meetings, waiting_time
 
 # What an edge's time is spent on. The first five are kinds of span, and `compute` is also the host between its calls.
@@ -64,13 +64,13 @@ class LaneGraph:
         # The nodes are the starts, the ends, the hubs and the origin. Of those at one time, ends come first.
         times = np.concatenate([self._start, self._end, hubs, [-1]])
         self._origin = len(times) - 1
-        self._order = np.lexsort((np.repeat([1, 0, 2, 0], [count, count, len(hubs), 1]), times))
-        place, edges = np.argsort(self._order), np.concatenate(self._edges, axis=1)
+        order = np.lexsort((np.repeat([1, 0, 2, 0], [count, count, len(hubs), 1]), times))
+        place, edges = np.argsort(order), np.concatenate(self._edges, axis=1)
         self._edges = [edges[:, place[edges[0]] < place[edges[1]]]]
         first = np.setdiff1d(np.arange(count), self._edges[0][1])
         self._add(self._origin, first, self._start[first], _BEFORE)
         edges, self._edges = np.concatenate(self._edges, axis=1), []
-        self._paths = LongestPaths(edges[0], edges[1], self._order)
+        self._paths = LongestPaths(edges[0], edges[1], len(times), self._origin)
         self._time, self._kind = edges[2:, self._paths.edges]
 
     def replay(self, faster: Mapping[str, float], coupled: bool = True) -> LaneSchedule:
@@ -80,7 +80,7 @@ class LaneGraph:
         if not coupled:  # the end of a span follows its own start, instead of a hub
             leaves_hub = (paths.tail >= 2 * count) & (paths.tail < self._origin)
             paths = LongestPaths(
-                np.where(leaves_hub, paths.head - count, paths.tail), paths.head, self._order
+                np.where(leaves_hub, paths.head - count, paths.tail), paths.head, paths.nodes, self._origin
             )
             time, kind = time[paths.edges], kind[paths.edges]
         reached, before = paths.search(time)

@@ -9,11 +9,11 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
-import scipy
 
 from onlinetrace.arrays import Array, Columns, groups, largest, latest
 from onlinetrace.model.calls import CallInfo, call_info
 from onlinetrace.model.polls import is_spinning
+from onlinetrace.structure.flows import loops_of, passing
 
 _HEAVY = 0.01  # of the run
 _LOOP = 20  # turns for each time that a loop is entered
@@ -68,8 +68,7 @@ def find_anchors(totals: Totals, calls: Mapping[int, str]) -> list[Anchor]:
     collective = np.array([_ends_phase(call) for call in meanings], bool)
     poll = np.array([call.poll for call in meanings], bool)
     free = ~collective[tail] & ~collective[head]
-    links = scipy.sparse.csr_array((np.ones(free.sum()), (tail[free], head[free])), shape=(len(sites),) * 2)
-    loops, loop = scipy.sparse.csgraph.connected_components(links, connection="strong")
+    loops, loop = loops_of(tail[free], head[free], len(sites))
     # How often a poll fails depends on the machine, so it can count nothing.
     inside = free & (loop[tail] == loop[head]) & ~(poll[tail] & poll[head])
     least = _HEAVY * totals.time.sum()
@@ -98,13 +97,7 @@ def from_totals(totals: Totals, anchors: list[Anchor]) -> Phases:
 
     def spread(chance: Array, source: Array, to: Array, amounts: Array) -> Array:
         """What passes each site when the amounts at the sites move along plain edges."""
-        diagonal = np.arange(size)
-        # A little more than 1, so that a loop with no way out cannot make the system singular.
-        values = np.concatenate([np.full(size, 1 + 1e-12), -chance[plain]])
-        system = scipy.sparse.csc_array(
-            (values, (np.append(diagonal, to[plain]), np.append(diagonal, source[plain])))
-        )
-        return np.asarray(scipy.sparse.linalg.spsolve(system, amounts))
+        return passing(source[plain], to[plain], chance[plain], amounts)
 
     def at(nodes: Array, amounts: Array, count: int = size) -> Array:
         return np.column_stack([np.bincount(nodes, column, count) for column in amounts.T])
