@@ -1,6 +1,7 @@
 """From a YAML file and command-line flags to a Config, or to a message that names the mistake; and back."""
 
 import difflib
+import json
 import os
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
@@ -63,9 +64,23 @@ def shown(section: Section) -> dict[str, Any]:
 
 def dump(config: Config) -> str:
     """YAML that loads to the same settings."""
-    import yaml
+    return "".join(_lines(shown(config)))
 
-    return yaml.safe_dump(shown(config), sort_keys=False, allow_unicode=True)
+
+def _lines(settings: Mapping[str, Any]) -> Iterator[str]:
+    """Every job writes these, and PyYAML takes longer to load than a window takes to analyse."""
+    for key, value in settings.items():
+        name = key if key.isidentifier() and key != "null" else _scalar(key)
+        if isinstance(value, dict) and value:
+            yield from (f"{name}:\n", *(f"  {line}" for line in _lines(value)))
+        else:
+            yield f"{name}: {_scalar(value)}\n"
+
+
+def _scalar(value: object) -> str:
+    """JSON is YAML too, but for its pairs of surrogates."""
+    text = json.dumps(value, ensure_ascii=False)
+    return "".join(letter if letter.isprintable() else f"\\U{ord(letter):08x}" for letter in text)
 
 
 def keys(section: type[Section] = Config, prefix: str = "") -> Iterator[str]:

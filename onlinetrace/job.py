@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Self
 
 from msgspec import Struct, field
-from msgspec.structs import asdict, force_setattr, replace
+from msgspec.structs import asdict, replace
 
 from onlinetrace import config_file
 from onlinetrace.config import Config
@@ -46,8 +46,14 @@ def _launcher() -> str | None:
     return next((name for variable, name in _LAUNCHERS.items() if variable in os.environ), None)
 
 
+def without_secrets(command: list[str], config: Config) -> tuple[list[str], Config]:
+    pairs = masked([f"{key}={value}" for key, value in config.tags.items()], os.environ)
+    tags = {key: pair.partition("=")[2] for key, pair in zip(config.tags, pairs, strict=True)}
+    return masked(command, os.environ), replace(config, tags=tags)
+
+
 class Job(Struct, frozen=True, kw_only=True):
-    """An agent makes it, in the job's environment. It holds no secret of the command line."""
+    """An agent makes it, in the job's environment. Give it the command and the tags `without_secrets`."""
 
     key: str  # from the launcher: the same on every host, and different for every job
     size: int  # ranks, as the launcher gave it
@@ -59,13 +65,6 @@ class Job(Struct, frozen=True, kw_only=True):
     account: str | None = field(default_factory=_account)
     launcher: str | None = field(default_factory=_launcher)
     config: Config = field(default_factory=Config)
-
-    def __post_init__(self) -> None:
-        tags = self.config.tags
-        pairs = masked([f"{key}={value}" for key, value in tags.items()], os.environ)
-        tags = {key: pair.partition("=")[2] for key, pair in zip(tags, pairs, strict=True)}
-        force_setattr(self, "config", replace(self.config, tags=tags))
-        force_setattr(self, "command", masked(self.command, os.environ))
 
     def as_json(self) -> str:
         """By the standard library, whose JSON can hold names that are not Unicode."""

@@ -10,7 +10,6 @@ import os
 import socket
 import time
 
-import psutil
 from msgspec.structs import replace
 
 from onlinetrace.agent.process import Heartbeat
@@ -57,6 +56,8 @@ def _key(*parts: object) -> str:
 
 
 def _parent(pid: int) -> int | None:
+    import psutil  # most jobs never come here
+
     with contextlib.suppress(psutil.Error):
         return psutil.Process(pid).ppid()
     return None

@@ -9,7 +9,7 @@ from onlinetrace.agent.handshake import Handshake, go_ahead, stop
 from onlinetrace.agent.options import Options
 from onlinetrace.config import Config
 from onlinetrace.errors import InputError
-from onlinetrace.job import Job, as_text
+from onlinetrace.job import Job, as_text, without_secrets
 from onlinetrace.notify import printable
 from onlinetrace.ranges import format_ranks
 from onlinetrace.sources.live.library import recorder_path
@@ -73,11 +73,12 @@ def decide(handshake: Handshake, socket_name: str, nested: bool = False) -> Deci
         if application.obstacle
         else ""
     )
+    command, config = without_secrets([as_text(word) for word in options.command], config)
     job = Job(
         key=handshake.key,
         size=handshake.size or 0,
         one_host=handshake.size is not None and handshake.size == handshake.local_size,
-        command=[as_text(word) for word in options.command],
+        command=command,
         cwd=cwd,
         scheduler_id=next((as_text(os.environ[name]) for name in SCHEDULER_IDS if name in os.environ), None),
         config=config,

@@ -52,11 +52,11 @@ def mpi4py_mpi(python: Path) -> Foretold | None:
 
 
 def _offers_mpi(library: str) -> bool:
-    from elftools.elf.elffile import ELFFile
+    from onlinetrace.symbols.elf import Elf
 
     with open(library, "rb") as file:
-        names = ELFFile(file).get_section_by_name(".dynstr")
-        return bool(names and re.search(rb"PMPI_(Init|Get_library_version)\0", names.data()))
+        elf = Elf(file)
+        return bool(re.search(rb"PMPI_(Init|Get_library_version)\0", elf.data(elf.sections.get(".dynstr"))))
 
 
 def _ask(

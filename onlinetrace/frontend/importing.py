@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from onlinetrace import config_file, notify
 from onlinetrace.config import AGENT_MEMORY, Config
 from onlinetrace.errors import InputError
-from onlinetrace.job import Job
+from onlinetrace.job import Job, without_secrets
 from onlinetrace.model.measured import ImportedFrom
 from onlinetrace.online.controller import Controller
 from onlinetrace.online.local import FileTree
@@ -71,7 +71,8 @@ def _analyse(
             period if _SHORTEST_WINDOW <= period <= interval.LONGEST else interval.automatic(0, 0, period)
         )
         config = replace(config, interval=length)
-    job = Job(key="import", size=size, one_host=True, command=[trace.name], cwd=path.parent, config=config)
+    command, config = without_secrets([trace.name], config)
+    job = Job(key="import", size=size, one_host=True, command=command, cwd=path.parent, config=config)
     tree = FileTree(job, trace.recording, size)
     controller = Controller(job, tree, tree.clock)
     controller.wait_for_ranks()

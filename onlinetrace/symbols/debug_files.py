@@ -4,10 +4,8 @@ import os
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
-from elftools.elf.elffile import ELFFile
-
 from onlinetrace.errors import InputError
-from onlinetrace.symbols.module import build_id
+from onlinetrace.symbols.elf import Elf
 
 MOST_FILES = 200_000
 
@@ -29,8 +27,8 @@ def build_of(path: Path) -> str | None:
     try:
         if path.is_file():
             with path.open("rb") as file:
-                return build_id(ELFFile(file))
-    except Exception:  # parsers of a damaged file can raise anything
+                return Elf(file).build_id
+    except (OSError, ValueError):
         pass
     return None
 

@@ -5,9 +5,9 @@ import subprocess
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from elftools.common.exceptions import ELFError
-from elftools.elf.elffile import ELFFile
-from elftools.elf.sections import SymbolTableSection
+import numpy as np
+
+from onlinetrace.symbols.elf import Elf
 
 _MPI_CALL = re.compile(rb"\0(MPI_[A-Z][a-z]|mpi_[a-z0-9_]+_\0)")
 
@@ -35,14 +35,11 @@ def _dynamic_names(module: Path) -> tuple[bool, bytes]:
     """Whether the module defines MPI's functions, and the names that it imports or exports."""
     try:
         with module.open("rb") as file:
-            elf = ELFFile(file)
-            for name in (".symtab", ".dynsym"):
-                table = elf.get_section_by_name(name)
-                if isinstance(table, SymbolTableSection) and b"PMPI_Init\0" in table.stringtable.data():
-                    symbols = table.get_symbol_by_name("PMPI_Init") or []
-                    if any(symbol["st_shndx"] != "SHN_UNDEF" for symbol in symbols):
-                        return True, b""
-            strings = elf.get_section_by_name(".dynstr")
-            return False, strings.data() if strings else b""
-    except (OSError, ELFError):
+            elf = Elf(file)
+            for symbols, names in filter(None, map(elf.symbols, (".symtab", ".dynsym"))):
+                places = [match.start() for match in re.finditer(b"PMPI_Init\0", names)]
+                if np.isin(symbols["name"][symbols["section"] > 0], places).any():
+                    return True, b""
+            return False, elf.data(elf.sections.get(".dynstr"))
+    except (OSError, ValueError):
         return False, b""

@@ -1,34 +1,28 @@
 """One program or library: its functions, its machine code, and its source lines if it has debug information.
 
-pyelftools reads the headers. It is too slow for the rest (docs/figures.md), so NumPy reads the
-symbol table and symbolic reads DWARF.
+symbolic reads the DWARF.
 """
 
 import contextlib
 import os
 import weakref
-import zlib
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
-from elftools.elf.elffile import ELFFile
-from elftools.elf.sections import NoteSection, SymbolTableSection
 
 from onlinetrace.arrays import Array
 from onlinetrace.files import fingerprint, open_regular
 from onlinetrace.notify import log
 from onlinetrace.symbols.demangle import demangle
+from onlinetrace.symbols.elf import LOAD, SYMBOL, Elf
 
 # DWARF is read whole, while the front-end does nothing else.
 MOST_DEBUG_INFO = 128_000_000
 DEBUG_FOLDER = Path("/usr/lib/debug")
 
-_SYMBOL = np.dtype(
-    [("name", "u4"), ("info", "u1"), ("other", "u1"), ("section", "u2"), ("start", "u8"), ("size", "u8")]
-)
 _FUNCTION = 2
 _MOST_ALIASES = 16  # a linker may fold thousands of equal functions into one
 # The header of .eh_frame_hdr, as every linker writes it: version 1, and a table of 32-bit offsets.
@@ -62,7 +56,7 @@ class Module:
         self.machine = ""
         self.text = range(0)  # the addresses of its own code, without the stubs that lead to other modules
         self._text_at: int | None = None  # in the file
-        self._symbols = np.empty(0, _SYMBOL)
+        self._symbols = np.empty(0, SYMBOL)
         self._strings = b""
         self._starts = np.empty(0, np.int64)  # of all functions that can be unwound, named or not
         self._frames: dict[int, list[Frame]] = {}
@@ -161,39 +155,37 @@ class Module:
         return [*frames[:-1], frames[-1]._replace(function=self.function(address) or frames[-1].function)]
 
     def _read(self, path: Path, debug_folder: Path, debug_file: Path | None) -> None:
-        elf = ELFFile(self._file)
-        self.base = next(elf.iter_segments("PT_LOAD"))["p_vaddr"]
-        self.build_id, self.machine = build_id(elf), elf["e_machine"]
+        elf = Elf(self._file)
+        self.base = next(segment.address for segment in elf.segments if segment.kind == LOAD)
+        self.build_id, self.machine = elf.build_id, elf.machine
         self._read_symbols(elf)
         self._read_code(elf)
-        if not _debug_bytes(elf):
+        if not elf.debug_bytes:
             for separate in [debug_file] if debug_file else _debug_files(path.resolve(), elf, debug_folder):
-                other = ELFFile(file := self._files.enter_context(open_regular(separate)))
-                if _belongs_to(other, elf):
-                    self._debug_file, elf = file, other
+                other = Elf(self._files.enter_context(open_regular(separate)))
+                if other.is_debug_file_of(elf):
+                    self._debug_file, elf = other.file, other
                     self._read_symbols(elf)
                     break
-        self._fingerprint, self.debug_bytes = fingerprint(self._debug_file), _debug_bytes(elf)
+        self._fingerprint, self.debug_bytes = fingerprint(self._debug_file), elf.debug_bytes
 
-    def _read_code(self, elf: ELFFile) -> None:
-        text, unwinding = (elf.get_section_by_name(name) for name in (".text", ".eh_frame_hdr"))
-        if text and text["sh_type"] != "SHT_NOBITS":
-            self.text = range(text["sh_addr"], text["sh_addr"] + text["sh_size"])
-            self._text_at = text["sh_offset"]
-            if unwinding and (data := unwinding.data()).startswith(_UNWIND_TABLE):
+    def _read_code(self, elf: Elf) -> None:
+        text, unwinding = map(elf.sections.get, (".text", ".eh_frame_hdr"))
+        if text and text.is_in_file:
+            self.text, self._text_at = range(text.address, text.address + text.size), text.offset
+            if unwinding and (data := elf.data(unwinding)).startswith(_UNWIND_TABLE):
                 starts = np.frombuffer(data, np.int32, offset=_UNWIND_TABLE_AT)[::2].astype(np.int64)
-                starts += unwinding["sh_addr"]
+                starts += unwinding.address
                 self._starts = np.append(starts[starts < self.text.stop], self.text.stop)
 
-    def _read_symbols(self, elf: ELFFile) -> None:
-        table = elf.get_section_by_name(".symtab") or elf.get_section_by_name(".dynsym")
-        if isinstance(table, SymbolTableSection):
-            symbols = np.frombuffer(table.data(), _SYMBOL)
-            symbols = symbols[
+    def _read_symbols(self, elf: Elf) -> None:
+        if table := elf.symbols(".symtab") or elf.symbols(".dynsym"):
+            symbols, self._strings = table
+            is_function = (
                 (symbols["info"] & 15 == _FUNCTION) & (symbols["size"] > 0) & (symbols["section"] > 0)
-            ]
-            self._symbols = symbols[np.argsort(symbols["start"], kind="stable")]
-            self._strings = table.stringtable.data()
+            )
+            rows = np.flatnonzero(is_function)
+            self._symbols = symbols.take(rows[np.argsort(symbols["start"][rows], kind="stable")])
 
 
 @contextlib.contextmanager
@@ -204,32 +196,12 @@ def _logged(path: Path | str) -> Iterator[None]:
         log.info("cannot read names from %s: %r", path, error)
 
 
-def _debug_bytes(elf: ELFFile) -> int:
-    section = elf.get_section_by_name(".debug_info")
-    return int(section.data_size) if section else 0
-
-
-def build_id(elf: ELFFile) -> str | None:
-    section = elf.get_section_by_name(".note.gnu.build-id")
-    notes = section.iter_notes() if isinstance(section, NoteSection) else ()
-    return next((str(note["n_desc"]) for note in notes), None)
-
-
-def _debug_files(path: Path, elf: ELFFile, debug_folder: Path) -> Iterator[Path]:
+def _debug_files(path: Path, elf: Elf, debug_folder: Path) -> Iterator[Path]:
     """The places where gdb looks."""
     places = []
-    if build := build_id(elf):
+    if build := elf.build_id:
         places.append(debug_folder / ".build-id" / build[:2] / f"{build[2:]}.debug")
-    if link := elf.get_dwarf_link():
+    if link := elf.debug_link:
         folders = (path.parent, path.parent / ".debug", debug_folder / path.parent.relative_to("/"))
-        places += [folder / os.fsdecode(link.filename) for folder in folders]
+        places += [folder / link for folder in folders]
     return (place for place in places if place != path and place.is_file())
-
-
-def _belongs_to(debug: ELFFile, elf: ELFFile) -> bool:
-    """A debug file from an earlier build would give wrong lines."""
-    if build := build_id(elf):
-        return build_id(debug) == build
-    debug.stream.seek(0)
-    link = elf.get_dwarf_link()
-    return bool(link and zlib.crc32(debug.stream.read()) == link.checksum)

@@ -19,6 +19,7 @@ from onlinetrace.model.sample_records import DEEPEST_SAMPLE
 from onlinetrace.sources.live.library import recorder
 from onlinetrace.sources.live.mapped_files import EVERY_KIND, Mapping, find_mapped, mappings_of
 from onlinetrace.sources.live.tasks import Blocked
+from onlinetrace.symbols import elf
 
 # Places in `struct registers`, which has the address and then DWARF's registers.
 _FRAME_POINTER, _STACK_POINTER = (1 + 6, 1 + 7) if platform.machine() == "x86_64" else (1 + 29, 1 + 31)
@@ -48,22 +49,20 @@ class _CodeFile:
     """A program or library, mapped here for its table of frames."""
 
     def __init__(self, place: str) -> None:
-        from elftools.elf.elffile import ELFFile
-
         with open_regular(place) as file:
-            segments = [segment.header for segment in ELFFile(file).iter_segments()]
+            segments = elf.Elf(file).segments
             self._bytes = np.frombuffer(
                 mmap.mmap(file.fileno(), 0, mmap.MAP_PRIVATE, mmap.PROT_READ), np.uint8
             )
-        self._loaded = [segment for segment in segments if segment.p_type == "PT_LOAD"]
-        (table,) = (segment for segment in segments if segment.p_type == "PT_GNU_EH_FRAME")
-        self.table, self.table_address = self._bytes.ctypes.data + table.p_offset, table.p_vaddr
+        self._loaded = [segment for segment in segments if segment.kind == elf.LOAD]
+        (table,) = (segment for segment in segments if segment.kind == elf.UNWIND_TABLE)
+        self.table, self.table_address = self._bytes.ctypes.data + table.offset, table.address
 
     def elf_address(self, offset: int) -> int:
         segment = next(
-            (segment for segment in reversed(self._loaded) if segment.p_offset <= offset), self._loaded[0]
+            (segment for segment in reversed(self._loaded) if segment.offset <= offset), self._loaded[0]
         )
-        return int(offset - segment.p_offset + segment.p_vaddr)
+        return int(offset - segment.offset + segment.address)
 
 
 CodeFiles = dict[tuple[str, bytes], _CodeFile | None]  # processes share it, so that each file is opened once
