@@ -31,12 +31,21 @@ def our_cpu():
     return sum(cpu_seconds(each.pid) for each in family if each.name().startswith("onlinetrace"))
 
 
-def run(folder, options):
+def run(folder, options, *our_options):
     """Our CPU time from the ranks' start to their end, and the number of iterations."""
     place = {"RANK": 0, "SIZE": options.ranks, "LOCAL_SIZE": 1}
     environment = {f"OMPI_COMM_WORLD_{name}": str(value) for name, value in place.items()}
     environment |= {"PMIX_NAMESPACE": secrets.token_hex(), "OPENBLAS_NUM_THREADS": "1"}
-    command = [RUN, "--output", folder, sys.executable, "-m", scale_ranks.__name__, str(options.ranks)]
+    command = [
+        RUN,
+        "--output",
+        folder,
+        *our_options,
+        sys.executable,
+        "-m",
+        scale_ranks.__name__,
+        str(options.ranks),
+    ]
     first, pipes = clock.read(), {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen(command, env=os.environ | environment, text=True, bufsize=1, **pipes) as job:
         job.stdout.readline()
@@ -50,6 +59,18 @@ def run(folder, options):
     return used, iterations
 
 
+def on_full_cores(folder, options, *our_options):
+    ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1)
+    busy = [subprocess.Popen(["nice", "sh", "-c", "while :; do :; done"]) for _ in os.sched_getaffinity(0)]
+    try:
+        return run(folder, options, *our_options)
+    finally:
+        for process in busy:
+            process.kill()
+            process.wait()
+        psutil.wait_procs(psutil.Process().children())
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--ranks", type=int, default=64)
@@ -57,19 +78,11 @@ def main():
     parser.add_argument("--iteration", type=float, default=0.006, help="seconds in an iteration of 6 calls")
     parser.add_argument("--keep", type=Path, help="the run folder")
     options = parser.parse_args()
-    ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1)
-    busy = [subprocess.Popen(["nice", "sh", "-c", "while :; do :; done"]) for _ in os.sched_getaffinity(0)]
     with tempfile.TemporaryDirectory() as scratch:
         folder = options.keep or Path(scratch, "run")
-        try:
-            used, iterations = run(folder, options)
-        finally:
-            for process in busy:
-                process.kill()
-                process.wait()
-        psutil.wait_procs(psutil.Process().children())
+        used, iterations = on_full_cores(folder, options)
         report = onlinetrace.open(folder).report
-    allowed, found = 0.75 + 0.005 * options.seconds, scale.judge(report, options.ranks, iterations, options)
+    allowed, found = 0.4 + 0.002 * options.seconds, scale.judge(report, options.ranks, iterations, options)
     print(f"used {used:.2f} s of {allowed:.2f} s allowed; skipped {report['overhead']['skipped']}\n{found}")
     sys.exit(
         0 if used <= allowed and found["straggler named"] and found["counts exact"] else "a target was missed"

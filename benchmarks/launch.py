@@ -1,8 +1,9 @@
-"""How much later a job starts and ends under onlinetrace, and what naming its sites costs.
+"""How much later a short job with a rank on every core starts and ends under onlinetrace, and what naming its sites costs.
 
 python -m benchmarks.launch [LIBRARY...]
 """
 
+import os
 import random
 import statistics
 import sys
@@ -14,13 +15,13 @@ from onlinetrace.model.records import Site, StackFrame
 from onlinetrace.symbols.names import Namer
 from tests.support import jobs
 
-PAIRS = 5
+PAIRS = 15
+RANKS = len(os.sched_getaffinity(0))
 SITES = 300
 PROGRAM = r"""
 #include <mpi.h>
 #include <stdio.h>
 #include <time.h>
-#include <unistd.h>
 static void stamp(void) {
     struct timespec t;
     clock_gettime(CLOCK_MONOTONIC, &t);
@@ -29,18 +30,21 @@ static void stamp(void) {
 int main(void) {
     stamp();
     MPI_Init(NULL, NULL);
-    for (int i = 0; i < 3000; i++) usleep(1000), MPI_Barrier(MPI_COMM_WORLD);
+    for (int i = 0; i < 2000; i++) {
+        for (double end = MPI_Wtime() + 1e-3; MPI_Wtime() < end;) continue;
+        MPI_Barrier(MPI_COMM_WORLD);
+    }
     stamp();
     return MPI_Finalize();
 }
 """
 
 
-def delays(command: list[str | Path]) -> tuple[float, float]:
-    """Seconds until the last rank is in main(), and from the last MPI_Finalize until mpirun returns."""
+def delays(command: list[str | Path]) -> tuple[float, float, float]:
+    """Seconds until the last rank is in main(), from the last MPI_Finalize until mpirun returns, and in all."""
     start = time.monotonic()
     stamps = sorted(map(float, jobs.run(command).stdout.split()))
-    return stamps[1] - start, time.monotonic() - stamps[-1]
+    return stamps[RANKS - 1] - start, time.monotonic() - stamps[-1], time.monotonic() - start
 
 
 def naming(library: str) -> float:
@@ -61,12 +65,15 @@ def main() -> None:
         (folder / "stamps.c").write_text(PROGRAM)
         program = jobs.build(folder / "stamps.c", folder)
         pairs = [
-            (delays([*jobs.mpirun(2), program]), delays(jobs.traced(2, folder / f"run-{pair}", program)))
+            (
+                delays([*jobs.mpirun(RANKS), program]),
+                delays(jobs.traced(RANKS, folder / f"run-{pair}", program)),
+            )
             for pair in range(PAIRS)
         ]
-    for index, moment in enumerate(("starts", "ends")):
+    for index, moment in enumerate(("start", "end", "launch to exit")):
         added = [traced[index] - plain[index] for plain, traced in pairs]
-        print(f"{moment} {statistics.median(added):.2f} s later ({min(added):.2f} to {max(added):.2f})")
+        print(f"{moment}: {statistics.median(added):.2f} s more ({min(added):.2f} to {max(added):.2f})")
 
 
 if __name__ == "__main__":

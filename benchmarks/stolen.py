@@ -15,16 +15,17 @@ import onlinetrace
 from tests.support import jobs
 
 BEHAVIOURS = 3
-MOST_MISJUDGED, LATEST_END = 0.01, 1.5
+MOST_MISJUDGED, LATEST_END = 0.003, 1.5
 
 
 def run(command):
-    """The share that the ranks lost, and the seconds from their last word to the job's end."""
+    """The share that the ranks lost, and the seconds to the job's end from their last word and from its launch."""
+    launched = time.monotonic()
     with jobs.start(command) as job:
         words, printed = job.stdout.readline().split(), time.monotonic()
         errors = job.communicate()[1]
     assert job.returncode == 0, errors
-    return float(words[words.index("lost") + 1]), time.monotonic() - printed
+    return float(words[words.index("lost") + 1]), time.monotonic() - printed, time.monotonic() - launched
 
 
 def describe(report):
@@ -63,16 +64,21 @@ def main():
                 for name, launcher in launchers[:: -1 if pair % 2 else 1]
             }
             report = onlinetrace.open(folder).report
-            (plain, _), (traced, end), said = runs["plain"], runs["traced"], report["overhead"]["slowdown"]
+            (plain, _, plain_wall), (traced, end, wall) = runs["plain"], runs["traced"]
+            said, cost = report["overhead"]["slowdown"], report["overhead"]
+            # A shorter plain run is carried on at its own pace.
+            plain_wall += (options.seconds - (options.plain_seconds or options.seconds)) * (1 + plain)
+            outside = (wall - plain_wall) / options.seconds
             added.append(traced - plain)
             print(
-                f"lost {plain:.2%} plain and {traced:.2%} traced; overhead.slowdown {said:.2%}; "
+                f"lost {plain:.2%} plain and {traced:.2%} traced; overhead.slowdown {said:.2%}, "
+                f"and {outside:.2%} from outside; took {cost['taken']:.2f} s of {cost['allowed']:.2f}; "
                 f"ended {end:.2f} s after its ranks\n  {describe(report)}",
                 flush=True,
             )
             found = len({stage["behaviour"] for stage in report["stages"]}) == min(options.stages, BEHAVIOURS)
-            sound &= found and abs(said - added[-1]) <= MOST_MISJUDGED and end <= LATEST_END
-    allowed = 0.005 + 0.9 / options.seconds
+            sound &= found and abs(said - outside) <= MOST_MISJUDGED and end <= LATEST_END
+    allowed = 0.0021 + 0.225 / options.seconds  # 0.4 points in 120 s, and 0.25 in 600 s
     print(f"added {100 * median(added):.2f} points (median), of {100 * allowed:.2f} allowed")
     sys.exit(0 if sound and median(added) <= allowed else "a target was missed")
 

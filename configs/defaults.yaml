@@ -34,7 +34,7 @@ stability:
 site:
   cores:                  # for our processes, such as 0,64; empty means any of the job's
   memory_per_host:        # for the ranks' buffers and the agent; empty means no limit
-  memory_per_rank: 16MB
+  memory_per_rank: auto   # 16MB, and less where a host has over 32 ranks
 
 network:
   fan_out: 32             # children of the front-end, and of each relay

@@ -17,6 +17,8 @@ BESIDE_TRACE = 50_000  # the least that a folder_budget leaves for the report an
 SMALLEST_RANK_MEMORY = 3_000_000
 # What site.memory_per_host sets aside for the agent itself, without the ranks' buffers; see docs/figures.md.
 AGENT_MEMORY = 200_000_000
+TABLE_BYTES = 2_000_000  # of a rank's memory; the rest is rings
+_RING_MEMORY, _RANKS_WITH_WHOLE_RINGS = 14_000_000, 32
 _PERIOD = kinds.time(0.1)
 
 
@@ -40,7 +42,12 @@ class Stability(Section, frozen=True):
 class SiteLimits(Section, frozen=True):
     cores: Annotated[tuple[int, ...] | None, kinds.CORES] = None
     memory_per_host: Annotated[int | None, kinds.size(SMALLEST_RANK_MEMORY)] = None
-    memory_per_rank: Annotated[int, kinds.size(SMALLEST_RANK_MEMORY)] = 16_000_000
+    memory_per_rank: Annotated[int | None, kinds.or_auto(kinds.size(SMALLEST_RANK_MEMORY))] = None
+
+    def wanted_per_rank(self, ranks_per_host: int) -> int:
+        """Unless it is given, the ranks of a full host share what the rings of a few would take."""
+        ring_bytes = _RING_MEMORY * min(_RANKS_WITH_WHOLE_RINGS / max(ranks_per_host, 1), 1)
+        return self.memory_per_rank or max(TABLE_BYTES + round(ring_bytes), SMALLEST_RANK_MEMORY)
 
 
 class Network(Section, frozen=True):

@@ -90,9 +90,13 @@ static long long room_in_groups(const char *controller, const char *limit, const
 
 static long long smaller(long long a, long long b) { return a < b ? a : b; }
 
-const char *find_shortage(const struct place *place) {
+long long ranks_here(const struct place *place) {
     long long cores = sysconf(_SC_NPROCESSORS_ONLN), ranks = atoi(place->local_size);
-    if (ranks <= 0) ranks = *place->size ? smaller(atoi(place->size), cores) : cores;
+    return ranks > 0 ? ranks : *place->size ? smaller(atoi(place->size), cores) : cores;
+}
+
+const char *find_shortage(const struct place *place) {
+    long long cores = sysconf(_SC_NPROCESSORS_ONLN), ranks = ranks_here(place);
 
     for (const struct need *need = NEEDS; need < NEEDS + COUNT(NEEDS); need++) {
         struct rlimit limit;

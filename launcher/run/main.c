@@ -1,4 +1,4 @@
-/* Options are the agent's business (onlinetrace/agent/options.py). Signals, streams and the exit status stay
+/* Options are the agent's business (onlinetrace/agent/options.py), but see at_once.c. Signals, streams and the exit status stay
  * the application's, because this process becomes it. */
 #include "run.h"
 

@@ -32,12 +32,18 @@ struct place find_place(void);
  * Leaves *link open if there is an answer. */
 const char *handshake(const struct place *place, char **argv, struct answer *answer, int *link);
 
+/* at_once.c */
+int count_own_words(char **argv); /* before the command; or 0 if the agent must be asked */
+/* As the agent would. Returns its length, or 0 if it does not fit. */
+size_t write_default_answer(char *answer, size_t room, int own_words, const struct place *, const char *socket, pid_t supervisor);
+
 /* limits.c */
+long long ranks_here(const struct place *place);      /* at most */
 const char *find_shortage(const struct place *place); /* NULL, or what the host's ranks cannot spare */
 void raise_limits(void);
 
-/* supervisor.c: returns NULL, or why the agent cannot start. */
-const char *start_supervisor(int listener);
+/* supervisor.c: returns NULL once it listens, or why the agent cannot start. */
+const char *start_supervisor(int listener, int starting);
 
 /* memory_watch.c */
 void hear_of_memory(const char *message); /* from the agent; see onlinetrace/agent/process.py */
@@ -45,7 +51,7 @@ bool note_our_kill(void);                 /* one of our processes was killed; tr
 bool watch_memory(void);                  /* true while it wants to be called often */
 
 /* spawn.c: the descriptors that the agent starts with. */
-enum { LISTENER_FD = 3, HEARTBEAT_FD = 4 };
+enum { LISTENER_FD = 3, STARTING_FD = 4, HEARTBEAT_FD = 5 };
 pid_t spawn_agent(const char *program, int messages, int heartbeat);
 
 /* system.c */

@@ -29,7 +29,7 @@
 static const int IGNORED[] = {SIGHUP, SIGINT, SIGQUIT, SIGPIPE, SIGTERM,
                               SIGUSR1, SIGUSR2, SIGALRM, SIGXCPU, SIGXFSZ};
 
-static void detach(int listener) {
+static void detach(int listener, int starting, int not_listening) {
     setsid();
     prctl(PR_SET_NAME, "onlinetrace-kpr");
     prctl(PR_SET_CHILD_SUBREAPER, 1);
@@ -41,10 +41,17 @@ static void detach(int listener) {
     memset(everywhere, 0xff, sizeof everywhere);
     sched_setaffinity(0, sizeof everywhere, everywhere);
 
-    dup2(listener, LISTENER_FD);
-    fcntl(LISTENER_FD, F_SETFD, 0);
-    if (listener < LISTENER_FD) close(listener); /* the rank was started without one of its streams */
-    close_from(LISTENER_FD + 1);
+    listen(listener, 4096); /* ranks learn who listens, and let its children read their stacks */
+    close(not_listening);
+    int handed_on[] = {listener, starting};
+    for (size_t i = 0; i < COUNT(handed_on); i++) {
+        int first_number = handed_on[i]; /* it may be that of a stream which the rank was started without */
+        handed_on[i] = fcntl(first_number, F_DUPFD, HEARTBEAT_FD);
+        close(first_number);
+    }
+    dup2(handed_on[0], LISTENER_FD);
+    dup2(handed_on[1], STARTING_FD);
+    close_from(STARTING_FD + 1);
     close(STDIN_FILENO);
     close(STDOUT_FILENO);
     for (int fd = 0; fd >= 0 && fd < HEARTBEAT_FD;) fd = open("/dev/null", O_RDWR); /* fills the gaps */
@@ -97,6 +104,7 @@ static void keep(const char *program, pid_t rank) {
     if (deaths < 0 || pipe2(messages, O_NONBLOCK) || socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK, 0, heartbeat)) return;
     pid_t agent = spawn_agent(program, messages[1], heartbeat[1]);
     close(LISTENER_FD);
+    close(STARTING_FD);
 
     struct pollfd watched[] = {{messages[0], POLLIN, 0}, {heartbeat[0], POLLIN, 0}, {deaths, POLLIN, 0}};
     bool agent_lives = true, rank_lives = true;
@@ -122,7 +130,7 @@ static void keep(const char *program, pid_t rank) {
     while (pass_on(messages[0])) continue;
 }
 
-const char *start_supervisor(int listener) {
+const char *start_supervisor(int listener, int starting) {
     static char program[PATH_MAX + 32], failure[sizeof program + 128];
     if (readlink("/proc/self/exe", program, PATH_MAX) <= 0) return "/proc is not mounted";
     strcpy(strrchr(program, '/'), "/onlinetrace-agent");
@@ -134,10 +142,16 @@ const char *start_supervisor(int listener) {
     pid_t rank = getpid(), middle = fork();
     if (middle < 0) return strerror(errno);
     if (middle == 0) {
+        int detaching[2];
+        if (pipe(detaching)) _exit(0);
         if (fork() == 0) {
-            detach(listener);
+            close(detaching[0]);
+            detach(listener, starting, detaching[1]);
             keep(program, rank);
+            _exit(0);
         }
+        close(detaching[1]);
+        drain(detaching[0]);
         _exit(0);
     }
     while (waitpid(middle, NULL, 0) < 0 && errno == EINTR) continue;

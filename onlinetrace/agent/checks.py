@@ -69,7 +69,7 @@ def check_folders(config: Config, cwd: Path) -> None:
 def memory_per_rank(config: Config, ranks_per_host: int) -> int:
     site = config.site
     if site.memory_per_host is None:
-        return site.memory_per_rank
+        return site.wanted_per_rank(ranks_per_host)
     share = (site.memory_per_host - AGENT_MEMORY) // ranks_per_host
     if share < SMALLEST_RANK_MEMORY:
         least = AGENT_MEMORY + ranks_per_host * SMALLEST_RANK_MEMORY
@@ -77,7 +77,7 @@ def memory_per_rank(config: Config, ranks_per_host: int) -> int:
             f"site.memory_per_host: {format_size(site.memory_per_host)} is too small for {ranks_per_host} "
             f"ranks and their agent. Give at least {least // 10**6} MB."
         )
-    return min(share, site.memory_per_rank)
+    return min(share, site.wanted_per_rank(ranks_per_host))
 
 
 def _check_interface(interface: str) -> None:

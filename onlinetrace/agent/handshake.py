@@ -19,6 +19,7 @@ TRY_AGAIN = b"R"
 
 @dataclass(frozen=True)
 class Handshake:
+    waits_since: int  # nanoseconds on the monotonic clock; 0 if it has gone ahead with the default answer
     key: str
     rank: int
     size: int | None  # None where the launcher does not tell
@@ -30,12 +31,13 @@ class Handshake:
     @classmethod
     def decode(cls, body: bytes) -> Self:
         """Raises ValueError if it is malformed."""
-        _, key, rank, size, local_size, cwd, *rest = os.fsdecode(body).split("\0")[:-1]
+        waits_since, key, rank, size, local_size, cwd, *rest = os.fsdecode(body).split("\0")[:-1]
         if not re.fullmatch(r"[0-9a-f]{16}", key) or len(rest) < len(SHARED_VARIABLES):
             raise ValueError("not a handshake")
         # Slurm gives all hosts' counts, such as "4(x2),3".
         counts = [int(count) for count in re.findall(r"(?:^|,)([0-9]+)", local_size)]
         return cls(
+            waits_since=int(waits_since),
             key=key,
             rank=int(rank),
             size=int(size) if size else None,

@@ -37,7 +37,7 @@ SILENCE = 15  # if it says nothing
 BUSY_SILENCE = 25  # if it says nothing, but we can see it working
 WORK_COUNTS_FOR = 3  # it counts as working for so long after it was seen to, since it sleeps now and then
 FAREWELL = 3  # for it to tidy up and exit, since Slurm kills it as soon as the ranks have gone
-LONGEST_SLEEP = 2.0
+LONGEST_SLEEP = 2.3  # the front-end's beat comes sooner, and one wake-up then does for both
 SHORT_SLEEP = 0.02  # while we look for the front-end, or another program waits for its turn
 
 
@@ -83,7 +83,7 @@ class Watched:
         self._reception = reception
         self._leaf: Leaf | None = None
         self.host = Host(job, socket.gethostname(), self._clock, recorder_clock.read)
-        self.host.cost = HostCost(self._helpers, cpu_before)
+        self.host.cost = HostCost(self._helpers, cpu_before, start_delay=reception.longest_wait)
         self.host.part(context.ContextLeaf)  # its baseline cannot wait for the first step
         self.memory = self.host.part(MemoryLeaf)
         self.ranks = Ranks(reception, self.host, trial, memories)

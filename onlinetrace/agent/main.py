@@ -6,7 +6,7 @@ import sys
 
 from onlinetrace import notify
 from onlinetrace.agent.imports import Imports
-from onlinetrace.agent.process import LISTENER_FD, Heartbeat
+from onlinetrace.agent.process import LISTENER_FD, STARTING_FD, Heartbeat
 from onlinetrace.agent.rank_socket import RankSocket
 from onlinetrace.agent.reception import Reception
 from onlinetrace.agent.trouble import survived
@@ -18,6 +18,7 @@ def main() -> None:
     except OSError:
         notify.say("onlinetrace-run starts the agent by itself. Use: mpirun onlinetrace-run PROGRAM")
         sys.exit(2)
+    os.close(STARTING_FD)
     reception = Reception(RankSocket(listener))
     with survived("its main loop, and gives up"):
         _serve(reception)

@@ -1,10 +1,9 @@
 """The command line of onlinetrace-run."""
 
 import contextlib
+import difflib
 from collections.abc import Callable, Sequence
 from pathlib import Path
-
-import click
 
 from onlinetrace import config_file
 from onlinetrace.config import Config
@@ -14,45 +13,66 @@ from onlinetrace.errors import InputError
 NAME = "onlinetrace-run"
 
 
-class _Usage(click.Command):
-    def format_usage(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        formatter.write_usage(f"mpirun -n 64 {NAME}", "[OPTIONS] [--] PROGRAM [ARGUMENTS]...")
-
-
-# An option that takes a value is also listed in launcher/run/main.c, for ONLINETRACE_DISABLE.
-@click.command(NAME, cls=_Usage, add_help_option=False, epilog="ONLINETRACE_DISABLE=1 runs PROGRAM untraced.")
-@click.option("--config", metavar="FILE", help="Settings in YAML. The options below override it.")
-@click.option("--budget", metavar="SIZE", help="The most that the trace may take. [default: 100MB]")
-@click.option(
-    "--overhead",
-    metavar="PERCENT|unlimited",
-    help="The most of the run's time that tracing may take, beyond 0.4 s. [default: 0.2%]",
-)
-@click.option(
-    "--sampling", metavar="auto|off|RATE", help="How often to sample functions, such as 97Hz. [default: auto]"
-)
-@click.option("--output", metavar="DIR", help="The run folder. [default: onlinetrace-PROGRAM-DATE-TIME]")
-@click.option("--interval", metavar="auto|TIME", help="How often to analyse, such as 5s. [default: auto]")
-@click.option(
-    "--on-error",
-    metavar="stop|continue",
-    help="After a mistake in the set-up, stop, or run PROGRAM untraced. [default: stop]",
-)
-@click.option(
-    "--on-hang", metavar="report|end", help="Only report a hang, or also end the job. [default: report]"
-)
-@click.option("--full", is_flag=True, default=None, help="Keep every event until the budget is spent.")
-@click.option("--signature", metavar="DIR", help="Predict the run time from the phases of the run in DIR.")
-@click.option("--tag", metavar="KEY=VALUE", help="A label for the job in its report. May be repeated.")
-@click.option("--version", is_flag=True, default=None, help="Show the version and exit.")
-@click.option("--help", "-h", is_flag=True, default=None, help="Show this message and exit.")
-def _command() -> None:
-    """Run an MPI program, report on it as it runs, and keep a small trace that represents it."""
-
-
-_TAKES_VALUE = {
-    name: not getattr(option, "is_flag", False) for option in _command.params for name in option.opts
+# For each option: what its value is, if it takes one, and its help. Those that do are also listed in
+# launcher/run/main.c, for ONLINETRACE_DISABLE.
+_OPTIONS = {
+    "--config": ("FILE", "Settings in YAML. The options below override it."),
+    "--budget": ("SIZE", "The most that the trace may take. [default: 100MB]"),
+    "--overhead": (
+        "PERCENT|unlimited",
+        "The most of the run's time that tracing may take, beyond 0.4 s. [default: 0.2%]",
+    ),
+    "--sampling": ("auto|off|RATE", "How often to sample functions, such as 97Hz. [default: auto]"),
+    "--output": ("DIR", "The run folder. [default: onlinetrace-PROGRAM-DATE-TIME]"),
+    "--interval": ("auto|TIME", "How often to analyse, such as 5s. [default: auto]"),
+    "--on-error": (
+        "stop|continue",
+        "After a mistake in the set-up, stop, or run PROGRAM untraced. [default: stop]",
+    ),
+    "--on-hang": ("report|end", "Only report a hang, or also end the job. [default: report]"),
+    "--full": (None, "Keep every event until the budget is spent."),
+    "--signature": ("DIR", "Predict the run time from the phases of the run in DIR."),
+    "--tag": ("KEY=VALUE", "A label for the job in its report. May be repeated."),
+    "--version": (None, "Show the version and exit."),
+    "--help": (None, "Show this message and exit."),
 }
+_TAKES_VALUE = {name: bool(value) for name, (value, _) in _OPTIONS.items()} | {"-h": False}
+
+
+def _help() -> str:
+    import click  # the job waits for our imports
+
+    page = click.HelpFormatter(width=100)
+    page.write_usage(f"mpirun -n 64 {NAME}", "[OPTIONS] [--] PROGRAM [ARGUMENTS]...")
+    page.write(
+        "\n  Run an MPI program, report on it as it runs, and keep a small trace that represents it.\n"
+    )
+    with page.section("Options"):
+        page.write_dl(
+            [
+                ("-h, --help" if name == "--help" else f"{name} {value or ''}".strip(), text)
+                for name, (value, text) in _OPTIONS.items()
+            ]
+        )
+    return f"{page.getvalue()}\n  ONLINETRACE_DISABLE=1 runs PROGRAM untraced.\n"
+
+
+def _parsed(option: list[str]) -> tuple[str, str | bool]:
+    """Its setting's name, and its value."""
+    name, equals, attached = option[0].partition("=")
+    values = [attached] if equals else option[1:]
+    if name not in _TAKES_VALUE:
+        nearest = difflib.get_close_matches(name, _OPTIONS, 1)
+        raise InputError(
+            f"No such option {name!r}.{''.join(f' Did you mean {known!r}?' for known in nearest)}"
+        )
+    if _TAKES_VALUE[name] != bool(values):
+        raise InputError(f"Option {name!r} {'does not take a value' if values else 'requires an argument'}.")
+    if values == [""]:
+        raise InputError(f"{option[0]} is empty. Is a shell variable not set?")
+    if name == "--tag" and "=" not in values[0]:
+        raise InputError(f"--tag {values[0][:60]!r} has no value. Write KEY=VALUE.")
+    return "help" if name == "-h" else plain_key(name[2:]), values[0] if values else True
 
 
 class Options:
@@ -82,7 +102,7 @@ class Options:
         """The text that --help or --version asks for."""
         flags = self._flags(strict=False)
         if "help" in flags:
-            return _command.get_help(click.Context(_command, terminal_width=100)) + "\n"
+            return _help()
         if "version" in flags:
             from importlib.metadata import version
 
@@ -107,18 +127,14 @@ class Options:
         tags: dict[str, Setting] = {}
         for option in self._options:
             try:
-                parsed = _command.make_context(NAME, list(option)).params
-                if "" in parsed.values():
-                    raise click.UsageError(f"{option[0]} is empty. Is a shell variable not set?")
-                if tag := parsed.pop("tag"):
-                    key, equals, value = tag.partition("=")
-                    if not equals:
-                        raise click.UsageError(f"--tag {tag[:60]!r} has no value. Write KEY=VALUE.")
-                    tags[plain_key(key)] = value.strip()
-                    flags["tags"] = tags
-            except click.UsageError as error:
+                name, value = _parsed(option)
+            except InputError as error:
                 if strict:
-                    raise InputError(f"{error.format_message()} `{NAME} --help` lists the options.") from None
+                    raise InputError(f"{error} `{NAME} --help` lists the options.") from None
+                continue
+            if name == "tag":
+                key, _, text = str(value).partition("=")
+                tags[plain_key(key)], flags["tags"] = text.strip(), tags
             else:
-                flags |= {name: value for name, value in parsed.items() if value is not None}
+                flags[name] = value
         return flags

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from onlinetrace.sources.live.tasks import task_state
 
-LISTENER_FD, HEARTBEAT_FD = 3, 4  # as in launcher/run/run.h
+LISTENER_FD, STARTING_FD, HEARTBEAT_FD = 3, 4, 5  # as in launcher/run/run.h
 _ARGUMENTS = slice(45, 47)  # their addresses, among the fields of /proc/PID/stat that follow the name
 _HELD_UP = 5  # seconds without a beat, which mean that this process was not running
 

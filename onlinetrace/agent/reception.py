@@ -37,6 +37,7 @@ class Reception:
         self.pids: dict[int, int] = {}  # of the processes that onlinetrace-run has become, by rank
         self.starting: dict[int, int] = {}  # those that no recorder has spoken for yet
         self.explained = False  # why a rank runs untraced
+        self.longest_wait = 0.0  # the seconds for which a rank has waited for its answer
         self.trials = Counter[str]()  # the provisional recordings that each program has begun
         self._jobs: dict[int, Job] = {}  # as each rank last asked for it
         self._mpi_has_started = False
@@ -64,7 +65,8 @@ class Reception:
             if self._set_aside:
                 self.rank_socket.listen_to(self._set_aside[0].link)
                 return self._set_aside.pop(0)
-            busy = bool(self.starting) and len(self._greeted) == self._expected and prepare()
+            is_idle = len(self._greeted) == self._expected and not self._has_mail()
+            busy = bool(self.starting) and is_idle and prepare()
             pause = 0.05 if time.monotonic() - last_heard < 5 else 0.5
             for message in self.rank_socket.read(0 if busy else pause):
                 last_heard = time.monotonic()
@@ -75,7 +77,7 @@ class Reception:
                     os.close(message.memory)
             self.take_ended()
             all_came = len(self._greeted) == self._expected or time.monotonic() - last_heard > LATE_RANKS
-            if all_came and not self.starting and not select.select([self.rank_socket], [], [], 0)[0]:
+            if all_came and not self.starting and not self._has_mail():
                 return None
 
     def handle(self, message: RankMessage) -> bool:
@@ -155,6 +157,9 @@ class Reception:
             del self.starting[rank]
         return ended
 
+    def _has_mail(self) -> bool:
+        return bool(select.select([self.rank_socket], [], [], 0)[0])
+
     def _answer(self, message: RankMessage, handshake: Handshake) -> None:
         rank = handshake.rank
         if rank in self.starting and not has_ended(self.starting[rank]):
@@ -166,18 +171,22 @@ class Reception:
         self._greeted.add(rank)
         self._expected = handshake.local_size or handshake.size
         question = (handshake.words, handshake.cwd, *handshake.environment.values())
-        if question in self._decisions:
-            decision = self._decisions[question]
-            sent = message.link.send(decision.answer)
-        else:
-            decision = self._decisions[question] = decide(handshake, self.rank_socket.name)
-            sent = message.link.send(decision.first_answer)
-            if decision.first_answer != decision.answer:
+        if is_first := question not in self._decisions:
+            self._decisions[question] = decide(handshake, self.rank_socket.name)
+        decision = self._decisions[question]
+        if handshake.waits_since:
+            sent = message.link.send(decision.first_answer if is_first else decision.answer)
+            self.longest_wait = max((time.monotonic_ns() - handshake.waits_since) / 1e9, self.longest_wait)
+            if is_first and decision.first_answer != decision.answer:
                 # The launcher kills all ranks when one exits with an error, so this one must print first.
                 printed = select.poll()
                 printed.register(message.link.socket, select.POLLIN)
                 printed.poll(1000)
-        if not sent or decision.job is None:
+            if not sent:
+                return
+        elif decision.obstacle:
+            self.explain(decision.obstacle)
+        if decision.job is None:
             return
         self.launched.add(rank)
         self.starting[rank] = self.pids[rank] = message.link.pid

@@ -23,6 +23,7 @@ class Decision:
     first_answer: bytes  # with the text that one rank of a host prints
     answer: bytes
     job: Job | None = None  # None unless the rank is to be traced
+    obstacle: str = ""  # why it runs untraced
 
 
 def decide(handshake: Handshake, socket_name: str, nested: bool = False) -> Decision:
@@ -48,7 +49,7 @@ def decide(handshake: Handshake, socket_name: str, nested: bool = False) -> Deci
         variables = _preload(handshake, application)
         _move_to(config.site.cores)
     except (InputError, OSError) as error:
-        if not checks.is_users_mistake(error):
+        if not (handshake.waits_since and checks.is_users_mistake(error)):
             return _unchanged(options, f"The program runs untraced. {error}")
         if not options.continue_on_error(cwd):
             return Decision(stop(2, _lines(str(error))), stop(2))
@@ -87,7 +88,7 @@ def decide(handshake: Handshake, socket_name: str, nested: bool = False) -> Deci
 
 
 def _unchanged(options: Options, why: str) -> Decision:
-    return Decision(go_ahead(options.count, {}, _lines(why)), go_ahead(options.count, {}))
+    return Decision(go_ahead(options.count, {}, _lines(why)), go_ahead(options.count, {}), obstacle=why)
 
 
 def _memory_per_rank(handshake: Handshake, config: Config) -> int:

@@ -188,7 +188,7 @@ def _totals(
         load,
         run.sites,
         members,
-        our_delay=max((cost.slowdown or 0) * run.report.elapsed - recorder_time, 0),
+        our_delay=cost.taken_by_processes or 0,
         recorder_time=recorder_time * ranks,
         edge_loads={edge.pair: edge for edge in edge_loads},
         io={edge.pair: _burst_io(edge, ranks) for edge in edge_loads if edge.io > 0},

@@ -62,7 +62,7 @@ def _analyse(
     must_fit = known.full and not config.full
     trace = open_trace(files, config, done)
     size = len(trace.recording.ranks)
-    memory = AGENT_MEMORY + _BACKLOG_MEMORY + size * config.site.memory_per_rank
+    memory = AGENT_MEMORY + _BACKLOG_MEMORY + size * config.site.wanted_per_rank(size)
     site = replace(config.site, memory_per_host=config.site.memory_per_host or memory)
     config = replace(config, site=site, overhead=None, full=known.full)
     if known.loop and not config.interval:

@@ -54,6 +54,9 @@ class Absence(Struct):
 class OwnCost(Struct):
     limit: float | None = None
     skipped: list[str] = []  # what the limit made us leave out
+    allowed: float | None = None  # seconds, by the limit
+    taken: float | None = None  # all that the limit covers
+    taken_by_processes: float | None = None  # the part of it for which they held up running ranks
     slowdown: float | None = None
     recorder_time: float | None = None
     helper_cpu_time: float | None = None

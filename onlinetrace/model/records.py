@@ -179,8 +179,9 @@ THREAD = _struct(
     bursts=TABLE,
     edges=TABLE,
     readings="i8",  # of the CPU clock and counters
+    late_readings="i8",  # of the CPU clock alone
     messages=("i8", SIZE_CLASSES),  # how many it has sent
-    padding=("i8", 9),  # keeps threads' cache lines apart
+    padding=("i8", 8),  # keeps threads' cache lines apart
 )
 
 # A file, a mark or a parallel region, with its totals.

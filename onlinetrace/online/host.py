@@ -23,12 +23,17 @@ from onlinetrace.structure.snapshot import function_key
 Part = TypeVar("Part")
 
 _SPARE_PER_RANK = 32_000_000
-_MOST_SPARE = 1_000_000_000
+_MOST_SPARE, _USUAL_SPARE = (
+    1_000_000_000,
+    64_000_000,
+)  # the former is for a user who has asked for more events
 _LONGEST_PAUSE, _SHORTEST_PAUSE = 0.5, 0.002
+_YOUNG_GUARDS_PAUSE, _PART_OF_RUN_UNSEEN = 0.8, 0.025
 _FULL_PAUSE = 0.02  # --full must not be surprised by a sudden flood of calls
 _FLEETING = 0.03  # of a ring in a second, which then lasts no longer than a window may
-# Parts of the allowance: for the work between windows, and for classifying bursts. Costs are rough CPU seconds.
-_FOR_TICKS, _WAKE_UP_COST = 0.15, 6e-4
+# Parts of the allowance: for the work between windows, for that where rings turn fast, and for classifying bursts.
+# Costs are rough CPU seconds.
+_FOR_TICKS, _FOR_FAST_RINGS, _WAKE_UP_COST = 0.15, 0.5, 7e-4
 _FOR_BURSTS, _BURST_COST = 0.1, 1e-6
 _LEAST_BURSTS = 4000  # in a window
 BUSY = 0.1  # of a core; the helper threads of MPI and of libraries use less
@@ -201,9 +206,7 @@ class Host:
         """Saves what the rings are about to overwrite. Returns the seconds until that is due again."""
         now, cpu = self._read_clock()[1], time.thread_time()
         passed = (now - self._ticked) / 1e9
-        self._next_tick = (
-            max(_LONGEST_PAUSE, _WAKE_UP_COST / (_FOR_TICKS * self.allowance)) if self.guarding else math.inf
-        )
+        self._next_tick = self._guards_pause(now) if self.guarding else math.inf
         for work in self.on_tick:
             work()
         if passed < self._pause / 2:
@@ -216,8 +219,10 @@ class Host:
                 fastest = max(fastest, self._filled(rank.spans))
                 self._drain(rank.spans, share / 2)
         longest_pause = min(2 * self._pause, _FULL_PAUSE if self.job.config.full else _LONGEST_PAUSE)
-        affordable = (time.thread_time() - cpu + _WAKE_UP_COST) / (_FOR_TICKS * self.allowance)
-        self._pause = max(min(longest_pause, passed / max(4 * fastest, 1e-9)), _SHORTEST_PAUSE, affordable)
+        paid_after = (time.thread_time() - cpu + _WAKE_UP_COST) / self.allowance
+        in_time = passed / max((4 if self.saving_events else 2.5) * fastest, 1e-9)
+        wanted = min(max(longest_pause, paid_after / _FOR_TICKS), in_time)
+        self._pause = max(wanted, _SHORTEST_PAUSE, paid_after / _FOR_FAST_RINGS)
         self._ticked = now
         return min(self._pause, self._next_tick)
 
@@ -230,6 +235,11 @@ class Host:
         is_wanted = self.alarmed or bool(self.calling)
         news, self._alarm_sent = is_wanted and not self._alarm_sent, is_wanted
         return news
+
+    def _guards_pause(self, now: int) -> float:
+        """A stage that is missed must be a small part of the run so far, even where that costs more."""
+        for_its_age = max(_PART_OF_RUN_UNSEEN * (now - self._origin[1]) / 1e9, _YOUNG_GUARDS_PAUSE)
+        return max(min(_WAKE_UP_COST / (_FOR_TICKS * self.allowance), for_its_age), _LONGEST_PAUSE)
 
     def _save(self, reader: StreamReader, passed: float, share: float, step: float) -> float:
         """Returns the largest part that a ring which we must keep up with has filled since the last tick."""
@@ -269,6 +279,6 @@ class Host:
         site = self.job.config.site
         spare = min(_SPARE_PER_RANK * len(self.ranks), _MOST_SPARE)
         if site.memory_per_host is None:
-            return spare
-        left = site.memory_per_host - AGENT_MEMORY - site.memory_per_rank * len(self.ranks)
+            return spare if self.job.config.full or site.memory_per_rank else min(spare, _USUAL_SPARE)
+        left = site.memory_per_host - AGENT_MEMORY - site.wanted_per_rank(len(self.ranks)) * len(self.ranks)
         return min(spare, max(left, 0) / 2)  # reading a backlog copies it

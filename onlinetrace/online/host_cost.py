@@ -4,8 +4,20 @@ import os
 import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import NamedTuple
 
 _LEAST_INTERVAL = 0.3  # seconds; the kernel counts idle time in hundredths
+
+
+class Taken(NamedTuple):
+    """The seconds that a host's ranks have lost to us so far, without the fixed cost of each call."""
+
+    whole: float  # first, since hosts are compared by it
+    by_processes: float
+    by_readings: float  # in the mean rank
+    by_sampler: float  # likewise
+    at_start: float
+    contention: float  # the share of our processes' latest CPU time that no free core was there for
 
 
 def cpu_seconds(pid: int) -> float:
@@ -24,7 +36,10 @@ def idle_seconds() -> dict[int, float]:
 
 
 class HostCost:
-    """`helpers` gives the ids of our other processes on this host. `before` is our CPU time when MPI started."""
+    """`helpers` gives the ids of our other processes on this host. `before` is our CPU time when MPI started.
+
+    `start_delay` is the seconds for which a rank waited for us before it could start.
+    """
 
     def __init__(
         self,
@@ -33,7 +48,9 @@ class HostCost:
         cpu: Callable[[int], float] = cpu_seconds,
         idle: Callable[[], dict[int, float]] = idle_seconds,
         clock: Callable[[], float] = time.monotonic,
+        start_delay: float = 0,
     ) -> None:
+        self.start_delay = start_delay
         self.contention = 1.0  # the share of our latest CPU time that no free core was there for
         self._helpers, self._cpu, self._idle, self._clock = helpers, cpu, idle, clock
         self._before, self._allowed = before, os.sched_getaffinity(0)

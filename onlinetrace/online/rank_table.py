@@ -6,6 +6,7 @@ from onlinetrace.model import rank_sets
 from onlinetrace.model.measured import Absence
 from onlinetrace.model.notices import Notice
 from onlinetrace.model.records import MAX_COUNTERS
+from onlinetrace.online.host_cost import Taken
 from onlinetrace.online.status import STATES, STATUS
 from onlinetrace.online.transport import Transport
 
@@ -21,9 +22,7 @@ class RankTable:
         self.common_counters: set[str] = set()
         self.memory_counter: str | None = None
         self.sets = dict.fromkeys(STATES, 0)
-        # The seconds that our processes took from the ranks of the host that lost most.
-        self.taken: float | None = None
-        self.contention = 1.0  # the share of our CPU time there that is taken from them
+        self.taken: Taken | None = None  # from the ranks of the host that lost most
         self.answering = 0
         self.complete = True  # no host that may be alive was silent
         self.starting = 0
@@ -54,7 +53,7 @@ class RankTable:
         self.end = max(status["end"] or 0, self.end or 0) or None
         self.counters = list(dict.fromkeys([*self.counters, *status["counters"]]))[:MAX_COUNTERS]
         if status["cost"]:
-            self.taken, self.contention = status["cost"]
+            self.taken = Taken(*status["cost"])
         everyone = self.answering.bit_count()
         self.common_counters = {name for name in self.counters if status["counters"].get(name) == everyone}
         self.memory_counter = status["memory_counter"] or None

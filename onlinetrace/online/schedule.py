@@ -14,8 +14,8 @@ from onlinetrace.online.rank_table import RankTable
 from onlinetrace.structure import interval
 
 LEAST_WINDOW = 0.05  # when a host asks for one early
-# Under the overhead limit, a routine window may wait this long to save up for new stages.
-_LEAST_SAVING, _MOST_SAVING = 4.0, 30.0
+# Under the overhead limit, a routine window may wait this long until it is paid for.
+_LEAST_SAVING, _MOST_SAVING = 4.0, 120.0
 _COST_MARGIN = 1.5  # a report promises the next by a time that allows for dearer windows
 # A guard compares stretches of at least this many seconds and iterations, so that each is a fair mix.
 _CHECK_EVERY, _ITERATIONS_IN_CHECK = 0.45, 3
@@ -139,10 +139,10 @@ class WindowSchedule:
         now = self._clock()
         if self._reported is None or now >= self._report_by:
             return True
-        if not (self.ignores_limit or self._overhead.affords("report", last_chance=True)):
+        if not (self.ignores_limit or self._overhead.lends("report")):
             return False  # it would be taken from the windows that the next change of stage needs
         age = (now - self._reported) / 1e9
-        is_stale = age >= min(self._ranks.seconds(self._reported), interval.LONGEST)
+        is_stale = age >= min(self._ranks.seconds(self._reported), _MOST_SAVING)
         # After a change, the report that matters comes with the new stage.
         is_overdue = is_stale and self._need != "change"
         is_wanted = age >= (self._config.report_every or 0)

@@ -9,6 +9,7 @@ from typing import Annotated, Any, TypedDict
 from onlinetrace.model import rank_sets
 from onlinetrace.online import merging
 from onlinetrace.online.host import Host, Rank
+from onlinetrace.online.host_cost import Taken
 from onlinetrace.online.step import Step
 from onlinetrace.sources.live.mapped_files import find_mapped
 
@@ -34,7 +35,7 @@ class Status(TypedDict):
     death: Annotated[int | None, max]  # of the last rank to die
     counters: Annotated[dict[str, int], merging.by_key(sum)]  # how many ranks have each
     memory_counter: Annotated[str | None, min]  # empty if some host has none
-    cost: Annotated[list[float] | None, max]  # `RankTable.taken` and `contention`
+    cost: Annotated[list[float] | None, max]  # the fields of `Taken`
     first: Annotated[FirstRank | None, partial(min, key=itemgetter("rank"))]
 
 
@@ -59,9 +60,22 @@ def status(host: Host, _: None) -> Status:
         death=max(deaths, default=None),
         counters=dict(Counter(name for rank in ranks.values() for name in rank.source.counters)),
         memory_counter=(first.source.memory_counter or "") if first else None,
-        cost=[host.cost.taken(), host.cost.contention] if host.cost else None,
+        cost=_taken(host),
         first=_describe(host, first) if first else None,
     )
+
+
+def _taken(host: Host) -> list[float] | None:
+    if not (cost := host.cost):
+        return None
+    samplers = (rank.sampler for rank in host.ranks.values() if rank.sampler)
+    by_sampler = sum(sampler.seconds_taken(host.tick_length) for sampler in samplers) / max(
+        len(host.ranks), 1
+    )
+    by_readings = sum(memory.reading_seconds() for memory in host.memories.values()) / max(len(host.ranks), 1)
+    by_processes = cost.taken()
+    whole = by_processes + by_sampler + by_readings + cost.start_delay
+    return list(Taken(whole, by_processes, by_readings, by_sampler, cost.start_delay, cost.contention))
 
 
 def _describe(host: Host, rank: Rank) -> FirstRank:

@@ -146,8 +146,13 @@ def overhead(folder: RunFolder) -> Section | None:
             *(f"- {SKIPPED.get(name, name)}" for name in skipped),
         ]
     notes = []
-    if limit := cost.limit:
+    if cost.limit and cost.taken is not None and cost.allowed is not None:
         notes.append(
-            f"The limit (--overhead) is {100 * limit:g}% of the run, beyond an allowance for starting."
+            f"It took an estimated {seconds(cost.taken)} from the run, without the fixed cost of each call. "
+            f"The limit (--overhead {100 * cost.limit:g}%) allowed {seconds(cost.allowed)}."
+        )
+    elif cost.limit:
+        notes.append(
+            f"The limit (--overhead) is {100 * cost.limit:g}% of the run, and an allowance for starting."
         )
     return Section("What tracing cost", lines, notes=notes) if lines else None

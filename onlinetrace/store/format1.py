@@ -43,6 +43,7 @@ def read_report(content: bytes) -> Report:
     for load in report.load, *(stage.load for stage in report.stages):
         _split_off_cpu(load)
     _sum_devices(report.devices)
+    _split_slowdown(report)
     return report
 
 
@@ -119,6 +120,14 @@ def _sum_devices(measured: Devices | None) -> None:
         measured.totals = DeviceTotals(
             len(times), kernels, copies, collectives, max(map(sum, times)), busiest
         )
+
+
+def _split_slowdown(report: Report) -> None:
+    """The first release's slowdown was that of our processes and the recorder, and no more."""
+    cost = report.overhead
+    if cost.slowdown is not None and cost.taken_by_processes is None:
+        in_a_rank = (cost.recorder_time or 0) / max(report.ranks, 1)
+        cost.taken_by_processes = max(cost.slowdown * report.elapsed - in_a_rank, 0)
 
 
 def _parsed(content: bytes) -> object:

@@ -5,7 +5,7 @@ from functools import lru_cache
 from heapq import nlargest
 from operator import itemgetter
 
-from onlinetrace.symbols.machine_code import decoder_for
+from onlinetrace.symbols.instructions import instructions
 from onlinetrace.symbols.module import Module
 
 _LONGEST_INSTRUCTION = 15
@@ -35,8 +35,8 @@ def packed_share(module: Module, times: dict[int, float], least_part: float) -> 
 @lru_cache(maxsize=1 << 14)
 def _is_packed(module: Module, address: int) -> bool | None:
     """None for an instruction that is no arithmetic."""
-    decoder, code = decoder_for(module.machine), module.code(range(address, address + _LONGEST_INSTRUCTION))
-    for _, _, name, operands in decoder.disasm_lite(code, address, 1) if decoder and code else ():
+    code = module.code(range(address, address + _LONGEST_INSTRUCTION))
+    for _, _, name, operands in instructions(module.machine, code, address, 1):
         if match := _ARITHMETIC[module.machine].fullmatch(f"{name} {operands}"):
             return bool(match[1])
     return None

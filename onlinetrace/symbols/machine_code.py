@@ -1,9 +1,9 @@
 """Tells from its instructions whether a function does more than pass one call on."""
 
 from collections.abc import Callable
-from functools import cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from onlinetrace.symbols.instructions import instructions
 from onlinetrace.symbols.module import Module
 
 _CALLS = {"call", "bl", "blr", "blraa"}
@@ -26,10 +26,7 @@ class Flow:
         self._entry = addresses.start
         self._next: dict[int, list[int]] = {}
         self._calls: dict[int, _Call] = {}
-        decoder = decoder_for(module.machine)
-        for at, size, words, operands in (
-            decoder.disasm_lite(module.code(addresses), self._entry) if decoder else ()
-        ):
+        for at, size, words, operands in instructions(module.machine, module.code(addresses), self._entry):
             name, after = words.rpartition(" ")[2], [at + size]
             if name in _CALLS:
                 self._calls[at] = _Call(at + size, _target(operands) in module.text)
@@ -88,16 +85,3 @@ def _target(operands: str) -> int:
     """0 for one that is not in the instruction."""
     last = operands.rpartition(", ")[2].removeprefix("#")
     return int(last, 16) if last.startswith("0x") else 0
-
-
-def new_decoder(machine: str) -> Any:
-    import capstone
-
-    kinds = {
-        "EM_X86_64": (capstone.CS_ARCH_X86, capstone.CS_MODE_64),
-        "EM_AARCH64": (capstone.CS_ARCH_ARM64, capstone.CS_MODE_ARM),
-    }
-    return capstone.Cs(*kinds[machine]) if machine in kinds else None
-
-
-decoder_for = cache(new_decoder)

@@ -9,10 +9,11 @@ import re
 from functools import cache, lru_cache
 from typing import Any
 
-from onlinetrace.symbols.machine_code import new_decoder
+from onlinetrace.symbols.instructions import MACHINES, instructions
 from onlinetrace.symbols.module import Module
 
 _MOST_BYTES = 1500  # of a function's start, which are enough to tell
+_PROLOGUE = 6  # instructions
 _LEAST_IN_FRAME = 0.1  # of the instructions
 _MOST_BLOCKS_CARRYING = 0.25  # a conditional expression carries its value
 # gfortran carries the bounds of loops and arrays. It shows itself by making a number of a comparison, to test that.
@@ -27,15 +28,23 @@ _X86_NAMES = re.compile(r"[re]?([a-d])[xlh]|[re]?(si|di|bp|sp|ip|flags)l?|(r\d+)
 
 @lru_cache(maxsize=1 << 12)
 def is_unoptimised(module: Module, addresses: range) -> bool:
-    code, decoder = module.code(addresses[:_MOST_BYTES]), _decoder(module.machine)
-    if not (code and decoder):
+    code = module.code(addresses[:_MOST_BYTES])
+
+    def decoded(most: int) -> list[tuple[str, str]]:
+        return [
+            (name, operands)
+            for *_, name, operands in instructions(module.machine, code, addresses.start, most)
+        ]
+
+    if module.machine == "EM_X86_64" and ("mov", "rbp, rsp") not in decoded(_PROLOGUE):
         return False
-    plain = [(name, operands) for _, _, name, operands in decoder.disasm_lite(code, addresses.start)]
-    if module.machine == "EM_X86_64" and ("mov", "rbp, rsp") not in plain[:6]:
+    if not (plain := decoded(_MOST_BYTES)):
         return False
     if sum(bool(_FRAME.search(operands)) for _, operands in plain) < _LEAST_IN_FRAME * len(plain):
         return False
-    carrying = _blocks_carrying(list(decoder.disasm(code, addresses.start)), module.machine)
+    carrying = _blocks_carrying(
+        list(_detailed_decoder(module.machine).disasm(code, addresses.start)), module.machine
+    )
     if sum(map(bool, carrying)) > _MOST_BLOCKS_CARRYING * len(carrying):
         has_idle_test = _IDLE_TEST.search(" ".join(name for name, _ in plain))
         return bool(has_idle_test) and sum(carrying) <= _MOST_INSTRUCTIONS_CARRYING * len(plain)
@@ -89,7 +98,9 @@ def _whole(register: str, machine: str) -> str:
 
 
 @cache
-def _decoder(machine: str) -> Any:
-    if decoder := new_decoder(machine):
-        decoder.detail = True
+def _detailed_decoder(machine: str) -> Any:
+    import capstone
+
+    decoder = capstone.Cs(*MACHINES[machine])
+    decoder.detail = True
     return decoder

@@ -52,13 +52,13 @@ class Leaf:
         self._seek()
 
     def poll(self, fds: Sequence[int], timeout: float | None) -> tuple[list[int], list[Request]]:
-        """Wait until a descriptor is ready, a request has come, or the time is up."""
+        """Wait until a descriptor is ready, the front-end is heard, or the time is up."""
         now = time.monotonic()
         end = math.inf if timeout is None else now + timeout
         while True:
             wake = min(end, self._uplink.due(), self._next_look if self._seeking else math.inf)
             ready = sockets.poll([*self._uplink.sources(), *fds], wake - now)
-            over = self._over
+            over, heard_at = self._over, self._heard_at
             requests = [
                 r for link, message in self._uplink.serve(ready) if (r := self._handle(link, message))
             ]
@@ -66,7 +66,7 @@ class Leaf:
             if self._seeking and now >= self._next_look:
                 self._seek()
             ready_fds = [fd for fd in fds if fd in ready]
-            if ready_fds or requests or now >= end or self._over != over:
+            if ready_fds or requests or now >= end or (self._over, self._heard_at) != (over, heard_at):
                 return ready_fds, requests
 
     def reply(self, request: Request, value: Any, ranks: int = 0) -> None:

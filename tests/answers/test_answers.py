@@ -90,7 +90,7 @@ def test_time_that_we_took_is_no_loss_of_the_application(tmp_path):
     report = folder.report
     report.load.preempted = report.load.mean / 3
     for slowdown, gains in ((1 / 4, [0.25]), (1 / 2, [])):
-        report.overhead = OwnCost(slowdown=slowdown, recorder_time=0)
+        report.overhead = OwnCost(taken_by_processes=slowdown * report.elapsed)
         found = findings(folder)
         assert [loss.gain for loss in found.verdict.losses] == pytest.approx(gains, abs=0.001)
         assert found.breakdown["onlinetrace"] == pytest.approx(slowdown, abs=0.001)

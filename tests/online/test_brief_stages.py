@@ -11,6 +11,7 @@ from onlinetrace.store.folder import RunFolder
 from tests.online.test_stages import behaviours, stages_of
 from tests.support.simulation import MS, SECOND, Costs
 
+MOST_WITH_LOAN = 0.4 + 0.6  # seconds
 # As in LAMMPS: B sends a little more and computes for longer, and C has a further call.
 WORK = {
     "A": {"main": 3 * MS, "minor": MS},
@@ -24,7 +25,7 @@ def check_found(simulate, order, lengths, plan=None):
     costs, over = Costs(start=0.1, step=0.0025), []
 
     def check_limit(job):
-        over.append(job.tree.now < job.end and costs.spent > 0.75 + 0.005 * job.tree.now / SECOND)
+        over.append(job.tree.now < job.end and costs.spent > MOST_WITH_LOAN + 0.002 * job.tree.now / SECOND)
 
     scripts = stages_of(*(plan or zip(lengths, map(WORK.get, order), strict=True)))
     report = simulate(scripts, costs=costs, after_step=check_limit).run().report()

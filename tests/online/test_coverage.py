@@ -39,7 +39,7 @@ def test_regions_stand_for_the_whole_run_past_the_last_listed_stage(simulate, mo
     script = Script(jitter=0)
     for step in range(3000):
         script.call(["MPI_Barrier", "MPI_Bcast", "MPI_Allreduce"][step // 100 % 3], 10, MS - 5100)
-    job = simulate([script], interval="0.1s", stability={"in_a_row": 1, "tolerance": "20%"}).run()
+    job = simulate([script], interval="0.1s", stability={"in_a_row": 1, "tolerance": 0.2}).run()
     report = job.report()
     assert len(report["stages"]) == 8 and "too_many_stages" in report["warnings"]
     assert [stage["end"] - stage["start"] for stage in report["stages"]] == pytest.approx([0.1] * 8, abs=0.01)

@@ -15,6 +15,7 @@ from onlinetrace.model.work import Device, LateRank
 from onlinetrace.online.devices.arrivals import Arrivals
 from onlinetrace.online.devices.replies import ARRIVAL, DEVICE, LATE_RANK, NAME, PAIRED, merge
 from onlinetrace.online.devices.root import DevicesRoot
+from onlinetrace.online.host_cost import Taken
 from onlinetrace.report.wording.render import put_in_words
 
 RANKS, HOSTS, FAN_OUT = 16_384, 256, 16
@@ -77,7 +78,7 @@ def through_the_tree(replies):
 
 def report_of(sums):
     report = Report(state="running", ranks=RANKS, elapsed=20, updated="", job=JobFacts(["./train"]))
-    run = SimpleNamespace(overhead=SimpleNamespace(taken=0.0))
+    run = SimpleNamespace(ranks=SimpleNamespace(taken=Taken(0, 0, 0, 0, 0, 1)))
     DevicesRoot(run).add_fields(
         Documents(report, Detail(windows=[], edges=[], behaviours=[]), SiteNames()), sums
     )

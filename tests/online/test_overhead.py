@@ -15,6 +15,7 @@ from tests.online.test_stages import behaviours, stages_of
 from tests.support.fake_rank import table
 from tests.support.simulation import MS, SECOND, Costs, ring_exchange, spmd, true_error
 
+LOAN = 0.6  # seconds
 PLAN = [(30, {}), (30, {"reductions": 3}), (30, {"message": 9000}), (30, {})]
 
 
@@ -27,35 +28,47 @@ def counted(report):
 
 
 def overruns(simulate, scripts, costs, **config):
-    """The report, and how far the cost was over 0.75 s plus 0.5% after each step while the ranks ran."""
+    """The report, and how far the cost was over 0.4 s plus 0.2% after each step while the ranks ran."""
     over = []
 
     def check(job):
         if job.tree.now < job.end:
-            over.append(costs.spent - 0.75 - 0.005 * job.tree.now / SECOND)
+            over.append(costs.spent - 0.4 - 0.002 * job.tree.now / SECOND)
 
     return simulate(scripts, costs=costs, after_step=check, **config).run().report(), over
 
 
-def test_stages_are_found_within_the_limit(simulate):
+def test_a_steady_job_stays_within_the_limit(simulate):
+    report, over = overruns(simulate, stages_of((300, {})), Costs(start=0.1, step=0.0015))
+    assert max(over) <= 0 and behaviours(report) == [1]
+
+
+def test_what_new_stages_borrow_is_paid_back(simulate):
+    scripts = stages_of((6, {}), (6, {"reductions": 3}), (6, {"message": 9000}), (700, {}))
+    report, over = overruns(simulate, scripts, Costs(start=0.1, step=0.003))
+    assert behaviours(report) == [1, 2, 3, 1]
+    assert 0 < max(over) <= LOAN and over[-1] <= 0
+
+
+def test_stages_are_found_within_the_limit_and_its_loan(simulate):
     scripts, costs = stages_of(*PLAN), Costs(start=0.2, step=0.003)
     report, over = overruns(simulate, scripts, costs)
-    assert max(over) <= 0
+    assert max(over) <= LOAN
     assert behaviours(report) == [1, 2, 3, 1]
     assert sum(region["coverage"] or 0 for region in report["regions"]) > 0.95
-    assert report["overhead"]["limit"] == 0.005
+    assert report["overhead"]["limit"] == 0.002
 
 
 def test_without_the_limit_the_same_job_would_pass_it(simulate):
     report, over = overruns(simulate, stages_of(*PLAN), Costs(start=0.2, step=0.006), overhead="unlimited")
-    assert max(over) > 0.2
+    assert max(over) > LOAN + 0.2
     assert (report["overhead"]["limit"], report["overhead"]["skipped"]) == (None, [])
 
 
 def test_a_slow_host_gives_up_windows_and_says_so_but_keeps_the_totals(simulate):
     scripts = stages_of(*PLAN)
     report, over = overruns(simulate, scripts, Costs(start=0.2, step=0.012))
-    assert over[-1] <= 0.25  # a change borrows 0.1 s, and its first region takes a dozen steps
+    assert over[-1] <= LOAN + 0.15  # a first region is always made, and takes a dozen steps
     assert "short_windows" in report["overhead"]["skipped"]
     assert counted(report) == calls_of(scripts)
 

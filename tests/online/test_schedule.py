@@ -5,6 +5,7 @@ from types import SimpleNamespace
 import pytest
 from pytest import approx
 
+from onlinetrace.online.host_cost import Taken
 from onlinetrace.online.overhead import Overhead
 from onlinetrace.online.rank_table import RankTable
 from onlinetrace.online.schedule import Outlook, WindowSchedule
@@ -21,11 +22,11 @@ class Job:
         self.now = 0
         config, tree = configured(**settings), SimpleNamespace(host_cpu=0)
         self.ranks = RankTable(tree, 4)
-        self.ranks.zero, self.ranks.taken = 0, None if taken is None else 0
+        self.ranks.zero, self.ranks.taken = 0, None if taken is None else Taken(0, 0, 0, 0, 0, 1)
         self.overhead = Overhead(config.overhead, tree, self.ranks, lambda: self.now, float)
         self.schedule = WindowSchedule(config, self.overhead, self.ranks, lambda: self.now)
         self.schedule.promise_next_report()
-        self.ranks.taken = taken
+        self.ranks.taken = taken and Taken(taken, taken, 0, 0, 0, 1)
 
     def window(self, outlook=STEADY, signs=(), at=10):
         """Closes one, and returns the seconds until the next."""
@@ -80,8 +81,8 @@ def test_a_sign_that_is_often_false_is_ignored_for_a_while(false, trusted, lead)
 
 
 def test_a_window_waits_until_it_is_paid_for_unless_the_job_has_changed():
-    """At 10 s, 0.75 s is ours to use, and every further second adds 5 ms."""
-    job = Job(taken=0.78)
+    """At 10 s, 0.42 s is ours. The end needs 0.15 s, we may borrow 0.45 s, and every further second adds 2 ms."""
+    job = Job(taken=0.732)
     assert job.window(Outlook(is_settled=False, age=10)) == approx(6)
     job.now += 2 * SECOND
     assert job.schedule.seconds_to_window() == approx(4) and job.overhead.skipped == {"short_windows"}

@@ -64,7 +64,7 @@ class Costs:
     """The CPU seconds that starting and each step cost a host."""
 
     def __init__(self, start, step, contention=1):
-        self.spent, self.step, self.contention = start, step, contention
+        self.spent, self.step, self.contention, self.start_delay = start, step, contention, 0
 
     def taken(self):
         return self.spent * self.contention

@@ -17,6 +17,9 @@
 /* A burst that was off the CPU for less than this cannot have slept, so the kernel need not be asked. */
 enum { SHORTEST_SLEEP_NS = 2000 };
 
+/* A thread may spend so much on frequent readings at first, and one part in so many of the time that it is off the CPU. */
+enum { FUNDS_MS = 20, LOST_PER_SPENT = 16 };
+
 /* Groups that share the hardware take turns at each timer tick, which is at most 10 ms of CPU time. */
 enum { LONGEST_TRIAL_NS = 25000000 };
 
@@ -113,13 +116,36 @@ static int64_t sleeps(void) {
     return getrusage(RUSAGE_THREAD, &usage) ? 0 : usage.ru_nvcsw;
 }
 
+bool has_funds(const struct meter *meter) { return meter->spent < FUNDS_MS * header->ticks_per_second / 1000; }
+
+/* Reads the CPU clock. Returns the nanoseconds for which the thread was off the CPU since it was last read so. */
+static int64_t advance(struct meter *meter) {
+    int64_t cpu = nanoseconds(CLOCK_THREAD_CPUTIME_ID), now = ticks();
+    double tick_ns = 1e9 / header->ticks_per_second;
+    int64_t lost = meter->started ? (now - meter->started) * tick_ns - (cpu - meter->cpu) : 0;
+    if (lost > SHORTEST_SLEEP_NS) meter->spent -= lost / tick_ns / LOST_PER_SPENT;
+    if (meter->spent < 0) meter->spent = 0;
+    meter->cpu = cpu, meter->started = now;
+    return lost;
+}
+
+void read_meter_late(struct meter *meter, struct burst *burst) {
+    KEEP_ERRNO;
+    double tick_ns = 1e9 / header->ticks_per_second;
+    int64_t before = (burst->start - meter->started) * tick_ns, wall = (burst->end - burst->start) * tick_ns;
+    int64_t lost = advance(meter), slept_before = meter->sleeps;
+    if (lost > SHORTEST_SLEEP_NS) meter->sleeps = sleeps();
+    /* A sleep may be one in which other threads worked for this one, and only a whole reading can tell. */
+    if (meter->sleeps == slept_before && (lost < wall / 100 || lost > 2 * before))
+        burst->cpu = lost <= 0 ? wall : lost < wall ? wall - lost : 0;
+}
+
 void start_meter(struct meter *meter) {
     KEEP_ERRNO;
     if (is_main_thread) watch_other_threads();
     meter->sleeps = sleeps();
     meter->team_wait = 0;
-    meter->cpu = nanoseconds(CLOCK_THREAD_CPUTIME_ID);
-    meter->started = ticks();
+    advance(meter);
     read_counters(meter, &meter->before);
 }
 

@@ -11,6 +11,7 @@ struct meter {
     int counter_count;
     struct descriptor counters[MAX_COUNTERS]; /* the first leads the group */
     int64_t cpu, sleeps, started;
+    int64_t spent; /* ticks on readings at the low price (see core/bursts.c), less what lost time has paid for */
     int64_t team_wait; /* ticks since `started` in which the thread waited for the rest of its OpenMP team */
     struct counts_read before;
 };
@@ -26,3 +27,8 @@ void start_meter(struct meter *);
 
 /* Fills in what was used since `start_meter`. */
 void read_meter(struct meter *, struct burst *);
+
+/* For a burst that began after the latest reading. It gets a CPU time only if the time before it leaves little doubt. */
+void read_meter_late(struct meter *, struct burst *);
+
+bool has_funds(const struct meter *);

@@ -13,7 +13,7 @@
 /* Samples in a second of CPU time: many at first, for a short job. Then the rate falls as the run grows longer, which
    keeps the whole run's error as it is. A larger job gets as many samples as one of FULL_RANKS ranks, and a rank with
    more busy threads as many as one of FULL_THREADS. */
-enum { FIRST_RATE = 499, FIRST_SECONDS = 3, LAST_RATE = 19, FULL_RANKS = 16, FULL_THREADS = 4 };
+enum { FIRST_RATE = 499, FIRST_SECONDS = 2, LAST_RATE = 19, FULL_RANKS = 16, FULL_THREADS = 4 };
 enum { SECOND = 1000000000 };
 
 /* A fine timer takes ten times as long to set up as ticks, which a thread must have earned. */

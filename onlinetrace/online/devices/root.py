@@ -34,7 +34,7 @@ class DevicesRoot(RunningSums[Array | None, DeviceSums]):
     def add_fields(self, into: Documents, sums: DeviceSums) -> None:
         report = into.report
         report.devices = _devices(sums)
-        report.kernels, report.collectives = _by_name(sums, is_live=self.run.overhead.taken is not None)
+        report.kernels, report.collectives = _by_name(sums, is_live=self.run.ranks.taken is not None)
         if any(entry.estimated for entry in report.kernels) and sums["names"]["cuts"]:
             report.warn(Notice("dropped_spans", "names"))
 

@@ -103,9 +103,13 @@ class Loads(Feature):
         cost.recorder_time = hosts["recorder_time"]
         cost.helper_cpu_time = hosts["cpu_time"] + run.tree.stats().relay_cpu_time + time.process_time()
         cost.memory_per_host = max(hosts["memory"], hosts["root_memory"] + own_memory())
-        if (taken := run.overhead.taken) is not None:
-            elapsed = run.ranks.seconds(run.now if run.last else run.clock())
-            cost.slowdown = min((taken + cost.recorder_time / run.ranks.size) / max(elapsed, 1e-9), 1)
+        if (taken := run.ranks.taken) and (by_processes := run.overhead.taken_by_processes) is not None:
+            ended = run.now if run.last else run.clock()
+            at_end = (run.clock() - ended) / 1e9 if run.last else 0
+            cost.taken_by_processes, cost.allowed = by_processes, run.overhead.allowed
+            cost.taken = taken.at_start + by_processes + taken.by_readings + taken.by_sampler + at_end
+            by_calls = max(cost.recorder_time / run.ranks.size - taken.by_readings, 0)
+            cost.slowdown = min((cost.taken + by_calls) / max(run.ranks.seconds(ended), 1e-9), 1)
         return cost
 
 

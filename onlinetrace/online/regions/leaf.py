@@ -39,7 +39,7 @@ _EVENTS_PER_HOST = 200_000
 _EVENTS_PER_THREAD, _LEAST_EVENTS = 4_000, 400
 _THOROUGH = 5  # a thorough search holds so many times more
 # Under the overhead limit, a region may use what so many seconds allow, at about this much CPU time an event.
-_SECONDS_OF_ALLOWANCE, _EVENT_COST = 8, 1e-6
+_SECONDS_OF_ALLOWANCE, _EVENT_COST = 20, 1e-6
 
 
 @dataclass

@@ -133,10 +133,9 @@ class Regions(Feature):
 
     def _represent_unsettled(self, tracker: IterationTracker | None) -> None:
         run = self.run
-        if run.overhead.spares("region"):
-            search = RegionSearch(
-                run.ranks.zero or 0, run.now, tracker, run.overhead.affords("thorough_region")
-            )
+        if run.last or run.overhead.spares("region"):
+            thorough = run.last or run.overhead.affords("thorough_region")
+            search = RegionSearch(run.ranks.zero or 0, run.now, tracker, thorough)
             with run.overhead.meter("region"):
                 self.representatives.improve(None, search, run.now)
 
@@ -150,7 +149,7 @@ class Regions(Feature):
             is_slight = overhead.allowance and iteration.slow.excess < self._outlier_price()
             if is_slight:
                 outliers.put_off(iteration)
-            if not is_slight or overhead.spares("outlier"):
+            if not is_slight or run.last or overhead.spares("outlier"):
                 with overhead.meter("outlier"):
                     outliers.keep(iteration)
         overhead.skipped.discard("outliers")
@@ -184,12 +183,15 @@ class Regions(Feature):
                 self.run.schedule.wish_for_events_at(found_at + _UNDISTURBED)
             return
         poor = self._is_poor(stage)
-        allowed = overhead.affords("region", last_chance=closing) if poor else overhead.spares("region")
+        if poor:
+            allowed = overhead.lends("region") if closing else overhead.affords("region")
+        else:
+            allowed = overhead.spares("region")
         if not (allowed or self.representatives.lacks(stage)):
             if poor:
                 overhead.skipped.add("better_regions")
             return
-        thorough = overhead.affords("thorough_region")
+        thorough = overhead.ended or overhead.affords("thorough_region")
         with overhead.meter("thorough_region" if poor and thorough else "region"):
             if poor and thorough:
                 self._finder.search_again(stage)
@@ -213,7 +215,7 @@ class Regions(Feature):
     def _announce(self, region: Region) -> None:
         """News brings a report at once. When the overhead limit is used up, it waits for the next one."""
         self._unannounced.append(summary.region_line(region))
-        if self.run.overhead.affords("report", last_chance=True):
+        if self.run.overhead.affords("report"):
             self.before_report()
 
 

@@ -24,6 +24,7 @@ from onlinetrace.symbols.arithmetic import packed_share
 
 _MOST_ROWS = 100_000
 _MOST_IN_CLUSTER = 3
+_BRIEF_JOB = 3  # seconds, in which the functions can wait for the last report
 # Of the compute time: for which a library's lines and a function's arithmetic are read, and its build is examined.
 _WORTH_A_LOOK, _WORTH_EXAMINING, _MOST_EXAMINED = 0.01, 0.002, 60
 # A stage's ends may be moved for so many reports, and at least so many nanoseconds.
@@ -48,7 +49,8 @@ class SamplesFeature(Feature):
             return
         run.until_settled(self._gather)
         run.overhead.skipped.discard("functions")
-        if self._unnamed and run.overhead.affords("functions"):
+        is_awaited = run.last or run.ranks.in_trouble or run.ranks.seconds(run.now) > _BRIEF_JOB
+        if self._unnamed and (run.overhead.lends if is_awaited else run.overhead.spares)("functions"):
             with run.overhead.meter("functions"):
                 self._name(self._unnamed.pop())
         elif self._unnamed:

@@ -164,7 +164,7 @@ class StageFinder(Feature):
         period = tracker.typical / 1e9 if tracker else None
         if interval.is_enough((pooled.end - pooled.start) / 1e9, period, self.run.job.config.interval):
             telling = self._pooled_whole and (period is not None or not pooled.is_coarse)
-            rationed = not self.run.overhead.affords("window", last_chance=True)
+            rationed = not self.run.overhead.lends("window")
             stages.push(pooled, telling, rationed and not self.run.job.config.interval)
             self._pooled = None
         if self.run.last:

@@ -72,7 +72,7 @@ def _from_outside(ending: Ending, measured: Measured) -> str:
     what = (
         "reached its time limit"
         if ending.cause == "time_limit"
-        else f"was cancelled by {first.signal or 'SIGTERM'}"
+        else "was cancelled" + (f" by {first.signal}" if first.signal else "")
     )
     return f"The job {what} after {format_time(first.time)}{_how_far(measured, first.time)}."
 

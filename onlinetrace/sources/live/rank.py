@@ -47,6 +47,7 @@ class RankMemory:
         )
         self.spans = LaneSpans(self._memory, header)
         self._site_count, self._thread_count = header["site_count"], header["thread_count"]
+        self._readings = header["threads"]["readings"], header["threads"]["late_readings"]
         self._texts: dict[int, str] = {}
         self._fd = fd
 
@@ -123,10 +124,13 @@ class RankMemory:
 
     def recorder_seconds(self) -> float:
         """An estimate of the time that recording has cost: counts, at the prices timed at start-up."""
-        threads = self.threads()
-        calls = sum(int(thread.edges()["count"].sum()) for thread in threads)
-        readings = int(self._header["threads"]["readings"][: len(threads)].sum())
-        return calls * float(self._header["call_seconds"]) + readings * float(self._header["reading_seconds"])
+        calls = sum(int(thread.edges()["count"].sum()) for thread in self.threads())
+        return calls * float(self._header["call_seconds"]) + self.reading_seconds()
+
+    def reading_seconds(self) -> float:
+        """The part of that for reading CPU clocks and counters. A late reading is one system call in place of three."""
+        whole, late = (sum(counts.tolist()) for counts in self._readings)
+        return (whole + late / 3) * float(self._header["reading_seconds"])
 
     @property
     def team_size(self) -> int:
@@ -214,7 +218,7 @@ class RankMemory:
             os.close(self._fd)
             self._fd = -1
             del self._memory, self._header, self._peers, self._threads, self._site_count, self._thread_count
-            del self.io, self.marks, self.teams, self.spans
+            del self.io, self.marks, self.teams, self.spans, self._readings
 
     def _stack(self, first: int, depth: int) -> tuple[records.StackFrame, ...]:
         rows = self._header["frames"][first : first + depth].tolist()

@@ -17,6 +17,10 @@ FRAME = np.dtype([("code", "i8"), ("offset", "u4"), ("own", "?")])
 GENERATED = "[generated code]"
 
 
+# A process cannot time this. It is that of a virtual machine, where it is dearest; see docs/figures.md.
+_INTERRUPT_SECONDS = 15e-6
+
+
 class LastWords(NamedTuple):
     """Of `sample_records.LAST_WORDS`. `time` is in ticks, and `frames` are FRAME records, the innermost first."""
 
@@ -57,6 +61,10 @@ class Sampler:
     def cost(self) -> int:
         """The ticks that taking samples has taken."""
         return int(self._shared["cost"])
+
+    def seconds_taken(self, tick_length: float) -> float:
+        """An estimate, with what the kernel spends on raising the signals."""
+        return self.cost * tick_length / 1e9 + self._samples.head * _INTERRUPT_SECONDS
 
     def keys_of(self, codes: Array) -> Array:
         return np.asarray(self._codes["code"][codes])

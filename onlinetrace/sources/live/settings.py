@@ -3,9 +3,10 @@
 import os
 from collections.abc import Sequence
 
-# The tables' share of a rank's memory, and the rings' share for each event of the first thread:
+from onlinetrace.config import TABLE_BYTES
+
+# The rings' share of a rank's memory for each event of the first thread:
 # the event, a quarter of a burst, the other threads' smaller rings, and the ranges.
-TABLE_BYTES = 2_000_000
 BYTES_PER_EVENT = 106.5
 MIN_EVENTS = 4096
 MAX_EVENTS = 1 << 26
