@@ -1,4 +1,4 @@
-"""How much later a short job with a rank on every core starts and ends under onlinetrace, and what naming its sites costs.
+"""How much longer a 2 s job with a rank on every core takes under onlinetrace, and what naming sites costs.
 
 python -m benchmarks.launch [LIBRARY...]
 """

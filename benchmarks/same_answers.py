@@ -69,7 +69,7 @@ def main():
         usual, agreeing = Counter(run[name] for run in results["unlimited"]).most_common(1)[0]
         same = sum(run[name] == usual for run in results["default"])
         print(
-            f"{name}: {same} of {options.runs} give {usual}, as do {agreeing} of {options.references} without a limit"
+            f"{name}: {same} of {options.runs} give {usual}, as do {agreeing} of {options.references} unlimited"
         )
     print(f"regions within a point: {sum(run['is close'] for run in results['default'])} of {options.runs}")
 
