@@ -36,7 +36,7 @@ def packed_share(module: Module, times: dict[int, float], least_part: float) -> 
 def _is_packed(module: Module, address: int) -> bool | None:
     """None for an instruction that is no arithmetic."""
     code = module.code(range(address, address + _LONGEST_INSTRUCTION))
-    for _, _, name, operands in instructions(module.machine, code, address, 1):
+    for _, _, name, operands, *_ in instructions(module.machine, code, address, 1):
         if match := _ARITHMETIC[module.machine].fullmatch(f"{name} {operands}"):
             return bool(match[1])
     return None

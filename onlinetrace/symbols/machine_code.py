@@ -26,7 +26,9 @@ class Flow:
         self._entry = addresses.start
         self._next: dict[int, list[int]] = {}
         self._calls: dict[int, _Call] = {}
-        for at, size, words, operands in instructions(module.machine, module.code(addresses), self._entry):
+        for at, size, words, operands, *_ in instructions(
+            module.machine, module.code(addresses), self._entry
+        ):
             name, after = words.rpartition(" ")[2], [at + size]
             if name in _CALLS:
                 self._calls[at] = _Call(at + size, _target(operands) in module.text)

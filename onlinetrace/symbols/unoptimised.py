@@ -6,10 +6,9 @@ also use its frame a lot, but only beside the registers.
 """
 
 import re
-from functools import cache, lru_cache
-from typing import Any
+from functools import lru_cache
 
-from onlinetrace.symbols.instructions import MACHINES, instructions
+from onlinetrace.symbols.instructions import Instruction, instructions
 from onlinetrace.symbols.module import Module
 
 _MOST_BYTES = 1500  # of a function's start, which are enough to tell
@@ -31,10 +30,7 @@ def is_unoptimised(module: Module, addresses: range) -> bool:
     code = module.code(addresses[:_MOST_BYTES])
 
     def decoded(most: int) -> list[tuple[str, str]]:
-        return [
-            (name, operands)
-            for *_, name, operands in instructions(module.machine, code, addresses.start, most)
-        ]
+        return [(row.name, row.operands) for row in instructions(module.machine, code, addresses.start, most)]
 
     if module.machine == "EM_X86_64" and ("mov", "rbp, rsp") not in decoded(_PROLOGUE):
         return False
@@ -42,9 +38,8 @@ def is_unoptimised(module: Module, addresses: range) -> bool:
         return False
     if sum(bool(_FRAME.search(operands)) for _, operands in plain) < _LEAST_IN_FRAME * len(plain):
         return False
-    carrying = _blocks_carrying(
-        list(_detailed_decoder(module.machine).disasm(code, addresses.start)), module.machine
-    )
+    detailed = instructions(module.machine, code, addresses.start, with_registers=True)
+    carrying = _blocks_carrying(detailed, module.machine)
     if sum(map(bool, carrying)) > _MOST_BLOCKS_CARRYING * len(carrying):
         has_idle_test = _IDLE_TEST.search(" ".join(name for name, _ in plain))
         return bool(has_idle_test) and sum(carrying) <= _MOST_INSTRUCTIONS_CARRYING * len(plain)
@@ -65,26 +60,26 @@ def _reloads(plain: list[tuple[str, str]]) -> bool:
     return False
 
 
-def _blocks_carrying(instructions: list[Any], machine: str) -> list[int]:
+def _blocks_carrying(decoded: list[Instruction], machine: str) -> list[int]:
     """For each block but the first, how many of its instructions read a register that an earlier block has set."""
-    jumps = [instruction for instruction in instructions if _JUMP.fullmatch(instruction.mnemonic)]
+    jumps = [instruction for instruction in decoded if _JUMP.fullmatch(instruction.name)]
     starts = {jump.address + jump.size for jump in jumps}
-    starts |= {int(target, 16) for jump in jumps for target in re.findall(r"0x\w+$", jump.op_str)}
+    starts |= {int(target, 16) for jump in jumps for target in re.findall(r"0x\w+$", jump.operands)}
     carrying, written = list[int](), set[str]()
-    for instruction in instructions:
+    for instruction in decoded:
         if instruction.address in starts:
             carrying.append(0)
             written = set(_NOT_VALUES)
         reads, writes = (
-            {_whole(instruction.reg_name(register), machine) for register in registers}
-            for registers in instruction.regs_access()
+            {_whole(register, machine) for register in registers}
+            for registers in (instruction.reads, instruction.writes)
         )
-        if _OVERWRITES.fullmatch(instruction.mnemonic):
+        if _OVERWRITES.fullmatch(instruction.name):
             reads -= writes
         if carrying and reads - written:
             carrying[-1] += 1
         written |= writes | (
-            {"a", "d", "mm0", "mm1", "0", "1"} if instruction.mnemonic in ("call", "bl") else set()
+            {"a", "d", "mm0", "mm1", "0", "1"} if instruction.name in ("call", "bl") else set()
         )
     return carrying
 
@@ -95,12 +90,3 @@ def _whole(register: str, machine: str) -> str:
         return re.sub(r"^[wxbhsdqv](?=\d|zr|sp)", "", register)
     match = _X86_NAMES.fullmatch(register)
     return match[match.lastindex or 0] if match else register
-
-
-@cache
-def _detailed_decoder(machine: str) -> Any:
-    import capstone
-
-    decoder = capstone.Cs(*MACHINES[machine])
-    decoder.detail = True
-    return decoder
