@@ -14,19 +14,28 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
-enum { LONGEST_FOLDER_NAME = 240 };
+enum { LONGEST_FOLDER_NAME = 240, AMPLE_BYTES = 1 << 20 };
 enum { MOST_EVENTS = 1 << 17, EVENTS_OF_A_HOST = 1 << 22, LEAST_EVENTS = 1 << 13 };
 
 static char recorder[PATH_MAX];
+
+static bool has_room(const char *folder) {
+    struct statvfs disk;
+    struct rlimit file_size;
+    return !access(folder, W_OK | X_OK) && !statvfs(folder, &disk) && disk.f_bavail * disk.f_frsize >= AMPLE_BYTES &&
+           !getrlimit(RLIMIT_FSIZE, &file_size) && file_size.rlim_cur >= AMPLE_BYTES;
+}
 
 static bool is_good_output(const char *output) {
     char parent[PATH_MAX];
     const char *slash = strrchr(output, '/'), *name = slash ? slash + 1 : output;
     if (strchr("-~", *output) || strchr(".", *name) || strlen(name) > LONGEST_FOLDER_NAME || strstr(output, "..")) return false;
-    return snprintf(parent, sizeof parent, "%.*s.", (int)(name - output), output) < (int)sizeof parent && !access(parent, W_OK | X_OK);
+    return snprintf(parent, sizeof parent, "%.*s.", (int)(name - output), output) < (int)sizeof parent && has_room(parent);
 }
 
 /* NULL if there is an option that the agent must check. */
@@ -100,7 +109,7 @@ static bool find_recorder(void) {
 
 int count_own_words(char **argv) {
     char **command = getenv("ONLINETRACE_RECORDER") ? NULL : command_in(argv), folder[PATH_MAX];
-    bool is_certain = command && getcwd(folder, sizeof folder) && !access(".", W_OK) && is_ordinary(*command) && find_recorder();
+    bool is_certain = command && getcwd(folder, sizeof folder) && has_room(".") && is_ordinary(*command) && find_recorder();
     return is_certain ? (int)(command - argv) : 0;
 }
 
