@@ -16,6 +16,7 @@ MOST_COUNTERS = 4
 MOST_TAGS, LONGEST_TAG = 32, 256
 SLOWEST_SAMPLING, FASTEST_SAMPLING = 1, 2000  # in Hz
 _NUMBER = r"([0-9]+\.?[0-9]*|\.[0-9]+)"
+_UNSEEN = re.compile("[\u00a0\u200d]")  # a no-break space, and the joiner within an emoji
 _TRUE, _FALSE = ("true", "yes", "on", "1", "t", "y"), ("false", "no", "off", "0", "f", "n")
 
 # A value as the user typed it, in the file or as a flag.
@@ -160,7 +161,7 @@ def _tags(typed: Setting) -> dict[str, str]:
     for key, value in typed.items():
         if not re.fullmatch(r"[\w.]{1,64}", key):
             raise InputError(f"{key[:60]!r} is no tag's name. Use up to 64 letters, digits, dots and dashes.")
-        if not isinstance(value, str) or len(value) > LONGEST_TAG or not value.isprintable():
+        if not isinstance(value, str) or len(value) > LONGEST_TAG or not _UNSEEN.sub("", value).isprintable():
             raise InputError(f"the value of {key} must be one line of at most {LONGEST_TAG} characters.")
     return {key: str(value) for key, value in typed.items()}
 

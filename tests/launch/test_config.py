@@ -76,6 +76,16 @@ def test_overhead_is_read_and_survives_being_written(load, text, share):
     assert load(config_file.dump(config)).overhead == share
 
 
+@pytest.mark.parametrize("value", ["no", "null", 'a: "b" # c\\', "Zo\xeb\u00a0\U0001f469\u200d\U0001f52c"])
+def test_a_tag_survives_being_written(load, value):
+    config = load("", tags={"null": value, "1": value})
+    assert load(config_file.dump(config)).tags == {"null": value, "1": value}
+
+
+def test_a_full_host_has_smaller_rings():
+    assert [checks.memory_per_rank(Config(), ranks) for ranks in (1, 32, 128)] == [16e6, 16e6, 5.5e6]
+
+
 def test_empty_file_gives_the_defaults(load):
     assert load("# nothing yet\n") == Config()
 
