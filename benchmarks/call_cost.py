@@ -1,6 +1,6 @@
 """The nanoseconds that tracing adds to an MPI call, beside EZTrace's. Needs Open MPI, gfortran and eztrace.
 
-python -m benchmarks.call_cost [--rounds 9] [c] [fortran] [mpi4py] [ping-pong]
+python -m benchmarks.call_cost [--rounds 9] [c] [each] [each-multiple] [fortran] [mpi4py] [ping-pong]
 """
 
 import argparse
@@ -17,33 +17,34 @@ SOURCES = Path(__file__).parent / "calls"
 TRACERS = {"untraced": [], "onlinetrace": [jobs.RUN], "eztrace": ["eztrace", "-t", "openmpi"]}
 # The loops wait this long, so that the front-end's imports are not timed as a cost of each call.
 START_UP_SECONDS = 2
-CASES = ["c", "fortran", "mpi4py", "ping-pong"]
+CASES = ["c", "each", "each-multiple", "fortran", "mpi4py", "ping-pong"]
 
 
 def program(case, folder):
     if case == "mpi4py":
         return [sys.executable, SOURCES / "loops.py"]
-    compiler, source = ("mpif90", "loops.f90") if case == "fortran" else ("mpicc", "loops.c")
+    name, *arguments = case.split("-") if case.startswith("each") else ["loops"]
+    compiler, source = ("mpif90", "loops.f90") if case == "fortran" else ("mpicc", f"{name}.c")
     jobs.run([compiler, "-g", "-O2", "-o", folder / case, SOURCES / source])
-    return [folder / case]
+    return [folder / case, *arguments]
 
 
 def time_once(case, tracer, command):
-    """Each loop's figures; nothing if EZTrace cannot run the program."""
+    """Each loop's figures, as medians if it gives several lines; nothing if EZTrace cannot run the program."""
     with tempfile.TemporaryDirectory() as folder:
         launcher = jobs.mpirun(2 if case == "ping-pong" else 1)
         pause = START_UP_SECONDS if tracer == "onlinetrace" else 0
         job = jobs.run([*launcher, *TRACERS[tracer], *command, pause], cwd=folder, check=tracer != "eztrace")
         if tracer == "onlinetrace" and not list(Path(folder).glob("*/report.json")):
             sys.exit(f"The run was not traced:\n{job.stderr}")
-    return {
-        loop: list(map(float, ns))
-        for loop, *ns in map(str.split, re.findall(r"^ns (.*)", job.stdout, re.MULTILINE))
-    }
+    lines = defaultdict(list)
+    for loop, *ns in map(str.split, re.findall(r"^ns (.*)", job.stdout, re.MULTILINE)):
+        lines[loop].append(map(float, ns))
+    return {loop: list(map(median, zip(*rows, strict=True))) for loop, rows in lines.items()}
 
 
 def time_round(case, command):
-    """The C program times bare calls itself. The others' are timed in a run of their own."""
+    """The C programs time bare calls themselves. The others' are timed in a run of their own."""
     untraced = time_once(case, "untraced", command) if case in ("fortran", "mpi4py") else None
     for tracer in ("onlinetrace", "eztrace"):
         for loop, figures in time_once(case, tracer, command).items():
