@@ -8,5 +8,6 @@
 
 void watch_signals(void);
 
-/* If another thread has met its end and only waits for the agent, this never returns. Call it before an exit. */
+/* If another thread has met its end and only waits for the agent, this waits for it to end the process. It returns
+   after about 11 s if that has not happened. Call it before an exit. */
 void give_way_to_signal(void);
