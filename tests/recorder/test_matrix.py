@@ -93,6 +93,7 @@ def check_python(mpi, python):
             "first caller",
             "second caller",
         ]
+        assert np.unique(rank.events("MPI_Allreduce")["site"], return_counts=True)[1].tolist() == [50, 50]
     assert messages(ranks, Op.RECV) == messages(ranks, Op.SEND) != {}
 
 

@@ -6,6 +6,7 @@
 #define PYTHON_FUNCTIONS(X)                                 \
     X(void *, PyEval_SaveThread, void)                      \
     X(void, PyEval_RestoreThread, void *)                   \
+    X(void *, PyThreadState_Get, void)                      \
     X(void *, PyEval_GetFrame, void)                        \
     X(void *, PyFrame_GetBack, void *)                      \
     X(void *, PyFrame_GetCode, void *)                      \

@@ -64,9 +64,27 @@ static const struct node *instruction_of(void *frame) {
 }
 
 /* Stacks are a tree of their own, whose keys are instructions' nodes. */
-static const struct node *current_stack(void) {
-    static const struct node root;
-    const struct node *stack = &root, *instruction;
+static const struct node stack_root;
+
+/* Whether a stack ends with the caller of this frame. */
+HOT bool is_last_but_one(const struct node *frame) { return frame->does_work || frame->depth + 1 == DEEPEST_PYTHON_STACK; }
+
+/* A stack that has been seen before, or NULL. Python's own functions would make an object for each frame, so the frames
+   are read directly, in the versions where that is tested. */
+HOT const struct node *known_stack(void) {
+    if (!OBSERVE(cpython.interpreter) || cpython.minor < 11 || cpython.minor > 13) return NULL;
+    const struct node *stack = &stack_root;
+    word state = (word)PyThreadState_Get();
+    for (struct own_frame cursor = {0}; next_own_frame(&cursor, state);) {
+        const struct node *inner = stack, *instruction = find_node((void *)cursor.code, cursor.instruction);
+        if (!instruction || !(stack = find_node(inner, (word)instruction))) return NULL;
+        if (is_last_but_one(inner)) break;
+    }
+    return stack == &stack_root ? NULL : stack;
+}
+
+static __attribute__((noinline)) const struct node *current_stack(void) {
+    const struct node *stack = &stack_root, *instruction;
     void *frame = PyEval_GetFrame();
     Py_IncRef(frame);
     while (stack && (instruction = instruction_of(frame))) {
@@ -74,17 +92,17 @@ static const struct node *current_stack(void) {
         stack = find_node(inner, (word)instruction)
                     ?: add_node((struct node){.key = (word)instruction, .parent = inner, .depth = inner->depth + 1,
                                               .does_work = instruction->does_work, .place = instruction->place}, NULL, 0);
-        if (inner->does_work || inner->depth + 1 == DEEPEST_PYTHON_STACK) break;
+        if (is_last_but_one(inner)) break;
         void *back = PyFrame_GetBack(frame);
         Py_DecRef(frame);
         frame = back;
     }
     Py_DecRef(frame);
-    return stack == &root ? NULL : stack;
+    return stack == &stack_root ? NULL : stack;
 }
 
-static void *save_thread(void) {
-    python_stack = recording ? current_stack() : NULL;
+static __attribute__((flatten)) void *save_thread(void) {
+    python_stack = recording ? known_stack() ?: current_stack() : NULL;
     return PyEval_SaveThread();
 }
 
@@ -103,6 +121,7 @@ void follow_python(const struct object *mpi4py) {
     static word followed;
     if (__atomic_exchange_n(&followed, mpi4py->base, __ATOMIC_RELAXED) == mpi4py->base) return;
     PyFrame_GetLasti = first_symbol("PyFrame_GetLasti") ?: (void *)read_lasti;
+    learn_frames();
     if (find_python()) rebind(mpi4py, redirect);
     else note(NOTE_NO_PYTHON_LINES);
 }
@@ -123,7 +142,7 @@ static COLD const struct node *describe_own(const struct own_frame *cursor, stru
 const struct node *python_caller(void) {
     static const struct node root;
     struct own_frame cursor = {0};
-    for (int depth = 0; cpython.interpreter && is_main_thread && depth < DEEPEST_LIBRARY && next_own_frame(&cursor); depth++) {
+    for (int depth = 0; cpython.interpreter && is_main_thread && depth < DEEPEST_LIBRARY && next_own_frame(&cursor, 0); depth++) {
         word key = mix(cursor.code, cursor.file);
         const struct node *code = find_node(&root, key) ?: describe_own(&cursor, (struct node){.key = key, .parent = &root});
         if (code && code->does_work)

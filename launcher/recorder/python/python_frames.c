@@ -67,13 +67,20 @@ bool read_string(word string, char *text, size_t size) {
 
 HOT word own_word(word address, int at) { return address ? *(word *)(address + at) : 0; }
 
-bool next_own_frame(struct own_frame *cursor) {
-    word frame = cursor->frame ? own_word(cursor->frame, layout->back) : own_word(thread_state(), layout->current), code = 0;
+/* From 3.12 on, an entry frame is not shown to Python either. */
+HOT bool runs_code(word frame, word code) {
+    bool is_entry = layout->minor >= 12 && *(const uint8_t *)(frame + layout->mark) == layout->entry;
+    return !is_entry && own_word(code, TYPE_AT) == cpython.code_type;
+}
+
+bool next_own_frame(struct own_frame *cursor, word state) {
+    word frame = cursor->frame ? own_word(cursor->frame, layout->back) : own_word(state ?: thread_state(), layout->current), code = 0;
     if (!cursor->frame && layout->hop >= 0) frame = own_word(frame, layout->hop);
-    while (frame && own_word(code = own_word(frame, layout->code) & ~(word)3, TYPE_AT) != cpython.code_type)
-        frame = own_word(frame, layout->back);
-    if (frame) *cursor = (struct own_frame){frame, code, own_word(code, layout->file), layout->lines ? own_word(frame, INSTRUCTION_AT) : 0};
-    return frame;
+    while (frame && !runs_code(frame, code = own_word(frame, layout->code) & ~(word)3)) frame = own_word(frame, layout->back);
+    if (!frame) return false;
+    word instruction = layout->lines ? own_word(frame, INSTRUCTION_AT) - code - own_word(cpython.code_type, TYPE_SIZE_AT) : 0;
+    *cursor = (struct own_frame){frame, code, own_word(code, layout->file), instruction};
+    return true;
 }
 
 /* From 3.11 on, the table of locations is a run of entries that each begin with the high bit. */

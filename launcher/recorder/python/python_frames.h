@@ -34,8 +34,10 @@ int line_of(word frame);
 
 /* A frame of a thread that has called out of Python. It cannot change while we look, so it is read directly. */
 struct own_frame {
-    word frame, code, file, instruction;
+    word frame, code, file;
+    word instruction; /* what PyFrame_GetLasti would say; 0 before 3.11 */
 };
 
-/* Steps outwards, from a zeroed struct to the innermost. False after the last. */
-bool next_own_frame(struct own_frame *);
+/* Steps outwards, from a zeroed struct to the innermost. False after the last. `state` is the thread's, or 0 to look
+   that up. */
+bool next_own_frame(struct own_frame *, word state);
