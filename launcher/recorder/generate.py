@@ -24,13 +24,18 @@ CONVERSIONS = {
     "status": "&{word}",
 }
 
-# The body of a wrapper that has the recorder inlined into it, up to where it takes the general way.
-CALL = """
-    struct call call[1] = {{{{.args = {arguments}, .function = &functions[CALL_{symbol}],
-                            .real = &real_functions[CALL_{symbol}][{profiled}], .frame = {{CALLER}}}}}};
+# A way that is inlined into a wrapper, and is tried before `intercept`. Its own `call`, and the barrier,
+# keep the compiler from saving one way's values for the next.
+WAY = """
+    {{
+        __asm__ volatile("" ::: "memory");
+        struct call call[1] = {{{{.args = {arguments}, .function = &functions[CALL_{symbol}],
+                                .real = {real}, .frame = {{CALLER}}}}}};
+        {code}
+    }}
 """
-QUICK = CALL + "    int result;\n    if (likely({quick})) return result;\n    "
-POLL = CALL + "    if (likely(quick_poll(call))) return record_{symbol}(call);\n    "
+QUICK = "int result; const struct route *route = quick_route(call); if (likely(route && {})) return result;"
+INLINED = "if (likely(enter_quickly(call))) return record_{}(call);"
 
 
 class Function(NamedTuple):
@@ -76,14 +81,14 @@ def aliases() -> Iterator[Function]:
             yield function._replace(prefix="MPIX")
 
 
-def with_arguments(code: str, function: Function) -> str:
-    """`code` with each parameter's name replaced by an expression that reads it."""
+def with_arguments(code: str, function: Function, array: str) -> str:
+    """`code` with each parameter's name replaced by an expression that reads it from the `array`."""
 
     def read(match: re.Match[str]) -> str:
         if match[0] not in function.parameters:
             return match[0]
         form = next((form for names, form in CONVERSIONS.items() if re.fullmatch(names, match[0])), "{word}")
-        word = f"call->args[{function.parameters.index(match[0])}]"
+        word = f"{array}[{function.parameters.index(match[0])}]"
         return form.format(word=word, count="int64_t" if function.large else "int")
 
     return re.sub(r"\w+", read, code)
@@ -91,8 +96,9 @@ def with_arguments(code: str, function: Function) -> str:
 
 def called(prefix: str, first: str, code: str, function: Function) -> str:
     """The table's `name(parameters)` as a C call, with `first` before its arguments."""
-    name, arguments = code.split("(", 1)
-    return f"{prefix}{name}({first}{'' if arguments == ')' else ', '}{with_arguments(arguments, function)}"
+    name, given = code.split("(", 1)
+    arguments = with_arguments(given, function, "call->args")
+    return f"{prefix}{name}({first}{'' if given == ')' else ', '}{arguments}"
 
 
 def wrapper(function: Function) -> str:
@@ -101,18 +107,20 @@ def wrapper(function: Function) -> str:
     lines = [f"static int record_{symbol}(struct call *call) {{ return {behaviour}; }}"]
     if function.payload:
         lines.append(
-            f"static int64_t payload_{symbol}(const struct call *call, const struct shape *on) "
-            f"{{ (void)on; return {with_arguments(function.payload, function)}; }}"
+            f"static int64_t payload_{symbol}(const word *args, const struct shape *on) "
+            f"{{ (void)on; return {with_arguments(function.payload, function, 'args')}; }}"
         )
     declared = ", ".join(f"word a{number}" for number in numbers) or "void"
     passed = ", ".join(f"a{number}" for number in numbers) or "0"
     arguments = f"ARGUMENTS({len(numbers)}, {passed})"
-    inlined, quick = POLL if function.poll else "", ""
+    ways = []
     if function.quick and not function.persistent:
-        inlined, quick = QUICK, called("quick_", "call, &result", function.quick, function)
+        ways.append(QUICK.format(called("quick_", "call, route, &result", function.quick, function)))
+    if function.poll or ("hot" in function.marks and not function.persistent):
+        ways.append(INLINED.format(symbol))
     for profiled, prefix in enumerate(() if "alone" in function.marks else ("", "P")):
-        body = inlined.format(symbol=symbol, profiled=profiled, arguments=arguments, quick=quick)
         real = f"&real_functions[CALL_{symbol}][{profiled}]"
+        body = "".join(WAY.format(symbol=symbol, real=real, arguments=arguments, code=code) for code in ways)
         body += f"return intercept(&functions[CALL_{symbol}], {real}, {arguments}, CALLER);"
         lines.append(
             f"EXPORT __attribute__((flatten)) int {prefix}{function.exported}({declared}) {{ {body} }}"

@@ -23,7 +23,7 @@ bool enter(struct call *call) {
     struct writer *writer = this_thread.writer;
     int function = call->function->classic;
     struct frame frame = call->frame;
-    const struct route *route = known_route(writer, route_key(writer->last_site), function, frame);
+    const struct route *route = known_route(writer, function, frame);
     if (!route && !(route = find_route(writer, function, frame.pc, frame.sp, frame.fp))) return false;
     this_thread.epoch = INSIDE_MPI;
     enter_at(call, writer, route);

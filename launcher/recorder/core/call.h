@@ -4,8 +4,8 @@
    A burst is the computation between two calls. A poll is a call that may find nothing, such as MPI_Test. A run of
    failed polls is folded into one event.
 
-   Polls have all of this inlined into their wrappers, where `struct call` lives in registers. It would have to be in
-   memory if any COLD function were given a pointer to it. */
+   Common calls have all of this and their behaviour inlined into their wrappers, where `struct call` lives in registers.
+   It would have to be in memory if any function that is not inlined were given a pointer to it. */
 #pragma once
 
 #include "code/unwind.h"
@@ -22,7 +22,7 @@ enum form { BLOCKING, IMMEDIATE, PERSISTENT };
 /* One line of calls.txt, in one of its forms. A request, if there is one, is the last argument. */
 extern const struct function {
     int (*record)(struct call *);
-    int64_t (*payload)(const struct call *, const struct shape *);
+    int64_t (*payload)(const word *args, const struct shape *);
     uint16_t classic; /* the number of its form without large counts, under whose name it is counted */
     uint8_t arity, form;
     bool poll, enters_itself; /* the latter is marked `own` in calls.txt */
@@ -39,7 +39,7 @@ struct call {
     unsigned site;
     uint8_t flags; /* for its next event */
     bool emitted;
-    bool repeats_poll; /* it is a poll that follows a failed one, and came through `quick_poll` */
+    bool is_quick; /* it came through `enter_quickly` */
 };
 
 /* The peer, tag and communicator of an event, and its message's or collective's number in their order. */
@@ -55,29 +55,70 @@ enum { FEW_ARGUMENTS = 7, MOST_ARGUMENTS = 13 };
 #define ARGUMENTS(arity, ...) (word[arity <= FEW_ARGUMENTS ? FEW_ARGUMENTS : MOST_ARGUMENTS]){__VA_ARGS__}
 #define CALLER (word)__builtin_return_address(0), (word)__builtin_dwarf_cfa(), *(word *)__builtin_frame_address(0)
 
-/* What every wrapper calls, unless mpi/quick.h has dealt with its call. */
+/* What every wrapper calls, unless a way that is inlined into it has dealt with its call. */
 int intercept(const struct function *, void *const *real, word *args, word pc, word sp, word fp);
 
 /* False if the call is to be passed on unrecorded. `intercept` calls this, unless the function `enters_itself`. */
 bool enter(struct call *);
 
-/* Closes the burst before the call. */
-HOT void enter_at(struct call *call, struct writer *writer, const struct route *route) {
-    call->writer = writer;
+/* The number of its stores limits the speed of a call, so two fields that are neighbours share one. */
+typedef int64_t pair __attribute__((vector_size(16), aligned(8), may_alias));
+#define NEIGHBOURS(record, first, second)                                                                      \
+    ({                                                                                                         \
+        typedef __typeof__(*(record)) type;                                                                    \
+        _Static_assert(offsetof(type, second) == offsetof(type, first) + sizeof (record)->first, "not neighbours"); \
+        (void *)((char *)(record) + offsetof(type, first));                                                    \
+    })
+
+HOT void end_polls(const struct call *call) {
+    if (!call->function->poll && unlikely(call->writer->polling)) stop_polling(call->writer);
+}
+
+/* `call->gap` is the burst before the call. */
+HOT void take_route(struct call *call, const struct route *route) {
     call->site = route->site;
     call->edge = route->edge;
     call->emitted = false;
     call->flags = 0;
-    call->repeats_poll = false;
+    /* The next poll would have to wait for a wide store. */
+    if (call->function->poll) call->edge->count++, call->edge->burst_ticks += call->gap;
+    else *(pair *)NEIGHBOURS(call->edge, count, burst_ticks) += (pair){1, call->gap};
+}
+
+/* Closes the burst before the call. */
+HOT void enter_at(struct call *call, struct writer *writer, const struct route *route) {
+    call->writer = writer;
+    call->is_quick = false;
     call->gap = call->start - writer->last_end;
     /* Cores' counters can differ by a few ticks, so a gap can be negative. */
     if (unlikely((uint64_t)call->gap >= (uint64_t)long_burst)) {
-        if (call->gap > 0) record_burst(writer, call->start, call->site);
+        if (call->gap > 0) record_burst(writer, call->start, route->site);
         else call->start = writer->last_end, call->gap = 0;
     }
-    if (!call->function->poll && unlikely(writer->polling)) stop_polling(writer);
-    call->edge->count++;
-    call->edge->burst_ticks += call->gap;
+    end_polls(call);
+    take_route(call, route);
+}
+
+/* The call's route, if the thread is in its commonest state: the stack is known, and the burst was short. A poll must
+   follow a failed one. This changes only `call`. */
+HOT const struct route *usual_route(struct call *call) {
+    struct writer *writer = call->writer = this_thread.writer;
+    const struct route *route = known_route(writer, call->function->classic, call->frame);
+    if (unlikely(!route || (call->function->poll && !writer->folding))) return NULL;
+    /* The route first: the processor needs a while between two readings of the clock, and can find it meanwhile. */
+    call->start = counter();
+    call->gap = call->start - writer->last_end;
+    return likely((uint64_t)call->gap < (uint64_t)long_burst) ? route : NULL;
+}
+
+/* `enter` for a call that has a `usual_route`. For any other it returns false, and `intercept` must be called. */
+HOT bool enter_quickly(struct call *call) {
+    const struct route *route = likely(this_thread.epoch == epoch && counter_is_steady) ? usual_route(call) : NULL;
+    if (unlikely(!route)) return false;
+    this_thread.epoch = INSIDE_MPI;
+    end_polls(call);
+    take_route(call, route);
+    return call->is_quick = true;
 }
 
 /* Calls the real function. Surplus arguments are harmless on both architectures. */
@@ -91,27 +132,31 @@ HOT int forward(const struct call *call) {
 
 /* Whether this call continues a run of failed polls. The thread's `now` then stays as the first of them wrote it. */
 HOT bool still_polling(const struct call *call) {
-    return call->repeats_poll || (call->function->poll && call->writer->polling);
+    return call->function->poll && (call->is_quick || call->writer->polling);
+}
+
+/* All of an event but its peer, tag and communicator. */
+HOT void complete_draft(const struct call *call, int op, int32_t ordinal, int64_t bytes, uint32_t link) {
+    struct event *event = call->writer->slot;
+    uint32_t flags = call->flags | (call->emitted ? FLAG_EXTRA : 0);
+    uint64_t occurrence = call->writer->sites[call->site].occurrences;
+    _Static_assert(offsetof(struct event, flags) == offsetof(struct event, site) + 3, "not neighbours");
+    memcpy(NEIGHBOURS(event, site, op), &(uint32_t){call->site | op << 16 | flags << 24}, 4);
+    memcpy(NEIGHBOURS(event, ordinal, link), &(uint64_t){(uint32_t)ordinal | (uint64_t)link << 32}, 8);
+    memcpy(NEIGHBOURS(event, count, occurrence), &(uint64_t){1 | occurrence << 32}, 8);
+    *(pair *)NEIGHBOURS(event, bytes, between) = (pair){bytes, 0};
+    /* With a start and no end, the record at the head tells the agent which call the thread is in. */
+    __atomic_thread_fence(__ATOMIC_RELEASE);
+    *(pair *)NEIGHBOURS(event, start, end) = (pair){call->start, call->end};
 }
 
 /* Fills in the record at the head of the ring, without publishing it. */
 HOT void draft_event(const struct call *call, int op, struct envelope about, int64_t bytes, uint32_t link) {
     struct event *event = call->writer->slot;
-    event->bytes = bytes;
-    event->between = 0;
-    event->site = call->site;
-    event->op = op;
-    event->flags = call->flags | (call->emitted ? FLAG_EXTRA : 0);
     event->peer = about.peer;
     event->tag = about.tag;
     event->comm = about.comm;
-    event->ordinal = about.ordinal;
-    event->link = link;
-    event->count = 1;
-    event->occurrence = call->writer->sites[call->site].occurrences;
-    /* With a start and no end, the record at the head tells the agent which call the thread is in. */
-    PUBLISH(event->start, call->start);
-    PUBLISH(event->end, call->end);
+    complete_draft(call, op, about.ordinal, bytes, link);
 }
 
 /* Shows the agent what the thread is about to wait for, then calls and times the real function. */
@@ -125,13 +170,13 @@ HOT int run(struct call *call, struct envelope about) {
         PUBLISH(now->since, call->start);
     }
     int result = forward(call);
-    call->end = call->repeats_poll ? counter() : ticks();
+    call->end = call->is_quick ? counter() : ticks();
     if (unlikely(call->end < call->start)) call->end = call->start;
     return result;
 }
 
 HOT uint32_t records_back(const struct writer *writer, int64_t number) {
-    return writer->head - number > UINT32_MAX ? 0 : writer->head - number;
+    return unlikely(writer->head - number > UINT32_MAX) ? 0 : writer->head - number;
 }
 
 /* Writes one event, and returns its sequence number. `began` is that of its request's first event, or -1. */
@@ -152,7 +197,7 @@ HOT void fold(struct call *call) {
     struct now *now = &writer->shared->now;
     struct event *event = writer->slot;
     now->polled = call->end;
-    if (!call->repeats_poll && !writer->folding) {
+    if (!call->is_quick && !writer->folding) {
         struct envelope about = {now->peer, now->tag, now->comm, UNKNOWN_ORDINAL};
         draft_event(call, OP_POLL, now->site == (int)call->site ? about : NO_ENVELOPE, 0, 0);
         writer->folding = writer->polling = true;
@@ -181,13 +226,11 @@ HOT int leave(struct call *call, int result) {
     writer->last_end = call->end;
     this_thread.epoch = writer->epoch;
     writer->last_site = call->site;
-    bool failed = call->function->poll && !call->emitted;
-    if (!(call->repeats_poll && failed)) writer->route_key = failed ? NO_QUICK_WAY : route_key(call->site);
     if (unlikely(site->credit)) consider_metering(writer);
     return result;
 }
 
 /* The bytes that the table gives for a call that has succeeded. */
 HOT int64_t payload(const struct call *call, const struct shape *on) {
-    return call->function->payload ? call->function->payload(call, on) : 0;
+    return call->function->payload ? call->function->payload(call->args, on) : 0;
 }

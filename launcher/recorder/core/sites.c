@@ -96,7 +96,7 @@ HOT struct node *child(int function, struct node *parent, word key, bool python)
 }
 
 HOT void add_check(struct shortcut *shortcut, const word *place) {
-    if (likely(place && shortcut->count < MOST_CHECKS)) shortcut->checks[shortcut->count++] = (struct check){place, *place};
+    if (likely(place && shortcut->end < shortcut->checks + MOST_CHECKS)) *shortcut->end++ = (struct check){place, *place};
     else shortcut->pc = 0;
 }
 
@@ -105,7 +105,7 @@ HOT void add_check(struct shortcut *shortcut, const word *place) {
 HOT void climb(struct frame *frame, const struct rule *rule, word end, struct reads *reads, struct shortcut *shortcut) {
     if (rule->base != FROM_SP || rule->fp == FP_AT_FP) {
         if (reads->fp) add_check(shortcut, reads->fp);
-        else shortcut->uses_fp = true;
+        else shortcut->sp |= USES_FP;
     }
     step(frame, rule, end, reads);
     if (reads->top) add_check(shortcut, reads->top);
@@ -123,9 +123,9 @@ int find_site(int function, struct frame frame, struct shortcut *shortcut) {
     shortcut->pc = frame.pc;
     shortcut->sp = frame.sp;
     shortcut->fp = frame.fp;
-    shortcut->count = shortcut->uses_fp = 0;
+    shortcut->end = shortcut->checks;
     if (node && node->role == MPI4PY) {
-        shortcut->pc = 0;
+        add_check(shortcut, (const word *)&python_stack);
         if (python_stack) node = child(function, node, (word)python_stack, true);
     }
     struct reads reads = {0};
@@ -133,7 +133,7 @@ int find_site(int function, struct frame frame, struct shortcut *shortcut) {
         climb(&frame, &node->rule, end, &reads, shortcut);
         node = child(function, node, frame.pc, false);
     }
-    if (!shortcut->count) shortcut->pc = 0;
+    if (shortcut->end == shortcut->checks) shortcut->pc = 0;
     return likely(node) ? node->site : placeless_site(function);
 }
 

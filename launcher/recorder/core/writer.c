@@ -104,7 +104,7 @@ COLD struct writer *claim_writer(bool hidden) {
     writer->mask = writer->shared->events.capacity - 1;
     writer->slot = &writer->events[writer->head & writer->mask];
     writer->ring_end = writer->events + writer->mask + 1;
-    writer->last_site = writer->route_key = writer->mark_count = writer->call_ticks = 0;
+    writer->last_site = writer->mark_count = writer->call_ticks = 0;
     return writer;
 }
 
@@ -154,6 +154,7 @@ static struct edge *find_edge(struct writer *writer, int site, int function) {
 __attribute__((noinline))
 const struct route *find_route(struct writer *writer, int function, word pc, word sp, word fp) {
     struct route *route = route_slot(writer, route_key(writer->last_site), pc);
+    if (route->shortcut.pc && (!route[1].shortcut.pc || (writer->evicts_next ^= true))) route++;
     int site = find_site(function, (struct frame){code_address(pc), sp, fp}, &route->shortcut);
     if (unlikely(site == NOT_THE_USERS)) return NULL;
     route->key = route_key(writer->last_site) + function;

@@ -31,11 +31,11 @@ struct writer {
     int64_t head, mask;
     int64_t last_end, call_ticks;
     unsigned last_site, epoch;
-    uint32_t route_key; /* that of `last_site`; NO_QUICK_WAY after a failed poll, since mpi/quick.h cannot end a fold */
     bool polling; /* the latest call was a failed poll, and `now` tells of its run */
     bool folding; /* `slot` holds a run of failed polls */
     bool hidden;  /* it writes where the agent does not look */
     bool taken;
+    bool evicts_next; /* which of two slots the next route gets, if both are in use */
     struct burst *bursts;
     struct edge *edges;
     struct meter meter;
@@ -50,7 +50,7 @@ struct writer {
     } marks[DEEPEST_MARK];
     void *scratch;
     size_t scratch_size;
-    struct route routes[1 << ROUTE_BITS];
+    struct route routes[(1 << ROUTE_BITS) + 1];
     struct site_state sites[MAX_SITES];
     uint16_t next_edge[MOST_EDGES];
 };
@@ -84,17 +84,29 @@ const struct route *find_route(struct writer *, int function, word pc, word sp, 
 /* In every thread, since code has been unloaded. */
 void forget_routes(void);
 
-/* A route's key is its function, and above that its previous site. No route has the bit NO_QUICK_WAY. */
-enum { SITE_SHIFT = 12, NO_QUICK_WAY = 1 << 30 };
+/* A route's key is its function, and above that its previous site. */
+enum { SITE_SHIFT = 12 };
 HOT uint32_t route_key(unsigned previous) { return previous << SITE_SHIFT; }
 
+/* A route is in this slot or the next. */
 HOT struct route *route_slot(struct writer *writer, uint32_t key, word pc) {
     return &writer->routes[((uint32_t)pc ^ key) * 0x9e3779b1u >> (32 - ROUTE_BITS)];
 }
 
-HOT const struct route *known_route(struct writer *writer, uint32_t key, int function, struct frame frame) {
+HOT bool is_route_of(const struct route *route, uint32_t key, struct frame frame) {
+    return likely(route->key == key) && takes_shortcut(&route->shortcut, frame);
+}
+
+/* Keeps a pointer in one register. GCC would work it out again for each field, or keep copies. */
+#define HIDE(pointer) __asm__("" : "+r"(pointer))
+
+HOT const struct route *known_route(struct writer *writer, int function, struct frame frame) {
+    uint32_t key = route_key(writer->last_site);
     const struct route *route = route_slot(writer, key, frame.pc);
-    return likely(route->key == key + function && takes_shortcut(&route->shortcut, frame)) ? route : NULL;
+    HIDE(route);
+    if (likely(is_route_of(route, key + function, frame))) return route;
+    HIDE(route);
+    return is_route_of(++route, key + function, frame) ? route : NULL;
 }
 
 /* Memory that lasts until the next request for it; NULL if there is none. */

@@ -11,7 +11,6 @@
 #include "lifecycle/stopping.h"
 #include "marks/tools.h"
 #include "mpi/behaviours.h"
-#include "mpi/payload.h"
 #include "process/agent.h"
 #include "process/cpu_time.h"
 #include "process/labels.h"
@@ -227,12 +226,9 @@ static void allow_for_session(void) {
     lock(&choosing_level);
     used_sessions = true;
     withdraw_provisional();
-    if (recording && !threaded) {
-        memset(known_types, 0, sizeof known_types);
-        if (is_without_mpi || !set_threaded_if_alone()) {
-            note(NOTE_LATE_SESSION);
-            stop_recording();
-        }
+    if (recording && !threaded && (is_without_mpi || !set_threaded_if_alone())) {
+        note(NOTE_LATE_SESSION);
+        stop_recording();
     }
     unlock(&choosing_level);
 }

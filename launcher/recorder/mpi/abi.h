@@ -59,11 +59,12 @@ HOT int status_tag(const int *status) { return status[abi.tag_at]; }
 HOT int status_error(const int *status) { return status[abi.error_at]; }
 
 HOT int64_t status_bytes(const int *status) {
-    int64_t bytes = 0;
-    if (abi.family == OPEN_MPI) memcpy(&bytes, status + 4, sizeof bytes);
-    else if (abi.family == MPICH) bytes = (uint32_t)status[0] | (int64_t)((uint32_t)status[1] >> 1) << 32;
-    else mpi.Get_elements_x(status, abi.byte, &bytes);
-    return bytes;
+    int64_t stored;
+    if (abi.family == OPEN_MPI) return memcpy(&stored, status + 4, sizeof stored), stored;
+    if (likely(abi.family == MPICH)) return (uint32_t)status[0] | (int64_t)((uint32_t)status[1] >> 1) << 32;
+    int64_t told = 0;
+    mpi.Get_elements_x(status, abi.byte, &told);
+    return told;
 }
 
 /* The status that the call will fill: the caller's, or `ours` in place of MPI_STATUS_IGNORE. */

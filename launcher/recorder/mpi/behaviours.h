@@ -16,9 +16,10 @@ int on_abort(struct call *);
 int on_pcontrol(struct call *, int level, word name);
 
 /* messages.c */
-int on_send(struct call *, word comm, int dest, int tag);
+int on_send(struct call *, word comm, int dest, int tag, int64_t count, word type);
 int on_receive(struct call *, word comm, int source, int tag, word *status);
-int on_exchange(struct call *, word comm, int dest, int sendtag, int source, int tag, word *status);
+int on_exchange(struct call *, word comm, int dest, int sendtag, int64_t count, word type, int source, int tag,
+                word *status);
 int on_probe(struct call *, word comm, int source, int tag, const int *flag, word *status);
 int on_matched_probe(struct call *, word comm, int source, int tag, const int *flag, word message, word *status);
 int on_matched_receive(struct call *, word message, word *status);

@@ -24,19 +24,19 @@ static COLD struct channel *add_channel(struct comm *comm, int rank, int tag) {
     }
     *channel = (struct channel){.handle = comm->listed && comm->kind == COMM && tag >= 0 ? comm->handle : NO_HANDLE,
                                 .comm = comm,
-                                .id = comm->id,
                                 .rank = rank,
                                 .tag = tag,
                                 .next = *bucket,
                                 .sibling = comm->channels,
-                                .peer = translate(comm, rank)};
+                                .about = {translate(comm, rank), tag, comm->id, UNKNOWN_ORDINAL}};
     return *bucket = comm->channels = channel;
 }
 
 struct channel *find_channel(struct comm *comm, int rank, int tag) {
     struct channel *channel = *bucket_of(comm->handle, rank, tag);
-    while (channel && (channel->comm != comm || channel->rank != rank || channel->tag != tag)) channel = channel->next;
-    return channel ?: rank < 0 ? NULL : add_channel(comm, rank, tag);
+    while (likely(channel) && unlikely(channel->comm != comm || channel->rank != rank || channel->tag != tag))
+        channel = channel->next;
+    return likely(channel) ? channel : rank < 0 ? NULL : add_channel(comm, rank, tag);
 }
 
 struct channel *known_channel(word comm, int rank, int tag) {
@@ -60,12 +60,12 @@ int world_rank(struct comm *comm, int rank) {
     if (rank < 0 || rank >= comm->shape.peers) return -1;
     if (comm->id == WORLD) return rank;
     const struct channel *channel = find_channel(comm, rank, NO_TAG);
-    return channel ? channel->peer : translate(comm, rank);
+    return channel ? channel->about.peer : translate(comm, rank);
 }
 
 bool open_peer_totals(void) { return (peer_rows = private_memory(header->size * sizeof *peer_rows)); }
 
-int64_t *add_peer_bytes(int peer, int64_t bytes) {
+__attribute__((noinline)) int64_t *add_peer_bytes(int peer, int64_t bytes) {
     if (peer < 0 || paused) return NULL;
     struct peer *totals = entries(&header->peers);
     if (unlikely(!peer_rows[peer])) {

@@ -1,6 +1,7 @@
 /* Messages are counted by channel: a communicator, a peer and a tag. */
 #pragma once
 
+#include "core/call.h"
 #include "mpi/members.h"
 
 #define NO_HANDLE ((word)-1)
@@ -10,10 +11,9 @@ struct channel {
     int rank, tag;
     struct comm *comm;
     int64_t *total; /* of bytes sent to the peer, once a send has found it */
-    uint32_t id;
+    struct envelope about; /* of its messages, without an ordinal */
     struct channel *next, *sibling;
     const void *sender; /* the thread that sent last */
-    int32_t peer;
     uint32_t sent, received;
     uint16_t sending; /* sends whose calls have not returned */
     bool overlapped;  /* those sends are from several threads */

@@ -12,15 +12,15 @@ HOT struct request *prepare(struct call *call, struct request *spare, enum kind 
     request->is.persistent = form == PERSISTENT;
     /* Ranks may start persistent collectives in different orders, so each is counted on its own. */
     if (unlikely(form == PERSISTENT)) request->about.comm = derive_id(comm, comm->children++);
-    else start_operation(request);
+    else start_operation(request, COLLECTING);
     release();
     return request;
 }
 
 HOT int finish(struct call *call, struct request *request, int result) {
     hold();
-    if (likely(request->is.active)) report_start(call, request, !result);
-    conclude(call, request, !result, NULL);
+    if (call->function->form != PERSISTENT) report_start(call, request, COLLECTING, !result);
+    conclude(call, request, COLLECTING, !result, NULL);
     release();
     return leave(call, result);
 }

@@ -8,7 +8,7 @@ bool tables_busy;
 
 static POOL(struct comm, 4096) comms;
 static struct comm *buckets[1 << BUCKET_BITS];
-static struct comm foreign = {.references = 1, .channels_full = true, .receives_lost = true};
+static struct comm foreign = {.references = 1, .channels_full = true, .end = &foreign.first, .receives_lost = true};
 
 struct comm *find_comm(enum kind kind, word handle) {
     if (kind == COMM && likely(handle == abi.world && world_comm)) return world_comm;
@@ -59,6 +59,7 @@ static struct comm *add_comm(enum kind kind, word handle, word like) {
     *comm = (struct comm){
         .handle = handle, .kind = kind, .next = *bucket, .shape = shape_of(like), .references = 1, .listed = true};
     comm->place = comm->shape.rank;
+    comm->end = &comm->first;
     (comm->shape.inter ? mpi.Comm_remote_group : mpi.Comm_group)(like, &comm->peer_group);
     return *bucket = comm;
 }

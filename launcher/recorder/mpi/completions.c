@@ -70,10 +70,9 @@ HOT int run_batch(struct call *call, struct batch *batch, word *room, int count,
     return run(call, awaited(call, batch));
 }
 
-/* MPI says that a null or inactive request is complete. That is no progress, so its poll is folded. */
+/* MPI says that a null or inactive request is complete. That is no progress, so its poll is folded. Needs the lock. */
 HOT void complete(struct call *call, const struct batch *batch, int index, int status) {
     if (index < 0 || index >= batch->count || batch->handles[index] == abi.request_null) return;
-    hold();
     struct request *request = find_request(call->start, batch->handles[index], address_of(batch->requests, index));
     if (unlikely(!request)) {
         emit(call, OP_DONE, NO_ENVELOPE, 0, -1);
@@ -81,7 +80,6 @@ HOT void complete(struct call *call, const struct batch *batch, int index, int s
         if (!request->is.persistent) unfile_request(request);
         finish_operation(call, request, status_at(batch, status));
     }
-    release();
 }
 
 int on_complete_all(struct call *call, int count, word requests, const int *flag, word *status) {
@@ -90,7 +88,9 @@ int on_complete_all(struct call *call, int count, word requests, const int *flag
     int result = run_batch(call, &batch, room, count, requests, status);
     if (unlikely(result)) keep_successes(result == abi.error_in_status, call->start, batch, NULL, NULL);
     else if (flag && likely(!*flag)) return leave(call, 0);
+    hold();
     for (int i = 0; i < batch.count; i++) complete(call, &batch, i, i);
+    release();
     return leave(call, result);
 }
 
@@ -99,7 +99,11 @@ int on_complete_any(struct call *call, int count, word requests, const int *inde
     batch_room room;
     int result = run_batch(call, &batch, room, count, requests, status);
     if (unlikely(result)) keep_successes(false, call->start, batch, NULL, NULL);
-    else if (!flag || *flag) complete(call, &batch, *index, 0);
+    if (likely(!result) && (!flag || *flag)) {
+        hold();
+        complete(call, &batch, *index, 0);
+        release();
+    }
     return leave(call, result);
 }
 
@@ -109,8 +113,11 @@ int on_complete_some(struct call *call, int count, word requests, const int *out
     batch_room room;
     int result = run_batch(call, &batch, room, count, requests, status);
     if (unlikely(result)) keep_successes(result == abi.error_in_status, call->start, batch, outcount, indices);
-    if (batch.count && (likely(!result) || result == abi.error_in_status))
+    if (batch.count && (likely(!result) || result == abi.error_in_status) && *outcount > 0) {
+        hold();
         for (int i = 0; i < *outcount; i++) complete(call, &batch, indices[i], i);
+        release();
+    }
     return leave(call, result);
 }
 
@@ -149,7 +156,7 @@ int on_start(struct call *call, int count, word requests) {
         struct request *request = request_at(call, requests, i);
         if (!(started[i] = request && request->is.persistent ? request : NULL)) continue;
         if (request->is.active) abandon_operation(request);
-        start_operation(request);
+        start_operation(request, request->purpose);
         about = request->about;
     }
     release();
@@ -157,7 +164,7 @@ int on_start(struct call *call, int count, word requests) {
     hold();
     for (int i = 0; i < count; i++) {
         if (!started[i]) continue;
-        report_start(call, started[i], !result);
+        report_start(call, started[i], started[i]->purpose, !result);
         if (result) abandon_operation(started[i]);
         /* Open MPI replaces a request whose last buffered message is still on its way. */
         if (handle_at(requests, i) == started[i]->handle) continue;

@@ -7,7 +7,7 @@
 static void emit_members(struct call *call, struct comm *window, enum epoch_kind kind, bool closes) {
     for (struct channel *channel = window->channels; channel; channel = channel->sibling)
         if (channel->tag == (int)kind && channel->sending) {
-            emit(call, OP_RMA, (struct envelope){channel->peer, -1, window->id, as_ordinal(channel->sent)}, 0, -1);
+            emit(call, OP_RMA, (struct envelope){channel->about.peer, -1, window->id, as_ordinal(channel->sent)}, 0, -1);
             channel->sent += closes;
             channel->sending = !closes;
         }

@@ -25,11 +25,11 @@ static bool are_rivals(const struct request *one, const struct request *other) {
 HOT int32_t ordinal_of(const struct request *receive) {
     const struct channel *channel = receive->channel;
     bool known = channel && !channel->received_lost && !receive->comm->receives_lost && !receive->is.unsure;
-    return known ? as_ordinal(receive->index) : UNKNOWN_ORDINAL;
+    return likely(known) ? as_ordinal(receive->index) : UNKNOWN_ORDINAL;
 }
 
 int32_t expected_ordinal(const struct request *receive) {
-    return receive->comm->doubts ? UNKNOWN_ORDINAL : ordinal_of(receive);
+    return unlikely(receive->comm->doubts) ? UNKNOWN_ORDINAL : ordinal_of(receive);
 }
 
 /* Moves the later receives on this one's channel, and returns how many there are. */
@@ -45,11 +45,14 @@ static __attribute__((noinline)) uint32_t shift_later(const struct request *rece
 
 HOT void join_channel(struct request *receive, int source, int tag) {
     struct channel *channel = receive->channel = find_channel(receive->comm, source, tag);
-    receive->about.peer = likely(channel) ? channel->peer : translate(receive->comm, source);
-    receive->about.tag = tag;
-    if (unlikely(!channel)) return;
+    if (unlikely(!channel)) {
+        receive->about.peer = translate(receive->comm, source);
+        receive->about.tag = tag;
+        return;
+    }
+    receive->about = channel->about;
     receive->index = channel->received++;
-    if (receive->later) receive->index -= shift_later(receive, 1);
+    if (unlikely(receive->later)) receive->index -= shift_later(receive, 1);
     receive->comm->counted++;
 }
 
@@ -73,9 +76,9 @@ void confirm_receive(struct request *receive) {
 void link_receive(struct request *receive) {
     struct comm *comm = receive->comm;
     receive->blocker = receive->later = NULL;
-    receive->earlier = comm->last;
-    *(comm->last ? &comm->last->later : &comm->first) = receive;
-    comm->last = receive;
+    receive->link = comm->end;
+    *comm->end = receive;
+    comm->end = &receive->later;
 }
 
 void post_receive(struct request *receive) {
@@ -97,8 +100,8 @@ void post_receive(struct request *receive) {
 
 void unlink_receive(struct request *receive) {
     struct comm *comm = receive->comm;
-    *(receive->earlier ? &receive->earlier->later : &comm->first) = receive->later;
-    *(receive->later ? &receive->later->earlier : &comm->last) = receive->earlier;
+    *receive->link = receive->later;
+    *(receive->later ? &receive->later->link : &comm->end) = receive->link;
     comm->counted -= receive->channel != NULL;
 }
 
@@ -143,7 +146,7 @@ void identify_receive(struct request *receive, int source, int tag) {
 void match_receive(struct request *receive, int source, int tag) {
     identify_receive(receive, source, tag);
     if (unlikely(receive->comm->doubts)) receive->blocker = find_blocker(receive);
-    receive->about.ordinal = receive->blocker ? UNKNOWN_ORDINAL : ordinal_of(receive);
+    receive->about.ordinal = unlikely(receive->blocker) ? UNKNOWN_ORDINAL : ordinal_of(receive);
 }
 
 /* A copy takes the place of a blocked receive, which is then free to go or to be started again. */
@@ -157,8 +160,8 @@ static COLD bool leave_copy(const struct request *receive) {
     }
     *copy = *receive;
     copy->is.pooled = true;
-    *(copy->earlier ? &copy->earlier->later : &copy->comm->first) = copy;
-    *(copy->later ? &copy->later->earlier : &copy->comm->last) = copy;
+    *copy->link = copy;
+    *(copy->later ? &copy->later->link : &copy->comm->end) = &copy->later;
     blocked++;
     return true;
 }

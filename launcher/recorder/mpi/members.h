@@ -26,7 +26,7 @@ struct comm {
     bool listed, channels_full;
 
     /* The receives whose order still matters; see matching.c. */
-    struct request *first, *last;
+    struct request *first, **end;
     int counted, doubts, posting; /* how many of them have a channel, are doubtful, and are just being posted */
     bool receives_lost;           /* their order is unknown from now on */
 };

@@ -1,64 +1,71 @@
 /* Point-to-point calls. */
 #include "mpi/behaviours.h"
+#include "mpi/payload.h"
 #include "process/memory.h"
 
-HOT struct request *prepare(struct call *call, struct request *spare, enum purpose purpose, word comm, int rank,
+HOT struct request *prepare(struct call *call, struct request *spare, enum purpose purpose, struct comm *comm, int rank,
                             int tag) {
-    if (unlikely(rank == abi.proc_null)) purpose = OTHER;
     enum form form = call->function->form;
-    struct request *request = new_request(spare, form != BLOCKING, purpose, find_comm(COMM, comm), rank, tag);
+    struct request *request = new_request(spare, form != BLOCKING, purpose, comm, rank, tag);
     request->is.persistent = form == PERSISTENT;
-    if (likely(form != PERSISTENT)) start_operation(request);
+    if (likely(form != PERSISTENT)) start_operation(request, purpose);
     return request;
 }
 
-HOT void weigh(const struct call *call, struct request *request, int result) {
+HOT void weigh(struct request *request, enum purpose purpose, int result, int64_t count, word type) {
     if (unlikely(result)) return;
     if (unlikely(!request->comm->id)) note(NOTE_FOREIGN_COMMUNICATOR);
-    if (request->purpose == SENDING) request->bytes = payload(call, NULL);
+    if (purpose == SENDING) request->bytes = size(count, type);
 }
 
-HOT int transfer(struct call *call, enum purpose purpose, word comm, int rank, int tag, word *status) {
+HOT int transfer(struct call *call, enum purpose purpose, word comm, int rank, int tag, int64_t count, word type,
+                 word *status) {
     struct request spare;
     status_room room;
     const int *filled = status ? want_status(status, room) : NULL;
     hold();
-    struct request *request = prepare(call, &spare, purpose, comm, rank, tag);
+    struct request *request = prepare(call, &spare, purpose, find_comm(COMM, comm), rank, tag);
     release();
     int result = run(call, request->about);
-    weigh(call, request, result);
+    weigh(request, purpose, result, count, type);
     hold();
-    if (likely(request->is.active)) report_start(call, request, !result);
-    conclude(call, request, !result, filled);
+    if (call->function->form != PERSISTENT) report_start(call, request, purpose, !result);
+    conclude(call, request, purpose, !result, filled);
     release();
     return leave(call, result);
 }
 
-int on_send(struct call *call, word comm, int dest, int tag) {
-    return transfer(call, SENDING, comm, dest, tag, NULL);
+int on_send(struct call *call, word comm, int dest, int tag, int64_t count, word type) {
+    if (unlikely(dest == abi.proc_null)) return transfer(call, OTHER, comm, dest, tag, 0, 0, NULL);
+    return transfer(call, SENDING, comm, dest, tag, count, type, NULL);
 }
 
 int on_receive(struct call *call, word comm, int source, int tag, word *status) {
-    return transfer(call, RECEIVING, comm, source, tag, status);
+    if (unlikely(source == abi.proc_null)) return transfer(call, OTHER, comm, source, tag, 0, 0, NULL);
+    return transfer(call, RECEIVING, comm, source, tag, 0, 0, status);
 }
 
-int on_exchange(struct call *call, word comm, int dest, int sendtag, int source, int tag, word *status) {
-    struct request spares[2];
+int on_exchange(struct call *call, word handle, int dest, int sendtag, int64_t count, word type, int source, int tag,
+                word *status) {
+    enum purpose outward = unlikely(dest == abi.proc_null) ? OTHER : SENDING;
+    enum purpose inward = unlikely(source == abi.proc_null) ? OTHER : RECEIVING;
+    struct request spare_send, spare_receive;
     status_room room;
     const int *filled = status ? want_status(status, room) : NULL;
     hold();
-    struct request *send = prepare(call, &spares[0], SENDING, comm, dest, sendtag);
-    struct request *receive = prepare(call, &spares[1], RECEIVING, comm, source, tag);
+    struct comm *comm = find_comm(COMM, handle);
+    struct request *send = prepare(call, &spare_send, outward, comm, dest, sendtag);
+    struct request *receive = prepare(call, &spare_receive, inward, comm, source, tag);
     release();
-    int result = run(call, receive->purpose == RECEIVING ? receive->about : send->about);
-    weigh(call, send, result);
+    int result = run(call, inward == RECEIVING ? receive->about : send->about);
+    weigh(send, outward, result, count, type);
     hold();
-    report_start(call, send, !result);
+    report_start(call, send, outward, !result);
     /* Half of an exchange with MPI_PROC_NULL needs no record of its own. */
-    if (receive->purpose == RECEIVING) report_start(call, receive, !result);
+    if (inward == RECEIVING) report_start(call, receive, RECEIVING, !result);
     if (call->function->form == IMMEDIATE && send->is.pooled) receive->partner = send;
     else drop_request(send);
-    conclude(call, receive, !result, filled);
+    conclude(call, receive, inward, !result, filled);
     release();
     return leave(call, result);
 }
@@ -88,7 +95,7 @@ int on_matched_probe(struct call *call, word comm, int source, int tag, const in
     if (source == abi.proc_null) return on_probe(call, comm, source, tag, flag, status);
     hold();
     struct request spare, *probe = new_request(&spare, true, RECEIVING, find_comm(COMM, comm), source, tag);
-    start_operation(probe);
+    start_operation(probe, RECEIVING);
     doubt_receive(probe);
     release();
     int result = run(call, probe->about);
@@ -118,8 +125,8 @@ int on_matched_receive(struct call *call, word message, word *status) {
     if (!receive) return on_plain(call);
     int result = run(call, receive->about);
     hold();
-    report_start(call, receive, !result);
-    conclude(call, receive, !result, filled);
+    report_start(call, receive, RECEIVING, !result);
+    conclude(call, receive, RECEIVING, !result, filled);
     release();
     return leave(call, result);
 }
@@ -134,7 +141,7 @@ int on_partitioned(struct call *call, word comm, int peer) {
     request->is.persistent = true;
     request->about = about;
     request->bytes = bytes;
-    conclude(call, request, !result, NULL);
+    conclude(call, request, OTHER, !result, NULL);
     release();
     return leave(call, result);
 }

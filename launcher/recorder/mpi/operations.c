@@ -2,14 +2,17 @@
 
 HOT void start_send(struct request *send) {
     struct channel *channel = send->channel = find_channel(send->comm, send->rank, send->tag);
-    send->about.peer = likely(channel) ? channel->peer : translate(send->comm, send->rank);
-    send->about.tag = send->tag;
-    if (unlikely(!channel)) return;
+    if (unlikely(!channel)) {
+        send->about.peer = translate(send->comm, send->rank);
+        send->about.tag = send->tag;
+        return;
+    }
+    send->about = channel->about;
     uint32_t index = channel->sent++;
-    if (!channel->sending++) channel->overlapped = false;
+    if (likely(!channel->sending++)) channel->overlapped = false;
     else if (channel->sender != &this_thread) channel->overlapped = true;
     channel->sender = &this_thread;
-    send->about.ordinal = channel->sent_lost ? UNKNOWN_ORDINAL : as_ordinal(index);
+    send->about.ordinal = unlikely(channel->sent_lost) ? UNKNOWN_ORDINAL : as_ordinal(index);
 }
 
 /* MPI does not say which of two threads' overlapping sends goes first. */
@@ -21,12 +24,12 @@ HOT void confirm_send(struct request *send, bool ok) {
     if (unlikely(channel->overlapped)) send->about.ordinal = UNKNOWN_ORDINAL;
 }
 
-void start_operation(struct request *request) {
+void start_operation(struct request *request, enum purpose purpose) {
     request->is.active = true;
     request->is.cancelled = false;
-    if (request->purpose == SENDING) start_send(request);
-    else if (request->purpose == RECEIVING) post_receive(request);
-    else if (request->purpose == COLLECTING && request->about.comm)
+    if (purpose == SENDING) start_send(request);
+    else if (purpose == RECEIVING) post_receive(request);
+    else if (purpose == COLLECTING && request->about.comm)
         request->about.ordinal = as_ordinal(request->is.persistent ? request->index++ : request->comm->collectives++);
 }
 
@@ -37,23 +40,29 @@ HOT void emit_for_request(struct call *call, struct request *request, int op, in
     request->writer = call->writer;
 }
 
-void report_start(struct call *call, struct request *request, bool ok) {
+/* False if they do not count. */
+HOT bool add_sent_bytes(const struct request *send) {
+    struct channel *channel = send->channel;
+    if (likely(channel && channel->total && !paused)) return *channel->total += send->bytes, true;
+    int64_t *total = add_peer_bytes(send->about.peer, send->bytes);
+    if (channel) channel->total = total;
+    return total;
+}
+
+void report_start(struct call *call, struct request *request, enum purpose purpose, bool ok) {
     bool blocking = call->function->form == BLOCKING && !request->is.persistent;
-    if (request->purpose == SENDING) confirm_send(request, ok);
-    if (request->purpose == RECEIVING) {
+    if (purpose == SENDING) confirm_send(request, ok);
+    if (purpose == RECEIVING) {
         confirm_receive(request);
         if (unlikely(!ok)) doubt_receive(request);
     }
     if (unlikely(!ok)) return;
     call->edge->bytes += request->bytes;
-    switch (request->purpose) {
-    case SENDING: {
-        int64_t *total = add_peer_bytes(request->about.peer, request->bytes);
-        if (request->channel) request->channel->total = total;
-        if (total) count_message(call->writer, request->bytes);
+    switch (purpose) {
+    case SENDING:
+        if (add_sent_bytes(request)) count_message(call->writer, request->bytes);
         emit_for_request(call, request, OP_SEND, request->bytes, false);
         break;
-    }
     case COLLECTING:
         emit_for_request(call, request, blocking ? OP_COLLECTIVE : OP_COLLECTIVE_START, request->bytes, false);
         break;
@@ -123,7 +132,7 @@ __attribute__((noinline)) void forget_operation(struct request *request) {
 
 /* For a request that has failed, or that the pool had no room for. We shall not see it start again or end, so its
    channel's count can no longer be trusted. */
-HOT void give_up(struct request *request, bool ok) {
+static COLD void give_up(struct request *request, bool ok) {
     if (ok && request->is.persistent && request->purpose == RECEIVING) request->comm->receives_lost = true;
     if (ok && request->is.persistent && request->purpose == SENDING) {
         struct channel *channel = find_channel(request->comm, request->rank, request->tag);
@@ -134,11 +143,15 @@ HOT void give_up(struct request *request, bool ok) {
     abandon_operation(request);
 }
 
-void conclude(struct call *call, struct request *request, bool ok, const int *status) {
-    if (likely(ok) && call->function->form == BLOCKING) {
-        if (request->purpose == RECEIVING) finish_operation(call, request, status);
-        else drop_request(request);
-    } else if (unlikely(!ok || !file_request(request, call, request_argument(call)))) {
+void conclude(struct call *call, struct request *request, enum purpose purpose, bool ok, const int *status) {
+    if (call->function->form != BLOCKING) {
+        if (unlikely(!ok || !file_request(request, call, request_argument(call)))) give_up(request, ok);
+    } else if (purpose != RECEIVING) {
+        drop_comm(request->comm); /* the request is the caller's spare */
+    } else if (likely(ok)) {
+        finish_receive(call, request, status);
+        drop_request(request);
+    } else {
         give_up(request, ok);
     }
 }

@@ -3,7 +3,7 @@
 #include "mpi/payload.h"
 
 int on_free_type(struct call *call, word freed) {
-    if (recording_calls && !threaded && freed) *type_slot(handle_at(freed, 0)) = (struct known_type){0};
+    if (recording_calls && freed) PUBLISH(*type_slot(handle_at(freed, 0)), 0);
     return forward(call);
 }
 
@@ -18,11 +18,11 @@ void report_transfer(struct call *call, int op, struct envelope about, int64_t b
     }
     if (call->function->form == IMMEDIATE) {
         struct request spare, *request = new_request(&spare, true, OTHER, find_comm(COMM, abi.self), NO_RANK, -1);
-        start_operation(request);
+        start_operation(request, OTHER);
         request->about = about;
         request->writer = call->writer;
         request->event = event;
-        conclude(call, request, true, NULL);
+        conclude(call, request, OTHER, true, NULL);
     }
     release();
 }

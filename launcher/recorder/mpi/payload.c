@@ -1,7 +1,14 @@
 #include "mpi/payload.h"
 
-struct known_type known_types[1 << TYPE_BITS];
+uint64_t known_types[1 << TYPE_BITS];
 struct neighbours known_neighbours[1 << NEIGHBOUR_BITS];
+
+__attribute__((noinline)) int64_t ask_size(word type) {
+    int64_t bytes = 0;
+    if (type != abi.type_null) mpi.Type_size_x(type, &bytes);
+    if (!(type >> (64 - SIZE_BITS)) && !(bytes >> SIZE_BITS)) PUBLISH(*type_slot(type), type << SIZE_BITS | bytes);
+    return bytes;
+}
 
 /* A grid has two places for each dimension: the neighbour below, then the one above. */
 bool is_open_border(word comm, int place) {

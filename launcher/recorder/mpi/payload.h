@@ -8,24 +8,26 @@ struct counts {
     size_t width;
 };
 
-/* Sizes that MPI has told us, kept until the type is freed; but only where calls do not overlap. */
-enum { TYPE_BITS = 6 };
-extern struct known_type {
-    word handle;
-    int64_t size;
-} known_types[1 << TYPE_BITS];
+/* Sizes that MPI has told us, kept until the type is freed. An entry is one word, so that threads need no lock: the
+   handle, and below it the size. A type that does not fit is asked about each time. */
+enum { TYPE_BITS = 6, SIZE_BITS = 16 };
+extern uint64_t known_types[1 << TYPE_BITS];
 
-HOT struct known_type *type_slot(word type) { return &known_types[slot_of(type, TYPE_BITS)]; }
+HOT uint64_t *type_slot(word type) { return &known_types[slot_of(type, TYPE_BITS)]; }
+
+/* False if MPI must be asked. */
+HOT bool recall_size(int64_t count, word type, int64_t *bytes) {
+    uint64_t known = OBSERVE(*type_slot(type));
+    *bytes = count * (known % (1 << SIZE_BITS));
+    return likely(known >> SIZE_BITS == type && count >= 0);
+}
+
+int64_t ask_size(word type);
 
 /* With a count of 0, the type may be anything. */
 HOT int64_t size(int64_t count, word type) {
-    struct known_type *known = type_slot(type);
-    if (count <= 0 || type == abi.type_null) return 0;
-    if (known->handle == type) return count * known->size;
-    int64_t type_size = 0;
-    mpi.Type_size_x(type, &type_size);
-    if (!threaded) *known = (struct known_type){type, type_size};
-    return count * type_size;
+    int64_t bytes;
+    return count <= 0 ? 0 : recall_size(count, type, &bytes) ? bytes : count * ask_size(type);
 }
 
 static inline int64_t nth(struct counts counts, int index) {

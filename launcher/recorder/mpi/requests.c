@@ -33,7 +33,7 @@ bool has_spare_request(void) { return requests.unused; }
 
 void drop_request(struct request *request) {
     drop_comm(request->comm);
-    if (request->is.pooled) POOL_GIVE(requests, request);
+    if (likely(request->is.pooled)) POOL_GIVE(requests, request);
 }
 
 bool file_request(struct request *request, const struct call *call, word address) {
@@ -41,7 +41,7 @@ bool file_request(struct request *request, const struct call *call, word address
     request->handle = handle_at(address, 0);
     request->address = address;
     request->made = call->end;
-    struct request **oldest = &buckets[slot_of(request->handle, BUCKET_BITS)];
+    struct request **oldest = request->bucket = &buckets[slot_of(request->handle, BUCKET_BITS)];
     if (likely(!*oldest)) {
         *oldest = request->next = request->previous = request;
     } else {
@@ -53,10 +53,13 @@ bool file_request(struct request *request, const struct call *call, word address
 }
 
 void unfile_request(struct request *request) {
-    struct request **oldest = &buckets[slot_of(request->handle, BUCKET_BITS)];
+    if (likely(request->next == request)) {
+        *request->bucket = NULL;
+        return;
+    }
     request->previous->next = request->next;
     request->next->previous = request->previous;
-    if (*oldest == request) *oldest = request->next == request ? NULL : request->next;
+    if (*request->bucket == request) *request->bucket = request->next;
 }
 
 /* Libraries return one shared handle for all operations that complete at once, but never for a real receive. */
@@ -82,15 +85,11 @@ static __attribute__((noinline)) struct request *choose(struct request *oldest, 
     return first && newest->address != address ? first : newest;
 }
 
-struct request *only_request(word handle) {
-    struct request *request = buckets[slot_of(handle, BUCKET_BITS)];
-    return request && request->next == request && request->handle == handle ? request : NULL;
-}
-
 struct request *find_request(int64_t when, word handle, word address) {
     struct request *oldest = buckets[slot_of(handle, BUCKET_BITS)];
-    if (!oldest) return NULL;
+    if (unlikely(!oldest)) return NULL;
     struct request *newest = oldest->previous;
+    if (likely(newest == oldest)) return likely(is_meant(oldest, when, handle)) ? oldest : NULL;
     for (; !is_meant(newest, when, handle); newest = newest->previous)
         if (newest == oldest) return NULL;
     return newest != oldest && may_share_handle(newest) ? choose(oldest, newest, when, address) : newest;

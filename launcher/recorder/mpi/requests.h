@@ -12,6 +12,7 @@ enum purpose {
 
 struct request {
     struct request *next, *previous; /* a ring of those whose handles share a bucket, oldest first */
+    struct request **bucket;
     word handle, address;
     int64_t made;          /* when the call that returned the handle ended */
     struct writer *writer; /* with `event`, where it was last written about */
@@ -25,12 +26,12 @@ struct request {
     uint32_t index; /* on its channel, as far as is known; a persistent collective's count of starts */
     uint8_t purpose, flags;
     struct request_state {
-        bool pooled, persistent, active, cancelled;
-        bool unsure;   /* another thread posted a receive for the same messages at the same time */
-        bool doubtful; /* it may yet turn out to be on another channel, or on none */
-        bool blocking; /* it is some receive's `blocker` */
+        bool pooled : 1, persistent : 1, active : 1, cancelled : 1;
+        bool unsure : 1;   /* another thread posted a receive for the same messages at the same time */
+        bool doubtful : 1; /* it may yet turn out to be on another channel, or on none */
+        bool blocking : 1; /* it is some receive's `blocker` */
     } is;
-    struct request *later, *earlier, *blocker; /* see matching.c */
+    struct request *later, **link, *blocker; /* see matching.c; `link` is what points to it */
 };
 
 /* A request from the pool if it is `lasting`, which means that it outlives the call. Otherwise, or if the pool is empty,
@@ -46,18 +47,16 @@ void unfile_request(struct request *);
 /* The request that `handle`, read from `address`, meant at the time `when`; or NULL. */
 struct request *find_request(int64_t when, word handle, word address);
 
-/* The same, but only if no other could be meant. */
-struct request *only_request(word handle);
-
 HOT word request_argument(const struct call *call) { return call->args[call->function->arity - 1]; }
 
-/* operations.c: each step of an operation, whichever call takes it. */
+/* operations.c: each step of an operation, whichever call takes it. Some are told the request's purpose, so that
+   a caller that knows it has only that branch inlined. */
 
 /* Before the call that starts it: takes its place in the order. */
-void start_operation(struct request *);
+void start_operation(struct request *, enum purpose);
 
 /* After that call, which failed unless `ok`: emits its event. A blocking receive has none yet. */
-void report_start(struct call *, struct request *, bool ok);
+void report_start(struct call *, struct request *, enum purpose, bool ok);
 
 /* Emits its completion. `status` is NULL if it cannot be trusted. A request that is not persistent is gone. */
 void finish_operation(struct call *, struct request *, const int *status);
@@ -69,7 +68,7 @@ void abandon_operation(struct request *);
 void forget_operation(struct request *);
 
 /* After the call that made it: finishes a blocking operation, and files any other. */
-void conclude(struct call *, struct request *, bool ok, const int *status);
+void conclude(struct call *, struct request *, enum purpose, bool ok, const int *status);
 
 /* matching.c: which message of its channel a receive gets. */
 
