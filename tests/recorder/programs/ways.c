@@ -62,7 +62,7 @@ static void failures(MPI_Comm comm, int count) {
     EXPECT(0, MPI_Recv(in, count, MPI_BYTE, 0, 7, comm, IGNORE));
     EXPECT(0, MPI_Wait(&request, IGNORE));
     EXPECT(sent, MPI_Sendrecv(out, count, MPI_BYTE, 0, 8, in, count, MPI_BYTE, 0, 8, comm, IGNORE));
-    EXPECT(sent, MPI_Allreduce(out, in, count, MPI_BYTE, MPI_BOR, comm));
+    EXPECT(sent, MPI_Allreduce(out, in, abs(count), MPI_BYTE, count > 0 ? MPI_BOR : MPI_OP_NULL, comm));
 }
 
 /* Thread n's messages have the tag n, and 10 * (n + 1) + round % 5 bytes. */
