@@ -118,12 +118,14 @@ def wrapper(function: Function) -> str:
         ways.append(QUICK.format(called("quick_", "call, route, &result", function.quick, function)))
     if function.poll or ("hot" in function.marks and not function.persistent):
         ways.append(INLINED.format(symbol))
+    # Where a wrapper's code falls in its cache lines changes its cost, so that must not depend on other code.
+    attributes = "flatten, aligned(64)" if ways else "flatten"
     for profiled, prefix in enumerate(() if "alone" in function.marks else ("", "P")):
         real = f"&real_functions[CALL_{symbol}][{profiled}]"
         body = "".join(WAY.format(symbol=symbol, real=real, arguments=arguments, code=code) for code in ways)
         body += f"return intercept(&functions[CALL_{symbol}], {real}, {arguments}, CALLER);"
         lines.append(
-            f"EXPORT __attribute__((flatten)) int {prefix}{function.exported}({declared}) {{ {body} }}"
+            f"EXPORT __attribute__(({attributes})) int {prefix}{function.exported}({declared}) {{ {body} }}"
         )
     return "\n".join(lines)
 
