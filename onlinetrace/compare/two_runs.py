@@ -12,6 +12,7 @@ from onlinetrace.compare.clusters import ClusterDifference, compare_clusters
 from onlinetrace.compare.differences import CallDifference, PhaseDifference, compare_calls, compare_phases
 from onlinetrace.compare.features import Estimate
 from onlinetrace.compare.functions import FunctionDifference, compare_functions
+from onlinetrace.compare.model import learn
 from onlinetrace.compare.noise import Interval, References
 from onlinetrace.compare.pairing import paired_noise
 from onlinetrace.compare.places import keep_common_edges, matched_sides
@@ -133,8 +134,6 @@ def _interval(
 
 
 def _estimates(a: Run, b: Run, history: list[Run], warnings: Warnings) -> list[Estimate | None]:
-    from onlinetrace.compare.model import learn  # scikit-learn takes a second to import
-
     model = learn([run for run in history if run.identity not in (a.identity, b.identity)], [a, b])
     if declined := model.scores.declined:
         warnings.append(Notice("no_model", declined.case, declined.figures))
