@@ -62,6 +62,7 @@ set_target_properties(onlinetrace PROPERTIES
 # For Python's ctypes, and never in an application.
 file(GLOB native_sources CONFIGURE_DEPENDS native/*.c)
 add_library(arrayloops MODULE ${native_sources})
+target_compile_options(arrayloops PRIVATE -O3)
 
 if(SKBUILD)
   # -P keeps the script's neighbours, such as profile.py, from hiding standard modules.

@@ -1,52 +1,60 @@
-// Walks through graphs, for onlinetrace/graphs.py. The edges that leave node n are those from offsets[n] to offsets[n + 1].
+// Walks through graphs, for onlinetrace/graphs.py.
+//
+// The edges that leave a node are a list: `first` has each node's first, `next` each edge's next, and -1 ends it.
 #include <stdbool.h>
 #include <stdint.h>
 
-// Sorts by counting, and keeps the order of equal keys. `offsets` comes in as zeros, two more than there are keys.
-void sort_by_counting(int64_t count, const int64_t *keys, int64_t key_count, int64_t *offsets, int64_t *order) {
-    for (int64_t row = 0; row < count; row++) offsets[keys[row] + 2]++;
-    for (int64_t key = 0; key < key_count; key++) offsets[key + 2] += offsets[key + 1];
-    for (int64_t row = 0; row < count; row++) order[offsets[keys[row] + 1]++] = row;
+struct edge { int32_t number, tail, head; };
+
+// `first` comes in as -1, and `entering` as 0. Returns whether all ends are nodes.
+int64_t list_edges(int64_t count, const int64_t *tail, const int64_t *head, uint64_t nodes, int32_t *first, int32_t *next,
+                   int32_t *entering) {
+    for (int64_t edge = count - 1; edge >= 0; edge--) {
+        if ((uint64_t)tail[edge] >= nodes || (uint64_t)head[edge] >= nodes) return false;
+        next[edge] = first[tail[edge]];
+        first[tail[edge]] = edge;
+        entering[head[edge]]++;
+    }
+    return true;
 }
 
 // Marks every node to which a marked one leads.
-void mark_reached(int64_t nodes, const int64_t *offsets, const int64_t *head, bool *marked, int64_t *stack) {
+void mark_reached(int64_t nodes, const int32_t *first, const int32_t *next, const int64_t *head, bool *marked,
+                  int32_t *stack) {
     int64_t depth = 0;
     for (int64_t node = 0; node < nodes; node++)
         if (marked[node]) stack[depth++] = node;
-    while (depth) {
-        int64_t node = stack[--depth];
-        for (int64_t edge = offsets[node]; edge < offsets[node + 1]; edge++)
+    while (depth)
+        for (int32_t edge = first[stack[--depth]]; edge >= 0; edge = next[edge])
             if (!marked[head[edge]]) marked[stack[depth++] = head[edge]] = true;
-    }
 }
 
-// Lists the edges so that those into a node come before those out of it. `entering` counts each node's edges, and is
-// used up. A circle is broken at the lowest node that is left.
-void order_edges(int64_t nodes, const int64_t *offsets, const int64_t *head, int64_t *entering, int64_t *stack,
-                 int64_t *order) {
-    int64_t depth = 0;
+// Orders the edges so that those into a node come before those out of it. `entering` is used up. A circle is broken
+// at the lowest node that is left.
+void order_edges(int64_t nodes, const int32_t *first, const int32_t *next, const int64_t *head, int32_t *entering,
+                 int32_t *stack, struct edge *order) {
+    int64_t depth = 0, lowest = 0;
     for (int64_t node = 0; node < nodes; node++)
         if (!entering[node]) stack[depth++] = node;
-    for (int64_t lowest = 0;; entering[stack[depth++] = lowest] = 0) {
+    for (;;) {
         while (depth) {
-            int64_t node = stack[--depth];
-            for (int64_t edge = offsets[node]; edge < offsets[node + 1]; edge++) {
-                *order++ = edge;
+            int32_t node = stack[--depth];
+            for (int32_t edge = first[node]; edge >= 0; edge = next[edge]) {
+                *order++ = (struct edge){edge, node, head[edge]};
                 if (!--entering[head[edge]]) stack[depth++] = head[edge];
             }
         }
         while (lowest < nodes && entering[lowest] <= 0) lowest++;
         if (lowest == nodes) return;
+        entering[lowest] = 0;
+        stack[depth++] = lowest;
     }
 }
 
-// The edges are as order_edges lists them.
-void lengthen_paths(int64_t count, const int64_t *tail, const int64_t *head, const double *weight, double *length,
-                    int64_t *before) {
-    for (int64_t edge = 0; edge < count; edge++) {
-        double through = length[tail[edge]] + weight[edge];
-        if (through > length[head[edge]]) length[head[edge]] = through, before[head[edge]] = tail[edge];
+void lengthen_paths(int64_t count, const struct edge *order, const double *weight, double *length, int32_t *before) {
+    for (const struct edge *edge = order; edge < order + count; edge++) {
+        double through = length[edge->tail] + weight[edge->number];
+        if (through > length[edge->head]) length[edge->head] = through, before[edge->head] = edge->tail;
     }
 }
 

@@ -7,17 +7,25 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from onlinetrace import native
+
 Array = NDArray[Any]
 Columns = dict[str, Array]
+
+_FIRST_TABLE_BITS = 13  # of a hash table that stays in the processor's cache
 
 
 def mix(*columns: Array | int) -> Array:
     """A 63-bit hash of each row of integer columns."""
     state = np.zeros(np.broadcast(*columns).shape or 1, np.uint64)
     for column in columns:
-        state = (state ^ np.asarray(column).astype(np.uint64)) * np.uint64(0x9E3779B97F4A7C15) + np.uint64(1)
+        np.bitwise_xor(state, np.asarray(column), out=state, dtype=np.uint64, casting="unsafe")
+        state *= np.uint64(0x9E3779B97F4A7C15)
+        state += np.uint64(1)
         state ^= state >> np.uint64(29)
-    return ((state * np.uint64(0xBF58476D1CE4E5B9)) >> np.uint64(1)).astype(np.int64)
+    state *= np.uint64(0xBF58476D1CE4E5B9)
+    state >>= np.uint64(1)
+    return state.view(np.int64)
 
 
 def text_key(text: str) -> int:
@@ -43,10 +51,49 @@ def look_up(keys: Array, wanted: Array) -> Array:
     return np.where(keys[index] == wanted, index, -1)
 
 
+def bounds_passed(bounds: Array, values: Array) -> Array:
+    """For each integer, how many of the rising `bounds` are not above it. It is quicker than `searchsorted`."""
+    if not len(bounds):
+        return np.zeros(len(values), np.int64)
+    passed = np.empty(len(values), np.int64)
+    native.call(
+        "count_bounds", len(values), native.integers(values), len(bounds), native.integers(bounds), passed
+    )
+    return passed
+
+
+def distinct(values: Array) -> tuple[Array, Array]:
+    """The different integers, rising, and the place of each value among them."""
+    place, examples = groups(values)
+    return values[examples], place
+
+
+def stable_order(keys: Array) -> Array:
+    """A stable `argsort` of integers. NumPy sorts several times quicker where a key and its row fit in one word."""
+    bits, least = len(keys).bit_length(), int(keys.min()) if len(keys) else 0
+    if (int(keys.max(initial=least)) - least).bit_length() + bits > 63:
+        return np.argsort(keys, kind="stable")
+    packed = np.subtract(keys, least, dtype=np.int64)
+    packed <<= bits
+    packed |= np.arange(len(keys))
+    packed.sort()
+    packed &= (1 << bits) - 1
+    return np.asarray(packed)
+
+
+def order_by_counting(keys: Array, count: int) -> tuple[Array, Array]:
+    """The stable order of keys from 0 to below `count`; and where each key's rows begin in it, then its end."""
+    if len(keys) and not 0 <= keys.min() <= keys.max() < count:
+        raise IndexError("a key is out of range")
+    offsets, order = np.zeros(count + 2, np.int64), np.empty(len(keys), np.int64)
+    native.call("sort_by_counting", len(keys), native.integers(keys), count, offsets, order)
+    return order, offsets[:-1]
+
+
 def mapped(values: Array, function: Callable[[int], int]) -> Array:
     """The function's result for each value. It is called once for each distinct one, in rising order."""
-    distinct, index = np.unique(values, return_inverse=True)
-    return np.asarray(np.array([function(value) for value in distinct.tolist()], np.int64)[index])
+    different, index = distinct(values)
+    return np.asarray(np.array([function(value) for value in different.tolist()], np.int64)[index])
 
 
 def last_until(rows: Array, times: Array, limits: Array) -> Array:
@@ -91,24 +138,31 @@ def quantiles(values: Array, weights: Array, points: Sequence[float]) -> Array:
 
 
 def groups(*columns: Array) -> tuple[Array, Array]:
-    """The number of each row's group of equal rows, and one row of each group."""
-    key = np.zeros(len(columns[0]), np.int64)
-    for column in columns:  # sorting one 64-bit hash is several times quicker than sorting by columns
-        key = key * 0x5851F42D4C957F2D + column
-    order = np.argsort(key)
-    new = run_starts(key[order])
-    group = np.empty(len(order), np.int64)
-    group[order] = np.cumsum(new) - 1
-    return group, order[new]
+    """The number of each row's group of equal rows, and the first row of each. One column's groups rise with it."""
+    key = native.integers(columns[0])
+    for column in columns[1:]:  # one 64-bit hash stands for the row
+        key = key * 0x5851F42D4C957F2D
+        key += column
+    number, first = np.empty(len(key), np.int64), np.empty(len(key), np.int64)
+    most_bits = len(key).bit_length() + 1
+    for bits in min(_FIRST_TABLE_BITS, most_bits), most_bits:
+        table = np.zeros(1 << bits, np.int64)
+        if (count := native.call("number_keys", len(key), key, bits, table, number, first)) >= 0:
+            break
+    order, place = np.argsort(key[first[:count]]), np.empty(count, np.int64)
+    place[order] = np.arange(count)
+    return place[number], first[order]
 
 
 def largest(group: Array, values: Array, count: int) -> Array:
-    """The row with the largest value in each of `count` groups, or -1 for an empty group."""
-    best = np.full(count, values.min(initial=0))
-    np.maximum.at(best, group, values)
-    rows = np.flatnonzero(values == best[group])
-    chosen = np.full(count, -1)
-    chosen[group[rows]] = rows
+    """The last row with the largest value in each of `count` groups, or -1 for an empty group."""
+    assert len(group) == len(values)
+    is_real = values.dtype.kind == "f"
+    values, chosen = np.ascontiguousarray(values, float if is_real else np.int64), np.full(count, -1)
+    if not native.call(
+        "largest_of_groups", len(group), native.integers(group), values, is_real, count, chosen
+    ):
+        raise IndexError("there is no such group")
     return chosen
 
 

@@ -7,44 +7,46 @@ from onlinetrace.arrays import Array
 
 
 class Successors:
-    """The edges by their tails. `edges` has their former numbers."""
+    """The edges that leave each node."""
 
     def __init__(self, tail: Array, head: Array, nodes: int) -> None:
-        for ends in tail, head:
-            if len(ends) and not 0 <= ends.min() <= ends.max() < nodes:
-                raise IndexError("an edge leaves the graph")
-        self.offsets, self.edges = np.zeros(nodes + 2, np.int64), np.empty(len(tail), np.int64)
-        native.call("sort_by_counting", len(tail), native.integers(tail), nodes, self.offsets, self.edges)
-        self.head = native.integers(head[self.edges])
+        first, following = np.full(nodes, -1, np.int32), np.empty(len(tail), np.int32)
+        head, self._entering = native.integers(head), np.zeros(nodes, np.int32)
+        if not native.call(
+            "list_edges", len(tail), native.integers(tail), head, nodes, first, following, self._entering
+        ):
+            raise IndexError("an edge leaves the graph")
+        self._lists, self._stack = (nodes, first, following, head), np.empty(nodes, np.int32)
+        self._edges = len(tail)
 
     def reached(self, starts: Array) -> Array:
         """`starts` is true on some nodes. The result is true on those too that they lead to."""
-        marked, stack = starts.astype(bool), np.empty(len(starts), np.int64)
-        native.call("mark_reached", len(marked), self.offsets, self.head, marked, stack)
+        marked = starts.astype(bool)
+        native.call("mark_reached", *self._lists, marked, self._stack)
         return marked
+
+    def in_order(self) -> Array:
+        """Each edge's number, tail and head. Those into a node come before those out of it."""
+        order = np.empty((self._edges, 3), np.int32)
+        native.call("order_edges", *self._lists, self._entering.copy(), self._stack, order)
+        return order
 
 
 class LongestPaths:
-    """Of a graph without circles. The edges are sorted once, for any number of searches.
-
-    `edges` has their former numbers.
-    """
+    """Of a graph without circles. The edges are put in order once, for any number of searches."""
 
     def __init__(self, tail: Array, head: Array, nodes: int, origin: int) -> None:
         self.nodes, self._origin = nodes, origin
-        by_tail = Successors(tail, head, nodes)
-        entering = np.bincount(by_tail.head, minlength=nodes)
-        stack, order = np.empty(nodes, np.int64), np.empty(len(tail), np.int64)
-        native.call("order_edges", nodes, by_tail.offsets, by_tail.head, entering, stack, order)
-        self.edges = by_tail.edges[order]
-        self.tail, self.head = native.integers(tail[self.edges]), by_tail.head[order]
+        self._order = Successors(tail, head, nodes).in_order()
 
     def search(self, weight: Array) -> tuple[Array, Array]:
         """For each node, the length of the longest path to it, and the node before it there, or -1."""
-        length, before = np.full(self.nodes, -np.inf), np.full(self.nodes, -1)
+        assert len(weight) == len(self._order)
+        length, before = np.full(self.nodes, -np.inf), np.full(self.nodes, -1, np.int32)
         length[self._origin] = 0
-        weight = np.ascontiguousarray(weight, float)
-        native.call("lengthen_paths", len(self.edges), self.tail, self.head, weight, length, before)
+        native.call(
+            "lengthen_paths", len(weight), self._order, np.ascontiguousarray(weight, float), length, before
+        )
         return length, before
 
 

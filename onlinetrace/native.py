@@ -11,9 +11,8 @@ from onlinetrace.files import built_file
 
 
 def call(function: str, *arguments: NDArray[Any] | int) -> int:
-    """An array is passed as its address, and must have the type that the C declares. An integer has 64 bits."""
-    words = [ctypes.c_int64(word) if isinstance(word, int) else _address(word) for word in arguments]
-    return int(_function(function)(*words))
+    """An array is passed as its address, and must have the type that the C declares. Integers have 64 bits."""
+    return int(_function(function)(*map(_word, arguments)))
 
 
 def integers(values: ArrayLike) -> NDArray[np.int64]:
@@ -21,9 +20,11 @@ def integers(values: ArrayLike) -> NDArray[np.int64]:
     return np.ascontiguousarray(values, np.int64)
 
 
-def _address(array: NDArray[Any]) -> ctypes.c_void_p:
-    assert array.flags.c_contiguous
-    return ctypes.c_void_p(array.ctypes.data)
+def _word(argument: NDArray[Any] | int) -> ctypes.c_int64:
+    if not isinstance(argument, np.ndarray):
+        return ctypes.c_int64(argument)
+    assert argument.flags.c_contiguous
+    return ctypes.c_int64(argument.ctypes.data)
 
 
 @cache

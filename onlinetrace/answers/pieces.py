@@ -26,15 +26,17 @@ def pieces(trace: SpilledTrace) -> Iterator[Columns]:
     kept = len({rank for rank, _, _ in trace.threads})
     members = {key: min(len(group.places) or group.size, kept) for key, group in trace.communicators.items()}
     held, unread = np.zeros(0, np.int64), len(trace)
-    for batch in trace.batches(["rank"]):
-        held, unread = np.sort(np.append(held, batch["row"])), unread - len(batch["row"])
+    for batch in trace.by_time:
+        held, unread = np.append(held, batch), unread - len(batch)
         if unread and len(held) + min(unread, spill.BATCH) <= piece_rows(trace):
             continue
-        rows = _take(trace, held, names)
-        keep = cuts.finished(rows, trace.calls, members) if unread else np.ones(len(held), bool)
-        rows, held = cuts.piece(rows, keep), held[~keep]
+        held.sort(kind="stable")  # which merges the batches
+        keep = np.ones(len(held), bool)
+        if unread:
+            keep = cuts.finished(trace.take(held, cuts.COLUMNS), trace.calls, members)
         if keep.any():
-            yield rows
+            yield _take(trace, held[keep], names)
+        held = held[~keep]
 
 
 def _take(trace: SpilledTrace, at: Array, names: list[str]) -> Columns:
@@ -43,4 +45,4 @@ def _take(trace: SpilledTrace, at: Array, names: list[str]) -> Columns:
     first = np.flatnonzero((rows["previous_site"] < 0) & (rows["iteration"] >= 0))
     ends = np.append(trace.thread_starts[1:], len(trace)) - 1
     rows["previous_site"][first] = trace.rows["site"][ends[trace.thread_index(at[first])]]
-    return rows
+    return rows | cuts.linked(rows)

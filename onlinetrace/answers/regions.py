@@ -20,7 +20,7 @@ from onlinetrace.replay.study import Study
 from onlinetrace.store.batches import SpilledTrace, open_region
 from onlinetrace.store.folder import RunFolder
 from onlinetrace.store.trace import RegionTrace, read_region
-from onlinetrace.structure.phases import steps_of
+from onlinetrace.structure.phases import pairs_of, steps_of
 
 # In events: what the front-end reads and replays of a region, and where a chunk or an iteration is too large.
 _READ_EVENTS, _MOST_READ = 24_000, 150_000
@@ -83,7 +83,7 @@ def replay_stretch(folder: RunFolder, region: Region, start: float, end: float) 
             [trace.rows] if is_all else spread(trace.rows, _SLICE_EVENTS, _MOST_PARTS // len(sampled))
         ):
             study.add(_graph(rows, trace))
-            pairs.update(steps_of(rows).pairs)
+            pairs.update(pairs_of(rows))
         if place == len(sampled) // 2:  # phases are timed in all of it, since one may be longer than a slice
             steps = steps_of(trace.rows)
     return Replayed(study, steps, pairs) if study.time > 0 else None
@@ -111,7 +111,7 @@ def replay_whole(
     folder: RunFolder, region: Region, change: WhatIf, done: Callable[[float], None]
 ) -> Replayed | None:
     """None if no thread that initialised MPI has an event in the region. `done` is told the share replayed."""
-    trace, pairs = open_region(folder, region.id), set[Pair]()
+    trace, pairs = open_region(folder, region.id, counters=False), set[Pair]()
     busy = BusyTime(folder, region) if change.spans != 1 else None
 
     def graphs() -> Iterator[Graph]:
@@ -120,8 +120,10 @@ def replay_whole(
             done(count / len(trace))
             count += len(rows["op"])
             _add_first_sites(rows, folder, region)
-            pairs.update(steps_of(rows).pairs)
-            yield _graph(rows | {"spanned": busy.in_bursts(rows)} if busy else rows, trace)
+            pairs.update(pairs_of(rows))
+            made = [_graph(rows | {"spanned": busy.in_bursts(rows)} if busy else rows, trace)]
+            del rows  # neither they nor the graph are held any longer than they are needed
+            yield made.pop()
 
     if len(trace) > piece_rows(trace):
         study = Study.of_pieces(graphs, change)

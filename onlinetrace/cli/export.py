@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from onlinetrace.cli._allocator import keep_freed_memory
 from onlinetrace.errors import InputError
 from onlinetrace.export.folded import folded
 from onlinetrace.export.formats import FORMATS
@@ -63,6 +64,7 @@ def command(
     if name == _FOLDED:
         _export_stacks(RunFolder(directory), output, stage, cluster)
         return
+    keep_freed_memory()
     from onlinetrace.export.exporter import Exporter
 
     if compress and not FORMATS[name].opens_gzip:

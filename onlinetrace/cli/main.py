@@ -3,6 +3,7 @@
 A module of this package that has a `command` is a subcommand. Only the one that is used is imported.
 """
 
+import os
 import pkgutil
 import signal
 import sys
@@ -39,6 +40,8 @@ def main() -> None:
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     # A terminated command then unwinds, and removes what it had half written.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    # Our matrices are small. A pool of threads would only spin while NumPy loads, on a node that may be shared.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         commands(prog_name="onlinetrace")
     except InputError as error:

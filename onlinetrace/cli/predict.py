@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import click
 from msgspec.structs import replace
 
+from onlinetrace.cli._allocator import keep_freed_memory
 from onlinetrace.errors import InputError
 from onlinetrace.model.findings import Findings
 from onlinetrace.report import terminal
@@ -56,6 +57,7 @@ def command(
     as_json: bool,
 ) -> None:
     """Predict the run time after a change, by replaying the kept regions."""
+    keep_freed_memory()
     from onlinetrace.answers.faster import with_faster_functions
     from onlinetrace.answers.predict import predict
     from onlinetrace.replay.changes import WhatIf

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from onlinetrace.arrays import Array, run_starts
+from onlinetrace.arrays import Array, bounds_passed, groups, run_starts
 from onlinetrace.export.rank_lists import checked_ranks
 from onlinetrace.export.tracks import Tracks, tracks_of
 from onlinetrace.model.records import Op
@@ -62,8 +62,10 @@ class Excerpt:
     def communicators(self) -> dict[int, list[int]]:
         """The exported members of each communicator, in its own order. The world comes first."""
         members: dict[int, dict[int, int]] = {}
-        for rank, _, rows in self.threads:
-            for comm in self.trace.distinct("comm", rows.start, rows.stop).tolist():
+        for span in self._spans:
+            ranks, comms = self.rows["rank"][span], self.rows["comm"][span]
+            first_uses = np.sort(groups(ranks, comms)[1])
+            for rank, comm in zip(ranks[first_uses].tolist(), comms[first_uses].tolist(), strict=True):
                 members.setdefault(comm, {})[rank] = rank
         members.pop(0, None)
         for comm, places in members.items():
@@ -78,7 +80,7 @@ class Excerpt:
         return [self.folder.sites[site] for site in self._site_ids.tolist()]
 
     def site_index(self, ids: Array) -> Array:
-        return np.searchsorted(self._site_ids, ids)
+        return bounds_passed(self._site_ids[1:], ids)
 
     @cached_property
     def clusters(self) -> dict[int, str]:

@@ -1,19 +1,21 @@
 """Perfetto's format: a track for each thread, a slice for each call and cluster, and messages as flows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from enum import IntEnum
 from pathlib import Path
 
 import numpy as np
 
-from onlinetrace.arrays import Array, Columns, rows_at
+from onlinetrace.arrays import Array, Columns, bounds_passed, latest
 from onlinetrace.export import tracks
 from onlinetrace.export.excerpt import Excerpt
-from onlinetrace.export.pieces import Pieces, flat, join, output, spread
-from onlinetrace.export.protobuf import fixed64, merged, message, number, text
+from onlinetrace.export.output import output
+from onlinetrace.export.protobuf import fixed64s, message, messages, number, numbers, text
+from onlinetrace.export.templates import Template, each, filled, when
 from onlinetrace.model.records import Op
 from onlinetrace.model.source import SAMPLES
 from onlinetrace.notify import printable
+from onlinetrace.store.ahead import ahead
 from onlinetrace.store.layout import COUNTER_PREFIX
 
 # Field numbers of perfetto_trace.proto, by message.
@@ -29,22 +31,28 @@ _BEGIN, _END, _INSTANT = 1, 2, 3
 _STATE_CLEARED, _NEEDS_STATE = 1, 2
 _EXPLICIT_ORDER = 3
 _ROOT_TRACK = 1
+_SEQUENCE = number(Packet.SEQUENCE, 1)
 _ARRIVAL = "message arrives"
+_USED = (
+    *("burst_start", "start", "end", "extra", "call", "op", "site", "cluster"),
+    *("peer", "tag", "bytes", "partner", "count"),
+)
 
 
 def write(excerpt: Excerpt, stem: Path, compress: bool, done: Callable[[float], None]) -> None:
     slices = _Slices(excerpt)
     with output(stem.with_suffix(".pftrace"), compress) as file:
         file.write(_names(excerpt, slices.notes) + _tracks(excerpt))
-        for span in excerpt.trace.whole_calls(0, len(excerpt.trace)):
-            file.write(flat(slices.packets(span)))
-            done(span.stop / len(excerpt.trace))
+        batches = ((span.stop, slices.packets(span)) for span in excerpt.trace.whole_calls())
+        for rows, packets in ahead(batches):
+            file.writelines(packets)
+            done(rows / len(excerpt.trace))
         for uuid, track in enumerate(excerpt.tracks.tracks, start=_ROOT_TRACK + len(excerpt.threads) + 1):
-            file.write(flat(slices.ranges(track, uuid)))
+            file.writelines(filled(slices.ranges(track, uuid), len(track.rows["name"])))
 
 
-def _packet(*fields: Pieces | bytes) -> Pieces | bytes:
-    return message(_PACKET, number(Packet.SEQUENCE, 1), *fields)
+def _packet(*fields: bytes) -> bytes:
+    return message(_PACKET, _SEQUENCE, *fields)
 
 
 def _names(excerpt: Excerpt, notes: list[str]) -> bytes:
@@ -85,45 +93,50 @@ class _Slices:
         self._clusters = np.array(list(excerpt.clusters), np.int64)
         self._first_cluster = len(excerpt.trace.calls) + 1
 
-    def packets(self, span: slice) -> Pieces:
+    def packets(self, span: slice) -> Iterator[memoryview]:
         """For each call among these rows: the burst before it, if that is in a cluster, and the call."""
-        rows = self._excerpt.trace.take(span)
+        rows = self._excerpt.trace.take(span, (*_USED, *(COUNTER_PREFIX + name for name in self._counters)))
         rows["track"] = _ROOT_TRACK + 1 + self._excerpt.trace.thread_index(rows["row"])
-        is_call = ~rows["extra"]
-        calls = rows_at(rows, is_call)
-        clustered = calls["cluster"] > 0
-        polls = np.where(calls["op"] == Op.POLL, calls["count"], -1)
-        notes = (calls["peer"], calls["tag"], np.where(calls["bytes"] > 0, calls["bytes"], -1), polls)
-        sends, receives = ((rows["op"] == op) & (rows["partner"] >= 0) for op in (Op.SEND, Op.RECV))
+        polls = np.where(rows["op"] == Op.POLL, rows["count"], -1)
+        notes = (rows["peer"], rows["tag"], np.where(rows["bytes"] > 0, rows["bytes"], -1), polls)
+        sends, receives = (
+            np.flatnonzero((rows["op"] == op) & (rows["partner"] >= 0)) for op in (Op.SEND, Op.RECV)
+        )
+        call_row = latest(~rows["extra"])
         begin = [
-            number(Event.NAME, calls["call"] + 1),
-            number(Event.SOURCE, self._excerpt.site_index(calls["site"]) + 1),
+            numbers(Event.NAME, rows["call"] + 1),
+            numbers(Event.SOURCE, self._excerpt.site_index(rows["site"]) + 1),
             *(_note(iid, values) for iid, values in enumerate(notes, start=1)),
             # A flow is numbered by the row of its send.
-            merged(spread(sends, fixed64(Event.FLOW, rows["row"][sends] + 1)), is_call),
+            each(
+                np.bincount(call_row[sends], minlength=len(polls)),
+                fixed64s(Event.FLOW, rows["row"][sends] + 1),
+            ),
         ]
-        return join(
-            spread(clustered, self._bursts(rows_at(calls, clustered))),
-            self._event(calls, "start", _BEGIN, *begin),
-            merged(spread(receives, self._arrivals(rows_at(rows, receives))), is_call),
-            self._event(calls, "end", _END),
+        arrivals = self._arrivals({name: rows[name][receives] for name in ("track", "partner", "end")})
+        call = (
+            when(rows["cluster"] > 0, self._bursts(rows)),
+            self._event(rows, "start", _BEGIN, *begin),
+            each(np.bincount(call_row[receives], minlength=len(polls)), arrivals),
+            self._event(rows, "end", _END),
         )
+        return filled(when(~rows["extra"], call), len(polls))
 
-    def ranges(self, track: tracks.Track, uuid: int) -> Pieces:
+    def ranges(self, track: tracks.Track, uuid: int) -> Template:
         rows = track.rows | {"track": np.full(len(track.rows["name"]), uuid)}
-        name = number(Event.NAME, self._first_cluster + len(self._clusters) + 1 + rows["name"])
+        name = numbers(Event.NAME, self._first_cluster + len(self._clusters) + 1 + rows["name"])
         if track.kind == SAMPLES:
             return self._event(rows, "start", _INSTANT, name)
         size = _note(self.notes.index("bytes") + 1, np.where(rows["bytes"] > 0, rows["bytes"], -1))
-        return join(self._event(rows, "start", _BEGIN, name, size), self._event(rows, "end", _END))
+        return self._event(rows, "start", _BEGIN, name, size), self._event(rows, "end", _END)
 
-    def _bursts(self, calls: Columns) -> Pieces:
-        name = self._first_cluster + np.searchsorted(self._clusters, calls["cluster"])
+    def _bursts(self, calls: Columns) -> Template:
+        name = self._first_cluster - 1 + bounds_passed(self._clusters, calls["cluster"])
         counts = [_note(self.notes.index(name) + 1, calls[COUNTER_PREFIX + name]) for name in self._counters]
-        begin = self._event(calls, "burst_start", _BEGIN, number(Event.NAME, name), *counts)
-        return join(begin, self._event(calls, "start", _END))
+        begin = self._event(calls, "burst_start", _BEGIN, numbers(Event.NAME, name), *counts)
+        return begin, self._event(calls, "start", _END)
 
-    def _arrivals(self, receives: Columns) -> Pieces:
+    def _arrivals(self, receives: Columns) -> Template:
         """Perfetto draws a flow from the slice that began first, so it ends on an instant, not on the receive.
 
         What is left of the error between two hosts' clocks must not reverse it either.
@@ -132,16 +145,14 @@ class _Slices:
         arrived = np.maximum(receives["end"], self._excerpt.rows["start"][sends] + 1)
         name = number(Event.NAME, self._first_cluster + len(self._clusters))
         return self._event(
-            receives | {"end": arrived}, "end", _INSTANT, name, fixed64(Event.FLOW_END, sends + 1)
+            receives | {"end": arrived}, "end", _INSTANT, name, fixed64s(Event.FLOW_END, sends + 1)
         )
 
-    def _event(self, rows: Columns, moment: str, kind: int, *fields: Pieces | bytes) -> Pieces:
-        event = message(Packet.EVENT, number(Event.TYPE, kind), number(Event.TRACK, rows["track"]), *fields)
-        return _packet(
-            number(Packet.FLAGS, _NEEDS_STATE), number(Packet.TIME, rows[moment] - self._origin), event
-        )
+    def _event(self, rows: Columns, moment: str, kind: int, *fields: Template) -> Template:
+        event = messages(Packet.EVENT, number(Event.TYPE, kind), numbers(Event.TRACK, rows["track"]), *fields)
+        time = numbers(Packet.TIME, rows[moment] - self._origin)
+        return messages(_PACKET, _SEQUENCE, number(Packet.FLAGS, _NEEDS_STATE), time, event)
 
 
-def _note(iid: int, values: Array) -> Pieces:
-    known = values >= 0
-    return spread(known, message(Event.NOTE, number(_IID, iid), number(_UINT, values[known])))
+def _note(iid: int, values: Array) -> Template:
+    return when(values >= 0, messages(Event.NOTE, number(_IID, iid), numbers(_UINT, values)))

@@ -31,7 +31,9 @@ class Calls:
     cluster: Array
     site: Array
     previous: Array  # the site before the burst, or -1
-    spent: Array  # the site before, and the site of, the row in which it spent most time; POLLING for polls
+    spent: tuple[
+        Array, Array
+    ]  # the site before, and the site of, the row in which it spent most time; POLLING for polls
     rank: Array
     thread: Array
     lane: Array
@@ -52,13 +54,33 @@ class Calls:
         """The number of the pair of sites around each burst, and a call of each pair."""
         return groups(self.previous, self.site)
 
+    @cached_property
+    def pairs_by_lane(self) -> tuple[Array, Array]:
+        """As `pairs`, but each lane's are apart."""
+        return groups(self.pairs[0] * len(self.first) + self.lane)
+
+    @cached_property
+    def on_main(self) -> Array:
+        """Whether each call is on a `main` lane."""
+        return self.spread(self.main)
+
+    @cached_property
+    def places(self) -> tuple[Array, Array]:
+        """The number of each call's `spent` and `site` together, and a call of each."""
+        return groups(*self.spent, self.site)
+
+    def spread(self, of_lanes: Array) -> Array:
+        """For each call, its lane's value."""
+        return np.repeat(of_lanes, self.last - self.first + 1)
+
     def by_lane(self, values: Array) -> Array:
         return np.asarray(np.add.reduceat(values, self.first))
 
 
 def calls_that(rows: Columns, names: Sequence[str], test: Callable[[CallInfo], bool]) -> Array:
     """Whether each row's function passes the test."""
-    return np.asarray(np.array([test(call_info(name)) for name in names], bool)[rows["call"]])
+    passes = np.array([test(call_info(name)) for name in names], bool)
+    return passes.take(rows["call"]) if passes.any() else np.zeros(len(rows["call"]), bool)
 
 
 def from_rows(rows: Columns, names: Sequence[str]) -> Calls:
@@ -66,38 +88,46 @@ def from_rows(rows: Columns, names: Sequence[str]) -> Calls:
     new_lane = run_starts(rows["rank"], rows["thread"])
     burst = rows["start"] - rows["burst_start"]
     # An interrupt splits a run of polls, but by a gap that is short beside the polling.
-    polling = np.maximum(rows["end"] - rows["start"], _SHORT_GAP)
-    polled = np.roll(np.where(rows["op"] == Op.POLL, polling, -1), 1)
-    joins = rows["extra"] | ((burst <= polled) & np.isin(rows["op"], _MAY_END_POLLING))
-    heads = np.flatnonzero(new_lane | ~joins)
+    duration = rows["end"] - rows["start"]
+    polls = np.flatnonzero(rows["op"][:-1] == Op.POLL)
+    ends_polling = (burst[polls + 1] <= np.maximum(duration[polls], _SHORT_GAP)) & np.isin(
+        rows["op"][polls + 1], _MAY_END_POLLING
+    )
+    is_head = ~rows["extra"]
+    is_head[polls[ends_polling] + 1] = False
+    is_head |= new_lane
+    heads, of_row = np.flatnonzero(is_head), np.cumsum(is_head) - 1
     tails = np.append(heads[1:], len(burst)) - 1
 
     first = np.flatnonzero(new_lane[heads])
-    spinning = is_spinning(rows["between"] / 1e9, rows["count"])
     # Work between polls is taken to come before the call.
-    overlapped = np.add.reduceat(np.where(spinning, 0, rows["between"]), heads)
+    folded = np.flatnonzero(rows["between"] != 0)
+    folded = folded[~is_spinning(rows["between"][folded] / 1e9, rows["count"][folded])]
+    overlapped = np.zeros(len(heads), np.int64)
+    np.add.at(overlapped, of_row[folded], rows["between"][folded])
     burst = burst[heads] + overlapped
-    off_cpu = np.clip(rows["off_cpu"][heads], 0, burst)
-    slept = rows["slept"][heads]
+    noted = rows["off_cpu"][heads]
+    off_cpu = np.minimum(np.maximum(noted, 0), burst)
+    blocked = off_cpu * rows["slept"][heads]
     previous = rows["previous_site"][heads]
-    of_row = np.cumsum(new_lane | ~joins) - 1
-    longest = largest(of_row, (rows["end"] - rows["start"] + 1) * ~rows["extra"], len(heads))
-    spent = np.column_stack([rows["previous_site"][longest], rows["site"][longest]])
-    spent[calls_that(rows, names, lambda call: call.poll)[longest]] = POLLING
+    longest = largest(of_row, (duration + 1) * ~rows["extra"], len(heads))
+    in_polls = np.flatnonzero(calls_that(rows, names, lambda call: call.poll)[longest])
+    spent = rows["previous_site"][longest], rows["site"][longest]
+    spent[0][in_polls], spent[1][in_polls] = POLLING
     calls = Calls(
         entry=rows["start"][heads] + overlapped,
         exit=rows["end"][tails],
         burst=burst,
-        preempted=np.where(slept, 0, off_cpu),
-        blocked=np.where(slept, off_cpu, 0),
-        metered=rows["off_cpu"][heads] >= 0,
+        preempted=off_cpu - blocked,
+        blocked=blocked,
+        metered=noted >= 0,
         cluster=rows["cluster"][heads],
         site=rows["site"][tails],
         previous=previous,
         spent=spent,
         rank=rows["rank"][heads],
         thread=rows["thread"][heads],
-        lane=np.cumsum(new_lane[heads]) - 1,
+        lane=np.repeat(np.arange(len(first)), np.diff(first, append=len(heads))),
         first=first,
         main=rows["thread"][heads[first]] == 0,
         of_row=of_row,
@@ -105,5 +135,5 @@ def from_rows(rows: Columns, names: Sequence[str]) -> Calls:
     )
     if calls.periodic:  # the site before a lane's first burst is the one that ends every iteration
         previous[first] = np.where(previous[first] < 0, calls.site[calls.last], previous[first])
-        spent[first, 0] = np.where(spent[first, 0] == -1, previous[first], spent[first, 0])
+        spent[0][first] = np.where(spent[0][first] == -1, previous[first], spent[0][first])
     return calls

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from onlinetrace.arrays import Array, groups, latest
+from onlinetrace.arrays import Array, groups, latest, stable_order
 from onlinetrace.replay.engine import Durations
 from onlinetrace.replay.graph import Graph
 from onlinetrace.replay.serial import is_one_ranks, works_alone
@@ -80,7 +80,7 @@ def _shared(graph: Graph, burst: Array, members: Array) -> Array:
     culprit, pair = culprits(graph, call), calls.pairs[0]
     within = members[calls.lane[call]] & members[calls.lane[culprit]]
     call, culprit = call[within], culprit[within]
-    pair_of_lane, _ = groups(pair, calls.lane)
+    pair_of_lane = calls.pairs_by_lane[0]
     by_culprit, by_all = (np.bincount(key, calls.burst)[key[culprit]] for key in (pair_of_lane, pair))
     others_part = (by_all - by_culprit) / np.maximum(by_culprit, 1) / max(members.sum() - 1, 1)
     work, lane = calls.burst[culprit], calls.lane[culprit]
@@ -105,7 +105,7 @@ def _balanced(graph: Graph, burst: Array, members: Array) -> Array:
 
     pair = calls.pairs[0][main]
     pair_of_lane, first = groups(pair, lane)
-    order = np.argsort(pair_of_lane, kind="stable")
+    order = stable_order(pair_of_lane)
     occurrence = np.empty(len(pair_of_lane), np.int64)
     occurrence[order] = np.arange(len(pair_of_lane)) - latest(np.diff(pair_of_lane[order], prepend=-1) != 0)
     times, owners = np.bincount(pair_of_lane), np.bincount(pair[first])

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from onlinetrace.arrays import Array, Columns, largest, mapped
+from onlinetrace.arrays import Array, Columns, largest, mapped, stable_order
 from onlinetrace.model.records import Op
 from onlinetrace.replay.calls import Calls, calls_that
 from onlinetrace.replay.dependencies import EVIDENCE, Dependencies, WaitKind, depend
@@ -63,7 +63,8 @@ class Collectives:
         entry = self.calls.entry
         left, completed = self.calls.exit[self.leave], self.leave >= 0
         needs_all = self.all_to_all | (self.to_root & self.is_root)
-        by_hub = completed & needs_all & (entry[self.last_to_arrive(entry)][self.hub] < left)
+        last_entry = entry[self.last_to_arrive(entry)][self.hub]
+        by_hub = completed & needs_all & (last_entry < left)
 
         roots = np.full(self.count, -1)
         roots[self.hub[self.is_root]] = self.enter[self.is_root]
@@ -71,19 +72,26 @@ class Collectives:
         by_root = completed & self.from_root & ~self.is_root & (root >= 0)
 
         # Trees, scans and neighbourhoods make a rank wait for others that the trace does not name.
-        other = self._last_before(left)
-        by_other = completed & ~by_hub & (entry[other] - entry[self.leave] > EVIDENCE)
+        long_enough = entry[self.leave] + EVIDENCE
+        by_other = completed & ~by_hub & (np.minimum(last_entry, left) > long_enough)
+        other = self.enter.copy()
+        other[by_other] = self._last_before(np.flatnonzero(by_other), left[by_other])
+        by_other &= entry[other] > long_enough
         return [
             depend(source[kept], self.leave[kept], WaitKind.COLLECTIVE, self.bytes[kept], self.steps[kept])
             for source, kept in ((len(entry) + self.hub, by_hub), (root, by_root), (other, by_other))
         ]
 
-    def _last_before(self, times: Array) -> Array:
-        """For each part, the last call to enter its collective before the time; failing that, its own."""
-        entered = self.calls.entry[self.enter]
+    def _last_before(self, parts: Array, times: Array) -> Array:
+        """For these parts, the last call to enter the collective before the time; failing that, their own."""
+        members = np.flatnonzero(np.bincount(self.hub[parts], minlength=self.count).astype(bool)[self.hub])
+        entered = self.calls.entry[self.enter[members]]
         moments = np.sort(entered)
-        base = self.hub * (len(moments) + 1)
-        keys = base + np.searchsorted(moments, entered)
-        order = np.argsort(keys)
-        last = order[np.searchsorted(keys[order], base + np.searchsorted(moments, times)) - 1]
-        return np.where((self.hub[last] == self.hub) & (entered[last] < times), self.enter[last], self.enter)
+        keys, wanted = (
+            self.hub[at] * (len(moments) + 1) + np.searchsorted(moments, time)
+            for at, time in ((members, entered), (parts, times))
+        )
+        order = stable_order(keys)
+        last = order[np.searchsorted(keys[order], wanted) - 1]
+        is_before = (self.hub[members[last]] == self.hub[parts]) & (entered[last] < times)
+        return np.asarray(self.enter[np.where(is_before, members[last], parts)])

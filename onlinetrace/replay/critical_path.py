@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from onlinetrace.arrays import Array, largest
+from onlinetrace.arrays import Array, bounds_passed, distinct, largest
 from onlinetrace.graphs import walk_back
 from onlinetrace.replay.engine import Schedule
 from onlinetrace.replay.graph import Graph
@@ -59,12 +59,12 @@ def path_times(graph: Graph, schedule: Schedule) -> PathTimes:
 def computing(graph: Graph, edges: Array) -> Array:
     """The time that ranks spent computing between each two of the measured times `edges`."""
     calls = graph.calls
-    main = calls.main[calls.lane]
+    main = calls.on_main
     ends, edges = calls.entry[main] - edges[0], edges - edges[0]
 
     def time_since(moments: Array) -> Array:
         """For each edge, the time since each moment before it, summed."""
-        step = np.searchsorted(edges, moments)
+        step = bounds_passed(np.floor(edges) + 1, moments)
         passed, total = (
             np.bincount(step, weights, len(edges) + 1).cumsum()[:-1] for weights in (None, moments)
         )
@@ -74,7 +74,7 @@ def computing(graph: Graph, edges: Array) -> Array:
 
 
 def sums(keys: Array, times: Array) -> Counter[int]:
-    distinct, index = np.unique(keys, return_inverse=True)
+    different, index = distinct(keys)
     return Counter(
-        dict(zip(distinct.tolist(), np.rint(np.bincount(index, times)).astype(int).tolist(), strict=True))
+        dict(zip(different.tolist(), np.rint(np.bincount(index, times)).astype(int).tolist(), strict=True))
     )

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from onlinetrace.arrays import Array, Columns, look_up, mapped, run_starts
+from onlinetrace.arrays import Array, Columns, bounds_passed, mapped, run_starts
 from onlinetrace.graphs import Successors
 from onlinetrace.model.records import WORLD, Op
 from onlinetrace.replay.calls import calls_that
@@ -16,12 +16,27 @@ from onlinetrace.replay.meetings import Meetings
 
 # Pairs of rows: if the first is left for the next piece, so is the second.
 Ties = tuple[Array, Array]
+LINKS = ("partner", "request")
+# What `finished` reads.
+COLUMNS = ("rank", "thread", "start", "end", "extra", "op", "call", "comm", "ordinal", "iteration", *LINKS)
 
 
-def piece(rows: Columns, keep: Array) -> Columns:
-    """The kept rows, with links among themselves. A link to any other row becomes -1."""
-    part = {name: column[keep] for name, column in rows.items()}
-    return part | {name: look_up(part["row"], part[name]) for name in ("partner", "request")}
+def linked(rows: Columns) -> Columns:
+    """The links among the rows themselves. A link to any other row becomes -1."""
+    # The rows are a few runs of consecutive numbers, so only those are searched.
+    row = rows["row"]
+    starts = np.flatnonzero(np.diff(row, prepend=-2) != 1)
+    shifts, stops = np.append(0, starts - row[starts]), np.append(starts, len(row))
+    stops[0] = np.iinfo(np.int64).min  # nothing lies before the first run
+    links = {}
+    for name in LINKS:
+        at = np.flatnonzero(rows[name] >= 0)
+        wanted, links[name] = rows[name][at], np.full(len(row), -1)
+        run = bounds_passed(row[starts], wanted)
+        wanted += shifts[run]
+        wanted[wanted >= stops[run]] = -1
+        links[name][at] = wanted
+    return links
 
 
 def finished(rows: Columns, names: Sequence[str], members: Mapping[int, int]) -> Array:
@@ -55,7 +70,7 @@ class _Cut:
         unfinished = (rows["end"] > start.max()) | (ends_thread & (op == Op.POLL))
         self.old = (rows["end"] <= np.median(start)) & ~unfinished
 
-        partner, request = (look_up(rows["row"], rows[name]) for name in ("partner", "request"))
+        partner, request = linked(rows).values()
         paired, done = np.flatnonzero(partner >= 0), np.flatnonzero(request >= 0)
         posted = op[request[done]] == Op.POST
         # A receive that is posted an iteration ahead ties every iteration to the next, so it is given up first.

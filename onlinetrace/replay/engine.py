@@ -45,13 +45,12 @@ class Replayer:
         self.end = calls.exit[calls.last]
 
         # The node from which each call, then each hub, is reached.
-        self._before = np.concatenate([np.arange(count), count + 1 + np.arange(collectives.count)])
-        self._before[calls.first] = 0
+        before = np.concatenate([np.arange(count), count + 1 + np.arange(collectives.count)])
+        before[calls.first] = 0
         # Each edge passes through the start of a call, and so through the burst before that call.
-        via = np.concatenate([np.arange(count), dependencies.source, collectives.enter])
+        tail = np.concatenate([before[:count], before[dependencies.source], before[collectives.enter]])
         head = 1 + np.concatenate([np.arange(count), dependencies.target, count + collectives.hub])
-        self._paths = LongestPaths(self._before[via], head, 1 + count + collectives.count, origin=0)
-        self._via = via[self._paths.edges]
+        self._paths = LongestPaths(tail, head, 1 + len(before), origin=0)
 
     def as_measured(self, durations: Durations) -> Schedule:
         """What `run` gives for the measured durations, without the work."""
@@ -74,12 +73,13 @@ class Replayer:
         begin = begin - begin.min()
         lead = np.concatenate([durations.burst, np.zeros(collectives.count)])
         lead[calls.first] += begin
-        after = np.concatenate([durations.cost, durations.flight, np.zeros(len(collectives.enter))])
+        count, flights = len(calls), lead[self.graph.dependencies.source] + durations.flight
+        weight = np.concatenate([lead[:count] + durations.cost, flights, lead[collectives.enter]])
         # In whole nanoseconds, so that the search's sums are exact.
-        time, _ = self._paths.search(np.rint(lead[self._via] + after[self._paths.edges]))
+        time, _ = self._paths.search(np.rint(weight, out=weight))
 
-        count = len(calls)
-        entry, end = time[self._before[:count]] + lead[:count], time[1 : count + 1]
+        entry, end = time[:count] + lead[:count], time[1 : count + 1]
+        entry[calls.first] = lead[calls.first]
         lengths = end[calls.last] - begin
         return Schedule(durations, entry, end, lengths, float(lengths[calls.main].max(initial=0)))
 

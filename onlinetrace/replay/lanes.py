@@ -71,20 +71,17 @@ class LaneGraph:
         self._add(self._origin, first, self._start[first], _BEFORE)
         edges, self._edges = np.concatenate(self._edges, axis=1), []
         self._paths = LongestPaths(edges[0], edges[1], len(times), self._origin)
-        self._time, self._kind = edges[2:, self._paths.edges]
+        self._tail, self._head, self._time, self._kind = edges
 
     def replay(self, faster: Mapping[str, float], coupled: bool = True) -> LaneSchedule:
         """`faster` has a factor for some KINDS. Unless `coupled`, no rank waits for another."""
-        paths, count, kind = self._paths, self._count, self._kind
+        paths, count, kind, tail, head = self._paths, self._count, self._kind, self._tail, self._head
         time = self._time / np.array([faster.get(name, 1.0) for name in KINDS])[kind]
         if not coupled:  # the end of a span follows its own start, instead of a hub
-            leaves_hub = (paths.tail >= 2 * count) & (paths.tail < self._origin)
-            paths = LongestPaths(
-                np.where(leaves_hub, paths.head - count, paths.tail), paths.head, paths.nodes, self._origin
-            )
-            time, kind = time[paths.edges], kind[paths.edges]
+            tail = np.where((tail >= 2 * count) & (tail < self._origin), head - count, tail)
+            paths = LongestPaths(tail, head, paths.nodes, self._origin)
         reached, before = paths.search(time)
-        ends, tail, head = reached[count : 2 * count], paths.tail, paths.head
+        ends = reached[count : 2 * count]
 
         on_path = np.zeros(len(reached), bool)
         on_path[walk_back(before, count + int(ends.argmax()))] = True

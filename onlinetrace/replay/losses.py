@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from onlinetrace.arrays import Array, groups
+from onlinetrace.arrays import Array, distinct, groups
 from onlinetrace.model.detail import Pair
 from onlinetrace.replay import changes
 from onlinetrace.replay.dependencies import WaitKind
@@ -53,12 +53,12 @@ def divide(graph: Graph, charges: Charges) -> Iterator[tuple[Part, Spent]]:
     """The main threads' calls, but for what may hide a wait for an unknown rank. A part may come twice."""
     yield from _waits(graph, charges)
     calls = graph.calls
-    known, (pair, examples) = calls.main[calls.lane] & ~graph.blind, groups(*calls.spent.T, calls.site)
-    keys = np.column_stack([calls.spent, calls.site])[examples].tolist()
+    known, (pair, examples) = calls.on_main & ~graph.blind, calls.places
+    keys = np.column_stack([column[examples] for column in (*calls.spent, calls.site)]).tolist()
     cost = _uncrowded_cost(graph)
     costs: dict[Column, Array] = {"transfer": cost, "off_cpu": graph.cost - cost}
     for column, time in costs.items():
-        sums = np.bincount(pair, time * known)
+        sums = np.bincount(pair, time * known) if time.any() else np.zeros(len(keys))
         for (previous, site, last), total in zip(keys, sums.tolist(), strict=True):
             if total > 0:
                 yield Part(column, (previous, site), site=last), Spent(total)
@@ -67,7 +67,7 @@ def divide(graph: Graph, charges: Charges) -> Iterator[tuple[Part, Spent]]:
 def mended(graph: Graph, charges: Charges, time: float) -> Iterator[tuple[Column, float, Durations]]:
     """For being off the CPU and for being blocked: the time that ranks lose, and the durations without it."""
     calls = graph.calls
-    main, cost = calls.main[calls.lane], _uncrowded_cost(graph)
+    main, cost = calls.on_main, _uncrowded_cost(graph)
     waits = np.bincount(charges.state, charges.time, len(STATES))
     for state, bursts, costs in (
         (State.OFF_CPU, calls.preempted, cost),
@@ -88,7 +88,7 @@ def _waits(graph: Graph, charges: Charges) -> Iterator[tuple[Part, Spent]]:
     calls, call, culprit = graph.calls, charges.call, charges.culprit
     in_burst = np.isin(charges.state, [STATES.index(State.COMPUTING), STATES.index(State.BLOCKED)])
     cause = np.where(in_burst, calls.pairs[0][culprit], -1)
-    group, first = groups(*calls.spent[call].T, cause, charges.state, graph.kind[call])
+    group, first = groups(*(sites[call] for sites in calls.spent), cause, charges.state, graph.kind[call])
     times, uneven = np.bincount(group, charges.time), _is_imbalance(graph, charges)
     for place, number in enumerate(np.argsort(-times).tolist()):
         row, spent = first[number], Spent(float(times[number]))
@@ -101,7 +101,7 @@ def _waits(graph: Graph, charges: Charges) -> Iterator[tuple[Part, Spent]]:
             "imbalance" if uneven[cause[row]] else "serialisation"
         )
         burst = (int(calls.previous[culprit[row]]), int(calls.site[culprit[row]])) if in_burst[row] else None
-        previous, site = calls.spent[call[row]].tolist()
+        previous, site = (int(sites[call[row]]) for sites in calls.spent)
         yield (
             Part(
                 column, (previous, site), burst, WaitKind(graph.kind[call[row]]), int(calls.site[call[row]])
@@ -121,9 +121,10 @@ def _is_imbalance(graph: Graph, charges: Charges) -> Array:
     call, time, culprit = (column[charges.state == STATES.index(State.COMPUTING)] for column in charges[:3])
     lane, lanes = calls.lane[call], len(calls.first)
     runs_it = graph.kind[call] == WaitKind.COLLECTIVE
+    ran = calls.pairs_by_lane[1]
     for ends in calls.previous, calls.site:
-        end = np.unique(ends[examples], return_inverse=True)[1][pair]
-        runs_it |= np.isin(end[culprit] * lanes + lane, end * lanes + calls.lane)
+        end = distinct(ends[examples])[1]
+        runs_it |= np.isin(end[pair[culprit]] * lanes + lane, end[pair[ran]] * lanes + calls.lane[ran])
     alongside = runs_it & (graph.wait[call] < 0.9 * calls.burst[culprit])
     useful = calls.by_lane(calls.burst)
     spare = np.maximum(useful[calls.main].max() - useful - np.bincount(lane, time * alongside, lanes), 0)
@@ -134,10 +135,11 @@ def _is_imbalance(graph: Graph, charges: Charges) -> Array:
 
 def _uncrowded_cost(graph: Graph) -> Array:
     """Where either end of a call shares its core, the call would cost what the quicker ones like it do."""
-    crowded = shares_core(graph) & graph.calls.main[graph.calls.lane]
+    crowded = shares_core(graph) & graph.calls.on_main
     if not crowded.any():
         return np.asarray(graph.cost)
     kind = changes.cost_classes(graph)
-    order, counts = np.lexsort((graph.cost, kind)), np.bincount(kind)
-    usual = graph.cost[order[np.cumsum(counts) - counts + (counts - 1) // 4]][kind]
+    least, width, counts = graph.cost.min(), np.ptp(graph.cost) + 1, np.bincount(kind)
+    by_kind = np.sort(kind * width + (graph.cost - least))
+    usual = (by_kind[np.cumsum(counts) - counts + (counts - 1) // 4] % width + least)[kind]
     return np.asarray(np.where(crowded | crowded[graph.late], np.minimum(graph.cost, usual), graph.cost))

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
-from onlinetrace.arrays import Array, groups
+from onlinetrace.arrays import Array
 from onlinetrace.model.detail import Pair
 from onlinetrace.replay import changes, critical_path, losses, waiting
 from onlinetrace.replay.engine import Course, Durations, Lane, Replayer, Schedule
@@ -81,7 +81,7 @@ class Study:
         if not calls.main.any():
             return
 
-        main = calls.main[calls.lane]
+        main = calls.on_main
         self.blind += float(graph.cost[graph.blind & main].sum())
         self.off_cpu["off_cpu"] += int(calls.preempted[main].sum())
         self.off_cpu["blocked"] += int(calls.blocked[main].sum())
@@ -120,11 +120,12 @@ class Study:
         calls = graph.calls
         self.bursts += float(calls.burst[main].sum())
         self.clusters += critical_path.sums(calls.cluster[main], calls.burst[main])
-        pair, examples = groups(*calls.spent[main].T)
-        for (previous, site), count in zip(
-            calls.spent[main][examples].tolist(), np.bincount(pair), strict=True
-        ):
-            self.counts[previous, site] += int(count)
+        place, examples = calls.places
+        counts = np.bincount(place[main], minlength=len(examples))
+        pairs = zip(*(sites[examples].tolist() for sites in calls.spent), strict=True)
+        for pair, count in zip(pairs, counts.tolist(), strict=True):
+            if count:
+                self.counts[pair] += count
 
     def _add_losses(self, replayer: Replayer, ideal: Schedule, time: float, added: float) -> None:
         """`time` is the piece's own, and `added` what it adds to the region's."""

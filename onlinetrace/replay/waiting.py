@@ -5,12 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from onlinetrace.arrays import Array, groups, latest
+from onlinetrace import native
+from onlinetrace.arrays import Array, latest
 from onlinetrace.replay.graph import Graph
 
 _LOOK_BACK = 64  # of the late rank's calls, among which the cause of a wait is looked for
 # What a burst takes beyond other ranks' bursts there counts this much more, since equal work makes nobody wait.
 _EXCESS_WEIGHT = 4
+_SCORE_STEPS = 2**30  # scores that differ by less than one are equal
 _DOUBLINGS = 16  # blame passes along a chain of up to 2**16 waits
 # A rank that is kept off the CPU for this share of its bursts shares its core, so it loses it in MPI too.
 _SHARED_CORE = 0.1
@@ -41,7 +43,7 @@ def shares_core(graph: Graph) -> Array:
     """For each call, whether its thread shares a core."""
     calls = graph.calls
     is_shared = calls.by_lane(calls.preempted) > _SHARED_CORE * calls.by_lane(calls.burst * calls.metered)
-    return np.asarray(is_shared[calls.lane])
+    return calls.spread(is_shared)
 
 
 def charge(graph: Graph, ideal_wait: Array) -> Charges:
@@ -90,12 +92,9 @@ def culprits(graph: Graph, waiting: Array) -> Array:
 
     start = np.searchsorted(on_axis(slice(None), calls.entry), on_axis(late, since))
 
-    pair = calls.pairs[0]
-    pair_in_lane, _ = groups(pair * len(calls.first) + calls.lane)
-    usual = np.bincount(pair, calls.burst)[pair] / (
-        len(calls.first) * np.bincount(pair_in_lane)[pair_in_lane]
-    )
-    by_burst = calls.burst + _EXCESS_WEIGHT * np.maximum(calls.burst - usual, 0)
+    pair, (pair_in_lane, examples) = calls.pairs[0], calls.pairs_by_lane
+    usual = np.bincount(pair, calls.burst)[pair[examples]] / (len(calls.first) * np.bincount(pair_in_lane))
+    by_burst = calls.burst + _EXCESS_WEIGHT * np.maximum(calls.burst - usual[pair_in_lane], 0)
 
     # Two scores for each call, in the order of time; the late call's own wait came too late to matter.
     scores = np.column_stack([by_burst, graph.wait]).ravel()
@@ -110,21 +109,24 @@ def culprits(graph: Graph, waiting: Array) -> Array:
         at = np.flatnonzero(unseen > scores[best])
         last = last[at]
         reach = on_axis(last, calls.exit[last] - unseen[at])
-        start = np.searchsorted(on_axis(slice(None), calls.exit), reach)
+        # Only the lanes' last calls are looked at.
+        ends = np.unique(np.maximum(np.unique(last)[:, None] - np.arange(_LOOK_BACK + 1), 0))
+        start = np.append(ends, len(calls))[np.searchsorted(on_axis(ends, calls.exit[ends]), reach)]
         best[at] = _largest_between(scores, 2 * np.clip(start, last - _LOOK_BACK, last), 2 * last + 2)
     culprit, waited = np.divmod(best, 2)
 
     upstream = np.where(waited, np.searchsorted(waiting, culprit), np.arange(len(waiting)))
     upstream = np.minimum(upstream, len(waiting) - 1)
     for _ in range(_DOUBLINGS):
-        upstream = upstream[upstream]
+        nearer, upstream = upstream, upstream[upstream]
+        if np.array_equal(nearer, upstream):
+            break
     return np.asarray(culprit[upstream])
 
 
 def _largest_between(scores: Array, starts: Array, stops: Array) -> Array:
-    """The index of the largest score in each range."""
-    coded = (scores * (2**30 / (scores.max() + 1))).astype(np.int64) << 32 | np.arange(len(scores))
-    order = np.argsort(starts)  # `reduceat` also scans from each range to the next
-    best, bounds = np.empty(len(starts), np.int64), np.column_stack([starts, stops])[order].ravel()
-    best[order] = np.maximum.reduceat(np.append(coded, 0), bounds)[::2]
-    return best & 0xFFFFFFFF
+    """The index of the largest score in each range, or of the last of several."""
+    best, steps = np.empty(len(starts), np.int64), _SCORE_STEPS / (scores.max() + 1)
+    coarse = (scores * steps).astype(np.int64)
+    native.call("largest_between", len(best), coarse, native.integers(starts), native.integers(stops), best)
+    return best

@@ -8,10 +8,11 @@ from pathlib import Path
 
 import numpy as np
 
-from onlinetrace.arrays import Array, Columns
+from onlinetrace.arrays import Array, Columns, bounds_passed, groups, run_starts
 from onlinetrace.store import layout, parquet, spill
+from onlinetrace.store.ahead import ahead
 from onlinetrace.store.folder import RunFolder
-from onlinetrace.store.spill import Column, Order, computed, new_column, spans
+from onlinetrace.store.spill import Column, Order, new_column, spans
 from onlinetrace.store.trace import (
     DERIVED_FROM,
     THREAD_BITS,
@@ -23,7 +24,7 @@ from onlinetrace.store.trace import (
     region_files,
     thread_keys,
 )
-from onlinetrace.structure.messages import END_COLUMNS, message_keys, partners
+from onlinetrace.structure import messages
 
 Thread = tuple[int, int, slice]  # its rank, its number and its rows
 
@@ -48,47 +49,51 @@ class SpilledTrace:
     def take(self, at: slice | Array, names: Iterable[str] | None = None) -> Columns:
         """Some rows. `row` has their numbers in the region, to which `request` and `partner` refer."""
         numbers = np.arange(*at.indices(len(self))) if isinstance(at, slice) else at
-        return {"row": numbers} | {name: self.rows[name][at] for name in names or self.rows}
+        return {"row": numbers} | spill.read_columns(self.rows, names or self.rows, at)
 
     def batches(self, names: Iterable[str] | None = None) -> Iterator[Columns]:
         """All rows, as `take` gives them: every call of a batch starts before every call of the next.
 
         Within a batch they are ordered by rank, thread and time. A call is never parted from its extra rows.
         """
-        return (self.take(at, names) for at in self._by_time)
+        return (self.take(at, names) for at in self.by_time)
 
     def grouped(self, names: Sequence[str], keys: Callable[[Columns], Array]) -> Iterator[Columns]:
         """The rows whose key is not negative, in batches that part no rows of one key."""
+        column = new_column(len(self), np.int64, -1)
+        for span in spans(len(self)):
+            column[span] = keys(self.take(span, names))
+        return (self.take(at, names) for at in Order(len(self), column.__getitem__, least=0))
 
-        def spread(span: slice) -> Array:
-            """The other rows get a negative key each, so that they make no one large batch."""
-            rows = self.take(span, names)
-            row_keys = keys(rows)
-            return np.where(row_keys >= 0, row_keys, -1 - rows["row"])
+    def whole_calls(self, parts: int = 1) -> Iterator[slice]:
+        """The rows a batch at a time, in their own order, without parting a call from its extra rows.
 
-        column = computed(len(self), np.int64, spread)
-        for at in Order(len(self), column.__getitem__):
-            yield self.take(at[column[at] >= 0], names)
+        With `parts`, batches are so many times smaller than usual.
+        """
+        start, size = 0, spill.BATCH // parts
+        for first in range(size, len(self), size):
+            if len(calls := np.flatnonzero(~self.rows["extra"][first : first + size])):
+                yield slice(start, start := first + int(calls[0]))
+        yield slice(start, len(self))
 
-    def whole_calls(self, start: int, stop: int) -> Iterator[slice]:
-        """These rows a batch at a time, in their own order, without parting a call from its extra rows."""
-        for span in spans(stop, start + spill.BATCH):
-            if len(calls := np.flatnonzero(~self.rows["extra"][span])):
-                yield slice(start, start := span.start + int(calls[0]))
-        yield slice(start, stop)
+    def by_thread(self, span: slice) -> Iterator[tuple[int, slice]]:
+        """Each thread with some of these rows: its place in `threads`, and its rows' places among them."""
+        first, last = self.thread_index(np.array([span.start, span.stop - 1])).tolist()
+        for index, (_, _, rows) in enumerate(self.threads[first : last + 1], start=first):
+            yield index, slice(max(rows.start - span.start, 0), min(rows.stop, span.stop) - span.start)
 
     def thread_index(self, at: Array) -> Array:
         """The place in `threads` of each of these rows."""
-        return np.searchsorted(self.thread_starts, at, "right") - 1
+        return bounds_passed(self.thread_starts[1:], at)
 
     @cached_property
     def thread_starts(self) -> Array:
         return np.array([span.start for _, _, span in self.threads])
 
-    def distinct(self, name: str, start: int = 0, stop: int | None = None) -> Array:
+    def distinct(self, name: str) -> Array:
         """The values of a column that has few, rising."""
-        values = [np.unique(self.rows[name][span]) for span in spans(stop or len(self), start)]
-        return np.unique(np.concatenate(values))
+        batches = (self.rows[name][span] for span in spans(len(self)))
+        return np.unique(np.concatenate([values[groups(values)[1]] for values in batches]))
 
     def selected(self, chosen: Callable[[slice], Array]) -> "SpilledTrace":
         """Only the rows on which `chosen` is true. A link to any other row becomes -1."""
@@ -104,13 +109,13 @@ class SpilledTrace:
             part = self.take(span.start + np.flatnonzero(places >= 0))
             for link in (part["request"], part["partner"]):
                 link[link >= 0] = moved[link[link >= 0]]
-            for name, column in rows.items():
-                column[places[places >= 0]] = part[name]
+            del part["row"]
+            spill.set_columns(rows, places[places >= 0], part)
         threads = zip((thread[:2] for thread in self.threads), sizes.tolist(), strict=True)
         return replace(self, rows=rows, threads=_lined_up(threads))
 
     @cached_property
-    def _by_time(self) -> Order:
+    def by_time(self) -> Order:
         return Order(len(self), self.rows["start"].__getitem__)
 
 
@@ -119,32 +124,48 @@ def open_region(
     region: int,
     ranks: Iterable[int] | None = None,
     most_bytes: int | None = None,
-    chunks: slice = slice(None),
+    *,
+    counters: bool = True,
+    partners: bool = True,
 ) -> SpilledTrace:
-    """As `read_region`. The temporary files go when the result is dropped."""
-    return open_files(region_files(folder, region, most_bytes, chunks), ranks)
+    """As `read_region`. The temporary files go when the result is dropped.
+
+    It is quicker if told that the columns of the `counters`, or the `partners`, may be left out.
+    """
+    paths = region_files(folder, region, most_bytes, slice(None))
+    return open_files(paths, ranks, counters=counters, partners=partners)
 
 
-def open_files(paths: list[Path], ranks: Iterable[int] | None = None) -> SpilledTrace:
+def open_files(
+    paths: list[Path], ranks: Iterable[int] | None = None, *, counters: bool = True, partners: bool = True
+) -> SpilledTrace:
     wanted = None if ranks is None else list(ranks)
     threads = _threads(paths, wanted)
     if not threads or threads[-1][2].stop <= spill.BATCH:
         whole = read_files(paths, wanted)
         return SpilledTrace(dict(whole.rows), whole.calls, whole.counters, whole.communicators, threads)
-    reader = FileReader(wanted, spill.BATCH)
-    rows = _load(reader, paths, threads)
+    reader = FileReader(wanted, spill.BATCH // 2)  # two parts are held at a time
+    rows = _load(reader.parts(paths, None if counters else [*parquet.TYPES, "call", "op"]), threads)
     trace = SpilledTrace(rows, list(reader.calls), counter_names(rows), reader.communicators, threads)
     _derive(trace)
-    _pair(trace)
+    if partners:
+        _pair(trace)
     return trace
 
 
 def _threads(paths: list[Path], ranks: list[int] | None) -> list[Thread]:
     sizes: Counter[int] = Counter()
     for part in FileReader(ranks, spill.BATCH).parts(paths, ["rank", "thread"]):
-        keys, counts = np.unique(thread_keys(part), return_counts=True)
-        sizes.update(dict(zip(keys.tolist(), counts.tolist(), strict=True)))
+        for key, count in zip(*(column.tolist() for column in _thread_runs(part)), strict=True):
+            sizes[key] += count
     return _lined_up((divmod(key, 1 << THREAD_BITS), size) for key, size in sorted(sizes.items()))
+
+
+def _thread_runs(part: Columns) -> tuple[Array, Array]:
+    """The key of each thread, whose rows are together, and how many it has."""
+    starts = np.flatnonzero(run_starts(part["rank"], part["thread"]))
+    firsts = {name: part[name][starts] for name in ("rank", "thread")}
+    return thread_keys(firsts), np.diff(starts, append=len(part["rank"]))
 
 
 def _lined_up(sizes: Iterable[tuple[tuple[int, int], int]]) -> list[Thread]:
@@ -156,17 +177,14 @@ def _lined_up(sizes: Iterable[tuple[tuple[int, int], int]]) -> list[Thread]:
     return threads
 
 
-def _load(reader: FileReader, paths: list[Path], threads: list[Thread]) -> dict[str, Column]:
+def _load(parts: Iterator[Columns], threads: list[Thread]) -> dict[str, Column]:
     """Files come in order of time, so each part's rows go after those that their thread has."""
     keys = np.array([rank << THREAD_BITS | thread for rank, thread, _ in threads])
     free = np.array([span.start for _, _, span in threads])
     rows: dict[str, Column] = {}
-    for part in reader.parts(paths):
-        places = spill.take_places(free, np.searchsorted(keys, thread_keys(part)))
-        for name, values in part.items():
-            if name not in rows:
-                rows[name] = new_column(threads[-1][2].stop, values.dtype, _null(name))
-            rows[name][places] = values
+    for part in ahead(parts):
+        present, sizes = _thread_runs(part)
+        _set(rows, threads[-1][2].stop, spill.take_places(free, np.searchsorted(keys, present), sizes), part)
     return rows
 
 
@@ -180,10 +198,8 @@ def _derive(trace: SpilledTrace) -> None:
         before = min(span.start, 1)
         part = trace.take(slice(span.start - before, span.stop), DERIVED_FROM)
         first = trace.thread_starts[trace.thread_index(part["row"])]
-        for name, values in derive(part, part["row"], first, least).items():
-            if name not in derived:
-                derived[name] = new_column(len(trace), values.dtype, _null(name))
-            derived[name][span] = values[before:]
+        columns = derive(part, part["row"], first, least)
+        _set(derived, len(trace), span, {name: values[before:] for name, values in columns.items()})
     for name in ("duration", "since", "link"):
         del rows[name]
     rows.update(derived)
@@ -191,10 +207,18 @@ def _derive(trace: SpilledTrace) -> None:
 
 def _pair(trace: SpilledTrace) -> None:
     partner = new_column(len(trace), np.int64, -1)
-    for ends in trace.grouped(END_COLUMNS, message_keys):
-        other = partners(ends)
+    for ends in trace.grouped(messages.END_COLUMNS, messages.message_keys):
+        other = messages.partners(ends)
         partner[ends["row"][other >= 0]] = ends["row"][other[other >= 0]]
     trace.rows["partner"] = partner
+
+
+def _set(rows: dict[str, Column], length: int, at: slice | Array, part: Columns) -> None:
+    """Adds the columns that are new."""
+    for name, values in part.items():
+        if name not in rows:
+            rows[name] = new_column(length, values.dtype, _null(name))
+    spill.set_columns(rows, at, part)
 
 
 def _null(name: str) -> int:

@@ -155,7 +155,14 @@ class Run:
                 yield from ((stream_table(table, region.id, part), 0) for part in parts)
                 continue
             # The other end of a message is on another rank.
-            trace = open_region(self._folder, region.id, None if table == "messages" else ranks)
+            paired = table == "messages"
+            trace = open_region(
+                self._folder,
+                region.id,
+                None if paired else ranks,
+                counters=table == "bursts",
+                partners=paired,
+            )
             source = RegionTables(region.id, trace, parse_ranks(region.rank_list), ranks)
             for span in spans(len(trace)):
                 yield source.table(table, span), (len(trace) - span.stop) / (span.stop - span.start)

@@ -10,17 +10,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from onlinetrace.arrays import Array, Columns, groups, largest, latest
+from onlinetrace.arrays import Array, Columns, groups, largest, latest, run_starts
 from onlinetrace.model.calls import CallInfo, call_info
 from onlinetrace.model.polls import is_spinning
 from onlinetrace.structure.flows import loops_of, passing
 
 _HEAVY = 0.01  # of the run
 _LOOP = 20  # turns for each time that a loop is entered
-_STEP_COLUMNS = (
-    *("rank", "thread", "site", "previous_site", "iteration", "count"),
-    *("burst_start", "start", "end", "between"),
-)
+_STEP_COLUMNS = ("count", "burst_start", "start", "end", "between")
 
 # The pair of sites around a long burst, or -1 and the site of a collective.
 Anchor = tuple[int, int]
@@ -118,19 +115,28 @@ def counts(totals: Totals, anchors: list[Anchor]) -> Array:
     return np.bincount(phase + 1, totals.count, len(anchors) + 1)[1:]
 
 
-def steps_of(rows: Columns) -> Steps:
-    calls = {name: rows[name][~rows["extra"]] for name in _STEP_COLUMNS}
-    first = np.ones(len(calls["site"]), bool)
-    first[1:] = (np.diff(calls["rank"]) != 0) | (np.diff(calls["thread"]) != 0)
+def pairs_of(rows: Columns) -> list[tuple[int, int]]:
+    """The pairs of consecutive sites that occur."""
+    return _paired(rows, np.flatnonzero(~rows["extra"]))[0]
+
+
+def _paired(rows: Columns, calls: Array) -> tuple[list[tuple[int, int]], Array, Array]:
+    """The first three fields of `Steps`, for the rows `calls`."""
+    first = run_starts(rows["rank"][calls], rows["thread"][calls])
+    previous, site = rows["previous_site"][calls], rows["site"][calls]
     # The site before a thread's first burst is the one that ends every iteration.
-    previous = calls["previous_site"]
-    unknown = (calls["iteration"][first] >= 0) & (previous[first] < 0)
-    previous[first] = np.where(unknown, calls["site"][np.roll(first, -1)], previous[first])
-    pair, examples = groups(previous, calls["site"])
-    pairs = list(zip(previous[examples].tolist(), calls["site"][examples].tolist(), strict=True))
+    unknown = (rows["iteration"][calls[first]] >= 0) & (previous[first] < 0)
+    previous[first] = np.where(unknown, site[np.roll(first, -1)], previous[first])
+    pair, examples = groups(previous, site)
+    return list(zip(previous[examples].tolist(), site[examples].tolist(), strict=True)), pair, first
+
+
+def steps_of(rows: Columns) -> Steps:
+    at = np.flatnonzero(~rows["extra"])
+    calls = {name: rows[name][at] for name in _STEP_COLUMNS}
     worked = np.where(is_spinning(calls["between"] / 1e9, calls["count"]), 0, calls["between"])
     compute = calls["start"] - calls["burst_start"] + worked
-    return Steps(pairs, pair, first, compute / 1e9, (calls["end"] - calls["burst_start"]) / 1e9)
+    return Steps(*_paired(rows, at), compute / 1e9, (calls["end"] - calls["burst_start"]) / 1e9)
 
 
 def from_steps(steps: Steps, anchors: list[Anchor]) -> Phases:

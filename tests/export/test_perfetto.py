@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from onlinetrace.export import protobuf
+from onlinetrace.export.templates import filled
 from onlinetrace.model.records import Op
 from tests.support import made_run
 from tests.support.exports import read_perfetto
@@ -57,5 +58,6 @@ def test_a_flow_points_forwards_though_its_receive_began_first(tmp_path, export,
 @settings(derandomize=True, max_examples=50, deadline=None)
 @given(st.lists(st.integers(0, 2**63 - 1), max_size=8))
 def test_numbers_are_encoded_as_protobuf_reads_them(values):
-    encoded = protobuf.number(1, np.array(values, np.int64)).to_pylist()
+    singles = (protobuf.numbers(1, np.array([value])) for value in values)
+    encoded = [b"".join(filled(template, 1)) for template in singles]
     assert [UInt64Value.FromString(data).value for data in encoded] == values

@@ -26,7 +26,7 @@ def test_longest_paths_are_the_shortest_over_negative_weights(edges):
     place = np.append(0, np.random.default_rng(0).permutation(NODES - 1) + 1)
     tail, head, weight = (column[place[edges[0]] < place[edges[1]]] for column in edges)
     paths = LongestPaths(tail, head, NODES, origin=0)
-    length, before = paths.search(weight[paths.edges])
+    length, before = paths.search(weight)
     shortest, true_before = csgraph.bellman_ford(
         matrix(tail, head, -weight), indices=0, return_predecessors=True
     )
@@ -35,7 +35,7 @@ def test_longest_paths_are_the_shortest_over_negative_weights(edges):
 
 
 def test_a_circle_loses_no_edge_and_ends_a_walk(edges):
-    assert sorted(LongestPaths(*edges[:2], NODES, origin=0).edges) == list(range(len(edges[0])))
+    assert sorted(Successors(*edges[:2], NODES).in_order()[:, 0]) == list(range(len(edges[0])))
     assert walk_back(np.array([2, 0, 1, 2]), 3).tolist() == [3, 2, 1, 0]
 
 

@@ -7,7 +7,8 @@ import pytest
 from msgspec.structs import asdict
 
 from onlinetrace.analysis import efficiency
-from onlinetrace.replay.cuts import piece
+from onlinetrace.arrays import rows_at
+from onlinetrace.replay.cuts import linked
 from onlinetrace.replay.dependencies import WaitKind
 from onlinetrace.replay.graph import Graph
 from onlinetrace.replay.losses import Part
@@ -121,7 +122,8 @@ def test_blame_passes_on_across_the_start_of_a_region():
     ]
     rows, names, sizes = simulate(programs.__getitem__, 3, 6)
     study = Study()
-    study.add(Graph(piece(rows | {"row": np.arange(len(rows["op"]))}, rows["iteration"] >= 4), names, sizes))
+    piece = rows_at(rows | {"row": np.arange(len(rows["op"]))}, rows["iteration"] >= 4)
+    study.add(Graph(piece | linked(piece), names, sizes))
     assert {(part.site, part.burst) for part in study.parts if part.burst} == {(2, (4, 4)), (3, (4, 4))}
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import _otf2
 import numpy as np
 
-from onlinetrace.arrays import Array, look_up
+from onlinetrace.arrays import Array, Columns, look_up
 from onlinetrace.export.excerpt import Excerpt
 from onlinetrace.export.otf2.collectives import Collectives
 from onlinetrace.export.otf2.definitions import BYTES, CALL_SITE, FAILED_POLLS, MEAN_RECEIVED
@@ -22,6 +22,10 @@ from onlinetrace.store.spill import Column, new_column, spans
 # Where a record goes among those of its call.
 BEFORE, AT_START, AT_END, AFTER = range(4)
 _ALL_NEW = 2  # the unwind distance of a sample whose only frame is new
+_USED = (
+    *("burst_start", "start", "end", "extra", "call", "op", "site", "cluster", "count"),
+    *("peer", "tag", "comm", "bytes", "request", "partner"),
+)
 
 
 class Records(NamedTuple):
@@ -40,7 +44,7 @@ class Records(NamedTuple):
 class Events:
     def __init__(self, excerpt: Excerpt, shift: int) -> None:
         self._excerpt, self._shift = excerpt, shift
-        self._rows = excerpt.rows
+        self._rows: Columns = {}  # those of the batch that is being written
         communicators = excerpt.communicators
         self._comms = np.array(list(communicators))
         keys = np.concatenate(
@@ -53,9 +57,17 @@ class Events:
         self._completed = _completed(excerpt)
         self._joint = Collectives(excerpt, self._completed)
 
-    def records(self, at: Array) -> list[Records]:
-        """Those of one place are written in the order of their rows, and then of this list."""
-        return [*self._calls(at[~self._rows["extra"][at]]), *self._messages(at), *self._collectives(at)]
+    def records(self, span: slice) -> tuple[list[Records], Array]:
+        """The records of these rows, which they count from 0, and a rising number for each row's call.
+
+        Those of one place are written in the order of their rows, and then of the list.
+        """
+        trace = self._excerpt.trace
+        self._rows = trace.take(span, (*_USED, *(COUNTER_PREFIX + name for name in trace.counters)))
+        self._rows |= {"completed": self._completed[span], "received": self._joint.received[span]}
+        is_call = ~self._rows["extra"]
+        records = [*self._calls(np.flatnonzero(is_call)), *self._messages(), *self._collectives()]
+        return records, np.cumsum(is_call) + trace.thread_index(self._rows["row"])
 
     def _calls(self, at: Array) -> list[Records]:
         rows, excerpt = self._rows, self._excerpt
@@ -78,40 +90,42 @@ class Events:
         types = np.full(len(at), _otf2.TYPE_UINT64.value, np.uint8)
         return self._records("Metric", at, BEFORE, "start", metric, 1)._replace(pointed=(types, counts))
 
-    def _messages(self, at: Array) -> list[Records]:
+    def _messages(self) -> list[Records]:
         """A request is numbered by the row that began it."""
         rows = self._rows
-        op, request, paired = rows["op"][at], rows["request"][at], rows["partner"][at] >= 0
-        sends, receives = at[(op == Op.SEND) & paired], at[(op == Op.RECV) & paired]
-        send, isend = sends[~self._completed[sends]], sends[self._completed[sends]]
-        recv, irecv = receives[rows["request"][receives] < 0], receives[rows["request"][receives] >= 0]
-        sent = at[(op == Op.SEND_DONE) & (request >= 0)]
-        sent = sent[rows["partner"][rows["request"][sent]] >= 0]
-        posted = at[(op == Op.POST) & self._completed[at]]
+        op, row, request, completed = (rows[name] for name in ("op", "row", "request", "completed"))
+        sends, receives = ((op == end) & (rows["partner"] >= 0) for end in (Op.SEND, Op.RECV))
+        send, isend = np.flatnonzero(sends & ~completed), np.flatnonzero(sends & completed)
+        recv, irecv = np.flatnonzero(receives & (request < 0)), np.flatnonzero(receives & (request >= 0))
+        sent = np.flatnonzero((op == Op.SEND_DONE) & (request >= 0))
+        sent = sent[self._excerpt.rows["partner"][request[sent]] >= 0]
+        posted = np.flatnonzero((op == Op.POST) & completed)
         return [
             self._records("MpiSend", send, AT_START, "start", *self._envelope(send)),
-            self._records("MpiIsend", isend, AT_START, "start", *self._envelope(isend), isend),
-            self._records("MpiIrecvRequest", posted, AT_START, "start", posted),
-            self._records("MpiIsendComplete", sent, AT_END, "end", rows["request"][sent]),
+            self._records("MpiIsend", isend, AT_START, "start", *self._envelope(isend), row[isend]),
+            self._records("MpiIrecvRequest", posted, AT_START, "start", row[posted]),
+            self._records("MpiIsendComplete", sent, AT_END, "end", request[sent]),
             self._records("MpiRecv", recv, AT_END, "end", *self._envelope(recv)),
-            self._records("MpiIrecv", irecv, AT_END, "end", *self._envelope(irecv), rows["request"][irecv]),
+            self._records("MpiIrecv", irecv, AT_END, "end", *self._envelope(irecv), request[irecv]),
         ]
 
-    def _collectives(self, at: Array) -> list[Records]:
-        rows, received = self._rows, self._joint.received
-        op, whole = rows["op"][at], received[at] >= 0
-        blocking, started = at[(op == Op.COLLECTIVE) & whole], at[(op == Op.COLLECTIVE_START) & whole]
-        ended = at[(op == Op.COLLECTIVE_DONE) & (rows["request"][at] >= 0)]
-        ended = ended[received[rows["request"][ended]] >= 0]
-        began = rows["request"][ended]
-        means = np.append(blocking, ended)[self._joint.mean[rows["call"][np.append(blocking, began)]]]
+    def _collectives(self) -> list[Records]:
+        rows = self._rows
+        op, whole = rows["op"], rows["received"] >= 0
+        blocking, started = (
+            np.flatnonzero((op == kind) & whole) for kind in (Op.COLLECTIVE, Op.COLLECTIVE_START)
+        )
+        ended = np.flatnonzero((op == Op.COLLECTIVE_DONE) & (rows["request"] >= 0))
+        ended = ended[self._joint.received[rows["request"][ended]] >= 0]
+        joined, began = self._parts(rows["row"][blocking]), self._parts(rows["request"][ended])
+        means = np.append(blocking, ended)[self._joint.mean[np.append(joined["call"], began["call"])]]
         return [
-            Records("AttributeList_AddUint8", means, AT_END, (MEAN_RECEIVED, np.ones_like(means))),
+            Records("AttributeList_AddUint8", means, AT_END, (MEAN_RECEIVED, 1)),
             self._records("MpiCollectiveBegin", blocking, AT_START, "start"),
-            self._records("MpiCollectiveEnd", blocking, AT_END, "end", *self._collective(blocking)),
-            self._records("NonBlockingCollectiveRequest", started, AT_START, "start", started),
+            self._records("MpiCollectiveEnd", blocking, AT_END, "end", *self._collective(joined)),
+            self._records("NonBlockingCollectiveRequest", started, AT_START, "start", rows["row"][started]),
             self._records(
-                "NonBlockingCollectiveComplete", ended, AT_END, "end", *self._collective(began), began
+                "NonBlockingCollectiveComplete", ended, AT_END, "end", *self._collective(began), began["row"]
             ),
         ]
 
@@ -119,18 +133,22 @@ class Events:
         return Records(f"EvtWriter_{name}", at, place, (self._rows[moment][at] + self._shift, *arguments))
 
     def _envelope(self, at: Array) -> tuple[Array, ...]:
-        return self._peer(at), self._comm(at), self._rows["tag"][at], self._rows["bytes"][at]
+        comm, peer, tag, size = (self._rows[name][at] for name in ("comm", "peer", "tag", "bytes"))
+        comm = np.searchsorted(self._comms, comm)
+        return self._place(comm, peer), comm, tag, size
 
-    def _collective(self, at: Array) -> tuple[Array | int, ...]:
-        operation = self._joint.operations[self._rows["call"][at]]
-        return operation, self._comm(at), self._peer(at), self._rows["bytes"][at], self._joint.received[at]
+    def _parts(self, at: Array) -> Columns:
+        """Rows of the region that begin a collective. They may be in an earlier batch than its end."""
+        parts = self._excerpt.trace.take(at, ("call", "comm", "peer", "bytes"))
+        return parts | {"received": self._joint.received[at]}
 
-    def _comm(self, at: Array) -> Array:
-        return np.searchsorted(self._comms, self._rows["comm"][at])
+    def _collective(self, parts: Columns) -> tuple[Array, ...]:
+        operation, comm = self._joint.operations[parts["call"]], np.searchsorted(self._comms, parts["comm"])
+        return operation, comm, self._place(comm, parts["peer"]), parts["bytes"], parts["received"]
 
-    def _peer(self, at: Array) -> Array:
-        """The peer's rank in the communicator."""
-        index = look_up(self._member_keys, self._comm(at) << 32 | self._rows["peer"][at])
+    def _place(self, comm: Array, peer: Array) -> Array:
+        """The peer's rank in the communicator with that number."""
+        index = look_up(self._member_keys, comm << 32 | peer)
         return np.where(index >= 0, self._member_places[index], _otf2.COLLECTIVE_ROOT_NONE.value)
 
 

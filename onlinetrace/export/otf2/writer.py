@@ -3,8 +3,6 @@
 import ctypes
 import os
 from collections.abc import Callable
-from functools import cache
-from itertools import count, repeat
 from pathlib import Path
 from typing import Any
 
@@ -12,13 +10,14 @@ import _otf2
 import numpy as np
 from _otf2.Config import conf
 
-from onlinetrace.arrays import Array
 from onlinetrace.export.excerpt import Excerpt
+from onlinetrace.export.otf2.calling import RecordCalls
 from onlinetrace.export.otf2.definitions import Definitions, region_count
-from onlinetrace.export.otf2.events import AFTER, Events, Records, track_records
+from onlinetrace.export.otf2.events import Events, track_records
 
 # A communicator's members must fit one chunk of definitions.
 _BYTES_PER_RANK = 10
+_RECORDS_PER_ROW = 4  # about
 
 
 def write(excerpt: Excerpt, stem: Path, compress: bool, done: Callable[[float], None]) -> None:
@@ -67,19 +66,24 @@ def _write_threads(archive: Any, excerpt: Excerpt, shift: int, done: Callable[[f
     _otf2.Archive_OpenDefFiles(archive)
     starts = trace.rows["burst_start"][trace.thread_starts] + shift
     ends = trace.rows["end"][np.append(trace.thread_starts[1:], len(trace)) - 1] + shift
-    for location, (_, _, thread) in enumerate(trace.threads):
-        writer = _otf2.Archive_GetEvtWriter(archive, location)
-        _otf2.EvtWriter_Enter(writer, None, int(starts[location]), region_count(excerpt))
-        for span in trace.whole_calls(thread.start, thread.stop):
-            at = np.arange(span.start, span.stop)
-            _write_records(writer, attributes, events.records(at), at[~trace.rows["extra"][span]])
-            done(span.stop / len(trace))
-        _otf2.EvtWriter_Leave(writer, None, int(ends[location]), region_count(excerpt))
-        counts.append(_close(archive, writer, location))
+    for span in trace.whole_calls(parts=_RECORDS_PER_ROW):
+        calls = RecordCalls(attributes, *events.records(span))
+        for location, part in trace.by_thread(span):
+            thread = trace.threads[location][2]
+            if span.start <= thread.start:
+                writer = _otf2.Archive_GetEvtWriter(archive, location)
+                _otf2.EvtWriter_Enter(writer, None, int(starts[location]), region_count(excerpt))
+            calls.write(writer, part.stop)
+            if thread.stop <= span.stop:
+                _otf2.EvtWriter_Leave(writer, None, int(ends[location]), region_count(excerpt))
+                counts.append(_close(archive, writer, location))
+        done(span.stop / len(trace))
+        del calls  # before the next are made
     for location, track in enumerate(excerpt.tracks.tracks, start=len(counts)):
         writer = _otf2.Archive_GetEvtWriter(archive, location)
         records = track_records(track, region_count(excerpt) + 1, shift)
-        _write_records(writer, attributes, records, np.arange(len(track.rows["name"])))
+        rows = len(track.rows["name"])
+        RecordCalls(attributes, records, np.arange(rows)).write(writer, rows)
         counts.append(_close(archive, writer, location))
     _otf2.Archive_CloseDefFiles(archive)
     _otf2.Archive_CloseEvtFiles(archive)
@@ -94,31 +98,3 @@ def _close(archive: Any, writer: Any, location: int) -> int:
     # Readers warn of a thread that has no file of local definitions, even an empty one.
     _otf2.Archive_CloseDefWriter(archive, _otf2.Archive_GetDefWriter(archive, location))
     return count
-
-
-def _write_records(writer: Any, attributes: Any, kinds: list[Records], calls: Array) -> None:
-    """The library takes one record at a time. Each kind is an iterator that writes its next one."""
-    writers = []
-    for kind in kinds:
-        handles = (writer, attributes) if kind.function.startswith("EvtWriter") else (attributes,)
-        columns: list[Any] = [repeat(ctypes.addressof(handle.contents)) for handle in handles]
-        columns += [repeat(value) if isinstance(value, int) else value.tolist() for value in kind.arguments]
-        columns += [count(values.ctypes.data, values.itemsize) for values in kind.pointed]
-        writers.append(map(_function(kind.function, len(columns)), *columns))
-    sizes = [len(kind.rows) for kind in kinds]
-    row = np.concatenate([kind.rows for kind in kinds])
-    place = np.searchsorted(calls, row, "right") * (AFTER + 1) + np.repeat(
-        [kind.place for kind in kinds], sizes
-    )
-    turns = np.repeat(np.arange(len(kinds)), sizes)[np.lexsort((row, place))]
-    if failure := next(filter(None, map(next, map(writers.__getitem__, turns.tolist()))), None):
-        raise _otf2.Error(_otf2.ErrorCode(failure))
-
-
-@cache
-def _function(name: str, arguments: int) -> Any:
-    """A function of the C library. The package's wrappers declare it again at each call, which is slow.
-
-    Every argument is a pointer or an unsigned integer, so each is passed as one 64-bit word.
-    """
-    return ctypes.CFUNCTYPE(ctypes.c_int, *[ctypes.c_uint64] * arguments)((f"OTF2_{name}", conf.lib))

@@ -3,17 +3,15 @@
 from collections.abc import Iterator
 
 import numpy as np
-import pyarrow as pa
 
-from onlinetrace.arrays import Array, Columns, run_starts
+from onlinetrace.arrays import Array, Columns, bounds_passed, stable_order
 from onlinetrace.export.excerpt import Excerpt
 from onlinetrace.export.paraver.labels import Labels, numbered
 from onlinetrace.export.paraver.tracks import TrackEvents
-from onlinetrace.export.pieces import Pieces, decimal, flat, join, pick, spread
+from onlinetrace.export.templates import Template, decimal, each, listed, pick, reordered, when
 from onlinetrace.model import extrae
 from onlinetrace.model.records import Op
 from onlinetrace.store.layout import COUNTER_PREFIX
-from onlinetrace.store.parquet import arrow
 from onlinetrace.store.spill import Order
 
 # A row writes its lines at three moments: these columns have their times.
@@ -40,6 +38,7 @@ class Records:
         self._excerpt = excerpt
         self._origin = excerpt.origin
         self._rows: Columns = {}  # those of the batch that is being written
+        self._times: dict[str, Template] = {}  # of their moments
         self._comms = np.array(sorted(excerpt.communicators))
         self._counters = {COUNTER_PREFIX + name: kind for name, (kind, _) in labels.counters.items()}
         objects = {
@@ -47,130 +46,118 @@ class Records:
             % (cpu, labels.tasks[rank], labels.threads[rank].index(thread) + 1)
             for (rank, thread), cpu in labels.cpus.items()
         }
-        self._objects = [objects[rank, thread] for rank, thread, _ in excerpt.threads]
+        self._objects = listed([objects[rank, thread] for rank, thread, _ in excerpt.threads])
         self._tracks = TrackEvents(excerpt, objects)
-        self._states = [b":%d\n" % state for _, state, _ in labels.calls]
-        self._entries = [b":%d:%d" % (kind, value) for kind, _, value in labels.calls]
-        self._exits = [b":%d:0" % kind for kind, _, _ in labels.calls]
+        self._states = listed([b":%d\n" % state for _, state, _ in labels.calls])
+        self._entries = listed([b":%d:%d" % (kind, value) for kind, _, value in labels.calls])
+        self._exits = listed([b":%d:0" % kind for kind, _, _ in labels.calls])
         self._polls = np.array([extrae.poll_type(name) for name in excerpt.trace.calls])
         functions, lines = numbered(labels.functions), numbered(labels.lines)
-        self._callers = [
+        callers = [
             b":%d:%d:%d:%d" % (extrae.CALLER, functions[function], extrae.CALLER_LINE, lines[line])
             for function, line in zip(labels.functions, labels.lines, strict=True)
         ]
+        self._callers = listed(callers)
 
-    def batches(self) -> Iterator[tuple[memoryview, float]]:
-        """The text, piece by piece, with the fraction done."""
-        trace, written = self._excerpt.trace, 0
-        for numbers in Order(len(MOMENTS) * len(trace), self._times):
-            row, moment = np.divmod(numbers, len(MOMENTS))
-            new = run_starts(row)
-            self._rows = trace.take(row[new], (*MOMENTS, *_USED, *self._counters))
-            self._rows["thread"] = trace.thread_index(row[new])
-            at = np.cumsum(new) - 1
-            # A stable sort keeps a thread's own order where its times are equal.
-            order = np.argsort(np.stack([self._rows[name] for name in MOMENTS])[moment, at], kind="stable")
-            at, moment = at[order], moment[order]
-            writers = (self._burst, self._entry, self._exit)
-            lines = pa.concat_arrays([write(at[moment == i]) for i, write in enumerate(writers)])
-            back = np.argsort(np.argsort(moment.astype(np.int8), kind="stable"), kind="stable")
-            written += len(numbers)
-            times = np.stack([self._rows[name] for name in MOMENTS])[moment, at]
-            more_times, more = self._tracks.until(int(times[-1]))
-            places = np.searchsorted(times, more_times, "right")
-            back = np.insert(back, places, len(lines) + np.arange(len(more)))
-            yield (
-                flat(pa.concat_arrays([lines, more]).take(arrow(back))),
-                written / (len(MOMENTS) * len(trace)),
+    def batches(self) -> Iterator[tuple[Iterator[memoryview], float]]:
+        """The text, batch by batch, with the fraction done."""
+        trace, held, since, done = self._excerpt.trace, np.zeros(0, np.int64), self._origin, 0
+        # Two batches are held at a time, of which one is being written.
+        by_time = Order(len(trace), trace.rows["burst_start"].__getitem__, parts=2)
+        for batch, until in zip(by_time, by_time.limits, strict=True):
+            # A row is held for the next batch until its last moment is written.
+            batch = np.insert(batch, np.searchsorted(batch, held), held)
+            rows = self._rows = trace.take(batch, (*MOMENTS, *_USED, *self._counters))
+            rows["thread"] = trace.thread_index(batch)
+            self._times = {moment: decimal(rows[moment] - self._origin) for moment in MOMENTS}
+            done += len(batch) - len(held)
+            yield self._between(since, until), done / len(trace)
+            held, since = batch[rows["end"] >= until], until
+
+    def _between(self, since: int, until: int) -> Iterator[memoryview]:
+        """Lines are made row by row, which is quickest, and then put in order."""
+        count = len(self._rows["row"])
+        track_times, track_lines = self._tracks.before(until)
+        # A stable sort keeps a thread's own order where its times are equal, and puts the tracks last.
+        times, numbers = np.empty((2, len(MOMENTS) * count + len(track_times)), np.int64)
+        for index, moment in enumerate(MOMENTS):
+            row_by_row = slice(index, len(MOMENTS) * count, len(MOMENTS))
+            times[row_by_row], numbers[row_by_row] = (
+                self._rows[moment],
+                np.arange(index * count, (index + 1) * count),
             )
+        first_track = len(MOMENTS) * count
+        times[first_track:], numbers[first_track:] = track_times, np.arange(first_track, len(times))
+        order = stable_order(times)[np.count_nonzero(times < since) : np.count_nonzero(times < until)]
+        of_moments = ((lines, count) for lines in (self._burst(), self._entry(), self._exit()))
+        return reordered(numbers[order], *of_moments, (track_lines, len(track_times)))
 
-    def _times(self, span: slice) -> Array:
-        """The times of some moments, which are numbered row by row."""
-        first, skipped = divmod(span.start, len(MOMENTS))
-        rows = slice(first, span.stop // len(MOMENTS) + 1)
-        times = np.stack([self._excerpt.rows[name][rows] for name in MOMENTS], axis=1).ravel()
-        return times[skipped : skipped + span.stop - span.start]
-
-    def _burst(self, at: Array) -> Pieces:
+    def _burst(self) -> Template:
         """A counter's 0 at the start keeps the burst's count from being spread over what came before."""
-        rows = self._rows
-        real = rows["start"][at] > rows["burst_start"][at]
-        at = at[real]
-        head = self._head(at, "burst_start")
-        cluster = rows["cluster"][at]
-        marked, marks = cluster > 0, [_event(extrae.CLUSTER, cluster + extrae.CLUSTER_OFFSET, cluster > 0)]
+        rows, head = self._rows, self._head("burst_start")
+        marked = rows["cluster"] > 0
+        marks = [_event(extrae.CLUSTER, rows["cluster"] + extrae.CLUSTER_OFFSET, rows["cluster"] > 0)]
         for name, kind in self._counters.items():
-            marks.append(_event(kind, np.zeros_like(at), rows[name][at] >= 0))
-            marked |= rows[name][at] >= 0
-        events = spread(marked, join(b"2", head, *marks, b"\n").filter(arrow(marked)))
-        return spread(
-            real, join(b"1", head, b":", self._time(at, "start"), b":%d\n" % extrae.RUNNING, events)
+            marks.append(when(rows[name] >= 0, b":%d:0" % kind))
+            marked |= rows[name] >= 0
+        state = b"1", head, b":", self._times["start"], b":%d\n" % extrae.RUNNING
+        return when(rows["start"] > rows["burst_start"], state, when(marked, b"2", head, *marks, b"\n"))
+
+    def _entry(self) -> Template:
+        rows = self._rows
+        sends = (rows["op"] == Op.SEND) & (rows["partner"] >= 0)
+        return when(~rows["extra"], self._call()), each(sends, self._message(np.flatnonzero(sends)))
+
+    def _call(self) -> Template:
+        rows = self._rows
+        head, call, op, size = self._head("start"), rows["call"], rows["op"], rows["bytes"]
+        collective = (
+            (b":%d:" % extrae.SEND_SIZE, decimal(size)),
+            _event(extrae.COMMUNICATOR, bounds_passed(self._comms, rows["comm"]), rows["comm"] > 0),
+            when(rows["peer"] == rows["rank"], b":%d:1" % extrae.IS_ROOT),
         )
-
-    def _entry(self, at: Array) -> Pieces:
-        rows = self._rows
-        calls, sends = ~rows["extra"][at], (rows["op"][at] == Op.SEND) & (rows["partner"][at] >= 0)
-        return join(spread(calls, self._call(at[calls])), spread(sends, self._message(at[sends])))
-
-    def _call(self, at: Array) -> Pieces:
-        rows = self._rows
-        head, call, op, size = self._head(at, "start"), rows["call"][at], rows["op"][at], rows["bytes"][at]
-        collective = (op == Op.COLLECTIVE) | (op == Op.COLLECTIVE_START)
-        return join(
-            *(b"1", head, b":", self._time(at, "end"), pick(self._states, call)),
-            *(
+        return (
+            (b"1", head, b":", self._times["end"], pick(self._states, call)),
+            (
                 b"2",
                 head,
                 pick(self._entries, call),
-                pick(self._callers, self._excerpt.site_index(rows["site"][at])),
+                pick(self._callers, self._excerpt.site_index(rows["site"])),
             ),
-            _event(extrae.SEND_SIZE, size, collective),
-            _event(
-                extrae.COMMUNICATOR,
-                np.searchsorted(self._comms, rows["comm"][at]) + 1,
-                collective & (rows["comm"][at] > 0),
-            ),
-            _event(extrae.IS_ROOT, np.ones_like(at), collective & (rows["peer"][at] == rows["rank"][at])),
+            when((op == Op.COLLECTIVE) | (op == Op.COLLECTIVE_START), collective),
             _event(extrae.IO_SIZE, size, op == Op.IO),
             _event(extrae.ONE_SIDED_SIZE, size, op == Op.RMA),
-            _event(extrae.CLUSTER, np.zeros_like(at), rows["cluster"][at] > 0),
-            *(_event(kind, rows[name][at], rows[name][at] >= 0) for name, kind in self._counters.items()),
+            when(rows["cluster"] > 0, b":%d:0" % extrae.CLUSTER),
+            *(_event(kind, rows[name], rows[name] >= 0) for name, kind in self._counters.items()),
             b"\n",
         )
 
-    def _message(self, at: Array) -> Pieces:
+    def _message(self, sends: Array) -> Template:
         """The logical times are when the two calls began, and the physical ones when they ended."""
         rows, trace = self._rows, self._excerpt.trace
-        receives = trace.take(rows["partner"][at], ("request", "end"))
+        receives = trace.take(rows["partner"][sends], ("request", "end"))
         posted = trace.rows["start"][np.where(receives["request"] >= 0, receives["request"], receives["row"])]
-        arrived = np.maximum(receives["end"], rows["start"][at])
-        left = np.minimum(rows["end"][at], arrived)
-        return join(
-            *(b"3", self._head(at, "start"), b":", decimal(left - self._origin)),
-            *(pick(self._objects, trace.thread_index(receives["row"])), decimal(posted - self._origin)),
-            *(b":", decimal(arrived - self._origin), b":", decimal(rows["bytes"][at])),
-            *(b":", decimal(np.maximum(rows["tag"][at], 0)), b"\n"),
+        arrived = np.maximum(receives["end"], rows["start"][sends])
+        left = np.minimum(rows["end"][sends], arrived)
+        return (
+            (b"3", pick(self._objects, rows["thread"][sends]), decimal(rows["start"][sends] - self._origin)),
+            (b":", decimal(left - self._origin)),
+            (pick(self._objects, trace.thread_index(receives["row"])), decimal(posted - self._origin)),
+            (b":", decimal(arrived - self._origin), b":", decimal(rows["bytes"][sends])),
+            (b":", decimal(np.maximum(rows["tag"][sends], 0)), b"\n"),
         )
 
-    def _exit(self, at: Array) -> Pieces:
+    def _exit(self) -> Template:
         rows = self._rows
-        calls = ~rows["extra"][at]
-        at = at[calls]
-        call, polls = rows["call"][at], rows["op"][at] == Op.POLL
-        folds, kind = at[polls], self._polls[call[polls]]
-        inside = rows["end"][folds] - rows["start"][folds] - rows["between"][folds]
-        counts = join(
-            *(part for n in (kind, rows["count"][folds], kind + 1, inside) for part in (b":", decimal(n)))
-        )
-        lines = join(b"2", self._head(at, "end"), pick(self._exits, call), spread(polls, counts), b"\n")
-        return spread(calls, lines)
+        polls = rows["op"] == Op.POLL
+        kind = self._polls[rows["call"][polls]]
+        inside = rows["end"][polls] - rows["start"][polls] - rows["between"][polls]
+        counts = each(polls, *((b":", decimal(n)) for n in (kind, rows["count"][polls], kind + 1, inside)))
+        return when(~rows["extra"], b"2", self._head("end"), pick(self._exits, rows["call"]), counts, b"\n")
 
-    def _head(self, at: Array, moment: str) -> Pieces:
-        return join(pick(self._objects, self._rows["thread"][at]), self._time(at, moment))
-
-    def _time(self, at: Array, moment: str) -> Pieces:
-        return decimal(self._rows[moment][at] - self._origin)
+    def _head(self, moment: str) -> Template:
+        return pick(self._objects, self._rows["thread"]), self._times[moment]
 
 
-def _event(kind: int, values: Array, where: Array) -> Pieces:
-    return spread(where, join(b":%d:" % kind, decimal(values[where])))
+def _event(kind: int, values: Array, where: Array) -> Template:
+    return when(where, b":%d:" % kind, decimal(values))

@@ -4,7 +4,7 @@ import numpy as np
 
 from onlinetrace.arrays import Array
 from onlinetrace.export.excerpt import Excerpt
-from onlinetrace.export.pieces import Pieces, decimal, join, pick, spread
+from onlinetrace.export.templates import Template, decimal, listed, pick, when
 from onlinetrace.export.tracks import Track
 from onlinetrace.model import extrae
 from onlinetrace.model.source import IO, MARKS, SAMPLES, SPANS
@@ -48,7 +48,7 @@ class TrackEvents:
     """`objects` are the threads as a record names them."""
 
     def __init__(self, excerpt: Excerpt, objects: dict[tuple[int, int], bytes]) -> None:
-        self._objects, self._origin, self._next = list(objects.values()), excerpt.origin, 0
+        self._objects, self._origin, self._next = listed(list(objects.values())), excerpt.origin, 0
         index = {thread: number for number, thread in enumerate(objects)}
         firsts = {rank: (rank, thread) for rank, thread, _ in reversed(excerpt.threads)}
         states = np.array(
@@ -69,20 +69,19 @@ class TrackEvents:
         events = np.concatenate(parts, axis=1)
         self._events = events[:, np.argsort(events[0], kind="stable")]
 
-    def until(self, time: int) -> tuple[Array, Pieces]:
+    def before(self, time: int) -> tuple[Array, Template]:
         """The times and lines of those that have not been given yet."""
-        first, self._next = self._next, int(np.searchsorted(self._events[0], time, "right"))
+        first, self._next = self._next, int(np.searchsorted(self._events[0], time))
         times, thread, kind, value, size = self._events[:, first : self._next]
         is_state = kind == _STATE
-        sized = (size > 0) & ~is_state
-        sizes = spread(sized, join(b":%d:" % extrae.FILE_BYTES, decimal(size[sized])))
+        sizes = when((size > 0) & ~is_state, b":%d:" % extrae.FILE_BYTES, decimal(size))
         head = (
-            pick([b"2", b"1"], is_state.astype(int)),
+            pick(listed([b"2", b"1"]), is_state.astype(int)),
             pick(self._objects, thread),
             decimal(times - self._origin),
         )
         kind = np.where(is_state, size - self._origin, kind)
-        return times, join(*head, b":", decimal(kind), b":", decimal(value), sizes, b"\n")
+        return times, (*head, b":", decimal(kind), b":", decimal(value), sizes, b"\n")
 
 
 def _events(track: Track, thread: int) -> Array:
