@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from onlinetrace.compare import model
+from onlinetrace.compare import regression
 from onlinetrace.compare.model import learn
 from onlinetrace.compare.two_runs import compare
 from onlinetrace.compare.variability import variability
@@ -63,7 +63,7 @@ def test_the_model_declines_when_the_two_disagree(monkeypatch, bias, declined):
         truth = np.linspace(-2, 2, len(times))
         return truth, np.column_stack([truth, truth + bias, np.full(len(times), 0.1), np.zeros(len(times))])
 
-    monkeypatch.setattr(model, "_cross_validate", fitted)
+    monkeypatch.setattr(regression, "_cross_validate", fitted)
     learned = learn(history(), [])
     reason = learned.scores.declined
     assert (reason and reason.case, not learned.estimates) == ("disagree" if declined else None, declined)
