@@ -34,6 +34,12 @@ def command(directory: Path, as_json: bool, wait: str) -> None:
     else:
         refuse_unless_running(folder, "it has no stacks")
         title, stacks = "Where the ranks are now", _asked_for(folder.path, patience)
+    if (shown := sum(stack.count for stack in stacks if stack.thread == "main")) < report.ranks:
+        click.echo(
+            f"These are {shown} of the {report.ranks} ranks. The others have ended, gave no answer, "
+            "or have rarer stacks than there is room for.",
+            err=True,
+        )
     if as_json:
         terminal.print_json(stacks)
     else:
