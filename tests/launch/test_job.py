@@ -148,6 +148,7 @@ def test_our_processes_keep_to_the_sites_cores_and_outlast_signals(own, tmp_path
 def test_stopped_agent_is_cleared_away(tmp_path):
     with start([RUN, "sh", "-c", "echo started; read line"], cwd=tmp_path, stdin=subprocess.PIPE) as job:
         job.stdout.readline()
+        wait_for(lambda: "agent" in processes_in(tmp_path))
         processes_in(tmp_path)["agent"].suspend()
         _, errors = job.communicate("\n", timeout=60)
     assert job.returncode == 0

@@ -9,6 +9,7 @@ import sys
 import time
 
 import psutil
+from msgspec.structs import asdict
 
 from onlinetrace.config import Config, Network
 from onlinetrace.job import Job
@@ -33,7 +34,7 @@ def make_job(folder, fan_out=2, interface="lo", one_host=False):
 
 
 def elsewhere(job):
-    return Elsewhere(**dict(job) | {"key": f"{job.key}/elsewhere"})
+    return Elsewhere(**asdict(job) | {"key": f"{job.key}/elsewhere"})
 
 
 def merge(step, values):
