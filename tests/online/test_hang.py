@@ -14,6 +14,7 @@ from onlinetrace.model.records import BURST, EDGE, EVENT, WORLD, Now, Op
 from onlinetrace.online.hang.groups import Group
 from onlinetrace.online.hang.root import HangFeature
 from onlinetrace.ranges import parse_ranks
+from onlinetrace.sources.live.ring import Ring
 from tests.online.watching import SECOND, Watch
 from tests.support.fake_rank import table
 
@@ -318,3 +319,15 @@ def test_scattered_ranks_are_valid_lists_in_the_data_and_short_in_words():
     assert receivers.text == (
         "Ranks 1,3,5,7,9,11 and 14 more: waiting in MPI_Recv at app.c:1, for ranks 0,2,4,6,8,10 and 14 more (tag 5)."
     )
+
+
+def test_the_last_record_is_one_although_its_writer_goes_on():
+    class BusyRing(Ring):
+        written = 2
+
+        @property
+        def head(self):
+            self.written += 1
+            return self.written
+
+    assert BusyRing(table(EVENT, site=np.arange(16)), np.zeros(())).last()["site"].tolist() == [2]

@@ -182,7 +182,7 @@ class RankSigns:
         rings = self._memory.marks.ranges, self._memory.teams.ranges
         before, self._ranges = self._ranges, sum(ring.head for ring in rings)
         if self._ranges != before:
-            end = max(int(ring.read(max(ring.head - 1, 0))[1]["end"].max(initial=0)) for ring in rings)
+            end = max(int(ring.last()["end"].max(initial=0)) for ring in rings)
             self._busy_at = max(int(self._host.to_job(end)), self._busy_at)
 
     def _state_by_vitals(self, now: int, state: str) -> str:

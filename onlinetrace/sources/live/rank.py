@@ -105,8 +105,7 @@ class RankMemory:
     @property
     def exited_at(self) -> int | None:
         """The time of its event `process_exit`, if it has one."""
-        events = self._threads[0].events
-        last = events.read(max(events.head - 1, 0))[1]
+        last = self._threads[0].events.last()
         is_exit = len(last) and self.sites(int(last["site"][0]))[0].call == "process_exit"
         return int(last["end"][0]) if is_exit else None
 
@@ -179,8 +178,7 @@ class RankMemory:
 
     def last_site(self) -> int:
         """The number of the site at which the first thread's latest call ended."""
-        events = self._threads[0].events
-        return int(events.read(max(events.head - 1, 0))[1]["site"].sum())
+        return int(self._threads[0].events.last()["site"].sum())
 
     def last_collectives(self) -> dict[int, tuple[int, int, int]]:
         """By communicator, the last collective that the rank is seen to have entered: its ordinal, site and root."""

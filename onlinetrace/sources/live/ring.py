@@ -31,6 +31,11 @@ class Ring:
         spoilt = min(max(self._oldest(self.head) - first, 0), count)
         return first + spoilt, rows[spoilt:].reshape(-1).view(self._dtype)
 
+    def last(self) -> NDArray[np.void]:
+        """The latest record, or none. It is no more than one, however many are written meanwhile."""
+        head = self.head
+        return self.read(max(head - 1, 0), head)[1]
+
     def view(self, since: int, until: int) -> tuple[int, NDArray[np.void]]:
         """Like `read`, but in place, and no further than where the ring wraps."""
         first = max(since, self._oldest(self.head))
