@@ -45,7 +45,7 @@ _FIRST_COSTS: dict[Work, float] = {
 }
 
 _SPARE = 0.2  # of the limit, for each kind of work that can wait
-_MOST_INSIDE = 0.5  # of the limit: what readings and samples may keep from the analysis
+_MOST_FOR_WATCHING = 0.5  # of the limit: what the costs that never pause may keep from the analysis
 _MOST_SPELLS = 1024  # of our work, whose starts and ends are remembered
 
 
@@ -165,8 +165,10 @@ class Overhead:
             return math.inf
         if self._slow_start is None:
             self._slow_start = max(taken.at_start + by_processes - _USUAL_START, 0)
-        inside = min(taken.by_readings + taken.by_sampler, _MOST_INSIDE * allowed)
-        return allowed - _FOR_THE_END + self._excused - taken.at_start - by_processes - inside
+        # No waiting lessens these, so beyond their share they would put off all windows for ever.
+        looks = min((self.totals["hang"] + self.totals["status"]) * taken.contention, by_processes)
+        watching = min(taken.by_readings + taken.by_sampler + looks, _MOST_FOR_WATCHING * allowed)
+        return allowed - _FOR_THE_END + self._excused - taken.at_start - (by_processes - looks) - watching
 
     def _earned(self) -> float:
         return (self.limit or 0) * self._ranks.seconds(self._clock())

@@ -93,6 +93,12 @@ def test_stages_that_a_very_slow_host_cannot_follow_are_not_passed_over_in_silen
     assert "No stage was found in" in capfd.readouterr().err
 
 
+def test_a_job_whose_only_stage_is_long_overwritten_still_keeps_a_region(simulate):
+    plan = [(2, {}), *((0.3, {"line": 20 + 10 * part}) for part in range(40))]
+    report = simulate(stages_of(*plan), costs=Costs(start=0.1, step=0.003), ring=1024).run().report()
+    assert len(report["stages"]) == 1 and report["regions"]
+
+
 def test_nothing_is_given_up_on_a_free_core(simulate):
     report = simulate(stages_of(*PLAN), costs=Costs(start=0.2, step=0.05, contention=0)).run().report()
     assert report["overhead"]["skipped"] == []

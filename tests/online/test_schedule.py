@@ -90,6 +90,16 @@ def test_a_window_waits_until_it_is_paid_for_unless_the_job_has_changed():
     assert job.schedule.seconds_to_window() == 0
 
 
+def test_watching_that_costs_more_than_the_limit_does_not_put_off_the_windows():
+    """After an hour, looks have taken 0.2% and readings 0.1%. Nothing else has been done."""
+    job = Job(taken=7.2)
+    job.overhead.totals["hang"] = 7.2
+    job.ranks.taken = job.ranks.taken._replace(by_readings=3.6)
+    job.now = 3600 * SECOND
+    job.schedule.promise_next_report()
+    assert job.window(at=3600) == approx(6)
+
+
 def test_a_promised_report_does_not_wait_for_the_payment():
     job = Job(taken=5)
     assert job.window(at=5) == approx(15)

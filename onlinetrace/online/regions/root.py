@@ -130,6 +130,8 @@ class Regions(Feature):
             self._represent(stage, closing=run.last)
         elif not stage and self.representatives.is_due(None, run.now, run.last):
             self._represent_unsettled(finder.trackers.get(None))
+        if stage and run.last and not self._store.regions:  # the rings may have turned since its stage
+            self._represent_unsettled(finder.trackers.get(None))
 
     def _represent_unsettled(self, tracker: IterationTracker | None) -> None:
         run = self.run
